@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use crate::engine::{EngineKind, Settings};
 use crate::input::{self, Selection};
-use crate::judge::{self, EnginesDisagree, Policy, Verdict};
+use crate::judge::{self, Policy, Verdict};
 use crate::python::Spec;
-use crate::run::{self, Engines, Event, Plan, Source};
+use crate::runner::{self, Engines, EnginesDisagree, Event, Plan, Source};
 use crate::sandbox::Limits;
 
 /// Runs cases and compares them with their recordings, as `failmap verify` does.
@@ -74,7 +74,7 @@ impl Verifier {
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         let path = path.as_ref().to_owned();
         // The caller's thread may be inside another runtime, or have too small a stack for nested values.
-        let worker = std::thread::Builder::new().stack_size(run::STACK_BYTES);
+        let worker = std::thread::Builder::new().stack_size(runner::STACK_BYTES);
         let report = std::thread::scope(|scope| {
             let running = worker.spawn_scoped(scope, || self.verify_here(path))?;
             running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -85,7 +85,7 @@ impl Verifier {
     fn verify_here(&self, path: PathBuf) -> anyhow::Result<Report> {
         let spec = self.python.as_deref().map_or(Ok(Spec::default()), str::parse).map_err(anyhow::Error::msg)?;
         let source = Source::new(vec![path], Selection::default(), None).replayable();
-        run::runtime(self.settings.jobs)?.block_on(async {
+        runner::runtime(self.settings.jobs)?.block_on(async {
             match self.collect(&source, &spec, self.settings.clone()).await {
                 Err(error) if error.is::<EnginesDisagree>() => {
                     self.collect(&source, &spec, Settings { kind: EngineKind::Fresh, ..self.settings.clone() }).await
@@ -110,7 +110,7 @@ impl Verifier {
             Ok(())
         };
         let nothing_more = |judged| async { Ok((judged, None::<()>)) };
-        run::verify(source, plan, nothing_more, consume, std::future::pending::<()>()).await?;
+        runner::verify(source, plan, nothing_more, consume, std::future::pending::<()>()).await?;
         Ok(report)
     }
 }

@@ -11,7 +11,7 @@ use super::exit::{Exit, usage};
 use crate::case::Script;
 use crate::engine::{Engine, Settings, probe_layers};
 use crate::python::{Finder, Interpreter, Spec};
-use crate::run;
+use crate::runner;
 use crate::sandbox::{Limits, Sandbox, Support};
 use crate::text::printable;
 
@@ -24,7 +24,7 @@ pub struct DoctorArgs {
 
 pub fn run(args: DoctorArgs) -> Result<Exit> {
     let mut text = String::new();
-    let examined = run::runtime(1)?.block_on(examine(&args.python, &mut text));
+    let examined = runner::runtime(1)?.block_on(examine(&args.python, &mut text));
     std::io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")?;
     examined.map(|()| Exit::Success)
 }

@@ -5,10 +5,10 @@ use clap::Args;
 
 use super::exit::Exit;
 use super::job::{self, JobArgs};
-use crate::drift::{self, Finding};
+use crate::jobs::drift::{self, Finding};
 use crate::python::Spec;
 use crate::report::Command;
-use crate::run::Judged;
+use crate::runner::Judged;
 
 const EXAMPLES: &str = "\
 Examples:

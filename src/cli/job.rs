@@ -13,12 +13,12 @@ use super::exit::Exit;
 use super::interrupt::Interrupt;
 use super::options::{EngineArgs, InputArgs, PolicyArgs, UNCONFINED_WARNING};
 use super::output::{CaseInfo, Ending, GateArgs, Output, OutputArgs, RunInfo};
-use crate::drift::Finding;
 use crate::engine::{Engine, EngineKind, Settings};
-use crate::judge::EnginesDisagree;
+use crate::jobs::drift::Finding;
 use crate::python::Spec;
 use crate::report::{Command, InterpreterInfo};
-use crate::run::{self, Engines, Event, Judged, Plan, Read, Source, Tally};
+use crate::runner::EnginesDisagree;
+use crate::runner::{self, Engines, Event, Judged, Plan, Read, Source, Tally};
 
 /// The flags that `verify` and `drift` share.
 #[derive(Debug, Args)]
@@ -64,7 +64,7 @@ where
     }
     let total = count_stages_aside(&source);
     let job = Job { args, pythons, source, flags, output, total, stages_done: 0, tally: Tally::default() };
-    run::runtime(settings.jobs)?.block_on(job.run(settings, follow_up))
+    runner::runtime(settings.jobs)?.block_on(job.run(settings, follow_up))
 }
 
 struct Job<'a> {
@@ -93,7 +93,7 @@ impl Job<'_> {
                 }
             };
             let source = self.source.clone();
-            match run::verify(&source, plan, follow_up, |event| self.consume(event), interrupt.wait()).await {
+            match runner::verify(&source, plan, follow_up, |event| self.consume(event), interrupt.wait()).await {
                 Err(error) if error.is::<EnginesDisagree>() => {
                     self.output.warn(&format!("{error}; the whole run is redone on the fresh engine"));
                     self.output.restart();

@@ -10,7 +10,7 @@ use super::exit::usage;
 use crate::engine::{EngineKind, Settings};
 use crate::input::{Globs, Selection, Shard};
 use crate::judge::Policy;
-use crate::run::Source;
+use crate::runner::Source;
 use crate::sandbox::{Limits, Size};
 
 pub const UNCONFINED_WARNING: &str =

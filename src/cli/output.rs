@@ -10,14 +10,14 @@ use clap::{Args, ValueEnum};
 
 use super::exit::{Exit, usage};
 use crate::atomic::AtomicFile;
-use crate::drift::Finding;
 use crate::input::{Event, Inputs, Problem, Shard};
+use crate::jobs::drift::Finding;
 use crate::judge::StageResult;
 use crate::report::{
     Baseline, Command, Console, Head, Identity, InterpreterInfo, JournalFile, Mode, Report, ReportFile, Status,
     UnusableJournal, Verbosity,
 };
-use crate::run::Journal;
+use crate::runner::Journal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -9,7 +9,7 @@ use super::options::InputArgs;
 use crate::case::Case;
 use crate::input::Problem;
 use crate::report::{print_error, print_remark};
-use crate::run::Read;
+use crate::runner::Read;
 use crate::text::count;
 
 #[derive(Default)]

@@ -10,11 +10,11 @@ use super::exit::{Exit, usage};
 use super::interrupt::Interrupt;
 use super::options::{EngineArgs, SelectionArgs, UNCONFINED_WARNING};
 use crate::case::{Case, Origin, Script};
+use crate::jobs::record::{self, Event, RecordFile};
 use crate::python::Spec;
-use crate::record::{self, Event, RecordFile};
 use crate::report::record::Changes;
 use crate::report::{Console, Verbosity};
-use crate::run::{self, Engines, Read, Tally};
+use crate::runner::{self, Engines, Read, Tally};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,7 +80,7 @@ pub fn run(args: RecordArgs) -> Result<Exit> {
     }
 
     let mut has_problems = false;
-    let (file, stopped) = run::runtime(settings.jobs)?.block_on(async {
+    let (file, stopped) = runner::runtime(settings.jobs)?.block_on(async {
         // A signal must not strand the draft, so it is made only now.
         let mut interrupt = Interrupt::listen()?;
         let mut file = RecordFile::create(&args.out)?;

@@ -14,11 +14,11 @@ use super::options::{EngineArgs, InputArgs, UNCONFINED_WARNING};
 use super::output::Format;
 use crate::case::Case;
 use crate::input::Problem;
+use crate::jobs::score::samples::{self, Sample};
+use crate::jobs::score::{self, Card, Event, Plan, Score};
 use crate::python::Spec;
 use crate::report::{self, Console, Verbosity};
-use crate::run::{self, Engines, Read, Source};
-use crate::score::samples::{self, Sample};
-use crate::score::{self, Card, Event, Plan, Score};
+use crate::runner::{self, Engines, Read, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -97,7 +97,7 @@ pub fn run(args: ScoreArgs) -> Result<Exit> {
 
     let samples: Arc<[Sample]> = samples.into();
     let (mut card, mut done, total) = (Card::new(Arc::clone(&samples), file), 0, samples.len() as u64);
-    let stopped = run::runtime(settings.jobs)?.block_on(async {
+    let stopped = runner::runtime(settings.jobs)?.block_on(async {
         let mut interrupt = Interrupt::listen()?;
         let engines = Engines::start(std::slice::from_ref(&args.python), settings.clone()).await?;
         engines.fixed().iter().filter_map(|engine| engine.fallback_note()).for_each(|note| console.warn(&note));

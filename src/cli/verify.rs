@@ -5,11 +5,11 @@ use clap::Args;
 
 use super::exit::Exit;
 use super::job::{self, JobArgs};
-use crate::drift::Finding;
+use crate::jobs::drift::Finding;
 use crate::judge::Verdict;
 use crate::python::Spec;
 use crate::report::Command;
-use crate::run::Judged;
+use crate::runner::Judged;
 
 const EXAMPLES: &str = "\
 Examples:

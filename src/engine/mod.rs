@@ -3,6 +3,7 @@
 //! The fresh engine starts an interpreter per script and is the reference. The warm engine forks
 //! plain scripts from a template, and hands over anything that it might not run identically.
 
+mod audit;
 mod capture;
 mod fresh;
 mod outcome;
@@ -53,6 +54,7 @@ impl Default for Settings {
 pub struct Engine {
     sandbox: Sandbox,
     templates: Option<warm::Pool>,
+    audit: audit::Audit,
 }
 
 impl Engine {
@@ -75,7 +77,7 @@ impl Engine {
             proof::require_start(&sandbox).await.map(|()| sandbox)?
         };
         let templates = (settings.kind == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
-        Ok(Self { sandbox, templates })
+        Ok(Self { sandbox, templates, audit: audit::Audit::default() })
     }
 
     pub fn python(&self) -> &Arc<Interpreter> {
@@ -93,9 +95,10 @@ impl Engine {
     /// Runs warm where that is exact, and fresh otherwise.
     pub async fn run(&self, script: &Script, seed: u32) -> Result<Outcome> {
         if let Some(templates) = &self.templates
+            && self.disagreement().is_none()
             && let Some(outcome) = templates.run(&self.sandbox, script, seed).await
         {
-            return Ok(outcome);
+            return self.audit.check(&self.sandbox, script, seed, outcome).await;
         }
         self.run_fresh(script, seed).await
     }
@@ -107,6 +110,12 @@ impl Engine {
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.
     pub async fn run_watched(&self, script: &Script, seed: u32) -> Result<Outcome> {
         fresh::run(&self.sandbox, script, seed, Role::Watched).await
+    }
+
+    /// The SHA-256 of a script for which the audit found the warm engine wrong. Every later script
+    /// runs fresh, and no earlier warm outcome can be trusted.
+    pub fn disagreement(&self) -> Option<&str> {
+        self.audit.disagreement()
     }
 
     /// Why the warm engine was asked for and is not in use.

@@ -12,14 +12,6 @@ use crate::sandbox::Limit;
 
 /// How many hash seeds besides 0 must agree before a difference is drift.
 pub const OTHER_SEEDS: u32 = 8;
-/// One in this many warm matches is checked against the fresh engine, chosen by digest.
-const SAMPLE_PERIOD: u64 = 200;
-
-/// The warm engine gave a match that the fresh one steadily does not. No warm result of the run
-/// can be trusted after that.
-#[derive(Debug, thiserror::Error)]
-#[error("the warm and fresh engines disagree on the script with SHA-256 {0}")]
-pub struct EnginesDisagree(String);
 
 /// One run and how it differs from the recording.
 pub struct Run {
@@ -64,10 +56,7 @@ impl Trial<'_> {
             return Ok((first, None));
         }
         if first.reproduces() {
-            let mut survey = Survey::of(&first);
-            if first.is_warm() && is_sampled(self.script) {
-                self.check_sample(&first, &mut survey).await?;
-            }
+            let survey = Survey::of(&first);
             return Ok((first, self.survey(survey, repeat, false).await?));
         }
 
@@ -85,25 +74,6 @@ impl Trial<'_> {
         survey.add(0, self.trusted(first, 0, &survey).await?);
         let variation = self.survey(survey, repeat, true).await?;
         Ok((confirmed, variation))
-    }
-
-    async fn check_sample(&self, warm: &Run, survey: &mut Survey) -> Result<()> {
-        let fresh = self.fresh_run(0).await?;
-        if fresh.observed.outcome.is_identical(&warm.observed.outcome) {
-            return Ok(());
-        }
-        // A script that varies by itself says nothing about the engines. But noise in its output
-        // does not explain why every fresh run should differ from the recording in the same way.
-        for _ in 0..OTHER_SEEDS {
-            let again = self.fresh_run(0).await?;
-            let is_noisy = !again.observed.outcome.is_identical(&fresh.observed.outcome);
-            if again.differences != fresh.differences || is_noisy && fresh.reproduces() {
-                survey.add(0, fresh.differences);
-                survey.add(0, again.differences);
-                return Ok(());
-            }
-        }
-        Err(EnginesDisagree(self.script.sha256()).into())
     }
 
     async fn survey(&self, mut survey: Survey, repeat: u32, in_doubt: bool) -> Result<Option<Variation>> {
@@ -139,10 +109,6 @@ impl Trial<'_> {
         let observed = Observed::new(self.engine, outcome);
         Run { differences: self.expected.differences(&observed), observed }
     }
-}
-
-fn is_sampled(script: &Script) -> bool {
-    script.digest().first_chunk().is_some_and(|&start| u64::from_be_bytes(start).is_multiple_of(SAMPLE_PERIOD))
 }
 
 /// The distinct outcomes so far, each as its differences from the recording.

@@ -10,7 +10,7 @@ mod stage;
 mod stderr;
 
 pub use compare::Expected;
-pub use confirm::{EnginesDisagree, OTHER_SEEDS};
+pub use confirm::OTHER_SEEDS;
 pub use observed::Observed;
 pub use result::{CheckSummary, Context, Crash, Difference, Reason, StageResult, Verdict};
 pub use stage::{Policy, judge_stage};

@@ -10,7 +10,7 @@ use super::findings::take_while;
 use super::human::{BAD, BOLD, DIM, WARN};
 use super::model::Report;
 use super::wording::{self, name, sentence};
-use crate::drift::{Change, Finding};
+use crate::jobs::drift::{Change, Finding};
 use crate::judge::{StageResult, Verdict};
 use crate::text::{count, printable};
 

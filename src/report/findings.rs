@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::model::Report;
 use super::wording;
-use crate::drift::Change;
+use crate::jobs::drift::Change;
 use crate::judge::{StageResult, Verdict};
 
 pub struct Outcome {

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use crate::judge::StageResult;
-use crate::run::Journal;
+use crate::runner::Journal;
 
 const HEADER: &[u8] = b"{\"format_version\":1,\"journal\":\"failmap\"}\n";
 

@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 
 use super::json;
 use super::model::{Head, Report};
-use crate::drift::Finding;
 use crate::input::{Problem, Shard};
+use crate::jobs::drift::Finding;
 use crate::judge::StageResult;
 use crate::text::{count, number};
 

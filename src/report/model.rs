@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::spool::Spool;
-use crate::drift::Finding;
 use crate::input::{Problem, Shard};
+use crate::jobs::drift::Finding;
 use crate::judge::{StageResult, Verdict};
 
 /// Bounds the lists that are held in memory and that the input can grow.

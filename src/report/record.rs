@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::human::{BAD, BOLD, DIM, GOOD, Verbosity, WARN};
 use super::wording::{self, name, sentence};
-use crate::record::{RecordedStage, Refusal};
+use crate::jobs::record::{RecordedStage, Refusal};
 use crate::text::{count, number};
 
 /// After this many stages, only those that changed are listed.

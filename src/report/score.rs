@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::human::{BAD, BOLD, DIM, GOOD, Verbosity, WARN};
 use super::wording::{excerpt, name, sentence};
 use crate::case::{Case, Check};
-use crate::score::{ByK, GradedCheck, Score, recorded_checks};
+use crate::jobs::score::{ByK, GradedCheck, Score, recorded_checks};
 use crate::text::{count, number, printable};
 
 /// Longer lists of samples and of tasks are shown only on request.

@@ -1,8 +1,8 @@
 //! The sentences that every format shares. All that is returned has been through `printable`.
 
 use super::model::{Report, Status, Subject, VERDICTS};
-use crate::drift::Change;
 use crate::input::Problem;
+use crate::jobs::drift::Change;
 use crate::judge::{Difference, StageResult, Verdict};
 use crate::text::{count, number, printable, shorten};
 

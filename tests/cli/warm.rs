@@ -185,17 +185,17 @@ const ONLY_TRUE_WARM: &str = "def solve():\n    try: return forked\n    except N
 fn a_disagreement_in_the_sample_warns_and_redoes_the_whole_run() {
     let folder = tempdir().unwrap();
     let python = python_with_hook(folder.path(), FORK_HOOK);
-    let mut records = copies(ONLY_TRUE_WARM, 1);
-    let unnoticed = verify_on(&python, save(&folder, "a.jsonl", &records)).run().exits(0);
-    assert_eq!(field(&unnoticed, "engine"), ["warm"]);
+    let mut records = vec![passing("sound", "def solve(): return True")];
+    records.extend(copies(ONLY_TRUE_WARM, 1));
+    let unnoticed = verify_on(&python, save(&folder, "a.jsonl", &records)).args(["-j", "1"]).run().exits(0);
+    assert_eq!(field(&unnoticed, "engine"), ["warm"; 2]);
 
     records.push(passing("sampled", &with_sampling(ONLY_TRUE_WARM, true, 0)));
-    records.push(passing("sound", "def solve(): return True"));
     let path = save(&folder, "a.jsonl", &records);
     let from_file = verify_on(&python, &path).args(["-j", "1"]).run();
     let from_stdin = verify_on(&python, "-").run_with_stdin(&std::fs::read(&path).unwrap());
     for run in [from_file.exits(1), from_stdin.exits(1)] {
-        assert_eq!(field(&run, "verdict"), ["drifted", "drifted", "reproduced"]);
+        assert_eq!(field(&run, "verdict"), ["reproduced", "drifted", "drifted"]);
         assert_eq!(field(&run, "engine"), ["fresh"; 3]);
         assert_eq!(run.err.matches("engines disagree").count(), 1, "{}", run.err);
     }

@@ -11,6 +11,10 @@ use crate::engine::Engine;
 use crate::input::Problem;
 use crate::judge::{Context, Policy, StageResult, Verdict, judge_stage};
 
+#[derive(Debug, thiserror::Error)]
+#[error("the warm and fresh engines disagree on the script with SHA-256 {0}")]
+pub struct EnginesDisagree(String);
+
 /// How a run judges.
 pub struct Plan {
     pub engines: Engines,
@@ -131,6 +135,9 @@ impl Plan {
         let mut results = Vec::with_capacity(engines.len());
         for engine in &engines {
             let mut result = self.recall_or_judge(engine, &case, stage).await?;
+            if let Some(digest) = engine.disagreement() {
+                return Err(EnginesDisagree(digest.to_owned()).into());
+            }
             (result.file, result.line) = (case.origin.file.to_string(), case.origin.line);
             result.record_index = record_index;
             result.notes.extend(case.notes.iter().chain(&substitute_note).cloned());

@@ -12,7 +12,7 @@ use crate::case::{Case, Recording, Script, Stage, Value, json};
 use crate::engine::Engine;
 use crate::input::{MAX_RECORD_BYTES, Problem};
 use crate::judge::{Expected, OTHER_SEEDS, Observed, Policy, StageResult, Verdict, judge_stage};
-use crate::run::{Engines, Read, ordered};
+use crate::runner::{Engines, Read, ordered};
 use crate::sandbox::Limit;
 pub use file::RecordFile;
 pub use rewrite::new_record;

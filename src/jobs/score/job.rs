@@ -12,7 +12,7 @@ use super::task::{Task, Unscorable};
 use super::trial::Judgement;
 use crate::case::Case;
 use crate::input::{Problem, Selected, Selection};
-use crate::run::{Engines, Read, Source, ordered};
+use crate::runner::{Engines, Read, Source, ordered};
 
 /// How samples are judged.
 pub struct Plan {

@@ -14,7 +14,7 @@ pub use engines::Engines;
 pub use journal::Journal;
 pub use ordered::ordered;
 pub use reading::{Read, Source, Tally};
-pub use verify::{Event, Judged, Plan, verify};
+pub use verify::{EnginesDisagree, Event, Judged, Plan, verify};
 
 /// Values nest 1,000 deep, and are compared and dropped by recursion.
 pub const STACK_BYTES: usize = 8 << 20;

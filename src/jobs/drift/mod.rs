@@ -10,7 +10,7 @@ use anyhow::Result;
 pub use finding::{Change, Finding};
 
 use crate::judge::{Difference, Verdict};
-use crate::run::Judged;
+use crate::runner::Judged;
 use explain::Subject;
 use matrix::{Boundary, Cell};
 

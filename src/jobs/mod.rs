@@ -1,0 +1,5 @@
+//! What each command does with a case, once the runner hands it over. Nothing here prints.
+
+pub mod drift;
+pub mod record;
+pub mod score;

@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::engine::{EngineKind, Settings};
 use crate::input::{self, Selection};
-use crate::judge::{self, Policy, Verdict};
+use crate::judge::{self, Verdict};
 use crate::python::Spec;
 use crate::runner::{self, Engines, EnginesDisagree, Event, Plan, Source};
 use crate::sandbox::Limits;
+use crate::settings::{EngineKind, Settings};
 
 /// Runs cases and compares them with their recordings, as `failmap verify` does.
 ///
@@ -18,7 +18,6 @@ use crate::sandbox::Limits;
 pub struct Verifier {
     python: Option<String>,
     settings: Settings,
-    policy: Policy,
 }
 
 impl Verifier {
@@ -51,7 +50,7 @@ impl Verifier {
     /// Counts a difference in raw stdout or stderr as drift.
     #[must_use]
     pub fn strict(mut self, strict: bool) -> Self {
-        self.policy.strict = strict;
+        self.settings.strict = strict;
         self
     }
 
@@ -88,7 +87,7 @@ impl Verifier {
         runner::runtime(self.settings.jobs)?.block_on(async {
             match self.collect(&source, &spec, self.settings.clone()).await {
                 Err(error) if error.is::<EnginesDisagree>() => {
-                    self.collect(&source, &spec, Settings { kind: EngineKind::Fresh, ..self.settings.clone() }).await
+                    self.collect(&source, &spec, Settings { engine: EngineKind::Fresh, ..self.settings.clone() }).await
                 }
                 report => report,
             }
@@ -96,8 +95,8 @@ impl Verifier {
     }
 
     async fn collect(&self, source: &Source, spec: &Spec, settings: Settings) -> anyhow::Result<Report> {
-        let engines = Engines::start(std::slice::from_ref(spec), settings).await?;
-        let plan = Plan { engines, policy: self.policy, journal: None, flags: Vec::new() };
+        let engines = Engines::start(std::slice::from_ref(spec), settings.clone()).await?;
+        let plan = Plan { engines, settings, journal: None };
         let mut report = Report { results: Vec::new(), problems: Vec::new() };
         let consume = |event| {
             match event {

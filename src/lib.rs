@@ -37,6 +37,7 @@ mod python;
 mod report;
 mod runner;
 mod sandbox;
+mod settings;
 mod syntax;
 mod text;
 

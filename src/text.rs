@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use sha2::{Digest, Sha256};
+
 /// Makes untrusted text safe to show on one line of a terminal or a CI log.
 ///
 /// Characters that move the cursor or reorder text become visible escapes. So does one character
@@ -89,6 +91,21 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
         Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
         None => Cow::Borrowed(text),
     }
+}
+
+/// Like [`shorten`], but a text that is cut ends in its digest, so that two texts stay different.
+pub fn abridge(text: &str, limit: usize) -> String {
+    match shorten(text, limit) {
+        Cow::Borrowed(whole) => whole.to_owned(),
+        Cow::Owned(start) => format!("{start} sha256:{}", hex::encode(Sha256::digest(text))),
+    }
+}
+
+/// Drops the digits from each ` at 0x7f…` in a message, since they change from run to run.
+pub fn without_addresses(message: &str) -> String {
+    let mut parts = message.split(" at 0x");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| text + " at 0x" + part.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
 }
 
 /// A number with thousands separators: "1,200".

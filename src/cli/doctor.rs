@@ -9,10 +9,11 @@ use clap::Args;
 
 use super::exit::{Exit, usage};
 use crate::case::Script;
-use crate::engine::{Engine, Settings, probe_layers};
+use crate::engine::{Engine, probe_layers};
 use crate::python::{Finder, Interpreter, Spec};
 use crate::runner;
 use crate::sandbox::{Limits, Sandbox, Support};
+use crate::settings::Settings;
 use crate::text::printable;
 
 #[derive(Debug, Args)]

@@ -7,18 +7,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use sha2::{Digest, Sha256};
 
 use super::exit::Exit;
 use super::interrupt::Interrupt;
 use super::options::{EngineArgs, InputArgs, PolicyArgs, UNCONFINED_WARNING};
 use super::output::{CaseInfo, Ending, GateArgs, Output, OutputArgs, RunInfo};
-use crate::engine::{Engine, EngineKind, Settings};
+use crate::engine::{Engine, EngineKind};
 use crate::jobs::drift::Finding;
 use crate::python::Spec;
 use crate::report::{Command, InterpreterInfo};
 use crate::runner::EnginesDisagree;
 use crate::runner::{self, Engines, Event, Judged, Plan, Read, Source, Tally};
+use crate::settings::Settings;
 
 /// The flags that `verify` and `drift` share.
 #[derive(Debug, Args)]
@@ -45,17 +45,16 @@ pub fn run<FollowUp>(
 where
     FollowUp: Future<Output = Result<(Judged, Option<Finding>)>> + Send + 'static,
 {
-    let settings = args.engine.settings();
     let source = args.input.source()?;
+    let settings = args.policy.apply(args.engine.settings());
+    let settings = Settings { selection: source.selection.clone(), list_checks: args.output.verbose, ..settings };
     // The run is redone if the engines ever disagree.
-    let source = if settings.kind == EngineKind::Warm { source.replayable() } else { source };
-    let flags = [args.engine.flags(), args.policy.flags()].concat();
-    let options = serde_json::to_vec(&(&flags, args.input.selection.patterns()))?;
+    let source = if settings.engine == EngineKind::Warm { source.replayable() } else { source };
     let info = RunInfo {
         command,
         sandbox: settings.layers(),
         shard: source.selection.shard,
-        options_sha256: hex::encode(Sha256::digest(options)),
+        options_sha256: settings.options_sha256(),
         python_per_record: pythons.contains(&Spec::Recorded),
     };
     let mut output = Output::open(&args.output, &args.gate, info)?;
@@ -63,15 +62,13 @@ where
         output.warn(UNCONFINED_WARNING);
     }
     let total = count_stages_aside(&source);
-    let job = Job { args, pythons, source, flags, output, total, stages_done: 0, tally: Tally::default() };
+    let job = Job { pythons, source, output, total, stages_done: 0, tally: Tally::default() };
     runner::runtime(settings.jobs)?.block_on(job.run(settings, follow_up))
 }
 
 struct Job<'a> {
-    args: &'a JobArgs,
     pythons: &'a [Spec],
     source: Source,
-    flags: Vec<String>,
     output: Output,
     total: Arc<OnceLock<u64>>,
     stages_done: u64,
@@ -97,7 +94,7 @@ impl Job<'_> {
                 Err(error) if error.is::<EnginesDisagree>() => {
                     self.output.warn(&format!("{error}; the whole run is redone on the fresh engine"));
                     self.output.restart();
-                    (self.stages_done, settings.kind) = (0, EngineKind::Fresh);
+                    (self.stages_done, settings.engine) = (0, EngineKind::Fresh);
                 }
                 ending => break ending,
             }
@@ -119,16 +116,15 @@ impl Job<'_> {
 
     async fn plan(&mut self, settings: Settings) -> Result<Plan> {
         let (engines, notes) = match self.pythons {
-            [] => Engines::start_all(settings).await?,
-            named => (Engines::start(named, settings).await?, Vec::new()),
+            [] => Engines::start_all(settings.clone()).await?,
+            named => (Engines::start(named, settings.clone()).await?, Vec::new()),
         };
         notes.iter().for_each(|note| self.output.warn(note));
         if self.pythons.is_empty() && engines.fixed().len() == 1 {
             self.output.warn("only one Python was found, so no versions are compared; `uv python install` adds more");
         }
         engines.fixed().iter().for_each(|engine| self.announce(engine));
-        let policy = self.args.policy.policy(self.args.output.verbose);
-        Ok(Plan { engines, policy, journal: self.output.journal(), flags: self.flags.clone() })
+        Ok(Plan { engines, settings, journal: self.output.journal() })
     }
 
     fn consume(&mut self, event: Event<Finding>) -> Result<()> {

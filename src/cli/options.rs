@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 
 use super::exit::usage;
-use crate::engine::{EngineKind, Settings};
 use crate::input::{Globs, Selection, Shard};
-use crate::judge::Policy;
 use crate::runner::Source;
 use crate::sandbox::{Limits, Size};
+use crate::settings::{EngineKind, Settings};
 
 pub const UNCONFINED_WARNING: &str =
     "--no-sandbox: scripts run with all of your rights; only time and output are limited";
@@ -155,29 +154,10 @@ impl EngineArgs {
             },
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
-            kind: self.engine,
+            engine: self.engine,
             jobs: self.jobs.map_or(Settings::default().jobs, usize::from),
+            ..Settings::default()
         }
-    }
-
-    /// Those that can change a result and are not at their defaults, as command-line words.
-    pub fn flags(&self) -> Vec<String> {
-        let spell = |limits: Limits| {
-            [
-                ("--timeout", limits.timeout.as_secs_f64().to_string()),
-                ("--memory", limits.memory.to_string()),
-                ("--max-output", limits.output.to_string()),
-                ("--max-disk", limits.disk.to_string()),
-                ("--max-files", limits.files.to_string()),
-                ("--max-threads", limits.threads.to_string()),
-                ("--max-descriptors", limits.descriptors.to_string()),
-            ]
-        };
-        let defaults = spell(Limits::DEFAULT);
-        let limits = spell(self.settings().limits).into_iter().filter(|flag| !defaults.contains(flag));
-        let readable = self.allow_read.iter().map(|path| ("--allow-read", path.to_string_lossy().into_owned()));
-        let valued = limits.chain(readable).flat_map(|(flag, value)| [flag.to_owned(), value]);
-        valued.chain(self.no_sandbox.then(|| "--no-sandbox".to_owned())).collect()
     }
 }
 
@@ -194,13 +174,7 @@ pub struct PolicyArgs {
 }
 
 impl PolicyArgs {
-    pub fn policy(&self, list_checks: bool) -> Policy {
-        Policy { strict: self.strict, repeat: self.repeat, list_checks }
-    }
-
-    /// Those that are not at their defaults, as command-line words.
-    pub fn flags(&self) -> Vec<String> {
-        let repeat = (self.repeat > 1).then(|| ["--repeat".to_owned(), self.repeat.to_string()]);
-        self.strict.then(|| "--strict".to_owned()).into_iter().chain(repeat.into_iter().flatten()).collect()
+    pub fn apply(&self, settings: Settings) -> Settings {
+        Settings { strict: self.strict, repeat: self.repeat, ..settings }
     }
 }

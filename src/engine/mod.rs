@@ -10,42 +10,18 @@ mod outcome;
 mod proof;
 mod warm;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-pub use outcome::{EngineKind, Outcome};
-pub use proof::{LAYERS, probe_layers};
+pub use crate::settings::EngineKind;
+pub use outcome::Outcome;
+pub use proof::probe_layers;
 
 use crate::case::Script;
 use crate::python::Interpreter;
 use crate::sandbox::{Limits, Role, Sandbox};
-
-#[derive(Debug, Clone)]
-pub struct Settings {
-    pub limits: Limits,
-    pub confined: bool,
-    /// Readable by scripts, besides the interpreter's own files.
-    pub also_readable: Vec<PathBuf>,
-    pub kind: EngineKind,
-    /// How many scripts the caller runs at a time.
-    pub jobs: usize,
-}
-
-impl Settings {
-    /// The sandbox layers in force.
-    pub fn layers(&self) -> Vec<String> {
-        LAYERS.iter().filter(|_| self.confined).map(|&layer| layer.to_owned()).collect()
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let jobs = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { limits: Limits::DEFAULT, confined: true, also_readable: Vec::new(), kind: EngineKind::Warm, jobs }
-    }
-}
+use crate::settings::Settings;
 
 /// Runs scripts on one interpreter. An `Err` from any method is a fault of ours, never a script's.
 ///
@@ -76,7 +52,7 @@ impl Engine {
             let sandbox = Sandbox::unconfined(python, settings.limits);
             proof::require_start(&sandbox).await.map(|()| sandbox)?
         };
-        let templates = (settings.kind == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
+        let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
         Ok(Self { sandbox, templates, audit: audit::Audit::default() })
     }
 

@@ -4,23 +4,7 @@ use std::time::Duration;
 
 use crate::case::Text;
 use crate::sandbox::{Incidents, Limit};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum EngineKind {
-    /// Fork each script from a started interpreter where that changes nothing
-    Warm,
-    /// Start a new interpreter for each script
-    Fresh,
-}
-
-impl EngineKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Warm => "warm",
-            Self::Fresh => "fresh",
-        }
-    }
-}
+use crate::settings::EngineKind;
 
 #[derive(Debug, Clone)]
 pub struct Outcome {

@@ -10,8 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::fresh::{self, Allowance};
 use crate::case::Script;
 use crate::sandbox::{Limits, Role, Sandbox, Scratch, Size};
-
-pub const LAYERS: [&str; 3] = ["landlock", "seccomp", "rlimits"];
+use crate::settings::LAYERS;
 
 /// The user's limits are for scripts, and may be too tight for this one.
 const ALLOWANCE: Allowance =

@@ -85,6 +85,11 @@ pub enum Selected {
 }
 
 impl Selection {
+    /// The patterns for ids, stages, categories and groups.
+    pub fn patterns(&self) -> [&[String]; 4] {
+        [&self.ids, &self.stages, &self.categories, &self.groups].map(|globs| globs.patterns.as_slice())
+    }
+
     /// Also narrows the case's stages. One may be selected for a withheld stage alone.
     pub fn apply(&self, case: &mut Case) -> Selected {
         case.stages.retain(|stage| self.stages.admit(Some(&stage.name)));

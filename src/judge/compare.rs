@@ -129,6 +129,16 @@ impl<'a> Expected<'a> {
         new.map(|warning| shorten(warning, 300).into_owned()).collect()
     }
 
+    /// The exception, signal or unusual exit code that ended this run and not the recorded one.
+    pub fn new_crash(&self, now: &Observed) -> Option<String> {
+        let code = now.outcome.exit_code;
+        let is_unusual = ![0, 1, self.recording.exit_code].contains(&code);
+        match &now.crash {
+            Some(crash) => self.crashed_differently(now).then(|| crash.exception.clone()),
+            None => is_unusual.then(|| format!("exit code {code}")),
+        }
+    }
+
     /// Without a result, a recording is judged by its whole stdout and its exception.
     fn has_result(&self) -> bool {
         self.result.is_some() || self.recording.stdout.is_none()

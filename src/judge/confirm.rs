@@ -1,6 +1,6 @@
 //! The reruns that stand between a first outcome and a verdict.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -17,6 +17,7 @@ pub const OTHER_SEEDS: u32 = 8;
 pub struct Run {
     pub observed: Observed,
     pub differences: Vec<Difference>,
+    new_crash: Option<String>,
 }
 
 impl Run {
@@ -36,6 +37,8 @@ pub struct Variation {
     pub varying: Vec<String>,
     /// The differences that are the same in every run.
     pub steady: Vec<Difference>,
+    /// How runs ended that the recorded one did not: exceptions, signals and unusual exit codes.
+    pub crashes: Vec<String>,
 }
 
 /// One script on one interpreter.
@@ -89,16 +92,16 @@ impl Trial<'_> {
         // Chance looks like hash order until some seed gives two outcomes.
         for seed in 0..=OTHER_SEEDS {
             if !survey.is_unstable {
-                survey.add(seed, self.fresh_run(seed).await?.differences);
+                survey.add(seed, self.fresh_run(seed).await?);
             }
         }
         Ok(Some(survey.into_variation()))
     }
 
     /// A warm run may add to the agreement, but only a fresh one may break it.
-    async fn trusted(&self, run: Run, seed: u32, survey: &Survey) -> Result<Vec<Difference>> {
+    async fn trusted(&self, run: Run, seed: u32, survey: &Survey) -> Result<Run> {
         let dissents = run.is_warm() && run.differences != survey.outcomes[0];
-        Ok(if dissents { self.fresh_run(seed).await? } else { run }.differences)
+        if dissents { self.fresh_run(seed).await } else { Ok(run) }
     }
 
     async fn fresh_run(&self, seed: u32) -> Result<Run> {
@@ -107,7 +110,11 @@ impl Trial<'_> {
 
     fn read(&self, outcome: Outcome) -> Run {
         let observed = Observed::new(self.engine, outcome);
-        Run { differences: self.expected.differences(&observed), observed }
+        Run {
+            differences: self.expected.differences(&observed),
+            new_crash: self.expected.new_crash(&observed),
+            observed,
+        }
     }
 }
 
@@ -117,15 +124,18 @@ struct Survey {
     /// For each seed, the place in `outcomes` of its first one.
     by_seed: Vec<usize>,
     is_unstable: bool,
+    crashes: BTreeSet<String>,
 }
 
 impl Survey {
     fn of(run: &Run) -> Self {
-        Self { outcomes: vec![run.differences.clone()], by_seed: vec![0], is_unstable: false }
+        let crashes = run.new_crash.iter().cloned().collect();
+        Self { outcomes: vec![run.differences.clone()], by_seed: vec![0], is_unstable: false, crashes }
     }
 
     /// New seeds must come in order.
-    fn add(&mut self, seed: u32, outcome: Vec<Difference>) {
+    fn add(&mut self, seed: u32, Run { differences: outcome, new_crash, .. }: Run) {
+        self.crashes.extend(new_crash);
         let place = self.outcomes.iter().position(|known| *known == outcome).unwrap_or_else(|| {
             self.outcomes.push(outcome);
             self.outcomes.len() - 1
@@ -152,6 +162,7 @@ impl Survey {
             one.field != "passed" || one.check.as_ref().is_none_or(|label| varying.binary_search(label).is_err())
         };
         let steady = self.outcomes[0].iter().filter(is_steady).filter(is_apart).cloned().collect();
-        Variation { reason: if self.is_unstable { Reason::Unstable } else { Reason::HashOrder }, varying, steady }
+        let reason = if self.is_unstable { Reason::Unstable } else { Reason::HashOrder };
+        Variation { reason, varying, steady, crashes: self.crashes.into_iter().collect() }
     }
 }

@@ -13,4 +13,4 @@ pub use compare::Expected;
 pub use confirm::OTHER_SEEDS;
 pub use observed::Observed;
 pub use result::{CheckSummary, Context, Crash, Difference, Reason, StageResult, Verdict};
-pub use stage::{Policy, judge_stage};
+pub use stage::judge_stage;

@@ -46,5 +46,5 @@ fn killed_by(signal: i64) -> Crash {
     ];
     let name = known.iter().find(|(number, _)| i64::from(*number) == signal);
     let exception = name.map_or_else(|| format!("signal {signal}"), |(_, name)| (*name).to_owned());
-    Crash { exception, message: "the interpreter was killed".to_owned(), line: None }
+    Crash { exception, message: "the interpreter was killed".to_owned(), details: None, line: None }
 }

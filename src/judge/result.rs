@@ -83,7 +83,11 @@ impl Difference {
 pub struct Crash {
     /// The exception's type, or a signal's name.
     pub exception: String,
+    /// The first line of the exception's message.
     pub message: String,
+    /// The rest of the message, and the members of an exception group. Reports from failmap 0.1 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<String>,
     /// The innermost line of the script in the traceback.
     pub line: Option<u32>,
 }
@@ -136,6 +140,9 @@ pub struct StageResult {
     /// For a flaky stage, the labels of the checks that vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub varying: Vec<String>,
+    /// For a flaky stage, each exception, signal or unusual exit code that ended any of its runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crashes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crash: Option<Crash>,
     /// Python warnings on stderr that the recording lacks, as `Category: message`.

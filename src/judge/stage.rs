@@ -7,29 +7,13 @@ use super::confirm::{Run, Trial, Variation};
 use super::{CheckSummary, Crash, Difference, Observed, Reason, StageResult, Verdict};
 use crate::case::{Case, Stage, Value};
 use crate::engine::Engine;
-use crate::text::shorten;
+use crate::settings::Settings;
+use crate::text::{abridge, shorten, without_addresses};
 
 const LONGEST_MESSAGE: usize = 2000;
 
-/// How strictly stages are judged.
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    /// A difference in raw stdout or stderr is drift.
-    pub strict: bool,
-    /// Under how many hash seeds a stage that matches is run.
-    pub repeat: u32,
-    /// Whether results carry each check.
-    pub list_checks: bool,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self { strict: false, repeat: 1, list_checks: false }
-    }
-}
-
 /// Leaves `record_index` and `context` to the caller.
-pub async fn judge_stage(engine: &Engine, policy: Policy, case: &Case, stage: &Stage) -> Result<StageResult> {
+pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stage: &Stage) -> Result<StageResult> {
     let mut result = unjudged(engine, case, stage);
     let (script, recording) = match (&stage.script, &stage.recording) {
         (Ok(script), Some(recording)) => (script, recording),
@@ -45,19 +29,19 @@ pub async fn judge_stage(engine: &Engine, policy: Policy, case: &Case, stage: &S
             return Ok(result);
         }
     };
-    let expected = Expected::new(recording, policy.strict);
+    let expected = Expected::new(recording, settings.strict);
     let trial = Trial { engine, script, expected: &expected };
     let first = trial.first_run().await?;
 
     result.differences = expected.contradictions(&first.observed);
     if !result.differences.is_empty() {
-        result.describe_run(&first.observed, policy);
+        result.describe_run(&first.observed, settings);
         result.conclude(Verdict::Corrupt, Reason::Contradiction, "the recording's stdout and observations disagree");
         return Ok(result);
     }
 
-    let (run, variation) = trial.settle(first, policy.repeat).await?;
-    result.describe_run(&run.observed, policy);
+    let (run, variation) = trial.settle(first, settings.repeat).await?;
+    result.describe_run(&run.observed, settings);
     if let Some(abort) = &run.observed.abort {
         result.crash = run.observed.crash.clone().map(abridged);
         result.conclude(Verdict::Aborted, abort.reason, &abort.message);
@@ -95,6 +79,7 @@ fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         message: Some("there is no recording to compare with; `failmap record` makes one".to_owned()),
         differences: Vec::new(),
         varying: Vec::new(),
+        crashes: Vec::new(),
         crash: None,
         warnings: Vec::new(),
         notes: Vec::new(),
@@ -110,19 +95,23 @@ fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
     }
 }
 
+/// What is cut from the first line moves to the details, so that a baseline sees all of a message.
 fn abridged(crash: Crash) -> Crash {
-    Crash { message: shorten(&crash.message, LONGEST_MESSAGE).into_owned(), ..crash }
+    let overflow = crash.message.char_indices().nth(LONGEST_MESSAGE).map(|(at, _)| &crash.message[at..]);
+    let details: Vec<&str> = overflow.into_iter().chain(crash.details.as_deref().unwrap_or_default().lines()).collect();
+    let details = Some(abridge(&without_addresses(details.join("\n").trim_end()), LONGEST_MESSAGE));
+    Crash { message: shorten(&crash.message, LONGEST_MESSAGE).into_owned(), details, ..crash }
 }
 
 impl StageResult {
-    fn describe_run(&mut self, observed: &Observed, policy: Policy) {
+    fn describe_run(&mut self, observed: &Observed, settings: &Settings) {
         let checks = observed.result.as_ref().map_or(&[][..], |result| &result.checks);
         self.engine = Some(observed.outcome.engine.name().to_owned());
         self.exit_code = observed.outcome.limit.is_none().then_some(observed.outcome.exit_code);
         self.elapsed_ms = observed.outcome.elapsed.as_micros() as f64 / 1000.0;
         self.checks_run = checks.len();
         self.checks_failed = checks.iter().filter(|check| check.passed() == Some(false)).count();
-        let summaries = checks.iter().filter(|_| policy.list_checks).map(|check| CheckSummary {
+        let summaries = checks.iter().filter(|_| settings.list_checks).map(|check| CheckSummary {
             check: check.label(),
             actual: check.actual().map(Value::to_string),
             expected: check.expected().map(Value::to_string),
@@ -142,12 +131,12 @@ impl StageResult {
             _ => "its outcome changes from run to run, even with the same hash seed",
         };
         self.conclude(Verdict::Flaky, variation.reason, message);
-        (self.varying, self.differences) = (variation.varying, variation.steady);
+        (self.varying, self.differences, self.crashes) = (variation.varying, variation.steady, variation.crashes);
     }
 
     fn conclude_drifted(&mut self, reason: Reason, run: Run, engine: &Engine) {
         self.crash = run.observed.crash.filter(|_| reason == Reason::Crash).map(abridged);
-        let crashed = self.crash.as_ref().map(|Crash { exception, message, line }| {
+        let crashed = self.crash.as_ref().map(|Crash { exception, message, line, .. }| {
             let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
             format!("it crashed{place} with {exception}{}{message}", if message.is_empty() { "" } else { ": " })
         });

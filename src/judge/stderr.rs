@@ -46,6 +46,8 @@ struct TracebackReader {
     /// Reads the members of an exception group, which are drawn in boxes further in.
     members: Option<Box<Self>>,
     is_of_members: bool,
+    /// Whether further lines belong to the message of the last exception in `chain`.
+    in_message: bool,
 }
 
 impl TracebackReader {
@@ -69,9 +71,9 @@ impl TracebackReader {
         } else if line.ends_with("Traceback (most recent call last):") {
             self.begin();
         } else if line.starts_with("Exception ignored") || line.starts_with("Exception in thread") {
-            self.aside_is_next = true;
+            (self.aside_is_next, self.in_message) = (true, false);
         } else if line.starts_with("During handling of the above") || line.starts_with("The above exception was") {
-            self.continues_chain = true;
+            (self.continues_chain, self.in_message) = (true, false);
         } else if self.in_frames && line.starts_with(' ') {
             if self.innermost_is_script {
                 self.statement.push_str(line);
@@ -79,11 +81,19 @@ impl TracebackReader {
         } else if self.in_frames
             && let Some(crash) = exception(line, self.line)
         {
-            self.in_frames = false;
+            (self.in_frames, self.in_message) = (false, !self.aside);
             if !self.aside {
                 let deliberate = raises(&std::mem::take(&mut self.statement), &crash.exception);
                 self.chain.push(Raised { crash, deliberate });
             }
+        } else if self.in_message && !line.trim_start().starts_with("+-") {
+            self.add_detail(line);
+        }
+    }
+
+    fn add_detail(&mut self, line: &str) {
+        if let Some(raised) = self.chain.last_mut() {
+            raised.crash.details.get_or_insert_default().extend([line, "\n"]);
         }
     }
 
@@ -95,14 +105,19 @@ impl TracebackReader {
         let members = self.members.get_or_insert_with(|| Box::new(Self { is_of_members: true, ..Self::default() }));
         members.read(line);
         let group = self.chain.len() - 1;
+        // Frames name files of this machine, and so are no part of the message.
+        let is_message = !members.in_frames;
         self.chain.splice(group..group, members.chain.drain(..));
+        if is_message {
+            self.add_detail(line);
+        }
     }
 
     fn begin(&mut self) {
         if std::mem::replace(&mut self.in_frames, true) {
             return;
         }
-        (self.saw_traceback, self.line) = (true, None);
+        (self.saw_traceback, self.line, self.in_message) = (true, None, false);
         if !std::mem::take(&mut self.continues_chain) {
             self.aside = std::mem::take(&mut self.aside_is_next);
             if !self.aside {
@@ -123,7 +138,7 @@ fn raises(statement: &str, exception: &str) -> bool {
 fn exception(text: &str, line: Option<u32>) -> Option<Crash> {
     let (name, message) = text.split_once(": ").unwrap_or((text.trim_end_matches(':'), ""));
     let is_name = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_.<>".contains(letter));
-    is_name.then(|| Crash { exception: name.to_owned(), message: message.to_owned(), line })
+    is_name.then(|| Crash { exception: name.to_owned(), message: message.to_owned(), details: None, line })
 }
 
 /// Each warning as `Category: message`, without repeats.

@@ -7,8 +7,9 @@ use anyhow::Result;
 use tokio::sync::Mutex;
 
 use crate::case::Case;
-use crate::engine::{Engine, Settings};
+use crate::engine::Engine;
 use crate::python::{Finder, Interpreter, Spec};
+use crate::settings::Settings;
 
 /// Engines for the interpreters that the user named, and for `--python recorded`.
 pub struct Engines {

@@ -7,13 +7,13 @@ use crate::python::Interpreter;
 use crate::text::printable;
 
 /// `flags` are the options of this run that are not at their defaults.
-pub fn command(case: &Case, stage: &Stage, python: &Interpreter, flags: &[String]) -> String {
+pub fn command(case: &Case, stage: &Stage, python: &Interpreter, flags: &[std::ffi::OsString]) -> String {
     let path = &*case.origin.path;
     let path = if path.starts_with('-') && path != "-" { format!("./{path}") } else { path.to_owned() };
     let (id, stage, python) = (glob_for(&case.id), glob_for(&stage.name), python.path.to_string_lossy());
     let words = ["failmap", "verify", &path, "--id", &id, "--stage", &stage, "--python", &python];
     let quote = |word| shlex::try_quote(word).unwrap_or(Cow::Borrowed("''"));
-    words.into_iter().chain(flags.iter().map(String::as_str)).map(quote).collect::<Vec<_>>().join(" ")
+    words.into_iter().chain(flags.iter().filter_map(|flag| flag.to_str())).map(quote).collect::<Vec<_>>().join(" ")
 }
 
 /// A glob for `name` that survives being printed and pasted.

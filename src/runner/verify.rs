@@ -9,7 +9,8 @@ use super::{Engines, Journal, Read, Source, Tally, ordered, rerun};
 use crate::case::{Case, Recording, Stage};
 use crate::engine::Engine;
 use crate::input::Problem;
-use crate::judge::{Context, Policy, StageResult, Verdict, judge_stage};
+use crate::judge::{Context, StageResult, Verdict, judge_stage};
+use crate::settings::Settings;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the warm and fresh engines disagree on the script with SHA-256 {0}")]
@@ -18,10 +19,8 @@ pub struct EnginesDisagree(String);
 /// How a run judges.
 pub struct Plan {
     pub engines: Engines,
-    pub policy: Policy,
+    pub settings: Settings,
     pub journal: Option<Arc<dyn Journal>>,
-    /// The options that can change a result and are not at their defaults, as command-line words.
-    pub flags: Vec<String>,
 }
 
 /// One stage on all of its engines. `engines` and `results` correspond, in release order.
@@ -145,7 +144,7 @@ impl Plan {
                 Box::new(Context {
                     contract: case.field("contract").map(str::to_owned),
                     source: stage.script.as_ref().ok().map(|script| script.source().to_owned()),
-                    rerun: rerun::command(&case, stage, engine.python(), &self.flags),
+                    rerun: rerun::command(&case, stage, engine.python(), &self.settings.flags()),
                     recording_sha256: stage.recording.as_ref().map(Recording::sha256).unwrap_or_default(),
                 })
             });
@@ -155,12 +154,12 @@ impl Plan {
     }
 
     async fn recall_or_judge(&self, engine: &Engine, case: &Case, stage: &Stage) -> Result<StageResult> {
-        let Some(journal) = &self.journal else { return judge_stage(engine, self.policy, case, stage).await };
+        let Some(journal) = &self.journal else { return judge_stage(engine, &self.settings, case, stage).await };
         let key = self.journal_key(engine, case, stage);
         if let Some(result) = journal.recall(&key) {
             return Ok(StageResult { resumed: true, ..result });
         }
-        let result = judge_stage(engine, self.policy, case, stage).await?;
+        let result = judge_stage(engine, &self.settings, case, stage).await?;
         journal.remember(&key, &result).map(|()| result)
     }
 
@@ -169,7 +168,14 @@ impl Plan {
         let python = engine.python();
         let script = stage.script.as_ref().map(|script| script.digest());
         let about = (&case.id, case.field("title"), case.field("category"), case.recorded_python());
-        let run = (env!("CARGO_PKG_VERSION"), &python.label, &python.path, &python.build, &self.flags, self.policy);
+        let run = (
+            env!("CARGO_PKG_VERSION"),
+            &python.label,
+            &python.path,
+            &python.build,
+            self.settings.flags(),
+            self.settings.list_checks,
+        );
         Sha256::digest(format!("{about:?} {:?} {script:?} {:?} {run:?}", stage.name, stage.recording)).into()
     }
 }

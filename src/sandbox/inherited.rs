@@ -14,7 +14,7 @@ const LAST_SIGNAL: libc::c_int = 64;
 
 /// Readies failmap itself for having children. Call it before any thread or child is started.
 pub fn prepare_own_process() {
-    // SAFETY: a null action only reads the disposition, and the default one has no handler.
+    // SAFETY: a null action only reads the disposition, and neither of the new ones has a handler.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
@@ -22,6 +22,8 @@ pub fn prepare_own_process() {
         if current.sa_sigaction == libc::SIG_IGN {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
+        // A write past a file-size limit then fails with an error, instead of killing failmap.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
     unblock_signals();
     // Each job holds several descriptors. If the limit stays low, the error comes with their use.

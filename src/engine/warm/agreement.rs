@@ -13,9 +13,10 @@ use tokio::runtime::{Builder, Runtime};
 use super::plain::leading_imports;
 use super::vocabulary::{GUARDED, MODULES};
 use crate::case::Script;
-use crate::engine::{Engine, Outcome, Settings};
+use crate::engine::{Engine, Outcome};
 use crate::input::{Event, Inputs};
 use crate::python::probe;
+use crate::settings::Settings;
 
 const COMPARED: &[&str] = &["3.8.20", "3.12.14", "3.15.1"];
 const ALL: &[&str] = &["3.8.20", "3.9.23", "3.10.22", "3.11.17", "3.12.14", "3.13.16", "3.14.8", "3.15.1"];

@@ -11,9 +11,10 @@ use tokio::sync::mpsc;
 use crate::case::{Case, Recording, Script, Stage, Value, json};
 use crate::engine::Engine;
 use crate::input::{MAX_RECORD_BYTES, Problem};
-use crate::judge::{Expected, OTHER_SEEDS, Observed, Policy, StageResult, Verdict, judge_stage};
+use crate::judge::{Expected, OTHER_SEEDS, Observed, StageResult, Verdict, judge_stage};
 use crate::runner::{Engines, Read, ordered};
 use crate::sandbox::Limit;
+use crate::settings::Settings;
 pub use file::RecordFile;
 pub use rewrite::new_record;
 
@@ -142,7 +143,7 @@ async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -
         let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
         return Err(refusal(case, Some(stage), why.to_owned()));
     }
-    let result = judge_stage(engine, Policy { repeat: OTHER_SEEDS + 1, ..Policy::default() }, case, stage).await?;
+    let result = judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage).await?;
     let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(result) };
     let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
     let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();

@@ -95,7 +95,7 @@ impl Trial {
     }
 
     /// Lines are counted in the completion's code, since its author never sees the spliced script.
-    fn describe(&self, Crash { exception, message, line }: &Crash) -> String {
+    fn describe(&self, Crash { exception, message, line, .. }: &Crash) -> String {
         let line = line.map(|line| line as usize).filter(|line| self.candidate_lines.contains(line));
         let place = line.map(|line| format!(" at line {}", line - self.candidate_lines.start + 1)).unwrap_or_default();
         let colon = if message.is_empty() { "" } else { ": " };

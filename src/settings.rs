@@ -1,0 +1,112 @@
+//! Everything that decides what a run does, checked once. Every command and the library fill in this one type.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+
+use crate::input::Selection;
+use crate::python::Spec;
+use crate::sandbox::Limits;
+
+/// The layers of the sandbox, as reports name them.
+pub const LAYERS: [&str; 3] = ["landlock", "seccomp", "rlimits"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum EngineKind {
+    /// Use an interpreter that has already started, where that changes nothing
+    Warm,
+    /// Start a new interpreter for each script
+    Fresh,
+}
+
+impl EngineKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warm => "warm",
+            Self::Fresh => "fresh",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+#[expect(dead_code, reason = "the commands are moving onto one runner")]
+pub struct Settings {
+    /// The files and folders that hold the cases. `-` is standard input.
+    pub paths: Vec<PathBuf>,
+    pub selection: Selection,
+    pub expected_records: Option<u64>,
+    /// With none, every Python that is found is used.
+    pub pythons: Vec<Spec>,
+    pub engine: EngineKind,
+    /// How many scripts run at a time.
+    pub jobs: usize,
+    pub limits: Limits,
+    pub confined: bool,
+    /// What scripts may read besides the interpreter's own files.
+    pub also_readable: Vec<PathBuf>,
+    /// Whether a difference in raw stdout or stderr is drift.
+    pub strict: bool,
+    /// Under how many hash seeds a stage that matches is run.
+    pub repeat: u32,
+    /// Whether results carry each check.
+    pub list_checks: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            paths: Vec::new(),
+            selection: Selection::default(),
+            expected_records: None,
+            pythons: vec![Spec::default()],
+            engine: EngineKind::Warm,
+            jobs: std::thread::available_parallelism().map_or(1, usize::from),
+            limits: Limits::DEFAULT,
+            confined: true,
+            also_readable: Vec::new(),
+            strict: false,
+            repeat: 1,
+            list_checks: false,
+        }
+    }
+}
+
+impl Settings {
+    /// The sandbox layers in force.
+    pub fn layers(&self) -> Vec<String> {
+        LAYERS.iter().filter(|_| self.confined).map(|&layer| layer.to_owned()).collect()
+    }
+
+    /// The settings that can change a result and are not at their defaults, as command-line words.
+    ///
+    /// Rerun commands, journal keys and the comparison of shards all come from this list.
+    pub fn flags(&self) -> Vec<OsString> {
+        let defaults = Self::default().valued_flags();
+        let valued = self.valued_flags().into_iter().filter(|flag| !defaults.contains(flag));
+        let valued = valued.map(|(flag, value)| (flag, value.into()));
+        let readable = self.also_readable.iter().map(|path| ("--allow-read", PathBuf::from(".").join(path).into()));
+        let switches = [("--no-sandbox", !self.confined), ("--strict", self.strict)].into_iter();
+        let switches = switches.filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
+        valued.chain(readable).flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect()
+    }
+
+    fn valued_flags(&self) -> [(&'static str, String); 8] {
+        let Limits { timeout, memory, output, disk, files, threads, descriptors } = self.limits;
+        [
+            ("--timeout", timeout.as_secs_f64().to_string()),
+            ("--memory", memory.to_string()),
+            ("--max-output", output.to_string()),
+            ("--max-disk", disk.to_string()),
+            ("--max-files", files.to_string()),
+            ("--max-threads", threads.to_string()),
+            ("--max-descriptors", descriptors.to_string()),
+            ("--repeat", self.repeat.to_string()),
+        ]
+    }
+
+    /// A digest of what the shards of one run must share: the flags, and the selection apart from the shard.
+    pub fn options_sha256(&self) -> String {
+        hex::encode(Sha256::digest(format!("{:?}", (self.flags(), self.selection.patterns()))))
+    }
+}

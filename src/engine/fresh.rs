@@ -91,5 +91,8 @@ pub async fn attempt(
         }
     }
     let incidents = process.take_incidents();
-    Ok((Outcome { exit_code, stdout, stderr, limit, incidents, elapsed, engine: EngineKind::Fresh }, starved))
+    Ok((
+        Outcome { exit_code, stdout, stderr, limit, incidents, elapsed, engine: EngineKind::Fresh, declined: None },
+        starved,
+    ))
 }

@@ -5,6 +5,7 @@
 
 mod audit;
 mod capture;
+mod declined;
 mod fresh;
 mod outcome;
 mod proof;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 pub use crate::settings::EngineKind;
+pub use declined::Declined;
 pub use outcome::Outcome;
 pub use proof::probe_layers;
 
@@ -70,13 +72,20 @@ impl Engine {
 
     /// Runs warm where that is exact, and fresh otherwise.
     pub async fn run(&self, script: &Script, seed: u32) -> Result<Outcome> {
-        if let Some(templates) = &self.templates
-            && self.disagreement().is_none()
-            && let Some(outcome) = templates.run(&self.sandbox, script, seed).await
-        {
-            return self.audit.check(&self.sandbox, script, seed, outcome).await;
+        let Some(templates) = &self.templates else { return self.run_fresh(script, seed).await };
+        match self.run_warm(templates, script, seed).await {
+            Ok(outcome) => self.audit.check(&self.sandbox, script, seed, outcome).await,
+            Err(declined) => Ok(Outcome { declined: Some(declined), ..self.run_fresh(script, seed).await? }),
         }
-        self.run_fresh(script, seed).await
+    }
+
+    /// The warm engine's own outcome, before the audit.
+    async fn run_warm(&self, templates: &warm::Pool, script: &Script, seed: u32) -> Result<Outcome, Declined> {
+        if self.disagreement().is_some() {
+            return Err(Declined::new("the engines disagreed on an earlier script"));
+        }
+        let imports = warm::prove(script.source(), &self.python().version)?;
+        templates.run(&self.sandbox, script, seed, &imports).await
     }
 
     pub async fn run_fresh(&self, script: &Script, seed: u32) -> Result<Outcome> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::declined::Declined;
 use crate::case::Text;
 use crate::sandbox::{Incidents, Limit};
 use crate::settings::EngineKind;
@@ -18,6 +19,8 @@ pub struct Outcome {
     pub incidents: Incidents,
     pub elapsed: Duration,
     pub engine: EngineKind,
+    /// Why it ran fresh although the warm engine was asked for.
+    pub declined: Option<Declined>,
 }
 
 impl Outcome {

@@ -131,6 +131,9 @@ pub struct StageResult {
     pub recorded_python: Option<String>,
     /// `warm` or `fresh`; `None` if the script was not run.
     pub engine: Option<String>,
+    /// Why it ran fresh although the warm engine was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_reason: Option<String>,
     pub verdict: Verdict,
     pub reason: Option<Reason>,
     /// The finding in a sentence: the limit hit, the act refused, the exception and its line.

@@ -74,6 +74,7 @@ fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         interpreter: engine.python().label.clone(),
         recorded_python: case.recorded_python().map(str::to_owned),
         engine: None,
+        engine_reason: None,
         verdict: Verdict::Unrecorded,
         reason: None,
         message: Some("there is no recording to compare with; `failmap record` makes one".to_owned()),
@@ -107,6 +108,7 @@ impl StageResult {
     fn describe_run(&mut self, observed: &Observed, settings: &Settings) {
         let checks = observed.result.as_ref().map_or(&[][..], |result| &result.checks);
         self.engine = Some(observed.outcome.engine.name().to_owned());
+        self.engine_reason = observed.outcome.declined.as_ref().map(ToString::to_string);
         self.exit_code = observed.outcome.limit.is_none().then_some(observed.outcome.exit_code);
         self.elapsed_ms = observed.outcome.elapsed.as_micros() as f64 / 1000.0;
         self.checks_run = checks.len();

@@ -1,10 +1,10 @@
-//! Python source as a tree. Whatever reads Python in Rust starts here.
+//! Python source as a tree, with scopes. Whatever reads Python in Rust starts here.
 
-use ruff_python_ast::ModModule;
-use ruff_python_parser::{ParseError, Parsed};
+mod depth;
+#[cfg_attr(not(test), expect(dead_code, reason = "`score` is moving onto it"))]
+mod names;
+mod tree;
 
-/// The tree and the tokens of a module.
-#[expect(dead_code, reason = "the warm engine and `score` are moving onto it")]
-pub fn parse(source: &str) -> Result<Parsed<ModModule>, ParseError> {
-    ruff_python_parser::parse_module(source)
-}
+#[expect(unused_imports, reason = "`score` is moving onto it")]
+pub use names::Names;
+pub use tree::parse;

@@ -53,7 +53,7 @@ impl Pair {
 
     /// Straight from the pool, so that no fallback can stand in for it.
     fn warm(&self, script: &Script) -> Option<Outcome> {
-        self.runtime.block_on(self.engine.templates.as_ref().unwrap().run(&self.engine.sandbox, script, 0))
+        self.runtime.block_on(self.engine.run_warm(self.engine.templates.as_ref().unwrap(), script, 0)).ok()
     }
 
     fn fresh(&self, script: &Script) -> Outcome {

@@ -14,4 +14,5 @@ mod template;
 mod tokens;
 mod vocabulary;
 
+pub use plain::prove;
 pub use pool::Pool;

@@ -8,13 +8,20 @@ use super::scopes::Scopes;
 use super::tokens::Token::{self, Literal, Word};
 use super::tokens::{Statement, statements, tokenize};
 use super::vocabulary::is_always_loaded;
+use crate::engine::declined::Declined;
 use crate::python::Version;
 
 /// The smallest buffer, that of musl and macOS, in which Python before 3.10 reads a line.
 const LINE_BUFFER: usize = 1022;
 
-/// Modules by name, sorted and without repeats.
+/// Modules by name, in the order of their first import.
 pub type Imports = Vec<&'static str>;
+
+/// The script's leading imports, or why it has to run fresh.
+pub fn prove(source: &str, python: &Version) -> Result<Imports, Declined> {
+    crate::syntax::parse(source).map_err(|_| Declined::new("failmap cannot parse it"))?;
+    leading_imports(source, python).ok_or_else(|| Declined::new("it could tell the engines apart"))
+}
 
 /// For a plain script, the modules that it imports before it does anything else. Only those may
 /// be loaded ahead of time: the script could notice any other.
@@ -36,8 +43,8 @@ pub fn leading_imports(source: &str, python: &Version) -> Option<Imports> {
         }
     }
     codes.into_iter().try_for_each(|code| names.read_code(code))?;
-    leading.sort_unstable();
-    leading.dedup();
+    let mut seen = std::collections::HashSet::new();
+    leading.retain(|module| seen.insert(*module));
     (!order_could_differ(&tokens)).then_some(leading)
 }
 
@@ -83,7 +90,7 @@ mod tests {
     #[test]
     fn only_imports_that_precede_all_other_code_may_be_preloaded() {
         let source = "'''import re'''\n# import csv\nimport math as m, json; from urllib.parse import (quote,\n unquote)\nx = 1\nimport decimal\n";
-        assert_eq!(sort(source).unwrap(), ["json", "math", "urllib.parse"]);
+        assert_eq!(sort(source).unwrap(), ["math", "json", "urllib.parse"]);
         assert_eq!(sort("if False:\n    import decimal\n").unwrap(), [""; 0]);
     }
 

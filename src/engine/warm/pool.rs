@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::time::timeout;
 
-use super::plain::{Imports, leading_imports};
 use super::template::Template;
 use crate::case::Script;
-use crate::engine::Outcome;
+use crate::engine::declined::Declined;
+use crate::engine::outcome::Outcome;
 use crate::sandbox::{Sandbox, Size};
 
 /// Below this, the few megabytes that a template adds could decide whether a script fits.
@@ -23,7 +23,7 @@ const MOST_FAILED_STARTS: u32 = 3;
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     seed: u32,
-    imports: Imports,
+    imports: Vec<&'static str>,
 }
 
 impl Key {
@@ -82,9 +82,21 @@ impl Pool {
         self.state().unfit.clone()
     }
 
-    /// `None` if the fresh engine has to run it, whatever the reason.
-    pub async fn run(&self, sandbox: &Sandbox, script: &Script, seed: u32) -> Option<Outcome> {
-        let wanted = Key { seed, imports: leading_imports(script.source(), &sandbox.python().version)? };
+    /// `imports` are the modules that the script imports, in order, before it does anything else.
+    pub async fn run(
+        &self,
+        sandbox: &Sandbox,
+        script: &Script,
+        seed: u32,
+        imports: &[&'static str],
+    ) -> Result<Outcome, Declined> {
+        let mut wanted = Key { seed, imports: imports.to_vec() };
+        wanted.imports.sort_unstable();
+        self.run_keyed(sandbox, script, wanted).await.ok_or_else(|| Declined::new("no warm worker finished it"))
+    }
+
+    async fn run_keyed(&self, sandbox: &Sandbox, script: &Script, wanted: Key) -> Option<Outcome> {
+        let seed = wanted.seed;
         // Start-up and run each get a part of the timeout, so a fresh run would have met it too.
         let patience = sandbox.limits().timeout / 4;
         let (key, mut template) = match self.choose(&wanted)? {

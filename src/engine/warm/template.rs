@@ -71,6 +71,7 @@ impl Template {
             incidents: Incidents::default(),
             elapsed,
             engine: EngineKind::Warm,
+            declined: None,
         }))
     }
 }

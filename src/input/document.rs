@@ -1,95 +1,77 @@
-//! Tells from a file's content what it is, and hands it to the reader for that.
+//! One file, stream or member of a bundle, and what its name promises.
 
-use std::fs::File;
-use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 
-use super::decode::{BOM, Narrowed, Wide};
-use super::foreign::{self, WHAT_TO_DOWNLOAD};
-use super::page::Pages;
-use super::records::{self, Records};
-use super::sink::{Flow, Sink, Source};
-use super::unpack::{Allowance, Bundle, Packing};
-use super::window::Window;
+use crate::case::Origin;
 
-/// The most text that one record or page may take.
-pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// Endings that promise cases, so that such a file with nothing readable in it is a failed download.
+const DATA_ENDINGS: [&str; 7] = ["json", "jsonl", "ndjson", "gz", "tgz", "zip", "tar"];
+const WRITING_ENDINGS: [&str; 7] = ["md", "rst", "py", "rs", "js", "ts", "sh"];
 
-pub fn too_large(what: &str) -> String {
-    format!("the {what} is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20)
+/// A file, stream or member of a bundle.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub file: Arc<str>,
+    path: Arc<str>,
+    /// The user asked for this very file, so it has to hold a case.
+    named: bool,
 }
 
-pub fn read_file(file: &File, source: &Source, sink: &mut Sink<'_>) -> Flow {
-    read_layer(&mut &*file, Some(file), source, sink, &Allowance::default())
-}
-
-pub fn read_stream(reader: &mut dyn Read, source: &Source, sink: &mut Sink<'_>) -> Flow {
-    read_layer(reader, None, source, sink, &Allowance::default())
-}
-
-/// Reads a file, or what was unpacked from one.
-pub fn read_layer(
-    reader: &mut dyn Read,
-    file: Option<&File>,
-    source: &Source,
-    sink: &mut Sink<'_>,
-    allowance: &Allowance,
-) -> Flow {
-    let mut window = Window::new(reader);
-    let head = window.head(512);
-    if let Some(packing) = Packing::detect(head) {
-        return Bundle { source, sink, allowance }.read(packing, &mut window, file);
+impl Document {
+    pub fn named(path: &Path) -> Self {
+        let file: Arc<str> = path.to_string_lossy().into();
+        Self { path: file.clone(), file, named: true }
     }
-    match Wide::detect(head) {
-        Some(form) if !source.is_named() && !source.promises_cases() && !form.decodes(head) => {
-            sink.not_a_case(source, "binary data")
-        }
-        Some(form) => read_text(&mut Window::new(&mut Narrowed::new(&mut window, form)), source, sink),
-        None => read_text(&mut window, source, sink),
+
+    pub fn found(path: &Path) -> Self {
+        Self { named: false, ..Self::named(path) }
+    }
+
+    pub fn member(&self, name: &str) -> Self {
+        Self { file: format!("{}!{name}", self.file).into(), path: self.path.clone(), named: false }
+    }
+
+    pub fn origin(&self, line: u64) -> Origin {
+        Origin { file: self.file.clone(), path: self.path.clone(), line }
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.named
+    }
+
+    /// The last part of the name, in lower case.
+    fn base_name(&self) -> String {
+        self.file.rsplit(['/', '!']).next().unwrap_or_default().to_lowercase()
+    }
+
+    /// The name never decides how a file is read, only whether an unreadable one may be passed over.
+    pub fn promises_cases(&self) -> bool {
+        self.is_named_after_a_case() || self.ends_in(&DATA_ENDINGS)
+    }
+
+    /// `FA-1.json`, but not `FA-1.png` or `FA-1.report.json`.
+    pub fn is_named_after_a_case(&self) -> bool {
+        let name = self.base_name();
+        let after_id = name.strip_prefix("fa-").map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+        matches!(after_id, Some(".json" | ".txt" | ".pdf"))
+    }
+
+    /// A manual or program that was only found, and that may quote a record.
+    pub fn is_writing(&self) -> bool {
+        self.is_readme() || !self.named && self.ends_in(&WRITING_ENDINGS)
+    }
+
+    pub fn is_readme(&self) -> bool {
+        !self.named && self.base_name().starts_with("readme")
+    }
+
+    fn ends_in(&self, endings: &[&str]) -> bool {
+        self.file.rsplit_once('.').is_some_and(|(_, last)| endings.iter().any(|one| one.eq_ignore_ascii_case(last)))
     }
 }
 
-fn read_text(window: &mut Window<'_>, source: &Source, sink: &mut Sink<'_>) -> Flow {
-    while window.eat(BOM) {}
-    let before = sink.findings();
-    let instead = match foreign::turn_away(window, source, sink) {
-        Some(flow) => flow.map_continue(|()| None)?,
-        None => Some(read_cases(window, source, sink)?),
-    };
-    if let Some(error) = window.take_error() {
-        return sink.failure(source, &error);
-    }
-    match instead.filter(|_| sink.findings() == before) {
-        None => Flow::Continue(()),
-        Some(Content::Json(kind)) if !source.is_named_after_a_case() => sink.not_a_case(source, kind),
-        Some(Content::Empty) if source.is_named() || source.promises_cases() => {
-            sink.problem(source, None, "it is empty")
-        }
-        Some(_) if source.is_named() || source.promises_cases() => {
-            sink.problem(source, None, format!("it holds neither a JSON record nor a case page; {WHAT_TO_DOWNLOAD}"))
-        }
-        Some(Content::Empty) => sink.not_a_case(source, "empty"),
-        Some(_) => sink.not_a_case(source, "other text"),
-    }
-}
-
-/// What a file is if no case turns up in it.
-enum Content {
-    Empty,
-    Json(&'static str),
-    Prose,
-}
-
-/// `cat *` joins pages and JSON, so each reader stops where the other's form begins.
-fn read_cases(window: &mut Window<'_>, source: &Source, sink: &mut Sink<'_>) -> std::ops::ControlFlow<(), Content> {
-    let mut content = Content::Empty;
-    let mut json_is_next = records::starts_like_json(window.head(4096));
-    while !window.fill(1).is_empty() {
-        if json_is_next {
-            content = Content::Json(Records::new(window, source, sink).read()?);
-        } else if Pages::new(window, source, sink).read()? {
-            content = Content::Prose;
-        }
-        json_is_next = !json_is_next;
-    }
-    std::ops::ControlFlow::Continue(content)
+/// Whether one part of a path names something that file managers do not show.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') && name != "." && name != ".." || name == "__MACOSX"
 }

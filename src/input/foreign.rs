@@ -2,10 +2,10 @@
 
 use memchr::memmem;
 
-use super::sink::{Flow, Sink, Source};
+use super::document::Document;
+use super::limits::WHAT_TO_DOWNLOAD;
+use super::sink::{Flow, Sink};
 use super::window::Window;
-
-pub const WHAT_TO_DOWNLOAD: &str = "download the case's JSON (the `JSON` link on its page), or save the page as text";
 
 /// Enough for the whole of a saved case page, styles included.
 const MARKUP_LOOK: usize = 4 << 20;
@@ -35,33 +35,33 @@ const DOCUMENTS: [(&[u8], &str); 7] = [
 const PAGE_WORDS: [&str; 3] = ["Case digest", "Boundary fixture", "Download source bundle"];
 
 /// Reports the file if it is of a kind that cannot be read.
-pub fn turn_away(window: &mut Window<'_>, source: &Source, sink: &mut Sink<'_>) -> Option<Flow> {
+pub fn turn_away(window: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> Option<Flow> {
     let head = window.head(512);
     let packing = OTHER_PACKINGS.iter().find(|(magic, _)| has_magic(head, magic));
     if let Some((_, name)) = packing {
         return Some(sink.problem(
-            source,
+            document,
             None,
             format!("it is packed with {name}; unpack it, or use gzip, zip or tar"),
         ));
     }
-    if head.starts_with(b"version https://git-lfs") && (source.is_named() || source.promises_cases()) {
-        return Some(sink.problem(source, None, "it is a Git LFS pointer; fetch the file with `git lfs pull`"));
+    if head.starts_with(b"version https://git-lfs") && (document.is_named() || document.promises_cases()) {
+        return Some(sink.problem(document, None, "it is a Git LFS pointer; fetch the file with `git lfs pull`"));
     }
     let kind = match DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)) {
         Some((_, kind)) => kind,
         None if is_markup(head) => "HTML or XML",
-        None if is_binary(head) => "binary data",
+        None if head.contains(&0) => "binary data",
         None => return None,
     };
     let content = window.head(MARKUP_LOOK);
     let has = |text: &[u8], word: &str| memmem::find(text, word.as_bytes()).is_some();
     let is_report = has(&content[..content.len().min(1024)], "failmap");
     let is_page = kind != "binary data" && !is_report && PAGE_WORDS.iter().any(|word| has(content, word));
-    Some(if is_page || source.is_named() || source.promises_cases() {
-        sink.problem(source, None, format!("it is {kind}, which failmap does not read; {WHAT_TO_DOWNLOAD}"))
+    Some(if is_page || document.is_named() || document.promises_cases() {
+        sink.problem(document, None, format!("it is {kind}, which failmap does not read; {WHAT_TO_DOWNLOAD}"))
     } else {
-        sink.not_a_case(source, kind)
+        sink.not_a_case(document, kind)
     })
 }
 
@@ -76,9 +76,4 @@ fn is_markup(head: &[u8]) -> bool {
     let start = head.trim_ascii_start().to_ascii_lowercase();
     let tags = ["!doctype", "?xml", "html", "head", "body", "meta", "div", "main", "pre", "!-- saved from"];
     start.strip_prefix(b"<").is_some_and(|rest| tags.iter().any(|tag| rest.starts_with(tag.as_bytes())))
-}
-
-/// A record with a hole of zeros in it is damaged, not binary.
-fn is_binary(head: &[u8]) -> bool {
-    head.contains(&0) && !super::records::starts_like_json(head) && !super::page::starts_with_heading(head)
 }

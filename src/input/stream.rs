@@ -4,6 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
+/// `-` is standard input.
+pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    Ok(if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+}
+
 pub struct Stream {
     source: Box<dyn Read + Send>,
     /// An unlinked file with everything read so far.
@@ -15,13 +20,10 @@ pub struct Stream {
 impl Stream {
     /// Gives `None` for a file or folder, which can simply be opened again.
     pub fn open(path: &Path, keep_copy: bool) -> io::Result<Option<Self>> {
-        let source: Box<dyn Read + Send> = if path.as_os_str() == "-" {
-            Box::new(io::stdin())
-        } else if fs::metadata(path).map(|found| found.is_file() || found.is_dir())? {
+        if path.as_os_str() != "-" && fs::metadata(path).map(|found| found.is_file() || found.is_dir())? {
             return Ok(None);
-        } else {
-            Box::new(File::open(path)?)
-        };
+        }
+        let source = open(path)?;
         let copy = keep_copy.then(tempfile::tempfile).transpose().map_err(copy_failed)?;
         Ok(Some(Self { source, copy, ended: false }))
     }

@@ -7,16 +7,17 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::document;
-use super::sink::{Flow, Sink, Source};
+use super::document::{Document, is_hidden};
+use super::recognise;
+use super::sink::{Flow, Sink};
 
 /// Device and inode.
 type Identity = (u64, u64);
 
-pub fn file(path: &Path, source: &Source, sink: &mut Sink<'_>) -> Flow {
+pub fn file(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
     match File::open(path) {
-        Ok(file) => document::read_file(&file, source, sink),
-        Err(error) => sink.failure(source, &error),
+        Ok(file) => recognise::read_file(&file, document, sink),
+        Err(error) => sink.failure(document, &error),
     }
 }
 
@@ -26,35 +27,32 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
     let mut visited = HashSet::new();
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
-        let source = Source::found(&path);
+        let document = Document::found(&path);
         if path != root && path.file_name().is_some_and(|name| is_hidden(&name.to_string_lossy())) {
-            sink.not_a_case(&source, "hidden")?;
+            sink.not_a_case(&document, "hidden")?;
             continue;
         }
         match fs::metadata(&path) {
             Ok(found) if found.is_dir() && !visited.insert(identity(&found)) => {
-                sink.not_a_case(&source, "a folder already reached by another path")?;
+                sink.not_a_case(&document, "a folder already reached by another path")?;
             }
             Ok(found) if found.is_dir() => match entries_last_first(&path) {
                 Ok(entries) => pending.extend(entries),
-                Err(error) => sink.failure(&source, &error)?,
+                Err(error) => sink.failure(&document, &error)?,
             },
-            Ok(found) if outputs.contains(&Some(identity(&found))) => sink.not_a_case(&source, "this run's output")?,
-            Ok(found) if found.is_file() => file(&path, &source, sink)?,
-            Ok(_) => sink.not_a_case(&source, "a pipe, socket or device")?,
-            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => sink.not_a_case(&source, "a link loop")?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !source.promises_cases() => {
-                sink.not_a_case(&source, "a broken link")?;
+            Ok(found) if outputs.contains(&Some(identity(&found))) => {
+                sink.not_a_case(&document, "this run's output")?
             }
-            Err(error) => sink.failure(&source, &error)?,
+            Ok(found) if found.is_file() => file(&path, &document, sink)?,
+            Ok(_) => sink.not_a_case(&document, "a pipe, socket or device")?,
+            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => sink.not_a_case(&document, "a link loop")?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !document.promises_cases() => {
+                sink.not_a_case(&document, "a broken link")?;
+            }
+            Err(error) => sink.failure(&document, &error)?,
         }
     }
     Flow::Continue(())
-}
-
-/// Whether one part of a path names something that file managers do not show.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') && name != "." && name != ".." || name == "__MACOSX"
 }
 
 fn entries_last_first(folder: &Path) -> io::Result<Vec<PathBuf>> {

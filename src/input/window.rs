@@ -1,6 +1,6 @@
 //! A sliding view of a stream that knows its line number.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 const FIRST_SIZE: usize = 16 << 10;
 const USUAL_SIZE: usize = 256 << 10;
@@ -8,7 +8,7 @@ const USUAL_SIZE: usize = 256 << 10;
 /// A read error ends the stream like its true end does, so that what came before it is still
 /// used. Whoever made the window must ask for [`Self::take_error`].
 pub struct Window<'a> {
-    reader: &'a mut dyn Read,
+    reader: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
@@ -20,8 +20,8 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(reader: &'a mut dyn Read) -> Self {
-        let buffer = vec![0; FIRST_SIZE];
+    pub fn new(reader: impl Read + 'a) -> Self {
+        let (reader, buffer) = (Box::new(reader), vec![0; FIRST_SIZE]);
         Self { reader, buffer, start: 0, end: 0, ended: false, error: None, line: 1, position: 0, line_start: 0 }
     }
 
@@ -135,11 +135,26 @@ impl<'a> Window<'a> {
 /// Hands the rest, and any error, to a decoder. Lines are no longer counted.
 impl Read for Window<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill(1).read(buffer)?;
-        self.start += count;
-        match self.error.take_if(|_| count == 0 && !buffer.is_empty()) {
-            Some(error) => Err(error),
-            None => Ok(count),
+        // With nothing in view, the bytes need not be copied through the buffer.
+        if self.data().is_empty() && !self.ended && !buffer.is_empty() {
+            return self.reader.read(buffer).inspect(|&count| self.ended = count == 0);
         }
+        let count = self.fill_buf()?.read(buffer)?;
+        self.start += count;
+        Ok(count)
     }
 }
+
+impl BufRead for Window<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        let is_at_end = self.fill(1).is_empty();
+        self.error.take_if(|_| is_at_end).map_or(Ok(self.data()), Err)
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.advance(count);
+    }
+}
+
+/// Whether a form of input starts at these bytes. A reader is given one to know where to stop.
+pub type StartsHere = fn(&[u8]) -> bool;

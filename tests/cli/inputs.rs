@@ -6,6 +6,7 @@ mod folders;
 mod json;
 mod list;
 mod pages;
+mod samples;
 
 use std::ffi::OsStr;
 use std::fs;

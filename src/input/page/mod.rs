@@ -11,12 +11,11 @@ use std::ops::ControlFlow;
 
 use memchr::memmem;
 
-use super::decode::{self, BOM};
-use super::document::{MAX_RECORD_BYTES, too_large};
-use super::foreign::WHAT_TO_DOWNLOAD;
-use super::records::starts_like_json;
-use super::sink::{Flow, Sink, Source};
-use super::window::Window;
+use super::document::Document;
+use super::limits::{MAX_RECORD_BYTES, WHAT_TO_DOWNLOAD, too_large};
+use super::sink::{Flow, Sink};
+use super::text;
+use super::window::{StartsHere, Window};
 use fields::Page;
 use lines::Heading;
 
@@ -33,13 +32,14 @@ pub fn starts_with_heading(head: &[u8]) -> bool {
 
 /// Also tells whether the line had to be read as Windows-1252.
 fn decode_line(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    std::str::from_utf8(bytes).map_or_else(|_| (decode::windows_1252(bytes), true), |text| (text.into(), false))
+    std::str::from_utf8(bytes).map_or_else(|_| (text::windows_1252(bytes), true), |text| (text.into(), false))
 }
 
 pub struct Pages<'a, 'w, 's> {
     window: &'a mut Window<'w>,
-    source: &'a Source,
+    document: &'a Document,
     sink: &'a mut Sink<'s>,
+    starts_json: StartsHere,
     page: Option<Page>,
     has_pages: bool,
     /// The first line of text outside any page.
@@ -52,11 +52,17 @@ pub struct Pages<'a, 'w, 's> {
 }
 
 impl<'a, 'w, 's> Pages<'a, 'w, 's> {
-    pub fn new(window: &'a mut Window<'w>, source: &'a Source, sink: &'a mut Sink<'s>) -> Self {
+    pub fn new(
+        window: &'a mut Window<'w>,
+        document: &'a Document,
+        sink: &'a mut Sink<'s>,
+        starts_json: StartsHere,
+    ) -> Self {
         Self {
             window,
-            source,
+            document,
             sink,
+            starts_json,
             page: None,
             has_pages: false,
             first_prose: None,
@@ -69,7 +75,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
     /// Reads to the end or to a JSON record. Tells whether there was any text outside pages.
     pub fn read(mut self) -> ControlFlow<(), bool> {
         loop {
-            while self.window.eat(BOM) {}
+            text::skip_marks(self.window);
             if self.window.fill(1).is_empty() {
                 break;
             }
@@ -77,7 +83,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
                 // It may be what is left of an earlier record.
                 if let Some(line) = self.first_prose.filter(|_| !self.has_pages && !self.has_remains) {
                     self.sink.problem(
-                        self.source,
+                        self.document,
                         Some(line),
                         "this text above the records is not JSON; remove it, or download the file again",
                     )?;
@@ -92,12 +98,12 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
 
     /// A manual's example of a record is not a case.
     fn is_at_json(&mut self) -> bool {
-        if self.first_prose.is_some() && self.source.is_writing() {
+        if self.first_prose.is_some() && self.document.is_writing() {
             return false;
         }
         let head = self.window.head(256);
         let starts_here = matches!(head.iter().find(|&&byte| byte != b' ' && byte != b'\t'), Some(b'{' | b'['));
-        if !starts_here || !starts_like_json(head) {
+        if !starts_here || !(self.starts_json)(head) {
             return false;
         }
         if self.first_prose.is_none() && !self.has_pages {
@@ -115,7 +121,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         let number = self.window.line() + self.uncounted_lines;
         let Some((length, ending)) = self.measure_line() else {
             self.window.skip_to(|data| memchr::memchr2(b'\n', b'\r', data));
-            let matters = self.page.take().is_some() || self.source.is_named() || self.source.promises_cases();
+            let matters = self.page.take().is_some() || self.document.is_named() || self.document.promises_cases();
             self.first_prose.get_or_insert(number);
             return if matters { self.report((number, too_large("line"))) } else { Flow::Continue(()) };
         };
@@ -178,7 +184,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         let has = |word: &str| memmem::find(line.as_bytes(), word.as_bytes()).is_some();
         let message = if lines::script_digest(line).is_some() || lines::case_digest(line).is_some() {
             "a page's first line, such as `FA-1 / Category / Open access`, is missing; save the whole page".to_owned()
-        } else if self.source.is_writing() || !(has("sha256") && has("source") && lines::has_digest(line)) {
+        } else if self.document.is_writing() || !(has("sha256") && has("source") && lines::has_digest(line)) {
             return Flow::Continue(());
         } else if has("'implementations': {") {
             "this is a record as Python prints it, not JSON; write it with `json.dumps`".to_owned()
@@ -195,17 +201,17 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         let Some(page) = self.page.take() else { return Flow::Continue(()) };
         self.has_remains = false;
         let line = page.first_line();
-        if page.is_bare() && self.source.is_readme() {
+        if page.is_bare() && self.document.is_readme() {
             self.first_prose.get_or_insert(line);
             return Flow::Continue(());
         }
         match page.into_record() {
-            Ok((record, notes)) => self.sink.record(self.source, line, record, notes),
+            Ok((record, notes)) => self.sink.record(self.document, line, record, notes),
             Err(flaw) => self.report(flaw),
         }
     }
 
     fn report(&mut self, (line, message): Flaw) -> Flow {
-        self.sink.problem(self.source, Some(line), message)
+        self.sink.problem(self.document, Some(line), message)
     }
 }

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::{Fault, Flow, MARK, ParseError, Records, SMALL_BYTES, Survey, page, too_large};
+use super::{Fault, Flow, MARK, ParseError, Records, SMALL_BYTES, Survey, too_large};
 
 /// Searching may look at this much, and at each byte of the file this many times more.
 const FREE_SEARCH_BYTES: u64 = 16 << 20;
@@ -31,8 +31,8 @@ impl Records<'_, '_, '_> {
         let read = &self.window.data()[..error.offset];
         // JSON that just stops could have been anything, so it is never taken for other data.
         let is_certain = self.has_records
-            || self.source.is_named()
-            || self.source.promises_cases()
+            || self.document.is_named()
+            || self.document.promises_cases()
             || !matches!(error.fault, Fault::Expected(_))
             || [MARK, b"\"FA-"].iter().any(|mark| memmem::find(read, mark).is_some());
         // A stream that broke off has a better explanation of its own.
@@ -51,7 +51,7 @@ impl Records<'_, '_, '_> {
 
     pub(super) fn abandon_record(&mut self, line: u64, message: String, seen: usize) -> Flow {
         self.confirm_records()?;
-        self.sink.problem(self.source, Some(line), message)?;
+        self.sink.problem(self.document, Some(line), message)?;
         self.step_over(seen);
         self.search();
         Flow::Continue(())
@@ -86,14 +86,14 @@ impl Records<'_, '_, '_> {
         self.window.advance(step.min(self.window.data().len()));
     }
 
-    /// Stops at a line that opens an object or a page, or at any object with `implementations`.
+    /// Stops at a line that opens an object or a or at any object with `implementations`.
     pub(super) fn search(&mut self) {
         self.containers.clear();
         self.is_damaged = true;
         loop {
             if self.window.column() == 0 {
                 let head = self.window.head(512);
-                if head.starts_with(b"{") || page::starts_with_heading(head) {
+                if head.starts_with(b"{") || (self.starts_page)(head) {
                     return;
                 }
             }

@@ -10,11 +10,11 @@ use std::ops::ControlFlow;
 
 use memchr::memmem;
 
-use super::decode::{self, BOM};
-use super::document::{MAX_RECORD_BYTES, too_large};
-use super::page;
-use super::sink::{Flow, Sink, Source};
-use super::window::Window;
+use super::document::Document;
+use super::limits::{MAX_RECORD_BYTES, too_large};
+use super::sink::{Flow, Sink};
+use super::text;
+use super::window::{StartsHere, Window};
 use crate::case::json::{self, Fault, ParseError};
 use crate::case::{Script, Value};
 use survey::Survey;
@@ -53,8 +53,9 @@ struct Container {
 
 pub struct Records<'a, 'w, 's> {
     window: &'a mut Window<'w>,
-    source: &'a Source,
+    document: &'a Document,
     sink: &'a mut Sink<'s>,
+    starts_page: StartsHere,
     containers: Vec<Container>,
     /// Lines and messages that become problems only if records turn up beside them.
     doubts: Vec<(u64, String)>,
@@ -66,10 +67,26 @@ pub struct Records<'a, 'w, 's> {
 }
 
 impl<'a, 'w, 's> Records<'a, 'w, 's> {
-    pub fn new(window: &'a mut Window<'w>, source: &'a Source, sink: &'a mut Sink<'s>) -> Self {
+    pub fn new(
+        window: &'a mut Window<'w>,
+        document: &'a Document,
+        sink: &'a mut Sink<'s>,
+        starts_page: StartsHere,
+    ) -> Self {
         let (containers, doubts) = (Vec::new(), Vec::new());
         let (has_records, is_damaged, is_own_file) = (false, false, false);
-        Self { window, source, sink, containers, doubts, has_records, is_damaged, is_own_file, searched: 0 }
+        Self {
+            window,
+            document,
+            sink,
+            starts_page,
+            containers,
+            doubts,
+            has_records,
+            is_damaged,
+            is_own_file,
+            searched: 0,
+        }
     }
 
     /// Reads to the end or to a page. Gives what the JSON is, in case it held no record.
@@ -82,7 +99,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
                 (b'[' | b']' | b'}', None) if self.is_damaged => self.window.advance(1),
                 (b'{' | b'[', _) | (_, Some(_)) => self.value()?,
                 _ if self.skip_wrapping() => {}
-                _ if page::starts_with_heading(self.window.head(512)) => break,
+                _ if (self.starts_page)(self.window.head(512)) => break,
                 _ if self.is_damaged && self.window.column() > 0 => self.search(),
                 _ => self.value()?,
             }
@@ -93,8 +110,8 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         }
         if let Some(container) = self.containers.last().filter(|_| !self.window.failed()) {
             let message = format!("the JSON is cut short: the closing `{}` is missing", char::from(container.closer));
-            self.sink.problem(self.source, Some(self.window.line()), message)?;
-        } else if self.source.is_named() {
+            self.sink.problem(self.document, Some(self.window.line()), message)?;
+        } else if self.document.is_named() {
             // One is enough to show that this is the wrong file.
             self.doubts.truncate(1);
             self.confirm_doubts()?;
@@ -108,7 +125,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
             self.window.skip_while(|byte| byte == b'`' || byte.is_ascii_alphabetic());
             return true;
         }
-        self.window.eat(BOM)
+        text::skip_marks(self.window)
     }
 
     fn open(&mut self, closer: u8) -> Flow {
@@ -252,7 +269,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         }
         self.window.advance(size);
         self.confirm_records()?;
-        self.sink.record(self.source, line, record, notes)
+        self.sink.record(self.document, line, record, notes)
     }
 
     /// A whole value that is not a record. Among records it is a fault; elsewhere, other data.
@@ -294,16 +311,16 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
     }
 
     fn confirm_doubts(&mut self) -> Flow {
-        self.doubts.drain(..).try_for_each(|(line, message)| self.sink.problem(self.source, Some(line), message))
+        self.doubts.drain(..).try_for_each(|(line, message)| self.sink.problem(self.document, Some(line), message))
     }
 }
 
 /// The guess stands only if every script then has its digest.
 fn read_as_windows_1252(text: &[u8]) -> Option<Value> {
-    let record = json::parse(decode::windows_1252(text).as_bytes()).ok()?;
+    let record = json::parse(text::windows_1252(text).as_bytes()).ok()?;
     let is_intact =
         |stage: &Value| Script::checked(stage.get("source")?.as_str()?, stage.get("sha256")?.as_str()?).ok();
     let stages = record.get("implementations")?.as_object()?;
     let confirmed = stages.iter().all(|(_, stage)| matches!(stage, Value::Null) || is_intact(stage).is_some());
-    (confirmed && decode::is_windows_1252(text)).then_some(record)
+    (confirmed && text::is_windows_1252(text)).then_some(record)
 }

@@ -1,13 +1,16 @@
 //! Reads samples: JSON Lines with `task_id` and `completion`, as human-eval writes them.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
-
 use crate::case::{Value, json};
-use crate::input::{MAX_RECORD_BYTES, Problem};
+use crate::input::{self, MAX_PROBLEMS_PER_FILE, Problem};
+
+/// Samples are held in memory, so a packed file may unpack to less than one that is streamed: this
+/// much, and [`MAX_RATIO`] times its own size on top. No unpacked file reaches the limit.
+const FREE_BYTES: u64 = 256 << 20;
+const MAX_RATIO: u64 = 20;
+/// About what a sample and its result take beside the text of its line.
+const BYTES_PER_SAMPLE: u64 = 512;
 
 /// One candidate repair. Both strings are untrusted text.
 #[derive(Debug)]
@@ -19,40 +22,34 @@ pub struct Sample {
 }
 
 /// Reads `path`, or standard input for `-`. A bad line is a problem, and the rest is still read.
+/// A file past the limit gives no samples at all, since a score of its first part would mislead.
 pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
     let (mut samples, mut problems) = (Vec::new(), Vec::new());
-    let mut report = |line, message| problems.push(Problem { file: path.display().to_string(), line, message });
-    let result = open(path).and_then(|mut reader| {
-        for line in 1.. {
-            let mut bytes = Vec::new();
-            if reader.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut bytes)? == 0 {
+    let problem = |line, message| Problem { file: path.display().to_string(), line, message };
+    let result = input::open_text(path).and_then(|mut text| {
+        let mut held = 0;
+        while let Some((line, bytes)) = text.next_line()? {
+            held += bytes.len() as u64 + BYTES_PER_SAMPLE;
+            if held > FREE_BYTES + MAX_RATIO * text.bytes_taken() {
+                let limit = format!("{} MiB plus {MAX_RATIO} times its size", FREE_BYTES >> 20);
+                let message = format!("its samples take more than {limit}; if you trust it, unpack it yourself");
+                (samples, problems) = (Vec::new(), vec![problem(None, message)]);
                 break;
             }
-            if bytes.len() == MAX_RECORD_BYTES {
-                report(Some(line), "the line is longer than 64 MiB".to_owned());
-                break;
-            }
-            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-            match parse(text, line) {
+            match parse(&bytes, line) {
                 Ok(sample) => samples.push(sample),
-                Err(_) if text.is_empty() => {}
-                Err(message) => report(Some(line), message),
+                Err(message) if problems.len() < MAX_PROBLEMS_PER_FILE => problems.push(problem(Some(line), message)),
+                Err(_) => {
+                    let message = format!("more than {MAX_PROBLEMS_PER_FILE} lines are bad, so the rest was not read");
+                    problems.push(problem(Some(line), message));
+                    break;
+                }
             }
         }
         Ok(())
     });
-    if let Err(error) = result {
-        report(None, error.to_string());
-    }
+    problems.extend(result.err().map(|error| problem(None, error.to_string())));
     (samples, problems)
-}
-
-fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut reader = BufReader::new(source);
-    let is_gzip = reader.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    Ok(if is_gzip { Box::new(BufReader::new(MultiGzDecoder::new(reader))) } else { Box::new(reader) })
 }
 
 fn parse(bytes: &[u8], line: u64) -> Result<Sample, String> {

@@ -1,0 +1,40 @@
+//! What reading hands to its caller.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::Case;
+
+/// What reading finds, in input order. Every string in it is untrusted text.
+#[derive(Debug)]
+pub enum Event {
+    Case(Box<Case>),
+    Problem(Problem),
+    /// Something in a folder or bundle that is plainly not a case.
+    PassedOver {
+        file: String,
+        why: String,
+    },
+}
+
+/// Input that should have been a case and cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// A path, `-`, or `bundle.zip!member`. Empty when the fault is with the input as a whole.
+    pub file: String,
+    /// From 1. Absent when the fault is with the file as a whole.
+    pub line: Option<u64>,
+    /// The cause.
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            _ if self.file.is_empty() => out.write_str(&self.message),
+            Some(line) => write!(out, "cannot read {}, line {line}: {}", self.file, self.message),
+            None => write!(out, "cannot read {}: {}", self.file, self.message),
+        }
+    }
+}

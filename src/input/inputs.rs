@@ -1,0 +1,68 @@
+//! The paths that the user named, read one after another.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::document::Document;
+use super::event::Event;
+use super::sink::{Flow, Sink};
+use super::stream::Stream;
+use super::{recognise, walk};
+
+/// The files, folders and streams that the user named.
+pub struct Inputs {
+    /// Each path, with its stream once it has turned out to be one.
+    paths: Vec<(PathBuf, Option<Stream>)>,
+    replayable: bool,
+}
+
+impl Inputs {
+    /// `-` is standard input. Nothing is opened yet.
+    pub fn new(paths: Vec<PathBuf>) -> Self {
+        Self { paths: paths.into_iter().map(|path| (path, None)).collect(), replayable: false }
+    }
+
+    /// Keeps a copy of standard input and pipes, so that [`Self::read`] can be called again.
+    pub fn replayable(self) -> Self {
+        Self { replayable: true, ..self }
+    }
+
+    /// Blocks until everything is read or `visit` breaks.
+    pub fn read(&mut self, visit: &mut dyn FnMut(Event) -> ControlFlow<()>) {
+        let _stopped = self.read_into(&mut Sink::new(visit));
+    }
+
+    fn read_into(&mut self, sink: &mut Sink<'_>) -> Flow {
+        for (path, stream) in &mut self.paths {
+            let document = Document::named(path);
+            if stream.is_none() {
+                match Stream::open(path, self.replayable) {
+                    Ok(opened) => *stream = opened,
+                    Err(error) => {
+                        sink.failure(&document, &error)?;
+                        continue;
+                    }
+                }
+            }
+            match stream.as_mut().map(Stream::restart) {
+                Some(Ok(reader)) => recognise::read_stream(reader, &document, sink)?,
+                Some(Err(error)) => sink.failure(&document, &error)?,
+                None if path.is_dir() => walk::folder(path, sink)?,
+                None => walk::file(path, &document, sink)?,
+            }
+        }
+        Flow::Continue(())
+    }
+}
+
+/// Everything in one document, for the fuzz targets.
+#[cfg(fuzzing)]
+pub fn read_document(mut content: impl std::io::Read) -> Vec<Event> {
+    let mut events = Vec::new();
+    let mut collect = |event| {
+        events.push(event);
+        Flow::Continue(())
+    };
+    let _stopped = recognise::read_stream(&mut content, &Document::named("-".as_ref()), &mut Sink::new(&mut collect));
+    events
+}

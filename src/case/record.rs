@@ -1,6 +1,7 @@
 //! A record's fields, checked once and turned into a [`Case`].
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{DigestMismatch, Recording, Script, Text, Value};
@@ -14,7 +15,7 @@ pub struct Origin {
     /// For display: a path, `-`, or `bundle.zip!member`.
     pub file: Arc<str>,
     /// The path that reads this record again: the file, or the bundle that holds it.
-    pub path: Arc<str>,
+    pub path: Arc<Path>,
     /// From 1.
     pub line: u64,
 }

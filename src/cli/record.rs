@@ -142,7 +142,7 @@ impl RecordArgs {
             stages.push((stage.clone(), Script::authored(&source)));
         }
         let out = self.out.to_string_lossy();
-        let origin = Origin { file: out.as_ref().into(), path: out.as_ref().into(), line: 1 };
+        let origin = Origin { file: out.as_ref().into(), path: std::path::Path::new(out.as_ref()).into(), line: 1 };
         Case::from_record(record::new_record(id, &stages), origin).map_err(|why| anyhow!("cannot make the case: {why}"))
     }
 

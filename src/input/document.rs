@@ -13,15 +13,14 @@ const WRITING_ENDINGS: [&str; 7] = ["md", "rst", "py", "rs", "js", "ts", "sh"];
 #[derive(Debug, Clone)]
 pub struct Document {
     pub file: Arc<str>,
-    path: Arc<str>,
+    pub path: Arc<Path>,
     /// The user asked for this very file, so it has to hold a case.
     named: bool,
 }
 
 impl Document {
     pub fn named(path: &Path) -> Self {
-        let file: Arc<str> = path.to_string_lossy().into();
-        Self { path: file.clone(), file, named: true }
+        Self { file: path.to_string_lossy().into(), path: path.into(), named: true }
     }
 
     pub fn found(path: &Path) -> Self {

@@ -1,6 +1,8 @@
 //! What reading hands to its caller.
 
 use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +13,24 @@ use crate::case::Case;
 pub enum Event {
     Case(Box<Case>),
     Problem(Problem),
+    /// Follows the cases and problems of each file or stream that had any. A bundle is one file.
+    #[allow(dead_code, reason = "reports are about to cite it")]
+    File(InputFile),
     /// Something in a folder or bundle that is plainly not a case.
     PassedOver {
         file: String,
         why: String,
     },
+}
+
+/// A file that cases were read from.
+#[derive(Debug, Clone)]
+#[allow(dead_code, reason = "reports are about to cite it")]
+pub struct InputFile {
+    /// As the user named it or the walk found it. `-` is standard input.
+    pub path: Arc<Path>,
+    /// Of the file's own bytes, as `sha256sum` prints it. Absent if a problem ended the reading early.
+    pub sha256: Option<String>,
 }
 
 /// Input that should have been a case and cannot be read.

@@ -45,7 +45,7 @@ impl Inputs {
                 }
             }
             match stream.as_mut().map(Stream::restart) {
-                Some(Ok(reader)) => recognise::read_stream(reader, &document, sink)?,
+                Some(Ok(reader)) => recognise::read(reader, None, &document, sink)?,
                 Some(Err(error)) => sink.failure(&document, &error)?,
                 None if path.is_dir() => walk::folder(path, sink)?,
                 None => walk::file(path, &document, sink)?,
@@ -57,12 +57,12 @@ impl Inputs {
 
 /// Everything in one document, for the fuzz targets.
 #[cfg(fuzzing)]
-pub fn read_document(mut content: impl std::io::Read) -> Vec<Event> {
+pub fn read_document(content: impl std::io::Read) -> Vec<Event> {
     let mut events = Vec::new();
     let mut collect = |event| {
         events.push(event);
         Flow::Continue(())
     };
-    let _stopped = recognise::read_stream(&mut content, &Document::named("-".as_ref()), &mut Sink::new(&mut collect));
+    let _stopped = recognise::read(content, None, &Document::named("-".as_ref()), &mut Sink::new(&mut collect));
     events
 }

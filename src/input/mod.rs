@@ -22,7 +22,8 @@ mod unpack;
 mod walk;
 mod window;
 
-pub use event::{Event, Problem};
+#[allow(unused_imports, reason = "reports are about to cite it")]
+pub use event::{Event, InputFile, Problem};
 pub use inputs::Inputs;
 #[cfg(fuzzing)]
 pub use inputs::read_document;

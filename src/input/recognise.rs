@@ -1,7 +1,9 @@
 //! Tells from a file's content what it is, and hands it to the reader for that.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+
+use sha2::{Digest, Sha256};
 
 use super::bundle::{self, Member};
 use super::document::{Document, is_hidden};
@@ -17,14 +19,31 @@ use super::window::Window;
 /// A `.tar.gz` is two layers.
 const MAX_LAYERS: u32 = 4;
 
-pub fn read_file(file: &File, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    let limit = UnpackLimit::default();
-    Layer { depth: 0, limit: &limit }.read(Window::new(limit.measuring(file)), Some(file), document, sink)
+/// Reads a file or stream of the user's. `file` is the same as `content`, if that is a file on disk.
+pub fn read(content: impl Read, file: Option<&File>, document: &Document, sink: &mut Sink<'_>) -> Flow {
+    let (limit, before) = (UnpackLimit::default(), sink.findings());
+    let mut content = Hashed { content, hash: Sha256::new(), is_whole: false };
+    Layer { depth: 0, limit: &limit }.read(Window::new(limit.measuring(&mut content)), file, document, sink)?;
+    if sink.findings() == before {
+        return Flow::Continue(());
+    }
+    sink.file(document, content.is_whole.then(|| hex::encode(content.hash.finalize())))
 }
 
-pub fn read_stream(reader: &mut dyn Read, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    let limit = UnpackLimit::default();
-    Layer { depth: 0, limit: &limit }.read(Window::new(limit.measuring(reader)), None, document, sink)
+/// Takes a file's digest as it goes by, so that the digest is of the very bytes that were checked.
+struct Hashed<R> {
+    content: R,
+    hash: Sha256,
+    is_whole: bool,
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.content.read(buffer)?;
+        self.hash.update(&buffer[..count]);
+        self.is_whole = count == 0;
+        Ok(count)
+    }
 }
 
 /// How deep inside an outermost file the reading is.

@@ -1,7 +1,10 @@
 //! Which cases and stages a run is about: globs and shards.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -14,7 +17,11 @@ use crate::case::Case;
 #[derive(Debug, Clone, Default)]
 pub struct Globs {
     patterns: Vec<String>,
+    /// Each pattern, with its place in `set`.
+    spellings: BTreeMap<String, usize>,
     set: GlobSet,
+    /// Whether each pattern has matched anything so far. Clones share it.
+    has_matched: Arc<[AtomicBool]>,
 }
 
 impl Globs {
@@ -24,13 +31,23 @@ impl Globs {
             let glob = GlobBuilder::new(pattern).backslash_escape(true).build();
             set.add(glob.map_err(|error| anyhow!("`{pattern}` is not a valid glob: {}", error.kind()))?);
         }
-        Ok(Self { patterns: patterns.to_vec(), set: set.build()? })
+        let has_matched = patterns.iter().map(|_| AtomicBool::new(false)).collect();
+        let spellings = patterns.iter().cloned().zip(0..).collect();
+        Ok(Self { patterns: patterns.to_vec(), spellings, set: set.build()?, has_matched })
     }
 
     /// A pattern also matches its own spelling, so that a pasted `a[0]` finds that id.
     fn admit(&self, text: Option<&str>) -> bool {
-        let matches = |text: &str| self.set.is_match(text) || self.patterns.iter().any(|pattern| pattern == text);
-        self.patterns.is_empty() || text.is_some_and(matches)
+        let Some(text) = text.filter(|_| !self.spellings.is_empty()) else { return self.spellings.is_empty() };
+        let mut places = self.set.matches(text);
+        places.extend(self.spellings.get(text));
+        places.iter().for_each(|&place| self.has_matched[place].store(true, Ordering::Relaxed));
+        !places.is_empty()
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = &str> {
+        let unmatched = self.spellings.iter().filter(|(_, place)| !self.has_matched[**place].load(Ordering::Relaxed));
+        unmatched.map(|(pattern, _)| pattern.as_str())
     }
 }
 
@@ -85,6 +102,18 @@ pub enum Selected {
 }
 
 impl Selection {
+    /// The flag and pattern of each selector that has matched no case given to this selection or a clone of it.
+    #[allow(dead_code, reason = "the runner is about to warn of them")]
+    pub fn unmatched(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let parts = [
+            ("--id", &self.ids),
+            ("--stage", &self.stages),
+            ("--category", &self.categories),
+            ("--group", &self.groups),
+        ];
+        parts.into_iter().flat_map(|(flag, globs)| globs.unmatched().map(move |pattern| (flag, pattern)))
+    }
+
     /// The patterns for ids, stages, categories and groups.
     pub fn patterns(&self) -> [&[String]; 4] {
         [&self.ids, &self.stages, &self.categories, &self.groups].map(|globs| globs.patterns.as_slice())
@@ -94,14 +123,33 @@ impl Selection {
     pub fn apply(&self, case: &mut Case) -> Selected {
         case.stages.retain(|stage| self.stages.admit(Some(&stage.name)));
         case.withheld.retain(|name| self.stages.admit(Some(name)));
+        // Every part is asked, so that a pattern is not called unmatched because another one failed.
         let matches = self.ids.admit(Some(&case.id))
-            && self.categories.admit(case.field("category"))
-            && self.groups.admit(Some(case.group()))
-            && !(case.stages.is_empty() && case.withheld.is_empty());
+            & self.categories.admit(case.field("category"))
+            & self.groups.admit(Some(case.group()))
+            & !(case.stages.is_empty() && case.withheld.is_empty());
         match self.shard {
             _ if !matches => Selected::No,
             Some(shard) if !shard.holds(case.group()) => Selected::OtherShard,
             _ => Selected::Yes,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::case::{Origin, json};
+
+    #[test]
+    fn each_pattern_that_matched_nothing_is_named() {
+        let globs = |patterns: &[&str]| Globs::new(&Vec::from_iter(patterns.iter().map(|&one| one.into()))).unwrap();
+        let (ids, stages) = (globs(&["a[0]", "a*", "a*", "b"]), globs(&["broken", "fixd"]));
+        let selection = Selection { ids, stages, categories: globs(&["x"]), groups: globs(&["g"]), shard: None };
+        let record = br#"{"id":"a[0]","evaluation_group":"g","implementations":{"broken":{"source":"","sha256":""}}}"#;
+        let origin = Origin { file: "-".into(), path: std::path::Path::new("-").into(), line: 1 };
+        let mut case = Case::from_record(json::parse(record).unwrap(), origin).unwrap();
+        assert_eq!(selection.clone().apply(&mut case), Selected::No);
+        assert_eq!(Vec::from_iter(selection.unmatched()), [("--id", "b"), ("--stage", "fixd"), ("--category", "x")]);
     }
 }

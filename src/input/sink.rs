@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::document::Document;
-use super::event::{Event, Problem};
+use super::event::{Event, InputFile, Problem};
 use super::limits::MAX_PROBLEMS_PER_FILE;
 use crate::case::{Case, Value};
 
@@ -58,6 +58,10 @@ impl<'a> Sink<'a> {
             Ordering::Greater => return Flow::Continue(()),
         };
         (self.visit)(Event::Problem(Problem { file: document.file.to_string(), line, message }))
+    }
+
+    pub fn file(&mut self, document: &Document, sha256: Option<String>) -> Flow {
+        (self.visit)(Event::File(InputFile { path: document.path.clone(), sha256 }))
     }
 
     pub fn failure(&mut self, document: &Document, error: &io::Error) -> Flow {

@@ -16,7 +16,7 @@ type Identity = (u64, u64);
 
 pub fn file(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
     match File::open(path) {
-        Ok(file) => recognise::read_file(&file, document, sink),
+        Ok(file) => recognise::read(&file, Some(&file), document, sink),
         Err(error) => sink.failure(document, &error),
     }
 }

@@ -78,6 +78,7 @@ impl Source {
             let read = match event {
                 Event::Case(case) => self.select(case, &mut tally),
                 Event::Problem(problem) => Some(Read::Problem(problem)),
+                Event::File(_) => None,
                 Event::PassedOver { file, why } => Some(Read::PassedOver { file, why }),
             };
             flow = read.map_or(ControlFlow::Continue(()), &mut visit);

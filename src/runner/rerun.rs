@@ -8,7 +8,7 @@ use crate::text::printable;
 
 /// `flags` are the options of this run that are not at their defaults.
 pub fn command(case: &Case, stage: &Stage, python: &Interpreter, flags: &[std::ffi::OsString]) -> String {
-    let path = &*case.origin.path;
+    let path = &*case.origin.path.to_string_lossy();
     let path = if path.starts_with('-') && path != "-" { format!("./{path}") } else { path.to_owned() };
     let (id, stage, python) = (glob_for(&case.id), glob_for(&stage.name), python.path.to_string_lossy());
     let words = ["failmap", "verify", &path, "--id", &id, "--stage", &stage, "--python", &python];

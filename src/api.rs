@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::input::{self, Selection};
+use crate::input;
+use crate::jobs::verify::{Output, Verify};
 use crate::judge::{self, Verdict};
 use crate::python::Spec;
-use crate::runner::{self, Engines, EnginesDisagree, Event, Plan, Source};
+use crate::runner::{self, Cases, Ending, Event};
 use crate::sandbox::Limits;
-use crate::settings::{EngineKind, Settings};
+use crate::settings::Settings;
 
 /// Runs cases and compares them with their recordings, as `failmap verify` does.
 ///
@@ -83,34 +84,26 @@ impl Verifier {
 
     fn verify_here(&self, path: PathBuf) -> anyhow::Result<Report> {
         let spec = self.python.as_deref().map_or(Ok(Spec::default()), str::parse).map_err(anyhow::Error::msg)?;
-        let source = Source::new(vec![path], Selection::default(), None).replayable();
-        runner::runtime(self.settings.jobs)?.block_on(async {
-            match self.collect(&source, &spec, self.settings.clone()).await {
-                Err(error) if error.is::<EnginesDisagree>() => {
-                    self.collect(&source, &spec, Settings { engine: EngineKind::Fresh, ..self.settings.clone() }).await
-                }
-                report => report,
-            }
-        })
-    }
-
-    async fn collect(&self, source: &Source, spec: &Spec, settings: Settings) -> anyhow::Result<Report> {
-        let engines = Engines::start(std::slice::from_ref(spec), settings.clone()).await?;
-        let plan = Plan { engines, settings, journal: None };
-        let mut report = Report { results: Vec::new(), problems: Vec::new() };
+        let settings = Settings { paths: vec![path], pythons: vec![spec], ..self.settings.clone() };
+        let mut report = Report { results: Vec::new(), problems: Vec::new(), warnings: Vec::new() };
         let consume = |event| {
             match event {
-                Event::Stage { results, .. } => {
-                    report.results.extend(results.into_iter().map(StageResult::from_judged))
+                Event::Item(Output::Row(row)) => {
+                    report.results.extend(row.results.into_iter().map(StageResult::from_judged))
                 }
                 Event::Problem(problem) => report.problems.push(Problem(problem)),
-                _ => {}
+                Event::Warning(warning) => report.warnings.push(warning),
+                Event::Restart => (report.results, report.problems) = Default::default(),
+                Event::Item(_) | Event::File(_) | Event::PassedOver { .. } | Event::Python(_) | Event::End(_) => {}
             }
             Ok(())
         };
-        let nothing_more = |judged| async { Ok((judged, None::<()>)) };
-        runner::verify(source, plan, nothing_more, consume, std::future::pending::<()>()).await?;
-        Ok(report)
+        let new_job = || Verify { settings: settings.clone(), ..Verify::default() };
+        match runner::run(&settings, &Cases::new(&settings), new_job, consume)? {
+            Ending::Complete => Ok(report),
+            Ending::Interrupted(_) => anyhow::bail!("the run was interrupted"),
+            Ending::Failed(error) => Err(error),
+        }
     }
 }
 
@@ -119,6 +112,7 @@ impl Verifier {
 pub struct Report {
     results: Vec<StageResult>,
     problems: Vec<Problem>,
+    warnings: Vec<String>,
 }
 
 impl Report {
@@ -136,6 +130,11 @@ impl Report {
     /// The input that could not be read.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// What the command would have warned of, such as running without the sandbox. The wording may change.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 }
 

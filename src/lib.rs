@@ -26,15 +26,18 @@
 //! command with `--format json`.
 
 mod api;
-mod atomic;
 mod case;
 mod cli;
 mod engine;
+mod exit;
 mod input;
+mod interrupt;
 mod jobs;
 mod judge;
+mod output;
 mod python;
 mod report;
+mod results;
 mod runner;
 mod sandbox;
 mod settings;

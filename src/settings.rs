@@ -30,7 +30,6 @@ impl EngineKind {
 }
 
 #[derive(Debug, Clone)]
-#[expect(dead_code, reason = "the commands are moving onto one runner")]
 pub struct Settings {
     /// The files and folders that hold the cases. `-` is standard input.
     pub paths: Vec<PathBuf>,

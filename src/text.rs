@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::io;
 
 use sha2::{Digest, Sha256};
 
@@ -39,8 +40,46 @@ pub fn printable_block(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-/// Like [`printable`] for JSON text, whose meaning stays the same.
-pub fn printable_json(json: &str) -> Cow<'_, str> {
+/// A stream of JSON that is made printable on its way, without changing what it means.
+pub struct SafeJson<'a> {
+    out: &'a mut dyn io::Write,
+    /// A CI command may span two writes but never two lines.
+    line: Vec<u8>,
+}
+
+impl<'a> SafeJson<'a> {
+    /// Passes on what `write` writes, and ends it with a line feed if it has none.
+    pub fn write(
+        out: &'a mut dyn io::Write,
+        write: impl FnOnce(&mut dyn io::Write) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut safe = Self { out, line: Vec::new() };
+        write(&mut safe)?;
+        if !safe.line.is_empty() {
+            io::Write::write_all(&mut safe, b"\n")?;
+        }
+        Ok(safe.out.flush()?)
+    }
+}
+
+impl io::Write for SafeJson<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let whole = memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
+        if whole > 0 {
+            self.line.extend_from_slice(&bytes[..whole]);
+            self.out.write_all(printable_json(str::from_utf8(&self.line).map_err(io::Error::other)?).as_bytes())?;
+            self.line.clear();
+        }
+        self.line.extend_from_slice(&bytes[whole..]);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+fn printable_json(json: &str) -> Cow<'_, str> {
     let needs_escape = |c| is_invisible(c) && c != '\n';
     // Whole archives pass through here, and a test without an early exit is vectorised.
     let is_plain = |bytes: &[u8]| bytes.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));

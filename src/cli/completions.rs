@@ -1,13 +1,10 @@
 //! `failmap completions`: a shell's completion script, made from the same source as `--help`.
 
-use std::io::Write;
-
-use anyhow::{Context, Result};
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::Cli;
-use super::exit::Exit;
+use crate::exit::{Exit, Failure};
+use crate::report::console;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,11 +19,10 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn run(args: CompletionsArgs) -> Result<Exit> {
+pub fn run(args: CompletionsArgs, mut command: Command) -> Result<Exit, Failure> {
     // The generator panics if a write fails, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "failmap", &mut script);
-    let mut out = std::io::stdout().lock();
-    out.write_all(&script).and_then(|()| out.flush()).context("cannot write to standard output")?;
+    clap_complete::generate(args.shell, &mut command, "failmap", &mut script);
+    console::print(|out| Ok(out.write_all(&script)?))?;
     Ok(Exit::Success)
 }

@@ -1,16 +1,17 @@
 //! `failmap doctor`: the Pythons found, and a live proof of each sandbox layer.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
-use super::exit::{Exit, usage};
 use crate::case::Script;
 use crate::engine::{Engine, probe_layers};
+use crate::exit::{Exit, Failure, usage};
+use crate::interrupt;
 use crate::python::{Finder, Interpreter, Spec};
+use crate::report::console;
 use crate::runner;
 use crate::sandbox::{Limits, Sandbox, Support};
 use crate::settings::Settings;
@@ -23,16 +24,25 @@ pub struct DoctorArgs {
     python: Spec,
 }
 
-pub fn run(args: DoctorArgs) -> Result<Exit> {
+pub fn run(args: DoctorArgs) -> Result<Exit, Failure> {
+    if args.python == Spec::Recorded {
+        return Err(usage(anyhow!("`--python recorded` needs a record to take the version from")));
+    }
+    interrupt::listen()?;
     let mut text = String::new();
-    let examined = runner::runtime(1)?.block_on(examine(&args.python, &mut text));
-    std::io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")?;
-    examined.map(|()| Exit::Success)
+    let examined = runner::runtime(1)?.block_on(async {
+        tokio::select! {
+            examined = examine(&args.python, &mut text) => examined,
+            _ = interrupt::wait() => Ok(()),
+        }
+    });
+    console::print(|out| Ok(out.write_all(text.as_bytes())?))?;
+    interrupt::received().map_or_else(|| Ok(examined.map(|()| Exit::Success)?), Ok)
 }
 
 async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
     let mut finder = Finder::default();
-    let chosen = finder.resolve(spec).map_err(|error| if *spec == Spec::Recorded { usage(error) } else { error });
+    let chosen = finder.resolve(spec);
     let (mut pythons, passed_over) = finder.all();
     let is_chosen = |python: &Arc<Interpreter>| chosen.as_ref().is_ok_and(|chosen| Arc::ptr_eq(chosen, python));
     if !pythons.iter().any(is_chosen) {

@@ -1,14 +1,11 @@
 //! `failmap drift`: every stage on several Pythons, and where each result changes.
 
-use anyhow::Result;
 use clap::Args;
 
-use super::exit::Exit;
-use super::job::{self, JobArgs};
-use crate::jobs::drift::{self, Finding};
+use super::verify::JudgingArgs;
+use crate::exit::{Exit, Failure};
+use crate::jobs::verify::Compare;
 use crate::python::Spec;
-use crate::report::Command;
-use crate::runner::Judged;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,18 +27,9 @@ pub struct DriftArgs {
     no_explain: bool,
 
     #[command(flatten)]
-    job: JobArgs,
+    judging: JudgingArgs,
 }
 
-pub fn run(args: DriftArgs) -> Result<Exit> {
-    if args.no_explain {
-        job::run(&args.job, Command::Drift, &args.python, |judged| examine(judged, false))
-    } else {
-        job::run(&args.job, Command::Drift, &args.python, |judged| examine(judged, true))
-    }
-}
-
-async fn examine(judged: Judged, explain: bool) -> Result<(Judged, Option<Finding>)> {
-    let finding = drift::examine(&judged, explain).await?;
-    Ok((judged, finding))
+pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
+    args.judging.run(args.python, if args.no_explain { Compare::Versions } else { Compare::Lines })
 }

@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 use clap::Args;
 use sha2::{Digest, Sha256};
 
-use super::exit::Exit;
+use super::drive;
 use super::options::InputArgs;
-use super::reading::read_selected;
 use crate::case::{Case, Stage};
-use crate::report::{print_error, print_remark};
+use crate::exit::{Exit, Failure};
+use crate::output::{Guard, Replaces};
+use crate::report::{Console, Verbosity};
 use crate::text::{count, printable, printable_block};
 
 const EXAMPLES: &str = "\
@@ -43,22 +44,25 @@ pub struct ExtractArgs {
     input: InputArgs,
 }
 
-pub fn run(args: ExtractArgs) -> Result<Exit> {
-    let mut extraction =
-        Extraction { out: &args.out, force: args.force, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
-    let tally = read_selected(&args.input, args.verbose, |case| extraction.add(case))?;
+pub fn run(args: ExtractArgs) -> Result<Exit, Failure> {
+    let settings = args.input.settings()?;
+    let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
+    let (out, force, guard) = (&*args.out, args.force, Guard::new(&settings.paths));
+    let mut extraction = Extraction { out, force, guard, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
+    let survey = drive::read(&settings, &mut console, |case, console| extraction.add(case, console))?;
     let Extraction { cases, scripts, refused, .. } = extraction;
     let (scripts, cases) = (count(scripts, "script"), count(cases, "case"));
     let mut summary = format!("{scripts} of {cases} in {}", args.out.display());
     if refused > 0 {
         summary.extend([", ", &count(refused, "path"), " left as found"]);
     }
-    Ok(tally.conclude(summary).max(if refused > 0 { Exit::BadInput } else { Exit::Success }))
+    Ok(survey.conclude(summary, &console).max(if refused > 0 { Exit::BadInput } else { Exit::Success }))
 }
 
 struct Extraction<'a> {
     out: &'a Path,
     force: bool,
+    guard: Guard,
     /// How often each folder name has been wanted.
     uses: HashMap<String, u64>,
     cases: u64,
@@ -67,28 +71,28 @@ struct Extraction<'a> {
 }
 
 impl Extraction<'_> {
-    fn add(&mut self, case: &Case) -> Result<()> {
+    fn add(&mut self, case: &Case, console: &Console) -> Result<()> {
         if case.stages.iter().all(|stage| stage.script.is_err()) {
             return Ok(());
         }
-        let folder = self.folder_for(&case.id);
+        let folder = self.folder_for(&case.id, console);
         // A link could lead anywhere, so not even --force goes through one.
         if fs::symlink_metadata(&folder).is_ok_and(|found| !found.is_dir()) {
-            self.refuse(&folder, "it is a link or a file, not a folder; move it away");
+            self.refuse(&folder, "it is a link or a file, not a folder; move it away", console);
             return Ok(());
         }
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         for stage in &case.stages {
             if let Ok(script) = &stage.script {
-                self.scripts += u64::from(self.write(&folder.join(script_name(stage)), script.source())?);
+                self.scripts += u64::from(self.write(&folder.join(script_name(stage)), script.source(), console)?);
             }
         }
         self.cases += 1;
-        self.write(&folder.join("README.txt"), &describe(case)).map(drop)
+        self.write(&folder.join("README.txt"), &describe(case), console).map(drop)
     }
 
     /// A repeated id gets a folder of its own, so that neither case overwrites the other.
-    fn folder_for(&mut self, id: &str) -> PathBuf {
+    fn folder_for(&mut self, id: &str, console: &Console) -> PathBuf {
         let mut name = file_name(id);
         let uses = self.uses.entry(name.clone()).or_default();
         *uses += 1;
@@ -97,21 +101,22 @@ impl Extraction<'_> {
         }
         let folder = self.out.join(&name);
         if name != id {
-            print_remark(&format!("note: {id} goes to {}", folder.display()));
+            console.remark(&format!("note: {id} goes to {}", folder.display()));
         }
         folder
     }
 
     /// Tells whether `path` now has the content.
-    fn write(&mut self, path: &Path, content: &str) -> Result<bool> {
+    fn write(&mut self, path: &Path, content: &str, console: &Console) -> Result<bool> {
         if let Ok(found) = fs::symlink_metadata(path) {
             let has_size = found.is_file() && found.len() == content.len() as u64;
             if has_size && fs::read(path).is_ok_and(|bytes| bytes == content.as_bytes()) {
                 return Ok(true);
             }
-            if found.is_dir() || !self.force {
-                let why = if found.is_dir() { "it is a folder" } else { "it has other content; --force replaces it" };
-                self.refuse(path, why);
+            let obstacle =
+                if found.is_dir() { Some("it is a folder") } else { self.guard.loss(path, Replaces::NoCases) };
+            if let Some(why) = obstacle.or((!self.force).then_some("it has other content; --force replaces it")) {
+                self.refuse(path, why, console);
                 return Ok(false);
             }
         }
@@ -119,9 +124,9 @@ impl Extraction<'_> {
         Ok(true)
     }
 
-    fn refuse(&mut self, path: &Path, why: &str) {
+    fn refuse(&mut self, path: &Path, why: &str, console: &Console) {
         self.refused += 1;
-        print_error([&*format!("cannot write {}: {why}", path.display())]);
+        console.error(&format!("cannot write {}: {why}", path.display()));
     }
 }
 

@@ -1,17 +1,17 @@
 //! `failmap list`: an inventory with the digests checked, or the records themselves. Runs nothing.
 
-use std::fmt::Write as _;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::exit::Exit;
+use super::drive::{self, Survey};
 use super::options::InputArgs;
-use super::reading::{Tally, read_selected};
 use crate::case::Case;
-use crate::text::{count, printable, printable_json, shorten};
+use crate::exit::{Exit, Failure};
+use crate::report::{Console, Verbosity, console};
+use crate::text::{count, printable, shorten};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,14 +19,12 @@ Examples:
   failmap list page.txt --format jsonl > page.jsonl
   failmap list archive.jsonl --shard 1/4 --format jsonl > part-1.jsonl";
 
-const CANNOT_WRITE: &str = "cannot write to standard output";
-
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ListArgs {
     /// What goes to stdout; notes, problems and the summary go to stderr
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: ListFormat,
 
     /// Name each file that is passed over
     #[arg(short, long)]
@@ -37,7 +35,7 @@ pub struct ListArgs {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum Format {
+enum ListFormat {
     /// A table
     Human,
     /// The table's facts, for programs
@@ -46,25 +44,29 @@ enum Format {
     Jsonl,
 }
 
-pub fn run(args: ListArgs) -> Result<Exit> {
+pub fn run(args: ListArgs) -> Result<Exit, Failure> {
     let mut listing: Box<dyn Listing> = match args.format {
-        Format::Human => Box::new(Table::default()),
-        Format::Json => Box::new(Inventory::default()),
-        Format::Jsonl => Box::new(WholeRecords::default()),
+        ListFormat::Human => Box::new(Table::default()),
+        ListFormat::Json => Box::new(Inventory::default()),
+        ListFormat::Jsonl => Box::new(WholeRecords),
     };
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let mut stages = 0;
-    let tally = read_selected(&args.input, args.verbose, |case| {
-        stages += case.stages.len() as u64;
-        listing.add(case, &mut out).context(CANNOT_WRITE)
-    })?;
-    listing.finish(&tally, &mut out).and_then(|()| out.flush()).context(CANNOT_WRITE)?;
-    Ok(tally.conclude(format!("{}, {}", count(tally.selected, "case"), count(stages, "script"))))
+    let settings = args.input.settings()?;
+    let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
+    let (mut survey, mut stages) = (Survey::default(), 0);
+    let write = |out: &mut dyn Write| {
+        survey = drive::read(&settings, &mut console, |case, _| {
+            stages += case.stages.len() as u64;
+            Ok(listing.add(case, out)?)
+        })?;
+        Ok(listing.finish(&survey, out)?)
+    };
+    if matches!(args.format, ListFormat::Human) { console::print(write) } else { console::print_json(write) }?;
+    Ok(survey.conclude(format!("{}, {}", count(survey.selected, "case"), count(stages, "script")), &console))
 }
 
 trait Listing {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()>;
-    fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()>;
+    fn finish(&mut self, survey: &Survey, out: &mut dyn Write) -> io::Result<()>;
 }
 
 /// Rows are written in batches, so that columns line up without the whole table in memory.
@@ -112,7 +114,7 @@ impl Listing for Table {
         if self.rows.len() == Self::BATCH { self.write_rows(out) } else { Ok(()) }
     }
 
-    fn finish(&mut self, _: &Tally, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &Survey, out: &mut dyn Write) -> io::Result<()> {
         self.write_rows(out)
     }
 }
@@ -144,32 +146,26 @@ impl Listing for Inventory {
             "notes": case.notes,
         });
         let before = if std::mem::replace(&mut self.has_cases, true) { "," } else { Self::START };
-        write!(out, "{before}\n{}", printable_json(&entry.to_string()))
+        write!(out, "{before}\n{entry}")
     }
 
-    fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
         let start = if self.has_cases { "" } else { Self::START };
-        let problems = serde_json::to_string(&tally.problems)?;
-        let problems = printable_json(&problems);
+        let problems = serde_json::to_string(&survey.problems)?;
         let summary =
-            json!({"records": tally.records, "corrupt": tally.corrupt, "files_passed_over": tally.passed_over});
+            json!({"records": survey.records, "corrupt": survey.corrupt, "files_passed_over": survey.passed_over});
         writeln!(out, "{start}\n],\"problems\":{problems},\"summary\":{summary}}}")
     }
 }
 
-#[derive(Default)]
-struct WholeRecords {
-    line: String,
-}
+struct WholeRecords;
 
 impl Listing for WholeRecords {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
-        self.line.clear();
-        write!(self.line, "{:#}", case.record).map_err(io::Error::other)?;
-        writeln!(out, "{}", printable_json(&self.line))
+        out.write_all(format!("{:#}\n", case.record).as_bytes())
     }
 
-    fn finish(&mut self, _: &Tally, _: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &Survey, _: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Args;
 
-use super::exit::{Exit, usage};
-use super::output::{BaselineArgs, Output, OutputArgs};
-use crate::report::{Shards, SpoolFault};
+use super::outputs::{OutputArgs, Outputs};
+use crate::exit::{Exit, Failure};
+use crate::report::Console;
+use crate::results::Shards;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,17 +24,15 @@ pub struct MergeArgs {
 
     #[command(flatten)]
     output: OutputArgs,
-
-    #[command(flatten)]
-    baseline: BaselineArgs,
 }
 
-pub fn run(args: MergeArgs) -> Result<Exit> {
-    let shards =
-        Shards::read(&args.reports).map_err(|error| if error.is::<SpoolFault>() { error } else { usage(error) })?;
-    let mut output = Output::for_merge(&args.output, &args.baseline, shards.head())?;
-    shards.visit_problems(|problem| output.problem(problem))?;
-    shards.results().try_for_each(|result| output.result(result?))?;
-    shards.drift().try_for_each(|finding| output.drift(finding?))?;
-    output.conclude()
+pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
+    let shards = Shards::read(&args.reports)?;
+    let mut outputs = Outputs::open(&args.output, &args.reports, None, shards.head())?;
+    let mut console = Console::new(args.output.verbosity.get(), None);
+    shards.replay(|event| {
+        console.announce(&event);
+        outputs.take(event, &mut console)
+    })?;
+    Ok(outputs.conclude(&console)?)
 }

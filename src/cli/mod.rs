@@ -1,27 +1,24 @@
-//! Flags to checked options, one file per command, and the exit code.
+//! Flags to settings, one file per command, and the exit code.
 
 mod completions;
 mod doctor;
 mod drift;
-mod exit;
+mod drive;
 mod extract;
-mod interrupt;
-mod job;
 mod list;
 mod merge;
 mod options;
-mod output;
-mod reading;
+mod outputs;
 mod record;
 mod score;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{report, sandbox};
-use exit::Exit;
+use crate::report::console;
+use crate::{interrupt, sandbox};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,15 +74,11 @@ pub fn main() -> ExitCode {
         Command::Extract(args) => extract::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Doctor(args) => doctor::run(args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
     };
-    let exit = ran.unwrap_or_else(|error| {
-        print_error(&error);
-        Exit::for_error(&error)
+    let exit = ran.unwrap_or_else(|failure| {
+        console::print_error(&failure.error);
+        failure.exit
     });
-    ExitCode::from(exit as u8)
-}
-
-fn print_error(error: &anyhow::Error) {
-    report::print_error(format!("{error:#}").lines().map(str::trim_start));
+    ExitCode::from(interrupt::cut_output().unwrap_or(exit) as u8)
 }

@@ -1,4 +1,4 @@
-//! The flags that several commands share, and the checked options that they become.
+//! The flags that several commands share, and the settings that they become.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,14 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 
-use super::exit::usage;
+use crate::exit::{Failure, usage};
 use crate::input::{Globs, Selection, Shard};
-use crate::runner::Source;
+use crate::python::Spec;
+use crate::report::Verbosity;
 use crate::sandbox::{Limits, Size};
 use crate::settings::{EngineKind, Settings};
-
-pub const UNCONFINED_WARNING: &str =
-    "--no-sandbox: scripts run with all of your rights; only time and output are limited";
 
 #[derive(Debug, Clone, Args)]
 pub struct InputArgs {
@@ -26,8 +24,8 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    pub fn source(&self) -> Result<Source> {
-        self.selection.source(self.paths.clone())
+    pub fn settings(&self) -> Result<Settings, Failure> {
+        self.selection.settings(self.paths.clone())
     }
 }
 
@@ -60,7 +58,7 @@ pub struct SelectionArgs {
 }
 
 impl SelectionArgs {
-    pub fn source(&self, paths: Vec<PathBuf>) -> Result<Source> {
+    pub fn settings(&self, paths: Vec<PathBuf>) -> Result<Settings, Failure> {
         let globs =
             |flag: &str, patterns| Globs::new(patterns).with_context(|| format!("cannot use {flag}")).map_err(usage);
         let selection = Selection {
@@ -70,12 +68,7 @@ impl SelectionArgs {
             groups: globs("--group", &self.group)?,
             shard: self.shard,
         };
-        Ok(Source::new(paths, selection, self.expect_records))
-    }
-
-    /// All of the globs, which the shards of one run share.
-    pub fn patterns(&self) -> [&[String]; 4] {
-        [&self.id, &self.stage, &self.category, &self.group]
+        Ok(Settings { paths, selection, expected_records: self.expect_records, ..Settings::default() })
     }
 }
 
@@ -140,7 +133,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl EngineArgs {
-    pub fn settings(&self) -> Settings {
+    pub fn apply(&self, settings: Settings) -> Settings {
         let LimitArgs { timeout, memory, max_output, max_disk, max_files, max_threads, max_descriptors } = self.limits;
         Settings {
             limits: Limits {
@@ -155,26 +148,37 @@ impl EngineArgs {
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
             engine: self.engine,
-            jobs: self.jobs.map_or(Settings::default().jobs, usize::from),
-            ..Settings::default()
+            jobs: self.jobs.map_or(settings.jobs, usize::from),
+            ..settings
         }
     }
 }
 
 #[derive(Debug, Clone, Args)]
-#[command(next_help_heading = "Judging")]
-pub struct PolicyArgs {
-    /// Count a difference in raw stdout or stderr as drift, not as a note
-    #[arg(long)]
-    strict: bool,
-
-    /// Run each stage N times, under different hash seeds, to expose flaky ones
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
-    repeat: u32,
+pub struct PythonArg {
+    /// A path, a command, a version such as 3.12, or `recorded` for each record's own
+    #[arg(long, value_name = "SPEC", default_value_t)]
+    pub python: Spec,
 }
 
-impl PolicyArgs {
-    pub fn apply(&self, settings: Settings) -> Settings {
-        Settings { strict: self.strict, repeat: self.repeat, ..settings }
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Output")]
+pub struct VerbosityArgs {
+    /// Show everything: each stage or sample, its checks, and the files passed over
+    #[arg(short, long, conflicts_with = "quiet")]
+    pub verbose: bool,
+
+    /// Show only errors and the summary line
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+impl VerbosityArgs {
+    pub fn get(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
     }
 }

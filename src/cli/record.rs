@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use tokio::sync::mpsc;
 
-use super::exit::{Exit, usage};
-use super::interrupt::Interrupt;
-use super::options::{EngineArgs, SelectionArgs, UNCONFINED_WARNING};
+use super::drive;
+use super::options::{EngineArgs, PythonArg, SelectionArgs, VerbosityArgs};
 use crate::case::{Case, Origin, Script};
-use crate::jobs::record::{self, Event, RecordFile};
-use crate::python::Spec;
+use crate::exit::{Exit, Failure, usage};
+use crate::input::{MAX_RECORD_BYTES, read_text};
+use crate::jobs::record::{self, Record, RecordFile};
+use crate::output::{Guard, Replaces};
+use crate::report::Console;
 use crate::report::record::Changes;
-use crate::report::{Console, Verbosity};
-use crate::runner::{self, Engines, Read, Tally};
+use crate::runner::{Cases, Event};
+use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,9 +44,8 @@ pub struct RecordArgs {
     #[arg(long)]
     skip_refused: bool,
 
-    /// A path, a command, a version such as 3.12, or `recorded` for each record's own
-    #[arg(long, value_name = "SPEC", default_value_t)]
-    python: Spec,
+    #[command(flatten)]
+    python: PythonArg,
 
     #[command(flatten)]
     selection: SelectionArgs,
@@ -53,13 +53,8 @@ pub struct RecordArgs {
     #[command(flatten)]
     engine: EngineArgs,
 
-    /// List every stage and every change
-    #[arg(short, long, conflicts_with = "quiet", help_heading = "Output")]
-    verbose: bool,
-
-    /// Show only refusals and the summary line
-    #[arg(short, long, help_heading = "Output")]
-    quiet: bool,
+    #[command(flatten)]
+    verbosity: VerbosityArgs,
 }
 
 fn stage_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -69,51 +64,59 @@ fn stage_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     }
 }
 
-pub fn run(args: RecordArgs) -> Result<Exit> {
-    args.refuse_to_lose_input().map_err(usage)?;
-    let input = args.input()?;
-    let settings = args.engine.settings();
-    let verbosity = Verbosity::from_flags(args.quiet, args.verbose);
-    let (mut console, mut changes) = (Console::aside(verbosity, "cases"), Changes::new(verbosity));
-    if !settings.confined {
-        console.warn(UNCONFINED_WARNING);
+pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
+    if args.out == Path::new("-") {
+        return Err(usage(anyhow!("--out takes a file; the changes go to standard output")));
+    }
+    let pythons = vec![args.python.python.clone()];
+    let mut settings = args.engine.apply(Settings { pythons, ..args.selection.settings(args.paths.clone())? });
+    let selection = &settings.selection;
+    let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
+    let mut guard = Guard::new(args.paths.iter().chain(args.script.iter().map(|(_, path)| path)));
+    let out = guard.allow("--out", &args.out, if is_partial { Replaces::OtherCases } else { Replaces::OwnInput })?;
+    let mut made = Vec::new();
+    if !args.script.is_empty() {
+        // Here `--id` names the new case, and selects nothing.
+        made.push(args.new_case(std::mem::take(&mut settings.selection).patterns()[0]).map_err(usage)?);
     }
 
-    let mut has_problems = false;
-    let (file, stopped) = runner::runtime(settings.jobs)?.block_on(async {
-        // A signal must not strand the draft, so it is made only now.
-        let mut interrupt = Interrupt::listen()?;
-        let mut file = RecordFile::create(&args.out)?;
-        let engines = Engines::start(std::slice::from_ref(&args.python), settings.clone()).await?;
-        let consume = |event| {
+    let verbosity = args.verbosity.get();
+    let mut console = Console::new(verbosity, Some("cases"));
+    let blank = || (RecordFile::new(&out), Changes::new(verbosity), false);
+    let (mut file, mut changes, mut has_problems) = blank();
+    let cases = Cases::new(&settings).with_made(made);
+    let cut_short = drive::run(
+        &settings,
+        &cases,
+        || Record,
+        &mut console,
+        |event, console| {
             match event {
-                Event::Recorded { record, stages } => {
-                    file.push(record)?;
-                    console.show(&changes.recorded(&stages))?;
+                Event::Item(Ok(recorded)) => {
+                    file.push(recorded.record)?;
+                    console.show(changes.recorded(&recorded.stages))?;
+                    console.advance();
                 }
-                Event::Refused(refusal) => console.show(&changes.refused(&refusal))?,
-                Event::Problem(problem) => {
-                    console.problem(&problem);
-                    has_problems = true;
+                Event::Item(Err(refusal)) => {
+                    console.show(changes.refused(&refusal))?;
+                    console.advance();
                 }
-                Event::End => {}
+                Event::Problem(_) => has_problems = true,
+                Event::Restart => (file, changes, has_problems) = blank(),
+                Event::File(_) | Event::PassedOver { .. } | Event::Warning(_) | Event::Python(_) | Event::End(_) => {}
             }
-            console.progress(changes.cases + changes.refused, None);
             Ok(())
-        };
-        let stopped = record::run(input, engines, consume, interrupt.wait()).await?;
-        anyhow::Ok((file, stopped))
-    })?;
+        },
+    )?;
 
     let is_whole = changes.refused == 0 || args.skip_refused && changes.cases > 0;
-    let is_written = is_whole && !has_problems && stopped.is_none();
+    let is_written = is_whole && !has_problems && cut_short.is_none();
     if is_written {
         file.commit()?;
     }
-    drop(console);
-    Console::aside(Verbosity::Quiet, "cases").show(&changes.summary(&args.out, is_written))?;
-    Ok(match stopped {
-        Some(signal) => signal,
+    console.show(changes.summary(&args.out, is_written))?;
+    Ok(match cut_short {
+        Some(exit) => exit,
         None if has_problems => Exit::BadInput,
         None if changes.refused > 0 => Exit::Findings,
         None => Exit::Success,
@@ -121,45 +124,17 @@ pub fn run(args: RecordArgs) -> Result<Exit> {
 }
 
 impl RecordArgs {
-    fn input(&self) -> Result<mpsc::Receiver<Read>> {
-        if self.script.is_empty() {
-            return self.selection.source(self.paths.clone())?.stream(Some);
-        }
-        let case = self.new_case().map_err(usage)?;
-        let (sender, receiver) = mpsc::channel(2);
-        for read in [Read::Case(Box::new(case), 0), Read::End(Tally::default())] {
-            sender.try_send(read).map_err(|_| anyhow!("cannot queue the new case"))?;
-        }
-        Ok(receiver)
-    }
-
-    fn new_case(&self) -> Result<Case> {
-        let [[id], ..] = self.selection.patterns() else { bail!("a new case takes exactly one --id") };
+    fn new_case(&self, ids: &[String]) -> Result<Case> {
+        let [id] = ids else { bail!("a new case takes exactly one --id") };
         let mut stages: Vec<(String, Script)> = Vec::new();
         for (stage, path) in &self.script {
             ensure!(stages.iter().all(|(known, _)| known != stage), "--script names the stage `{stage}` twice");
-            let source = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let source =
+                read_text(path, MAX_RECORD_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
             stages.push((stage.clone(), Script::authored(&source)));
         }
         let out = self.out.to_string_lossy();
         let origin = Origin { file: out.as_ref().into(), path: std::path::Path::new(out.as_ref()).into(), line: 1 };
         Case::from_record(record::new_record(id, &stages), origin).map_err(|why| anyhow!("cannot make the case: {why}"))
-    }
-
-    /// Recording a file in place is fine, as long as all of it is written back.
-    fn refuse_to_lose_input(&self) -> Result<()> {
-        ensure!(self.out != Path::new("-"), "--out takes a file; the changes go to standard output");
-        let Ok(out) = self.out.canonicalize() else { return Ok(()) };
-        let is_out = |path: &PathBuf| path.canonicalize().is_ok_and(|path| path == out);
-        let is_partial = self.skip_refused
-            || self.selection.patterns().iter().any(|globs| !globs.is_empty())
-            || self.selection.source(Vec::new())?.selection.shard.is_some();
-        let loses = is_partial && self.paths.iter().any(is_out) || self.script.iter().any(|(_, path)| is_out(path));
-        ensure!(
-            !loses,
-            "writing to {} would lose some of the input\nhelp: give --out another file",
-            self.out.display()
-        );
-        Ok(())
     }
 }

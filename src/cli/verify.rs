@@ -1,15 +1,24 @@
-//! `failmap verify`: every stage on one Python, against its recording.
+//! `failmap verify`: every stage on one Python, against its recording. `drift` runs the same way.
 
-use anyhow::Result;
-use clap::Args;
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::exit::Exit;
-use super::job::{self, JobArgs};
-use crate::jobs::drift::Finding;
-use crate::judge::Verdict;
+use clap::{Args, value_parser};
+
+use super::drive;
+use super::options::{EngineArgs, InputArgs, PythonArg};
+use super::outputs::{OutputArgs, Outputs};
+use crate::exit::{Exit, Failure};
+use crate::input::Selected;
+use crate::jobs::verify::{Compare, Verify};
 use crate::python::Spec;
-use crate::report::Command;
-use crate::runner::Judged;
+use crate::report::Console;
+use crate::results::{Command, Head};
+use crate::runner::{Cases, Event, Found, STACK_BYTES};
+use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,28 +32,75 @@ A script that fails exactly as recorded has reproduced.";
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct VerifyArgs {
-    /// A path, a command, a version such as 3.12, or `recorded` for each record's own
-    #[arg(long, value_name = "SPEC", default_value_t)]
-    python: Spec,
+    #[command(flatten)]
+    python: PythonArg,
 
     #[command(flatten)]
-    job: JobArgs,
+    judging: JudgingArgs,
 }
 
-pub fn run(args: VerifyArgs) -> Result<Exit> {
-    job::run(&args.job, Command::Verify, &[args.python], note_unrun_version)
+/// The flags that `verify` and `drift` share.
+#[derive(Debug, Args)]
+pub struct JudgingArgs {
+    #[command(flatten)]
+    input: InputArgs,
+
+    /// Count a difference in raw stdout or stderr as drift, not as a note
+    #[arg(long, help_heading = "Judging")]
+    strict: bool,
+
+    /// Run each stage N times, under different hash seeds, to expose flaky ones
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
+    #[arg(help_heading = "Judging")]
+    repeat: u32,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    /// Keep a journal in this file, and go on from it after an interruption
+    #[arg(long, value_name = "FILE", help_heading = "Gating")]
+    resume: Option<PathBuf>,
 }
 
-/// Drift on one Python does not show that the recording holds on its own.
-async fn note_unrun_version(mut judged: Judged) -> Result<(Judged, Option<Finding>)> {
-    for (result, engine) in judged.results.iter_mut().zip(&judged.engines) {
-        if result.verdict == Verdict::Drifted
-            && let Some(version) = judged.case.recorded_python().filter(|version| !engine.python().is_version(version))
-        {
-            result
-                .notes
-                .push(format!("the recording's Python, {version}, was not run; `failmap drift` compares versions"));
-        }
+pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
+    args.judging.run(vec![args.python.python], Compare::Nothing)
+}
+
+impl JudgingArgs {
+    pub fn run(&self, pythons: Vec<Spec>, compare: Compare) -> Result<Exit, Failure> {
+        let (strict, repeat, list_checks) = (self.strict, self.repeat, self.output.verbosity.verbose);
+        let settings = self.engine.apply(Settings { pythons, strict, repeat, list_checks, ..self.input.settings()? });
+        let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
+        let head = Head::new(command, &settings);
+        let mut outputs = Outputs::open(&self.output, &settings.paths, self.resume.as_deref(), head)?;
+        let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
+        count_stages_aside(&settings, &console);
+
+        let job = Verify { settings: settings.clone(), compare, resume: outputs.resume.clone() };
+        let consume = |event, console: &mut Console| outputs.take(event, console);
+        let cut_short = drive::run(&settings, &Cases::new(&settings), || job.clone(), &mut console, consume)?;
+        let concluded = outputs.conclude(&console);
+        cut_short.map_or(concluded, Ok).map_err(Failure::from)
     }
-    Ok((judged, None))
+}
+
+/// Counts the selected stages for the progress display, once a run has proved long enough to show it.
+fn count_stages_aside(settings: &Settings, console: &Console) {
+    let Some(cases) = Cases::stored(settings) else { return };
+    let (total, delay) = (Arc::clone(&console.total), if std::io::stderr().is_terminal() { 300 } else { 3000 });
+    // Without this thread the display only lacks the time left.
+    let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        std::thread::sleep(Duration::from_millis(delay));
+        let mut stages = 0;
+        cases.read(|event| {
+            if let Event::Item(Found { case, selected: Selected::Yes, .. }) = event {
+                stages += case.stages.len() as u64;
+            }
+            ControlFlow::Continue(())
+        });
+        total.set(stages)
+    });
 }

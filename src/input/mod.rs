@@ -6,6 +6,7 @@
 //! at a bad file.
 
 mod bundle;
+mod contents;
 mod document;
 mod event;
 mod foreign;
@@ -22,12 +23,11 @@ mod unpack;
 mod walk;
 mod window;
 
-#[allow(unused_imports, reason = "reports are about to cite it")]
+pub use contents::Contents;
 pub use event::{Event, InputFile, Problem};
 pub use inputs::Inputs;
 #[cfg(fuzzing)]
 pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
 pub use select::{Globs, Selected, Selection, Shard};
-#[allow(unused_imports, reason = "solutions and baselines are about to be read with it")]
-pub use text::{TextReader, open_text, read_text};
+pub use text::{open_text, read_text};

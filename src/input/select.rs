@@ -103,7 +103,6 @@ pub enum Selected {
 
 impl Selection {
     /// The flag and pattern of each selector that has matched no case given to this selection or a clone of it.
-    #[allow(dead_code, reason = "the runner is about to warn of them")]
     pub fn unmatched(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let parts = [
             ("--id", &self.ids),

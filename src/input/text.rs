@@ -27,7 +27,6 @@ pub fn open_text(path: &Path) -> io::Result<TextReader> {
 }
 
 /// The whole of [`open_text`]. More than `limit` bytes of text are an error, and so is broken UTF-8.
-#[allow(dead_code, reason = "solutions and baselines are about to be read with it")]
 pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     if open_text(path)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)? > limit {

@@ -2,4 +2,7 @@
 
 pub mod drift;
 pub mod record;
+mod rerun;
+pub mod resume;
 pub mod score;
+pub mod verify;

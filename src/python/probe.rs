@@ -2,18 +2,23 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
 use super::Interpreter;
+use crate::interrupt;
 
 const PROBE: &str = include_str!("probe.py");
 /// Generous, because a shim on a cold, loaded machine is slow.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// How soon a signal is noticed.
+const TICK: Duration = Duration::from_millis(100);
 const KEPT_OUTPUT: u64 = 1 << 20;
 
 /// Describes the Python that `command` starts, through any shim. Blocks.
@@ -22,6 +27,7 @@ pub fn probe(command: &Path) -> Result<Interpreter> {
 }
 
 fn describe(command: &Path) -> Result<Interpreter> {
+    ensure!(interrupt::received().is_none(), "the run was interrupted");
     // Files, not pipes: nothing drains a pipe during the wait.
     let capture = || tempfile::tempfile().context("cannot create a temporary file (check TMPDIR)");
     let (stdout, stderr) = (capture()?, capture()?);
@@ -30,11 +36,19 @@ fn describe(command: &Path) -> Result<Interpreter> {
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
+        // A shim may hang in a child of its own, which has to be ended too.
+        .process_group(0)
         .spawn()?;
-    let Some(status) = child.wait_timeout(PATIENCE)? else {
-        child.kill()?;
-        child.wait()?;
-        bail!("it did not answer within {} seconds", PATIENCE.as_secs());
+    let started = Instant::now();
+    let status = loop {
+        if let Some(status) = child.wait_timeout(TICK)? {
+            break status;
+        }
+        if started.elapsed() > PATIENCE || interrupt::received().is_some() {
+            kill_process_group(Pid::from_child(&child), Signal::KILL)?;
+            child.wait()?;
+            bail!("it did not answer within {} seconds", PATIENCE.as_secs());
+        }
     };
     if !status.success() {
         let complaint = read_end(stderr)?;

@@ -6,72 +6,20 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::drift_matrix::{Columns, Overview};
-use super::findings::take_while;
-use super::human::{BAD, BOLD, DIM, WARN};
-use super::model::Report;
+use super::drift_urgency::{Urgency, is_alike};
+use super::style::{BAD, BOLD, DIM, WARN};
 use super::wording::{self, name, sentence};
 use crate::jobs::drift::{Change, Finding};
+use crate::jobs::verify::Row;
 use crate::judge::{StageResult, Verdict};
+use crate::results::Report;
 use crate::text::{count, printable};
 
 /// Without `--verbose`: how many causes each section shows, and how many stages each cause lists.
 const MOST_CAUSES: usize = 200;
 const MOST_STAGES: usize = 20;
 
-/// The sections of the report, most urgent first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    FixedFails,
-    BrokenPasses,
-    Changed,
-    DiffersWhereRecorded,
-    Inconclusive,
-    Accepted,
-    Reproduced,
-}
-
-impl Urgency {
-    fn heading(self) -> &'static str {
-        match self {
-            Self::FixedFails => "A `fixed` stage now fails",
-            Self::BrokenPasses => "A `broken` stage now passes",
-            Self::Changed => "Changed results",
-            Self::DiffersWhereRecorded => "Differs on the version that recorded it",
-            Self::Inconclusive => "No claim about drift",
-            Self::Accepted | Self::Reproduced => "Accepted by the baseline",
-        }
-    }
-}
-
-/// One stage: its result on each interpreter, in the order of the columns.
-pub struct Row {
-    pub results: Vec<StageResult>,
-    pub finding: Option<Finding>,
-}
-
 impl Row {
-    pub fn name(&self) -> String {
-        format!("{} {}", name(&self.results[0].id), name(&self.results[0].stage))
-    }
-
-    pub fn urgency(&self) -> Urgency {
-        let is_no_upgrade = self.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
-        let of = |result: &StageResult| {
-            let is_overall = |field: &str| ["exit_code", "passed"].contains(&field);
-            let flipped = result.differences.iter().any(|one| one.check.is_none() && is_overall(&one.field));
-            match (result.verdict, result.stage.as_str(), result.exit_code == Some(0)) {
-                (Verdict::Reproduced, ..) => Urgency::Reproduced,
-                _ if result.accepted => Urgency::Accepted,
-                (Verdict::Drifted, "fixed", false) if flipped => Urgency::FixedFails,
-                (Verdict::Drifted, "broken", true) if flipped => Urgency::BrokenPasses,
-                (Verdict::Drifted, ..) if is_no_upgrade => Urgency::DiffersWhereRecorded,
-                (Verdict::Drifted, ..) => Urgency::Changed,
-                _ => Urgency::Inconclusive,
-            }
-        };
-        self.results.iter().map(of).min().unwrap_or(Urgency::Reproduced)
-    }
-
     /// The results that did not reproduce, alike ones together. Each group starts with the result
     /// to show for it, and the group with the nearest change comes first.
     fn outcomes(&self) -> Vec<Vec<&StageResult>> {
@@ -98,7 +46,7 @@ impl Row {
 
     /// `same on 3.12.1-3.15.1, differs on 3.8.20-3.11.17`.
     fn versions(&self, columns: &Columns) -> String {
-        let parts = super::model::VERDICTS.into_iter().filter_map(|verdict| {
+        let parts = crate::results::VERDICTS.into_iter().filter_map(|verdict| {
             let results: Vec<_> = self.results.iter().filter(|result| result.verdict == verdict).collect();
             let word = match verdict {
                 Verdict::Reproduced => "same".to_owned(),
@@ -109,12 +57,6 @@ impl Row {
         });
         parts.collect::<Vec<_>>().join("; ")
     }
-}
-
-/// Whether two results are one outcome. What chance gave a flaky stage does not count.
-pub fn is_alike(a: &StageResult, b: &StageResult) -> bool {
-    let exception = |result: &StageResult| result.crash.as_ref().map(|crash| (crash.exception.clone(), crash.line));
-    (a.verdict, a.reason, &a.differences, exception(a)) == (b.verdict, b.reason, &b.differences, exception(b))
 }
 
 /// The stages that share a cause: the first in full, and a line or two for each of the rest.
@@ -193,29 +135,15 @@ pub fn write(out: &mut dyn Write, report: &Report, verbose: bool) -> Result<()> 
     let columns = Columns::new(&report.head.interpreters);
     let mut overview = Overview::new(&columns, verbose);
     let mut sections = BTreeMap::<Urgency, Section>::new();
-    for_each_row(report, &columns, |row| {
+    for row in report.rows() {
+        let row = row?;
         overview.add(&row);
         if row.urgency() != Urgency::Reproduced {
             sections.entry(row.urgency()).or_default().add(&row, &columns, verbose);
         }
-    })?;
+    }
     sections.into_iter().try_for_each(|(urgency, section)| section.write(out, urgency))?;
     Ok(overview.write(out)?)
-}
-
-fn for_each_row(report: &Report, columns: &Columns, mut visit: impl FnMut(Row)) -> Result<()> {
-    let (mut results, mut findings) = (report.results().peekable(), report.drift.iter().peekable());
-    while let Some(first) = results.next().transpose()? {
-        let (index, mut rest) = (first.record_index, vec![first]);
-        rest.extend(take_while(&mut results, |result| result.record_index == index)?);
-        let found = take_while(&mut findings, |finding| finding.record_index <= index)?;
-        while let Some(stage) = rest.first().map(|result| result.stage.clone()) {
-            let mut results: Vec<_> = rest.extract_if(.., |result| result.stage == stage).collect();
-            results.sort_by_key(|result| columns.of(result));
-            visit(Row { results, finding: found.iter().find(|finding| finding.stage == stage).cloned() });
-        }
-    }
-    Ok(())
 }
 
 fn block(row: &Row, outcomes: &[Vec<&StageResult>], columns: &Columns, verbose: bool) -> String {

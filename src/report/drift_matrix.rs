@@ -6,11 +6,12 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::drift::{Row, Urgency, is_alike};
-use super::human::{BAD, BOLD, DIM, WARN};
-use super::model::InterpreterInfo;
+use super::drift_urgency::{Urgency, is_alike};
+use super::style::{BAD, BOLD, DIM, WARN};
 use super::wording::{name, sentence};
+use crate::jobs::verify::Row;
 use crate::judge::{StageResult, Verdict};
+use crate::results::InterpreterInfo;
 use crate::text::{count, number, printable, shorten};
 
 /// Without `--verbose`: how many rows the table has, and how many warnings and notes are shown.
@@ -21,18 +22,11 @@ const NAMED_STAGES: usize = 3;
 const NAME_WIDTH: usize = 40;
 
 /// The interpreters: CPython by version, then each other implementation.
-pub struct Columns<'a>(Vec<&'a InterpreterInfo>);
+pub struct Columns<'a>(&'a [InterpreterInfo]);
 
 impl<'a> Columns<'a> {
     pub fn new(interpreters: &'a [InterpreterInfo]) -> Self {
-        let mut columns: Vec<_> = interpreters.iter().collect();
-        columns.sort_by_cached_key(|one| {
-            let (release, suffix) =
-                one.version.split_at(one.version.find(char::is_alphabetic).unwrap_or(one.version.len()));
-            let numbers: Vec<u32> = release.split('.').filter_map(|part| part.parse().ok()).collect();
-            (one.implementation != "CPython", &one.implementation, numbers, suffix.is_empty(), suffix)
-        });
-        Self(columns)
+        Self(interpreters)
     }
 
     pub fn of(&self, result: &StageResult) -> Option<usize> {

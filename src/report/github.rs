@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::findings::findings;
 use super::markdown;
-use super::model::Report;
 use super::wording::{self, name};
+use crate::results::Report;
 use crate::text::{count, printable, shorten};
 
 /// GitHub shows this many errors for a step, and 4,096 characters of each.
@@ -37,14 +36,14 @@ impl GitHub {
             let properties = format!("{}title=failmap input", self.place(&problem.file, problem.line));
             anyhow::Ok((1, command("error", &properties, &wording::problem(&problem))))
         });
-        let findings = findings(report, false).map(|outcome| {
+        let findings = report.findings(false).map(|outcome| {
             let outcome = outcome?;
             let result = &outcome.result;
             let pythons = name(&outcome.interpreters.join(", "));
             let title = format!("{} {} {} on {pythons}", name(&result.id), name(&result.stage), result.verdict);
             let properties = format!("{}title={}", self.place(&result.file, Some(result.line)), property(&title));
             // The log shows the message without the title.
-            let message = format!("{title}\n{}", outcome.lines().join("\n"));
+            let message = format!("{title}\n{}", wording::agreement(&outcome).join("\n"));
             Ok((outcome.interpreters.len() as u64, command("error", &properties, &message)))
         });
         let mut left = report.problems.count() + summary.findings() - summary.accepted;

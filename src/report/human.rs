@@ -1,43 +1,19 @@
-//! The report for a terminal or a log. Styles are always written; the stream strips them.
+//! The report for a terminal or a log.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
-
-use super::model::{Report, Status};
+use super::console::Verbosity;
+use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
 use crate::judge::{StageResult, Verdict};
+use crate::results::{Report, Status};
 use crate::text::{count, number};
 
 /// A run with more results than this lists only its findings.
 const SMALL_RUN: usize = 40;
 /// How many stale entries, and how many kinds of note on unlisted stages, are shown.
 const MAX_LISTED: usize = 20;
-
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-
-/// How much is shown.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verbosity {
-    Quiet,
-    Normal,
-    Verbose,
-}
-
-impl Verbosity {
-    pub fn from_flags(quiet: bool, verbose: bool) -> Self {
-        match (quiet, verbose) {
-            (true, _) => Self::Quiet,
-            (_, true) => Self::Verbose,
-            _ => Self::Normal,
-        }
-    }
-}
 
 /// Lists results as they come, but holds the first ones back until it knows that the run is large.
 pub struct Listing {

@@ -10,10 +10,10 @@ use std::io::{self, BufWriter, Seek, Write};
 use anyhow::{Context, Result};
 
 use super::markup::escape;
-use super::model::Report;
-use super::spool::SpoolFault;
 use super::wording::{self, name};
 use crate::judge::{StageResult, Verdict};
+use crate::results::Report;
+use crate::results::SpoolFault;
 use crate::text::{count, shorten};
 
 /// For the tests of stages. The rest of 30 MB is for input errors and the frame.
@@ -72,6 +72,9 @@ impl Suite {
         if !report.head.complete {
             error("run is complete", "the run ended before every stage was judged")?;
         }
+        if report.is_unsaved {
+            error("outputs are written", "a report or the baseline could not be written")?;
+        }
         for (index, problem) in report.problems.iter().take(MAX_PROBLEMS).enumerate() {
             error(&format!("input error {} of {}", index + 1, report.problems.count()), &wording::problem(&problem?))?;
         }
@@ -87,7 +90,7 @@ impl Suite {
     /// What does not fit goes in this order: details, tests that pass, tests that fail.
     fn add_stages(&mut self, out: &mut dyn Write, report: &Report, budget: usize) -> Result<()> {
         let (mut passing_bytes, mut failing_bytes) = (0, 0);
-        let mut names = Names::new(report);
+        let mut names = TestNames::new(report);
         for result in report.results() {
             let result = result?;
             let bytes = test_case(&names.attributes(&result), &result, false).len();
@@ -97,7 +100,7 @@ impl Suite {
         let mut spare = budget.saturating_sub(failing_bytes + if lists_passing { passing_bytes } else { 0 });
 
         let (mut left, mut unlisted_passing, mut unlisted_failing) = (budget, 0, 0);
-        let mut names = Names::new(report);
+        let mut names = TestNames::new(report);
         for result in report.results() {
             let result = result?;
             self.seconds += result.elapsed_ms / 1000.0;
@@ -153,14 +156,14 @@ fn test_case(attributes: &str, result: &StageResult, detailed: bool) -> String {
 }
 
 /// Gives every test a name of its own.
-struct Names {
+struct TestNames {
     with_python: bool,
     /// How often each name was asked for. Hashes stand for the names, to keep this small.
     uses: HashMap<u64, u32>,
     hasher: RandomState,
 }
 
-impl Names {
+impl TestNames {
     fn new(report: &Report) -> Self {
         let with_python = report.head.compares_pythons();
         Self { with_python, uses: HashMap::new(), hasher: RandomState::new() }
@@ -186,12 +189,12 @@ impl Names {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::json;
+    use crate::results::read_report;
 
     /// The stored report's first finding, 50 times, among 150 results that reproduced.
     fn report() -> Result<Report> {
         let mut stored = Report::default();
-        json::read(&include_bytes!("../../fixtures/stored/report-v1.json")[..], &mut stored)?;
+        read_report(&include_bytes!("../../fixtures/stored/report-v1.json")[..], &mut stored).map_err(|it| it.error)?;
         let finding = stored.results().flatten().find(StageResult::fails_run).context("no finding")?;
         let mut report = Report::default();
         report.head.complete = true;

@@ -7,10 +7,10 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::findings::{Outcome, findings};
 use super::markup;
-use super::model::{Report, VERDICTS};
 use super::wording::{self, name, sentence};
+use crate::results::Agreement;
+use crate::results::{Report, VERDICTS};
 use crate::text::{count, number};
 
 /// GitHub drops a step summary of more than 1 MiB.
@@ -44,8 +44,8 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
     page.add_findings(report)?;
 
     let (mut accepted, mut shown) = (Vec::new(), 0);
-    for outcome in findings(report, true).take(MAX_LINES) {
-        let Outcome { result, interpreters, .. } = outcome?;
+    for outcome in report.findings(true).take(MAX_LINES) {
+        let Agreement { result, interpreters, .. } = outcome?;
         shown += interpreters.len() as u64;
         let (id, stage, pythons) = (name(&result.id), name(&result.stage), name(&interpreters.join(", ")));
         accepted.push(format!("{id} {stage}: {} on {pythons}", wording::verdict(&result)));
@@ -87,7 +87,7 @@ impl Page {
         if left > 0 {
             self.add("### Findings\n\n");
         }
-        for (index, outcome) in findings(report, false).take(MAX_FINDINGS).enumerate() {
+        for (index, outcome) in report.findings(false).take(MAX_FINDINGS).enumerate() {
             let outcome = outcome?;
             if !self.add(&finding(&outcome, index < OPEN_FINDINGS)) {
                 break;
@@ -102,10 +102,10 @@ impl Page {
     }
 }
 
-fn finding(outcome: &Outcome, open: bool) -> String {
+fn finding(outcome: &Agreement, open: bool) -> String {
     let result = &outcome.result;
     let place = format!("at {}:{}", sentence(&result.file), result.line);
-    let body = pre(result.title.as_deref().map(name).into_iter().chain([place]).chain(outcome.lines()));
+    let body = pre(result.title.as_deref().map(name).into_iter().chain([place]).chain(wording::agreement(outcome)));
     format!(
         "<details{}><summary><b>{}</b> <code>{} {}</code> on <code>{}</code></summary>\n\n{body}</details>\n\n",
         if open { " open" } else { "" },

@@ -1,35 +1,24 @@
-//! What a run leaves behind: one file for each format, the baseline, the journal, and merging.
-//!
-//! Results are spooled to disk as they come and every format is written from the spool. Nothing
-//! here judges a script.
+//! Drawing only: one file or folder for each format, all from the model in `results`.
 
-mod baseline;
-mod console;
+pub mod console;
 mod drift;
 mod drift_matrix;
+mod drift_urgency;
 mod file;
-mod findings;
 mod github;
 mod html;
 mod human;
-mod journal;
 mod json;
 mod junit;
 mod markdown;
 mod markup;
-mod merge;
-mod model;
 mod progress;
 pub mod record;
 pub mod score;
-mod spool;
+mod screen;
+mod style;
 mod wording;
 
-pub use baseline::Baseline;
-pub use console::{Console, Mode, print_error, print_remark};
+pub use console::{Console, Format, Verbosity};
 pub use file::ReportFile;
-pub use human::Verbosity;
-pub use journal::{JournalFile, UnusableJournal};
-pub use merge::Shards;
-pub use model::{Command, Head, Identity, InterpreterInfo, Report, Status};
-pub use spool::SpoolFault;
+pub use screen::Screen;

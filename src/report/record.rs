@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::human::{BAD, BOLD, DIM, GOOD, Verbosity, WARN};
+use super::console::Verbosity;
+use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
 use crate::jobs::record::{RecordedStage, Refusal};
 use crate::text::{count, number};

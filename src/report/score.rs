@@ -1,10 +1,11 @@
-//! The report of `score` as JSON, as a table of pass@k, or as one solution beside the recorded stages.
+//! The report of `score` for people: a table of pass@k, or one solution beside the recorded stages.
 
 use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::human::{BAD, BOLD, DIM, GOOD, Verbosity, WARN};
+use super::console::Verbosity;
+use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{excerpt, name, sentence};
 use crate::case::{Case, Check};
 use crate::jobs::score::{ByK, GradedCheck, Score, recorded_checks};
@@ -13,11 +14,6 @@ use crate::text::{count, number, printable};
 /// Longer lists of samples and of tasks are shown only on request.
 const MOST_LISTED: usize = 40;
 const VALUE_WIDTH: usize = 100;
-
-pub fn write_json(out: &mut dyn Write, score: &Score) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, score)?;
-    writeln!(out)
-}
 
 pub fn write_samples(out: &mut dyn Write, score: &Score, verbosity: Verbosity) -> io::Result<()> {
     let lists = |length: usize| verbosity == Verbosity::Verbose || length <= MOST_LISTED;

@@ -1,9 +1,9 @@
 //! The sentences that every format shares. All that is returned has been through `printable`.
 
-use super::model::{Report, Status, Subject, VERDICTS};
 use crate::input::Problem;
 use crate::jobs::drift::Change;
 use crate::judge::{Difference, StageResult, Verdict};
+use crate::results::{Agreement, Report, Status, Subject, VERDICTS};
 use crate::text::{count, number, printable, shorten};
 
 /// In characters: a longer value is cut to the part that differs.
@@ -45,6 +45,11 @@ pub fn finding(result: &StageResult, explanation: &[Change], max_differences: us
     finding_with(result, explanation, change, max_differences)
 }
 
+/// The body of the finding that several interpreters share.
+pub fn agreement(agreement: &Agreement) -> Vec<String> {
+    finding(&agreement.result, &agreement.changes, SOME_DIFFERENCES)
+}
+
 /// Like [`finding`], with `explain` giving the lines of each change.
 pub fn finding_with(
     result: &StageResult,
@@ -57,6 +62,8 @@ pub fn finding_with(
         if !lines.iter().any(|line| line.contains(&crash.exception)) {
             lines.push(sentence(&format!("{}: {}", crash.exception, crash.message)));
         }
+        let details = crash.details.iter().flat_map(|details| details.lines()).take(max_differences);
+        lines.extend(details.map(|line| format!("  {}", sentence(line))));
         let source = result.context.as_ref().and_then(|context| context.source.as_deref());
         if let Some(line) = crash.line.filter(|line| explanation.iter().all(|change| change.line != Some(*line)))
             && let Some(text) =
@@ -66,6 +73,9 @@ pub fn finding_with(
         }
     }
     lines.extend(varying(result));
+    lines.extend(
+        (!result.crashes.is_empty()).then(|| sentence(&format!("runs ended with {}", result.crashes.join(", ")))),
+    );
     if result.verdict == Verdict::Flaky && !result.differences.is_empty() {
         lines.push("differs in every run:".to_owned());
     }
@@ -239,7 +249,7 @@ pub fn status(status: Status) -> &'static str {
     match status {
         Status::Passed => "OK",
         Status::Findings => "FAILED",
-        Status::BadInput => "ERROR",
+        Status::BadInput | Status::Unsaved => "ERROR",
         Status::Incomplete => "INCOMPLETE",
     }
 }
@@ -272,6 +282,9 @@ pub fn totals(report: &Report) -> String {
     }
     if report.problems.count() > 0 {
         line += &format!(", {}", count(report.problems.count(), "input error"));
+    }
+    if report.is_unsaved {
+        line += "; an output could not be written";
     }
     line
 }

@@ -1,6 +1,7 @@
 //! A parallel map that keeps input order in bounded memory.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -14,13 +15,14 @@ const MOST_WAITING_BYTES: usize = 32 << 20;
 /// `weigh` estimates an output's bytes.
 ///
 /// When `stop` comes first, its value is returned. Then, and on an error in `work`, the work in
-/// progress is dropped and every finished output is still consumed.
+/// progress is dropped and every finished output is still consumed. When `consume` breaks or
+/// fails, it gets nothing more.
 pub async fn ordered<Item, Output, Work, Stop>(
     items: mpsc::Receiver<Item>,
     jobs: usize,
     work: impl Fn(Item) -> Work + Send + Sync + 'static,
     weigh: fn(&Output) -> usize,
-    mut consume: impl FnMut(Output) -> Result<()>,
+    mut consume: impl FnMut(Output) -> Result<ControlFlow<()>>,
     stop: impl Future<Output = Stop>,
 ) -> Result<Option<Stop>>
 where
@@ -49,7 +51,7 @@ where
     }
 
     let (mut waiting, mut next) = (BTreeMap::new(), 0);
-    let mut consumer_failed = false;
+    let mut wants_more = true;
     let drive = async {
         loop {
             tokio::select! {
@@ -62,7 +64,10 @@ where
             while let Some((weight, output)) = waiting.remove(&next) {
                 next += 1;
                 waiting_bytes.send_modify(|bytes| *bytes -= weight);
-                consume(output).inspect_err(|_| consumer_failed = true)?;
+                wants_more = consume(output).inspect_err(|_| wants_more = false)?.is_continue();
+                if !wants_more {
+                    return Ok(None);
+                }
             }
         }
     };
@@ -72,9 +77,9 @@ where
         ending = drive => ending,
     };
     workers.shutdown().await;
-    if !consumer_failed {
-        waiting.extend(std::iter::from_fn(|| finished.try_recv().ok()));
-        waiting.into_values().try_for_each(|(_, output)| consume(output))?;
+    waiting.extend(std::iter::from_fn(|| finished.try_recv().ok()));
+    for (_, output) in waiting.into_values() {
+        wants_more = wants_more && consume(output)?.is_continue();
     }
     ending
 }

@@ -128,7 +128,7 @@ fn refused_cases_can_be_left_out() {
 fn an_input_is_never_replaced_by_a_part_of_itself() {
     let folder = tempdir().unwrap();
     let path = save(&folder, "a.jsonl", &[passing("A", TRUE), passing("B", TRUE)]);
-    assert!(record_to(&path).arg(&path).args(["--id", "A"]).run().exits(2).err.contains("would lose"));
+    assert!(record_to(&path).arg(&path).args(["--id", "A"]).run().exits(2).err.contains("could be lost"));
     assert_eq!(load(&path).len(), 2);
 }
 

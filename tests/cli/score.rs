@@ -254,6 +254,7 @@ fn the_json_report_is_still_that_of_version_1() {
     for task in sample["tasks"].as_array_mut().unwrap() {
         task["interpreter"] = report["tasks"][0]["interpreter"].clone();
     }
+    sample["notes"] = json!([]);
     assert_eq!(report, sample);
 }
 

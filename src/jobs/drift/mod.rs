@@ -5,20 +5,27 @@ mod finding;
 mod matrix;
 mod trace;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 pub use finding::{Change, Finding};
 
-use crate::judge::{Difference, Verdict};
-use crate::runner::Judged;
+use crate::case::{Case, Stage};
+use crate::engine::Engine;
+use crate::judge::{Difference, StageResult, Verdict};
 use explain::Subject;
 use matrix::{Boundary, Cell};
 
 /// The finding for a stage that drifts somewhere. With `explain` it traces the script, once for
 /// each distinct way in which it drifts.
-pub async fn examine(judged: &Judged, explain: bool) -> Result<Option<Finding>> {
-    let Judged { case, engines, results, .. } = judged;
-    let stage = judged.stage();
+pub async fn examine(
+    case: &Case,
+    stage: &Stage,
+    engines: &[Arc<Engine>],
+    results: &[StageResult],
+    explain: bool,
+) -> Result<Option<Finding>> {
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
     let cells: Vec<Cell> =
         engines.iter().zip(results).map(|(engine, result)| Cell { python: engine.python(), result }).collect();

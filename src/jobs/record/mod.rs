@@ -3,32 +3,24 @@
 mod file;
 mod rewrite;
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, ensure};
-use tokio::sync::mpsc;
+use anyhow::{Context, Result};
 
 use crate::case::{Case, Recording, Script, Stage, Value, json};
 use crate::engine::Engine;
-use crate::input::{MAX_RECORD_BYTES, Problem};
+use crate::input::MAX_RECORD_BYTES;
 use crate::judge::{Expected, OTHER_SEEDS, Observed, StageResult, Verdict, judge_stage};
-use crate::runner::{Engines, Read, ordered};
+use crate::runner::{Engines, Job};
 use crate::sandbox::Limit;
 use crate::settings::Settings;
 pub use file::RecordFile;
 pub use rewrite::new_record;
 
-/// What a run emits, in input order.
-pub enum Event {
-    /// `record` is JSON on one line.
-    Recorded {
-        record: String,
-        stages: Vec<RecordedStage>,
-    },
-    Refused(Refusal),
-    Problem(Problem),
-    /// The last event of a complete run.
-    End,
+pub struct Record;
+
+pub struct Recorded {
+    /// JSON on one line.
+    pub record: String,
+    pub stages: Vec<RecordedStage>,
 }
 
 pub struct RecordedStage {
@@ -38,8 +30,6 @@ pub struct RecordedStage {
 }
 
 /// Why a case was not recorded. Its strings are untrusted text.
-#[derive(Debug, thiserror::Error)]
-#[error("{why}")]
 pub struct Refusal {
     pub id: String,
     /// `None` if it is about the record as a whole.
@@ -47,64 +37,51 @@ pub struct Refusal {
     pub why: String,
 }
 
-/// Returns the value of `stop` if that came before the end.
-pub async fn run<Stop>(
-    input: mpsc::Receiver<Read>,
-    engines: Engines,
-    mut consume: impl FnMut(Event) -> Result<()>,
-    stop: impl Future<Output = Stop>,
-) -> Result<Option<Stop>> {
-    let (jobs, engines) = (engines.jobs(), Arc::new(engines));
-    let work = move |read| {
-        let engines = Arc::clone(&engines);
-        async move {
-            Ok(match read {
-                Read::Case(case, _) if case.stages.is_empty() => None,
-                Read::Case(case, _) => {
-                    Some(record(*case, &engines).await.or_else(|error| error.downcast().map(Event::Refused))?)
-                }
-                Read::Problem(problem) => Some(Event::Problem(problem)),
-                Read::PassedOver { .. } => None,
-                Read::End(_) => Some(Event::End),
-            })
+impl Job for Record {
+    type Task = Case;
+    type Output = Result<Recorded, Refusal>;
+
+    fn tasks(&self, case: Case, _: u64) -> Vec<Case> {
+        if case.stages.is_empty() { Vec::new() } else { vec![case] }
+    }
+
+    async fn work(&self, old: Case, engines: &Engines) -> Result<Self::Output> {
+        let (engine, substitute_note) = engines.one_for_case(&old).await?;
+        let refuse = |stage: Option<&Stage>, why| {
+            Ok(Err(Refusal { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why }))
+        };
+        let mut runs = Vec::new();
+        for stage in &old.stages {
+            match observe(&engine, stage).await? {
+                Ok(run) => runs.push(run),
+                Err(why) => return refuse(Some(stage), why),
+            }
         }
-    };
-    let weigh =
-        |event: &Option<Event>| if let Some(Event::Recorded { record, .. }) = event { record.len() } else { 256 };
-    let mut ended = false;
-    let watch_for_end = |event: Option<Event>| {
-        ended |= matches!(event, Some(Event::End));
-        event.map_or(Ok(()), &mut consume)
-    };
-    let stopped = ordered(input, jobs, work, weigh, watch_for_end, stop).await?;
-    ensure!(ended || stopped.is_some(), "reading the input stopped before its end");
-    Ok(stopped)
-}
+        let blocks = old.stages.iter().zip(&runs).map(|(stage, run)| (stage.name.clone(), block(&run.first))).collect();
+        let record = format!("{:#}", rewrite::rerecorded(old.record.clone(), &blocks, engine.python()));
 
-/// Fails with a [`Refusal`] if the fault is the case's.
-async fn record(old: Case, engines: &Engines) -> Result<Event> {
-    let (mut engines, substitute_note) = engines.for_case(&old).await?;
-    let engine = engines.pop().context("there is no Python to run on")?;
-    let mut runs = Vec::new();
-    for stage in &old.stages {
-        runs.push(observe(&engine, &old, stage).await?);
+        // The proof is made on the very text that is written.
+        let new = match read_back(&record, &old) {
+            Ok(new) => new,
+            Err(why) => return refuse(None, format!("it could not be read again: {why}")),
+        };
+        let mut stages = Vec::new();
+        for ((before, after), run) in old.stages.iter().zip(&new.stages).zip(runs) {
+            let proved = match prove(&engine, &new, after, &run.second).await? {
+                Ok(proved) => proved,
+                Err(why) => return refuse(Some(after), why),
+            };
+            let changes = before.recording.as_ref().map(|it| Expected::new(it, true).differences(&run.first));
+            let notes = remarks(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
+            let result = StageResult { differences: changes.unwrap_or_default(), notes, ..proved };
+            stages.push(RecordedStage { result, is_new: before.recording.is_none() });
+        }
+        Ok(Ok(Recorded { record, stages }))
     }
-    let blocks: Vec<_> =
-        old.stages.iter().zip(&runs).map(|(stage, run)| (stage.name.clone(), block(&run.first))).collect();
-    let record = format!("{:#}", rewrite::rerecorded(old.record.clone(), &blocks, engine.python()));
 
-    // The proof is made on the very text that is written.
-    let new =
-        read_back(&record, &old).map_err(|why| refusal(&old, None, format!("it could not be read again: {why}")))?;
-    let mut stages = Vec::new();
-    for ((before, after), run) in old.stages.iter().zip(&new.stages).zip(runs) {
-        let mut result = prove(&engine, &new, after, &run.second).await?;
-        let changes = |recording| Expected::new(recording, true).differences(&run.first);
-        result.differences = before.recording.as_ref().map(changes).unwrap_or_default();
-        result.notes = remarks(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
-        stages.push(RecordedStage { result, is_new: before.recording.is_none() });
+    fn weigh(output: &Self::Output) -> usize {
+        output.as_ref().map_or(0, |recorded| recorded.record.len())
     }
-    Ok(Event::Recorded { record, stages })
 }
 
 /// Two runs of a stage on the fresh engine. The first becomes the recording.
@@ -113,19 +90,20 @@ struct Runs {
     second: Observed,
 }
 
-async fn observe(engine: &Engine, case: &Case, stage: &Stage) -> Result<Runs> {
-    let refuse = |why: String| refusal(case, Some(stage), why);
-    let script = stage.script.as_ref();
-    let script = script.map_err(|_| refuse("corrupt (digest): the source does not match its SHA-256".to_owned()))?;
+/// The inner error says why the stage is refused.
+async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<Runs, String>> {
+    let Ok(script) = &stage.script else {
+        return Ok(Err("corrupt (digest): the source does not match its SHA-256".to_owned()));
+    };
     let first = Observed::new(engine, engine.run_fresh(script, 0).await?);
     let contradicts = |recording: &Recording| !Expected::new(recording, false).contradictions(&first).is_empty();
     if stage.recording.as_ref().is_some_and(contradicts) {
-        return Err(refuse("corrupt (contradiction): the recording's stdout and observations disagree".to_owned()));
+        return Ok(Err("corrupt (contradiction): the recording's stdout and observations disagree".to_owned()));
     }
     let second = if first.outcome.limit.is_some() { first.clone() } else { run_again(engine, script).await? };
     match second.abort.as_ref().or(first.abort.as_ref()) {
-        Some(abort) => Err(refuse(format!("aborted ({}): {}", abort.reason, abort.message))),
-        None => Ok(Runs { first, second }),
+        Some(abort) => Ok(Err(format!("aborted ({}): {}", abort.reason, abort.message))),
+        None => Ok(Ok(Runs { first, second })),
     }
 }
 
@@ -137,18 +115,18 @@ async fn run_again(engine: &Engine, script: &Script) -> Result<Observed> {
 }
 
 /// The new recording has to hold byte for byte in a second run, and in its checks under other hash seeds.
-async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -> Result<StageResult> {
+async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -> Result<Result<StageResult, String>> {
     let recording = stage.recording.as_ref().context("the new record lacks a recording")?;
     if !Expected::new(recording, true).differences(second).is_empty() {
         let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
-        return Err(refusal(case, Some(stage), why.to_owned()));
+        return Ok(Err(why.to_owned()));
     }
     let result = judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage).await?;
-    let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(result) };
+    let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(Ok(result)) };
     let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
     let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();
     let varying = if checks.is_empty() { String::new() } else { format!("; it varies in {}", checks.join(", ")) };
-    Err(refusal(case, Some(stage), format!("{} ({reason}): {message}{varying}", result.verdict)))
+    Ok(Err(format!("{} ({reason}): {message}{varying}", result.verdict)))
 }
 
 fn block(Observed { outcome, .. }: &Observed) -> Value {
@@ -170,8 +148,4 @@ fn remarks(Runs { first, second }: &Runs) -> impl Iterator<Item = String> {
     });
     let refused = second.outcome.incidents.refusals.last();
     no_result.into_iter().chain(refused.map(|refusal| format!("it went on after the sandbox refused to {refusal}")))
-}
-
-fn refusal(case: &Case, stage: Option<&Stage>, why: String) -> anyhow::Error {
-    Refusal { id: case.id.clone(), stage: stage.map(|stage| stage.name.clone()), why }.into()
 }

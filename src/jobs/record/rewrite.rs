@@ -1,5 +1,7 @@
 //! Builds records: a verification block from a run, an old record with new blocks, a new case.
 
+use std::collections::HashMap;
+
 use crate::case::{ResultLine, Script, Text, Value};
 use crate::python::Interpreter;
 
@@ -27,13 +29,13 @@ pub fn new_record(id: &str, stages: &[(String, Script)]) -> Value {
 }
 
 /// `record` with the new `blocks`. A stage without one is dropped, since `provenance` speaks for every stage.
-pub fn rerecorded(record: Value, blocks: &[(String, Value)], python: &Interpreter) -> Value {
-    let block_of = |stage: &Text| blocks.iter().find(|(name, _)| *name == stage.to_display()).map(|(_, block)| block);
+pub fn rerecorded(record: Value, blocks: &HashMap<String, Value>, python: &Interpreter) -> Value {
+    let block_of = |stage: &Text| blocks.get(&*stage.to_display());
     let mut record = Members::of(Some(record));
     let mut implementations = Members::of(record.get("implementations"));
     implementations.0.retain(|(stage, _)| block_of(stage).is_some());
 
-    let mut old_blocks = Members::of(record.get("verification"));
+    let mut old_blocks: HashMap<Text, Value> = Members::of(record.get("verification")).0.into_iter().collect();
     let verification = implementations.0.iter().map(|(stage, _)| {
         let mut merged = Members::of(old_blocks.remove(stage));
         for (key, value) in Members::of(block_of(stage).cloned()).0 {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::job::Event;
 use super::pass_at_k::{self, Average, ByK, Counts, TaskScore};
 use super::samples::Sample;
 use super::trial::Judgement;
 use crate::input::Problem;
+use crate::runner::Event;
 use crate::text::{count, number};
 
 const FORMAT_VERSION: u32 = 1;
@@ -27,6 +27,27 @@ pub struct TaskInfo {
     pub notes: Vec<String>,
 }
 
+/// What became of a sample, which is named by its place in the list. One that gets none of these has no case.
+pub enum Scored {
+    Judged {
+        sample: usize,
+        task: Arc<TaskInfo>,
+        judgement: Judgement,
+    },
+    /// The sample's case cannot judge it. The problem is the same for all the samples of a task.
+    Unscorable {
+        sample: usize,
+        problem: Problem,
+    },
+    /// The sample's case is outside the selection.
+    Unselected {
+        sample: usize,
+        in_other_shard: bool,
+    },
+    /// A second case claims samples that another has judged.
+    Ambiguous(Problem),
+}
+
 #[derive(Debug, Serialize)]
 pub struct ScoredSample {
     pub task_id: String,
@@ -42,6 +63,8 @@ pub struct Score {
     /// Whether every selected sample was judged, and all input was read.
     pub complete: bool,
     pub sandbox: Vec<String>,
+    /// The warnings of the run.
+    pub notes: Vec<String>,
     pub samples: Vec<ScoredSample>,
     pub pass_at_k: ByK,
     pub pass_at_k_by_group: ByK,
@@ -66,30 +89,35 @@ pub struct Card {
     /// In the cases' order, each with how many of its samples were judged and how many passed.
     tasks: Vec<(Arc<TaskInfo>, u64, u64)>,
     problems: Vec<Problem>,
+    /// How many of `problems` are with the file of samples, and so outlast a restart.
+    unreadable_samples: usize,
+    notes: Vec<String>,
     /// Whether any sample is selected, in this shard or another.
     has_selected: bool,
     has_ended: bool,
 }
 
 impl Card {
-    pub fn new(samples: Arc<[Sample]>, samples_file: String) -> Self {
+    pub fn new(samples: Arc<[Sample]>, samples_file: String, problems: Vec<Problem>) -> Self {
         let states = samples.iter().map(|_| State::Waiting).collect();
         Self {
             samples,
             samples_file,
             states,
             tasks: Vec::new(),
-            problems: Vec::new(),
+            unreadable_samples: problems.len(),
+            problems,
+            notes: Vec::new(),
             has_selected: false,
             has_ended: false,
         }
     }
 
-    /// Returns the problems that are new.
-    pub fn add(&mut self, event: Event) -> &[Problem] {
+    /// Returns the problems that scoring has just raised.
+    pub fn add(&mut self, event: Event<Scored>) -> &[Problem] {
         let known = self.problems.len();
         match event {
-            Event::Judged { sample, task, judgement } => {
+            Event::Item(Scored::Judged { sample, task, judgement }) => {
                 let passed = u64::from(judgement.passed);
                 match self.tasks.last_mut() {
                     Some((last, judged, passes)) if Arc::ptr_eq(last, &task) => {
@@ -99,20 +127,31 @@ impl Card {
                 }
                 (self.states[sample], self.has_selected) = (State::Done(judgement), true);
             }
-            Event::Unscorable { sample, problem } => {
+            Event::Item(Scored::Unscorable { sample, problem }) => {
                 (self.states[sample], self.has_selected) = (not_scored(&problem.message), true);
                 if self.problems.last() != Some(&problem) {
                     self.problems.push(problem);
                 }
             }
-            Event::Unselected { sample, in_other_shard } => {
+            Event::Item(Scored::Unselected { sample, in_other_shard }) => {
                 self.states[sample] = State::Unselected;
                 self.has_selected |= in_other_shard;
             }
-            Event::Problem(problem) => self.problems.push(problem),
-            Event::End => self.end(),
+            Event::Item(Scored::Ambiguous(problem)) => self.problems.push(problem),
+            Event::Problem(problem) => {
+                self.problems.push(problem);
+                return &[];
+            }
+            Event::Warning(warning) => self.notes.push(warning),
+            Event::Restart => {
+                let problems = self.problems[..self.unreadable_samples].to_vec();
+                let blank = Self::new(Arc::clone(&self.samples), self.samples_file.clone(), problems);
+                *self = Self { notes: std::mem::take(&mut self.notes), ..blank };
+            }
+            Event::End(_) => self.end(),
+            Event::File(_) | Event::PassedOver { .. } | Event::Python(_) => {}
         }
-        &self.problems[known..]
+        self.problems.get(known..).unwrap_or_default()
     }
 
     fn end(&mut self) {
@@ -157,6 +196,7 @@ impl Card {
             format_version: FORMAT_VERSION,
             complete: self.has_ended && self.problems.is_empty(),
             sandbox,
+            notes: self.notes,
             samples: samples.collect(),
             omitted_k: ks.iter().filter(|k| !pass_at_k.contains_key(k)).map(|&k| (k, why_omitted(k, &tasks))).collect(),
             pass_at_k,

@@ -1,108 +1,107 @@
 //! Matches samples with the cases that stream by, and judges them in parallel. It never prints.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use super::card::TaskInfo;
+use super::card::{Scored, TaskInfo};
 use super::samples::Sample;
 use super::task::{Task, Unscorable};
-use super::trial::Judgement;
 use crate::case::Case;
-use crate::input::{Problem, Selected, Selection};
-use crate::runner::{Engines, Read, Source, ordered};
+use crate::input::Problem;
+use crate::runner::{Engines, Job};
 
-/// How samples are judged.
-pub struct Plan {
-    pub engines: Engines,
-    pub with_variants: bool,
+pub struct Scoring {
+    samples: Arc<[Sample]>,
+    with_variants: bool,
     /// Whether judgements keep each check.
-    pub list_checks: bool,
+    list_checks: bool,
+    claims: Mutex<Claims>,
 }
 
-/// What a run emits. A sample is named by its place in the list.
-pub enum Event {
-    Judged {
-        sample: usize,
-        task: Arc<TaskInfo>,
-        judgement: Judgement,
-    },
-    /// The sample's case cannot judge it. The problem is the same for all the samples of a task.
-    Unscorable {
-        sample: usize,
-        problem: Problem,
-    },
-    /// The sample's case is outside the selection.
-    Unselected {
-        sample: usize,
-        in_other_shard: bool,
-    },
-    Problem(Problem),
-    /// The last event of a complete run. A sample that has had no event by now has no case.
-    End,
+#[derive(Default)]
+struct Claims {
+    /// The samples of each task whose case has yet to come.
+    waiting: HashMap<String, Vec<usize>>,
+    /// A digest of the scripts of each case that has had its samples.
+    taken: HashMap<String, [u8; 32]>,
 }
 
-enum Item {
+pub enum Work {
     Sample(usize, Arc<Pending>),
-    Pass(Event),
+    Pass(Scored),
 }
 
 /// A case that the first of its samples to be taken up prepares for all of them.
-struct Pending {
-    case: Box<Case>,
+pub struct Pending {
+    case: Case,
     task: OnceCell<Result<(Task, Arc<TaskInfo>), Unscorable>>,
 }
 
-/// Returns the value of `stop` if that came before the end.
-pub async fn run<Stop>(
-    mut source: Source,
-    samples: Arc<[Sample]>,
-    plan: Plan,
-    mut consume: impl FnMut(Event) -> Result<()>,
-    stop: impl Future<Output = Stop>,
-) -> Result<Option<Stop>> {
-    // Every case has to come by, or an unselected task would look like an unknown one.
-    let mut matcher = Matcher::new(&samples, std::mem::take(&mut source.selection));
-    let items = source.stream(move |read| matcher.items(read))?;
-    let (jobs, plan) = (plan.engines.jobs(), Arc::new(plan));
-    let work = move |item| {
-        let (plan, samples) = (Arc::clone(&plan), Arc::clone(&samples));
-        async move {
-            match item {
-                Item::Sample(index, pending) => plan.judge(index, &samples[index], &pending).await,
-                Item::Pass(event) => Ok(event),
-            }
-        }
-    };
-    let mut ended = false;
-    let watch_for_end = |event| {
-        ended |= matches!(event, Event::End);
-        consume(event)
-    };
-    let stopped = ordered(items, jobs, work, size_of_val, watch_for_end, stop).await?;
-    ensure!(ended || stopped.is_some(), "reading the input stopped before its end");
-    Ok(stopped)
-}
+impl Job for Scoring {
+    type Task = Work;
+    type Output = Scored;
 
-impl Plan {
-    async fn judge(&self, index: usize, sample: &Sample, pending: &Pending) -> Result<Event> {
-        match pending.task.get_or_try_init(|| self.prepare(&pending.case)).await? {
+    fn tasks(&self, case: Case, _: u64) -> Vec<Work> {
+        let first_script = case.stages.first().and_then(|stage| stage.script.as_ref().ok());
+        let digest = first_script.map_or([0; 32], |script| *script.digest());
+        let mut claims = self.claims();
+        let Some(samples) = claims.waiting.remove(&case.id) else {
+            // One case as a page and as a record is no ambiguity.
+            let is_another = claims.taken.get(&case.id).is_some_and(|taken| *taken != digest);
+            let why = "an earlier case has this id and another script; the samples were judged by that one";
+            return Vec::from_iter(is_another.then(|| Work::Pass(Scored::Ambiguous(problem(&case, why)))));
+        };
+        claims.taken.insert(case.id.clone(), digest);
+        let pending = Arc::new(Pending { case, task: OnceCell::new() });
+        samples.into_iter().map(|index| Work::Sample(index, Arc::clone(&pending))).collect()
+    }
+
+    /// Without this, an unselected task would look like an unknown one.
+    fn unselected(&self, case: &Case, in_other_shard: bool) -> Vec<Work> {
+        let samples = self.claims().waiting.remove(&case.id).unwrap_or_default();
+        samples.into_iter().map(|sample| Work::Pass(Scored::Unselected { sample, in_other_shard })).collect()
+    }
+
+    async fn work(&self, work: Work, engines: &Engines) -> Result<Scored> {
+        let (sample, pending) = match work {
+            Work::Sample(sample, pending) => (sample, pending),
+            Work::Pass(scored) => return Ok(scored),
+        };
+        match pending.task.get_or_try_init(|| self.prepare(&pending.case, engines)).await? {
             Ok((task, info)) => {
-                let mut judgement = task.judge(&sample.completion).await?;
+                let mut judgement = task.judge(&self.samples[sample].completion).await?;
                 if !self.list_checks {
                     judgement.checks = Vec::new();
                 }
-                Ok(Event::Judged { sample: index, task: Arc::clone(info), judgement })
+                Ok(Scored::Judged { sample, task: Arc::clone(info), judgement })
             }
-            Err(Unscorable(why)) => Ok(Event::Unscorable { sample: index, problem: problem(&pending.case, why) }),
+            Err(Unscorable(why)) => Ok(Scored::Unscorable { sample, problem: problem(&pending.case, why) }),
         }
     }
 
-    async fn prepare(&self, case: &Case) -> Result<Result<(Task, Arc<TaskInfo>), Unscorable>> {
-        let (mut engines, substitute_note) = self.engines.for_case(case).await?;
-        let engine = engines.pop().context("there is no Python to run on")?;
+    fn weigh(scored: &Scored) -> usize {
+        size_of_val(scored)
+    }
+}
+
+impl Scoring {
+    pub fn new(samples: Arc<[Sample]>, with_variants: bool, list_checks: bool) -> Self {
+        let mut claims = Claims::default();
+        for (index, sample) in samples.iter().enumerate() {
+            claims.waiting.entry(sample.task_id.clone()).or_default().push(index);
+        }
+        Self { samples, with_variants, list_checks, claims: claims.into() }
+    }
+
+    fn claims(&self) -> MutexGuard<'_, Claims> {
+        self.claims.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn prepare(&self, case: &Case, engines: &Engines) -> Result<Result<(Task, Arc<TaskInfo>), Unscorable>> {
+        let (engine, substitute_note) = engines.one_for_case(case).await?;
         let python = engine.python().label.clone();
         let task = match Task::prepare(case, engine, self.with_variants).await {
             Ok(task) => task,
@@ -123,54 +122,4 @@ impl Plan {
 fn problem(case: &Case, why: &str) -> Problem {
     let message = format!("task `{}`: {why}", case.id);
     Problem { file: case.origin.file.to_string(), line: Some(case.origin.line), message }
-}
-
-struct Matcher {
-    selection: Selection,
-    /// The samples of each task whose case has yet to come.
-    waiting: HashMap<String, Vec<usize>>,
-    /// A digest of the scripts of each case that has had its samples.
-    taken: HashMap<String, [u8; 32]>,
-}
-
-impl Matcher {
-    fn new(samples: &[Sample], selection: Selection) -> Self {
-        let mut waiting: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, sample) in samples.iter().enumerate() {
-            waiting.entry(sample.task_id.clone()).or_default().push(index);
-        }
-        Self { selection, waiting, taken: HashMap::new() }
-    }
-
-    fn items(&mut self, read: Read) -> Vec<Item> {
-        match read {
-            Read::Case(case, _) => self.claim(case),
-            Read::Problem(problem) => vec![Item::Pass(Event::Problem(problem))],
-            Read::PassedOver { .. } => Vec::new(),
-            Read::End(_) => vec![Item::Pass(Event::End)],
-        }
-    }
-
-    fn claim(&mut self, mut case: Box<Case>) -> Vec<Item> {
-        let selected = self.selection.apply(&mut case);
-        let first_script = case.stages.first().and_then(|stage| stage.script.as_ref().ok());
-        let digest = first_script.map_or([0; 32], |script| *script.digest());
-        let Some(samples) = self.waiting.remove(&case.id) else {
-            // One case as a page and as a record is no ambiguity.
-            let is_another =
-                selected == Selected::Yes && self.taken.get(&case.id).is_some_and(|taken| *taken != digest);
-            let why = "an earlier case has this id and another script; the samples were judged by that one";
-            return Vec::from_iter(is_another.then(|| Item::Pass(Event::Problem(problem(&case, why)))));
-        };
-        if selected != Selected::Yes {
-            let in_other_shard = selected == Selected::OtherShard;
-            return samples
-                .into_iter()
-                .map(|sample| Item::Pass(Event::Unselected { sample, in_other_shard }))
-                .collect();
-        }
-        self.taken.insert(case.id.clone(), digest);
-        let pending = Arc::new(Pending { case, task: OnceCell::new() });
-        samples.into_iter().map(|index| Item::Sample(index, Arc::clone(&pending))).collect()
-    }
 }

@@ -20,7 +20,7 @@ mod trial;
 
 pub use card::{Card, Score};
 pub use expected::{GradedCheck, recorded_checks};
-pub use job::{Event, Plan, run};
+pub use job::Scoring;
 pub use pass_at_k::ByK;
 
 /// The function that a case's checks call, and that a repair has to define.

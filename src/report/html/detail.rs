@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::judge::Difference;
-use crate::report::findings::Outcome;
 use crate::report::wording::{self, name, sentence};
+use crate::results::Agreement;
 use crate::text::{printable, printable_block, shorten};
 
 const MAX_DIFFERENCES: usize = 50;
@@ -25,13 +25,13 @@ pub struct Detail {
     notes: Vec<String>,
     rerun: Option<String>,
     contract: Option<String>,
-    source: Option<Source>,
+    source: Option<SourceView>,
     /// Whether the contract and source were left out for size.
     brief: bool,
 }
 
 #[derive(Serialize)]
-struct Source {
+struct SourceView {
     first_line: usize,
     lines: Vec<String>,
     total_lines: usize,
@@ -40,7 +40,7 @@ struct Source {
 }
 
 impl Detail {
-    pub fn of(outcome: &Outcome, with_source: bool) -> Self {
+    pub fn of(outcome: &Agreement, with_source: bool) -> Self {
         let result = &outcome.result;
         let context = result.context.as_deref();
         let mut place = format!("{}:{}", sentence(&result.file), result.line);
@@ -67,7 +67,7 @@ impl Detail {
             notes: result.notes.iter().map(|note| sentence(note)).collect(),
             rerun: context.map(|context| printable(&context.rerun).into_owned()),
             contract: full.and_then(|context| Some(block(context.contract.as_deref()?, CONTRACT_WIDTH))),
-            source: full.and_then(|context| Some(Source::of(context.source.as_deref()?, outcome))),
+            source: full.and_then(|context| Some(SourceView::of(context.source.as_deref()?, outcome))),
             brief: !with_source,
         }
     }
@@ -96,8 +96,8 @@ fn block(text: &str, width: usize) -> String {
     printable_block(&shorten(text, width)).into_owned()
 }
 
-impl Source {
-    fn of(text: &str, outcome: &Outcome) -> Self {
+impl SourceView {
+    fn of(text: &str, outcome: &Agreement) -> Self {
         let mut marks = Vec::new();
         for change in &outcome.changes {
             let Some(line) = change.line else { continue };

@@ -10,11 +10,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::findings::{Outcome, by_record};
 use super::markup::escape;
-use super::model::{Report, Status, VERDICTS};
 use super::wording::{self, name, sentence};
 use crate::judge::Verdict;
+use crate::results::Agreement;
+use crate::results::{Report, Status, VERDICTS};
 use crate::text::number;
 use detail::Detail;
 
@@ -102,7 +102,7 @@ impl Rows {
         *self.words.entry(text).or_insert(next)
     }
 
-    fn outcome(&mut self, outcome: &Outcome) -> Result<OutcomeRow> {
+    fn outcome(&mut self, outcome: &Agreement) -> Result<OutcomeRow> {
         let result = &outcome.result;
         let reproduced = result.verdict == Verdict::Reproduced;
         let reason = || result.reason.map(|reason| reason.to_string()).unwrap_or_default();
@@ -128,9 +128,9 @@ fn write_data(out: &mut dyn Write, report: &Report) -> Result<()> {
     let mut rows = Rows::default();
     let pythons: Vec<Word> = report.head.interpreters.iter().map(|one| rows.word(name(&one.label))).collect();
     write!(out, "<script type=\"application/json\" id=\"data\">{{\"cases\":[")?;
-    for (index, outcomes) in by_record(report).enumerate() {
+    for (index, outcomes) in report.records().enumerate() {
         let outcomes = outcomes?;
-        let Some(Outcome { result: first, .. }) = outcomes.first() else { continue };
+        let Some(Agreement { result: first, .. }) = outcomes.first() else { continue };
         let row = CaseRow(
             name(&first.id),
             first.title.as_deref().map(sentence).unwrap_or_default(),

@@ -37,7 +37,7 @@ fn a_report_replaces_an_earlier_report_but_never_cases() {
     let cases = save(&folder, "cases.json", &[giving("a", "True")]);
     let before = read(&cases);
     let run = verify(folder.path()).arg("--report").arg(&cases).run().exits(2);
-    assert!(run.err.contains("cases.json holds cases"), "{}", run.err);
+    assert!(run.err.contains("cases.json: it holds cases"), "{}", run.err);
     assert_eq!(read(&cases), before);
     for _ in 0..2 {
         verify(folder.path()).arg("--report").arg(folder.path().join("report.json")).run().exits(0);

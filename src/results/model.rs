@@ -6,9 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::spool::Spool;
+use crate::exit::Exit;
 use crate::input::{Problem, Shard};
 use crate::jobs::drift::Finding;
 use crate::judge::{StageResult, Verdict};
+use crate::python::{Interpreter, Spec};
+use crate::settings::Settings;
 
 /// Bounds the lists that are held in memory and that the input can grow.
 const MAX_LISTED: usize = 100;
@@ -33,6 +36,25 @@ pub struct InterpreterInfo {
     pub implementation: String,
     pub version: String,
     pub path: String,
+}
+
+impl InterpreterInfo {
+    pub(super) fn of(python: &Interpreter) -> Self {
+        Self {
+            label: python.label.clone(),
+            implementation: python.implementation.clone(),
+            version: python.version.to_string(),
+            path: python.path.to_string_lossy().into_owned(),
+        }
+    }
+
+    /// Sorts CPython by version, then each other implementation.
+    fn release_order(&self) -> (bool, &str, Vec<u32>, bool, &str, &str) {
+        let (release, suffix) =
+            self.version.split_at(self.version.find(char::is_alphabetic).unwrap_or(self.version.len()));
+        let numbers: Vec<u32> = release.split('.').filter_map(|part| part.parse().ok()).collect();
+        (self.implementation != "CPython", &self.implementation, numbers, suffix.is_empty(), suffix, &self.label)
+    }
 }
 
 /// What the shards of one run have in common.
@@ -132,6 +154,7 @@ impl Summary {
 pub struct Head {
     pub command: Command,
     pub complete: bool,
+    /// In release order.
     pub interpreters: Vec<InterpreterInfo>,
     /// The layers in force; none under `--no-sandbox`.
     pub sandbox: Vec<String>,
@@ -143,8 +166,41 @@ pub struct Head {
 }
 
 impl Head {
+    /// For a run that is about to start.
+    pub fn new(command: Command, settings: &Settings) -> Self {
+        let run = Identity {
+            failmap: env!("CARGO_PKG_VERSION").to_owned(),
+            options_sha256: settings.options_sha256(),
+            python_per_record: settings.pythons.contains(&Spec::Recorded),
+            ..Identity::default()
+        };
+        Self { command, sandbox: settings.layers(), shard: settings.selection.shard, run, ..Self::default() }
+    }
+
+    pub(super) fn add_interpreter(&mut self, interpreter: InterpreterInfo) {
+        if self.interpreters.iter().all(|known| known.label != interpreter.label) {
+            self.interpreters.push(interpreter);
+            self.interpreters.sort_by(|a, b| a.release_order().cmp(&b.release_order()));
+        }
+    }
+
+    /// Adds a note about the whole run, unless it is there already.
+    pub(super) fn note(&mut self, note: &str) {
+        if self.notes.len() < MAX_LISTED && !self.notes.iter().any(|known| known == note) {
+            self.notes.push(note.to_owned());
+        }
+    }
+
+    /// What a baseline entry for `result` would be about.
+    pub(super) fn subject_of(&self, result: &StageResult) -> Option<Subject> {
+        let interpreter = self.interpreters.iter().find(|one| one.label == result.interpreter)?;
+        let minor = interpreter.version.split('.').take(2).collect::<Vec<_>>().join(".");
+        let python = format!("{} {minor}", interpreter.implementation);
+        Some(Subject { id: result.id.clone(), stage: result.stage.clone(), python })
+    }
+
     /// Whether a stage can have several results. `verify --python recorded` has many Pythons and one result each.
-    pub(super) fn compares_pythons(&self) -> bool {
+    pub fn compares_pythons(&self) -> bool {
         self.command == Command::Drift && self.interpreters.len() > 1
     }
 }
@@ -155,18 +211,33 @@ pub enum Status {
     Passed,
     Findings,
     BadInput,
+    /// An output could not be written.
+    Unsaved,
     Incomplete,
+}
+
+impl Status {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Passed => Exit::Success,
+            Self::Findings => Exit::Findings,
+            Self::BadInput => Exit::BadInput,
+            Self::Unsaved | Self::Incomplete => Exit::Failed,
+        }
+    }
 }
 
 /// One run, or the shards of one run merged.
 #[derive(Default)]
 pub struct Report {
     pub head: Head,
-    pub(super) results: Spool<StageResult>,
+    pub results: Spool<StageResult>,
     pub drift: Spool<Finding>,
     pub problems: Spool<Problem>,
     /// The Python versions that made the recordings.
     pub recorded_on: BTreeSet<String>,
+    /// Whether a report or the baseline could not be written.
+    pub is_unsaved: bool,
 }
 
 impl Report {
@@ -186,23 +257,13 @@ impl Report {
         self.results.push(result)
     }
 
-    /// Adds a note about the whole run. Returns false if it is there already.
-    pub fn note(&mut self, note: &str) -> bool {
-        let notes = &mut self.head.notes;
-        let is_new = !notes.iter().any(|known| known == note);
-        if is_new && notes.len() < MAX_LISTED {
-            notes.push(note.to_owned());
-        }
-        is_new
-    }
-
     /// Every result, in input order.
     pub fn results(&self) -> impl Iterator<Item = Result<StageResult>> {
         self.results.iter()
     }
 
     /// Passes every result through `change` and counts them again.
-    pub fn amend(&mut self, mut change: impl FnMut(&mut StageResult)) -> Result<()> {
+    pub(super) fn amend(&mut self, mut change: impl FnMut(&mut StageResult)) -> Result<()> {
         let before = std::mem::take(&mut self.results);
         self.head.summary = self.head.summary.without_results();
         for result in before.iter() {
@@ -216,6 +277,8 @@ impl Report {
     pub fn status(&self) -> Status {
         if !self.head.complete {
             Status::Incomplete
+        } else if self.is_unsaved {
+            Status::Unsaved
         } else if self.problems.count() > 0 {
             Status::BadInput
         } else if self.head.summary.findings() > self.head.summary.accepted {

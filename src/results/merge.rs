@@ -2,19 +2,20 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
-use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::BufReader;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::json;
 use super::model::{Head, Report};
-use crate::input::{Problem, Shard};
-use crate::jobs::drift::Finding;
-use crate::judge::StageResult;
+use super::rows::join;
+use super::stored::read_report;
+use crate::exit::{Failure, usage};
+use crate::input::{Problem, Shard, open_text};
+use crate::jobs::verify::Output;
+use crate::runner::Event;
 use crate::text::{count, number};
 
 /// Reports that have been read and found to belong together.
@@ -30,6 +31,8 @@ struct Part {
     name: String,
     head: Head,
     shard: Shard,
+    /// The index of each record that has a result.
+    records: BTreeSet<u64>,
     results: Range<u64>,
     drift: Range<u64>,
     problems: Range<u64>,
@@ -37,13 +40,14 @@ struct Part {
 
 impl Shards {
     /// A report of a run without `--shard` is its only shard. `-` is standard input.
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    pub fn read(paths: &[PathBuf]) -> Result<Self, Failure> {
         let mut pool = Report::default();
-        let read =
-            |path: &PathBuf| Part::read(path, &mut pool).with_context(|| format!("cannot merge {}", path.display()));
-        let mut parts = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let read = |path: &PathBuf| {
+            Part::read(path, &mut pool).map_err(|it| it.context(format!("cannot merge {}", path.display())))
+        };
+        let mut parts = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         parts.sort_by_key(|part| part.shard.index);
-        check_one_whole_run(&parts)?;
+        check_one_whole_run(&parts).map_err(usage)?;
         Ok(Self { pool, parts })
     }
 
@@ -58,16 +62,8 @@ impl Shards {
             *digests = digests.saturating_add(other.summary.case_digests_not_checkable);
             // Claim only the layers that were in force on every machine.
             head.sandbox.retain(|layer| other.sandbox.contains(layer));
-            for interpreter in &other.interpreters {
-                if head.interpreters.iter().all(|known| known.label != interpreter.label) {
-                    head.interpreters.push(interpreter.clone());
-                }
-            }
-            for note in &other.notes {
-                if !head.notes.contains(note) {
-                    head.notes.push(note.clone());
-                }
-            }
+            other.interpreters.iter().for_each(|interpreter| head.add_interpreter(interpreter.clone()));
+            other.notes.iter().for_each(|note| head.note(note));
             if let (Some(ours), Some(theirs)) = (&mut head.baseline, &other.baseline) {
                 ours.stale.extend(theirs.stale.iter().cloned());
                 ours.stale.sort();
@@ -77,21 +73,20 @@ impl Shards {
         head
     }
 
-    /// In input order.
-    pub fn results(&self) -> impl Iterator<Item = Result<StageResult>> {
-        let lists = self.parts.iter().map(|part| self.pool.results.between(part.results.clone()));
-        interleave(lists.collect(), |result| result.record_index)
-    }
-
-    /// In input order.
-    pub fn drift(&self) -> impl Iterator<Item = Result<Finding>> {
-        let lists = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
-        interleave(lists.collect(), |finding| finding.record_index)
+    /// Gives what the single run would have emitted, apart from what is in its head.
+    pub fn replay(&self, mut visit: impl FnMut(Event<Output>) -> Result<()>) -> Result<()> {
+        self.head().notes.into_iter().map(Event::Warning).try_for_each(&mut visit)?;
+        self.visit_problems(|problem| visit(Event::Problem(problem)))?;
+        let results = self.parts.iter().map(|part| self.pool.results.between(part.results.clone()));
+        let findings = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
+        let results = interleave(results.collect(), |result| result.record_index);
+        let findings = interleave(findings.collect(), |finding| finding.record_index);
+        join(results, findings).try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row?)))))
     }
 
     /// Every shard reads the whole input and so meets the same problems, perhaps under another
     /// path. Each is visited once.
-    pub fn visit_problems(&self, mut visit: impl FnMut(Problem)) -> Result<()> {
+    fn visit_problems(&self, mut visit: impl FnMut(Problem) -> Result<()>) -> Result<()> {
         let mut in_earlier_shards = BTreeSet::new();
         for part in &self.parts {
             let mut in_this_shard = Vec::new();
@@ -100,7 +95,7 @@ impl Shards {
                 let key = (problem.line, Sha256::digest(&problem.message));
                 if !in_earlier_shards.contains(&key) {
                     in_this_shard.push(key);
-                    visit(problem);
+                    visit(problem)?;
                 }
             }
             in_earlier_shards.extend(in_this_shard);
@@ -110,25 +105,25 @@ impl Shards {
 }
 
 impl Part {
-    fn read(path: &Path, pool: &mut Report) -> Result<Self> {
+    fn read(path: &Path, pool: &mut Report) -> Result<Self, Failure> {
         let starts = (pool.results.end(), pool.drift.end(), pool.problems.end());
-        let head = if path == Path::new("-") {
-            json::read(BufReader::new(io::stdin().lock()), pool)?
-        } else {
-            json::read(BufReader::with_capacity(1 << 16, File::open(path)?), pool)?
-        };
-        ensure!(head.complete, "its run is incomplete; run that shard again");
-        let shard = head.shard.unwrap_or(Shard { index: 1, count: 1 });
-        ensure!((1..=shard.count).contains(&shard.index), "there is no shard {}/{}", shard.index, shard.count);
-
-        let results = starts.0..pool.results.end();
-        let mut counted = head.summary.without_results();
+        let head = read_report(BufReader::new(open_text(path).map_err(usage)?), pool)?;
+        let (shard, results) = (head.shard.unwrap_or(Shard { index: 1, count: 1 }), starts.0..pool.results.end());
+        let (mut counted, mut records) = (head.summary.without_results(), BTreeSet::new());
         for result in pool.results.between(results.clone()) {
-            counted.add(&result?);
+            let result = result?;
+            counted.add(&result);
+            records.insert(result.record_index);
         }
-        ensure!(counted == head.summary, "its results do not add up to its summary");
+        let check = || {
+            ensure!(head.complete, "its run is incomplete; run that shard again");
+            ensure!((1..=shard.count).contains(&shard.index), "there is no shard {}/{}", shard.index, shard.count);
+            ensure!(counted == head.summary, "its results do not add up to its summary");
+            Ok(())
+        };
+        check().map_err(usage)?;
         let (drift, problems) = (starts.1..pool.drift.end(), starts.2..pool.problems.end());
-        Ok(Self { name: path.display().to_string(), head, shard, results, drift, problems })
+        Ok(Self { name: path.display().to_string(), head, shard, records, results, drift, problems })
     }
 
     /// What shows that `other` is from a different run, if anything does.
@@ -170,6 +165,11 @@ fn check_one_whole_run(parts: &[Part]) -> Result<()> {
         let named: Vec<String> = absent.take(10).map(|index| format!("{index}/{shards}")).collect();
         let more = if missing > 10 { ", …" } else { "" };
         bail!("cannot merge: {} missing ({}{more})", count(missing, "shard"), named.join(", "));
+    }
+    // Reports from failmap 0.1 do not show that their inputs were grouped differently, but this does.
+    let mut judged = BTreeSet::new();
+    if let Some(part) = parts.iter().find(|part| !part.records.iter().all(|index| judged.insert(index))) {
+        bail!("cannot merge {}: it has a case that another shard has too, so their inputs differ", part.name);
     }
     let records = parts.iter().try_fold(0_u64, |sum, part| sum.checked_add(part.head.summary.records));
     let selected = first.head.run.records_selected;

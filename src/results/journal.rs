@@ -7,27 +7,22 @@ use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
+use crate::exit::{Failure, usage};
+use crate::jobs::resume::Journal;
 use crate::judge::StageResult;
-use crate::runner::Journal;
+use crate::output::Destination;
 
 const HEADER: &[u8] = b"{\"format_version\":1,\"journal\":\"failmap\"}\n";
 
-/// The file that was named cannot serve as a journal, and is left as it is.
-#[derive(Debug, thiserror::Error)]
-pub enum UnusableJournal {
-    #[error("it is not a journal of this version of failmap; remove it or name another file")]
-    Foreign,
-    #[error("another run is using it")]
-    Busy,
-}
+const FOREIGN: &str = "it is not a journal of this version of failmap; remove it or name another file";
 
 #[derive(Serialize, Deserialize)]
 struct Line<'a> {
@@ -48,23 +43,22 @@ pub struct JournalFile {
 }
 
 impl JournalFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let open = || -> Result<Self> {
-            if let Some(folder) = path.parent() {
-                fs::create_dir_all(folder)?;
+    /// A file that cannot serve as a journal is left as it is.
+    pub fn open(destination: &Destination) -> Result<Self, Failure> {
+        let path = destination.name();
+        let open = || {
+            if destination.is_device() {
+                return Err(usage(anyhow!(FOREIGN)));
             }
             let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
-            if !file.metadata()?.is_file() {
-                return Err(UnusableJournal::Foreign.into());
-            }
             // A file system without locks is no reason to refuse.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                return Err(UnusableJournal::Busy.into());
+                return Err(usage(anyhow!("another run is using it")));
             }
             let earlier = Mutex::new(recover(&file)?);
             Ok(Self { path: path.to_owned(), file, earlier })
         };
-        open().with_context(|| format!("cannot use the journal {}", path.display()))
+        open().map_err(|failure| failure.context(format!("cannot use the journal {}", path.display())))
     }
 
     fn lock(&self) -> MutexGuard<'_, Index> {
@@ -120,12 +114,12 @@ impl Journal for JournalFile {
 }
 
 /// Indexes the sound entries and cuts off a torn last one.
-fn recover(mut file: &File) -> Result<Index> {
+fn recover(mut file: &File) -> Result<Index, Failure> {
     let mut reader = BufReader::new(file);
     let mut line = Vec::new();
     reader.by_ref().take(HEADER.len() as u64).read_to_end(&mut line)?;
     if !HEADER.starts_with(&line) {
-        return Err(UnusableJournal::Foreign.into());
+        return Err(usage(anyhow!(FOREIGN)));
     }
     let mut index = Index::new();
     if line.len() < HEADER.len() {
@@ -160,17 +154,23 @@ fn checksum(key: &[u8; 32], result: &RawValue) -> String {
 mod tests {
     use super::*;
     use crate::judge::Verdict;
+    use crate::output::{Guard, Replaces};
+
+    fn open(path: &std::path::Path) -> Result<JournalFile> {
+        let destination = Guard::new([] as [PathBuf; 0]).allow("--resume", path, Replaces::NoCases);
+        destination.and_then(|destination| JournalFile::open(&destination)).map_err(|failure| failure.error)
+    }
 
     #[test]
     fn the_lock_ends_with_the_journal_even_if_its_descriptor_was_copied() -> Result<()> {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("journal");
-        let journal = JournalFile::open(&path)?;
+        let journal = open(&path)?;
         let _as_a_forked_child_holds_it = journal.file.try_clone()?;
-        let is_busy = |error: anyhow::Error| matches!(error.downcast_ref(), Some(UnusableJournal::Busy));
-        assert!(JournalFile::open(&path).is_err_and(is_busy));
+        let is_busy = |error: anyhow::Error| format!("{error:#}").contains("another run");
+        assert!(open(&path).is_err_and(is_busy));
         drop(journal);
-        JournalFile::open(&path).map(drop)
+        open(&path).map(drop)
     }
 
     #[test]
@@ -180,7 +180,7 @@ mod tests {
         let path = folder.path().join("journal");
         for length in (0..stored.len()).step_by(37).chain([stored.len() - 1, stored.len()]) {
             fs::write(&path, &stored[..length])?;
-            let journal = JournalFile::open(&path)?;
+            let journal = open(&path)?;
             let keys: Vec<[u8; 32]> = journal.lock().keys().copied().collect();
             let whole_lines = stored[..length].iter().filter(|byte| **byte == b'\n').count();
             assert_eq!(keys.len(), whole_lines.saturating_sub(1));
@@ -190,7 +190,7 @@ mod tests {
             assert!(result.resumed && result.verdict == Verdict::Reproduced);
             journal.remember(&[7; 32], &result)?;
             drop(journal);
-            assert_eq!(JournalFile::open(&path)?.recall(&[7; 32]), Some(result));
+            assert_eq!(open(&path)?.recall(&[7; 32]), Some(result));
         }
         Ok(())
     }

@@ -10,8 +10,6 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::text::printable_json;
-
 const BUFFER: usize = 1 << 16;
 
 /// The context of every error of a spool: the fault is ours or the machine's, never the input's.
@@ -80,7 +78,7 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
         out.write_all(b"[")?;
         for (index, line) in self.lines(0..self.end()).enumerate() {
             out.write_all(if index == 0 { b"\n    " } else { b",\n    " })?;
-            out.write_all(printable_json(&line.context(SpoolFault)?).as_bytes())?;
+            out.write_all(line.context(SpoolFault)?.as_bytes())?;
         }
         Ok(out.write_all(if self.count == 0 { b"]" } else { b"\n  ]" })?)
     }

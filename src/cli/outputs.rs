@@ -1,0 +1,116 @@
+//! Where the results of `verify`, `drift` and `merge` go: the terminal, the baseline and the report files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use super::options::VerbosityArgs;
+use crate::exit::{Exit, Failure, usage};
+use crate::jobs::resume::Resume;
+use crate::jobs::verify::Output;
+use crate::output::{Destination, Guard, Replaces};
+use crate::report::{Console, Format, ReportFile, Screen, console};
+use crate::results::{Baseline, Gate, Head, JournalFile};
+use crate::runner::Event;
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// What goes to stdout; progress and warnings go to stderr
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+
+    /// Also write a report: .json, .xml (JUnit), .md or .html; repeats
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(ReportFile::new))]
+    report: Vec<ReportFile>,
+
+    #[command(flatten)]
+    pub verbosity: VerbosityArgs,
+
+    /// Accept the findings listed in this file, and no others
+    #[arg(long, value_name = "FILE", help_heading = "Gating")]
+    baseline: Option<PathBuf>,
+
+    /// Write this run's findings to the baseline, keeping those of other cases and Pythons
+    #[arg(long, requires = "baseline", help_heading = "Gating")]
+    update_baseline: bool,
+}
+
+pub struct Outputs<'a> {
+    args: &'a OutputArgs,
+    gate: Gate,
+    screen: Screen,
+    files: Vec<(&'a ReportFile, Destination)>,
+    pub resume: Option<Arc<Resume>>,
+}
+
+impl<'a> Outputs<'a> {
+    /// Fails at once if something that the run is to write cannot be written, or would replace one of `inputs`.
+    pub fn open(args: &'a OutputArgs, inputs: &[PathBuf], journal: Option<&Path>, head: Head) -> Result<Self, Failure> {
+        let mut guard = Guard::new(inputs.iter().chain(args.baseline.iter().filter(|_| !args.update_baseline)));
+        let mut allow = |flag, path| guard.allow(flag, path, Replaces::NoCases);
+        let updated = args.baseline.as_deref().filter(|_| args.update_baseline);
+        let updated = updated.map(|path| allow("--baseline", path)).transpose()?;
+        let baseline = args.baseline.as_deref().map(|path| Baseline::load(path, updated).map_err(usage)).transpose()?;
+        let files = args.report.iter().map(|file| Ok((file, allow("--report", &file.path)?)));
+        let files = files.collect::<Result<_, Failure>>()?;
+        let journal = journal.map(|path| JournalFile::open(&allow("--resume", path)?)).transpose()?.map(Arc::new);
+        Ok(Self {
+            args,
+            screen: Screen::new(args.format, args.verbosity.get(), head.command),
+            resume: journal.clone().map(|journal| Arc::new(Resume::new(journal, guard.outputs()))),
+            gate: Gate::new(head, baseline, journal),
+            files,
+        })
+    }
+
+    pub fn take(&mut self, event: Event<Output>, console: &mut Console) -> Result<()> {
+        match event {
+            Event::Item(Output::Row(_)) => console.advance(),
+            Event::Restart => {
+                self.screen = Screen::new(self.args.format, console.verbosity, self.gate.report.head.command)
+            }
+            _ => {}
+        }
+        self.gate.take(event)?.into_iter().try_for_each(|result| self.screen.add(result, console))
+    }
+
+    /// Writes everything, and the summary last, so that it can tell of an output that failed.
+    /// One that fails does not keep the others from being written.
+    pub fn conclude(mut self, console: &Console) -> Result<Exit> {
+        let settled = self.gate.settle_baseline().map(|warning| warning.iter().for_each(|it| console.warn(it)));
+        self.check(settled);
+        // A pipe's reader may never come, so the files go first.
+        self.files.sort_by_key(|(_, destination)| destination.is_device());
+        let was_sound = !self.gate.report.is_unsaved;
+        self.write_files();
+        let summarised = self.screen.summarise_step(&self.gate.report, console);
+        self.check(summarised);
+        if was_sound && self.gate.report.is_unsaved {
+            // The files that were written must not say OK either.
+            self.write_files();
+        }
+        self.screen.finish(&self.gate.report)?;
+        self.gate.retire_journal().unwrap_or_else(|error| console.warn(&format!("{error:#}")));
+        Ok(self.gate.report.status().exit())
+    }
+
+    /// Keeps in `files` only those that could be written again.
+    fn write_files(&mut self) {
+        for (file, destination) in std::mem::take(&mut self.files) {
+            let written = destination.write(|out| (file.draw)(out, &self.gate.report));
+            self.files.extend((written.is_ok() && !destination.is_device()).then_some((file, destination)));
+            self.check(written);
+        }
+    }
+
+    fn check(&mut self, written: Result<()>) {
+        if let Err(error) = written {
+            console::print_error(&error);
+            self.gate.report.is_unsaved = true;
+        }
+    }
+}

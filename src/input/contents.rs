@@ -1,0 +1,61 @@
+//! What a file holds, for a command that is about to replace it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::document::Document;
+use super::event::Event;
+use super::sink::{Flow, Sink};
+use super::text::open_text;
+use super::unpack::Packing;
+use super::walk;
+use crate::case::json;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    /// gzip, zip or tar, whatever is inside.
+    Bundle,
+    Cases,
+    /// In a folder of cases, it would be reported as a problem.
+    Unreadable,
+    Other,
+}
+
+impl Contents {
+    pub fn of(path: &Path) -> Self {
+        let mut head = Vec::new();
+        match File::open(path).and_then(|file| file.take(512).read_to_end(&mut head)) {
+            Ok(0) => return Self::Other,
+            Ok(_) if Packing::detect(&head).is_some() => return Self::Bundle,
+            _ => {}
+        }
+        let mut contents = Self::Other;
+        let mut note = |event| {
+            match event {
+                Event::Case(_) => contents = Self::Cases,
+                Event::Problem(_) => contents = Self::Unreadable,
+                _ => {}
+            }
+            if contents == Self::Cases { Flow::Break(()) } else { Flow::Continue(()) }
+        };
+        let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut note));
+        contents
+    }
+
+    /// Whether the file is records and nothing else, alone, in sequence or in arrays.
+    pub fn is_only_records(path: &Path) -> bool {
+        let mut text = Vec::new();
+        if open_text(path).and_then(|mut reader| reader.read_to_end(&mut text)).is_err() {
+            return false;
+        }
+        let mut rest = text.as_slice();
+        while let Some(start) = rest.iter().position(|byte| !b"[], \t\r\n".contains(byte)) {
+            match json::parse_start(&rest[start..]) {
+                Ok((value, size)) if value.get("implementations").is_some() => rest = &rest[start + size..],
+                _ => return false,
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,52 @@
+//! The shell command that runs one stage again.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::case::{Case, Stage};
+use crate::python::Interpreter;
+use crate::settings::Settings;
+use crate::text::printable;
+
+pub fn command(case: &Case, stage: &Stage, python: &Interpreter, settings: &Settings) -> String {
+    let path = &*case.origin.path;
+    let looks_like_flag = path.as_os_str().as_bytes().starts_with(b"-") && path != "-";
+    let path = if looks_like_flag { Path::new(".").join(path) } else { path.to_owned() };
+    let selectors = [("--id", glob_for(&case.id).into()), ("--stage", glob_for(&stage.name).into())];
+    let valued = selectors.into_iter().chain([("--python", OsString::from(&python.path))]);
+    let words = [path.into()].into_iter().chain(valued.flat_map(|(flag, value)| [flag.into(), value]));
+    words.chain(settings.flags()).fold("failmap verify".to_owned(), |command, word| command + " " + &quote(&word))
+}
+
+/// Spells any word for a POSIX shell, using only characters that are printed as they are.
+fn quote(word: &OsStr) -> String {
+    let plain = word.to_str().filter(|word| printable(word) == *word).and_then(|word| shlex::try_quote(word).ok());
+    plain.map(String::from).unwrap_or_else(|| {
+        let spell = |&byte: &u8| match byte {
+            _ if byte.is_ascii_alphanumeric() || b"/._".contains(&byte) => char::from(byte).to_string(),
+            _ => format!("\\{byte:03o}"),
+        };
+        let escaped: String = word.as_bytes().iter().map(spell).collect();
+        // `$(...)` drops a final line feed. `$'...'` keeps it, but older versions of dash lack that form.
+        if word.as_bytes().ends_with(b"\n") { format!("$'{escaped}'") } else { format!("\"$(printf '{escaped}')\"") }
+    })
+}
+
+/// A glob for `name` that survives being printed and pasted.
+fn glob_for(name: &str) -> String {
+    let mut glob = String::new();
+    for (index, letter) in name.char_indices() {
+        let text = &name[index..index + letter.len_utf8()];
+        if printable(text) != text {
+            // The glob matches bytes.
+            glob.push_str(&"?".repeat(text.len()));
+            continue;
+        }
+        if "*?[]{}\\".contains(letter) || index == 0 && letter == '-' {
+            glob.push('\\');
+        }
+        glob.push(letter);
+    }
+    glob
+}

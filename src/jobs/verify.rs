@@ -1,0 +1,158 @@
+//! The job of `verify` and `drift`: judges every selected stage on each of its Pythons.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::drift::{self, Finding};
+use super::rerun;
+use super::resume::Resume;
+use crate::case::{Case, Recording, Stage};
+use crate::engine::Engine;
+use crate::judge::{Context, StageResult, Verdict, judge_stage};
+use crate::runner::{Engines, Job};
+use crate::settings::Settings;
+use crate::text::shorten;
+
+/// Each result repeats its case's texts. Past this many stages they are cut to [`REPEATED_TEXT`]
+/// characters, so that a report grows only as its input does.
+const STAGES_WITH_WHOLE_TEXTS: usize = 8;
+const REPEATED_TEXT: usize = 500;
+
+/// What is done with a stage once it is judged on all of its Pythons.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Compare {
+    #[default]
+    Nothing,
+    /// Find the versions between which it changes.
+    Versions,
+    /// Also trace it, to find the line.
+    Lines,
+}
+
+#[derive(Clone, Default)]
+pub struct Verify {
+    pub settings: Settings,
+    pub compare: Compare,
+    pub resume: Option<Arc<Resume>>,
+}
+
+/// One stage: its result on each interpreter, and what `drift` found out about it.
+pub struct Row {
+    /// In release order, and never empty.
+    pub results: Vec<StageResult>,
+    pub finding: Option<Finding>,
+}
+
+pub enum Output {
+    /// Comes before the rows of a selected case.
+    Case {
+        withheld: u64,
+        has_case_digest: bool,
+    },
+    Row(Box<Row>),
+    /// The id of a case that was read but is not part of this run.
+    Unselected(String),
+}
+
+pub enum Task {
+    Judge(Placed),
+    Pass(Output),
+}
+
+/// A stage, and where it stands in the input.
+pub struct Placed {
+    case: Arc<Case>,
+    record_index: u64,
+    stage_index: usize,
+}
+
+impl Job for Verify {
+    type Task = Task;
+    type Output = Output;
+
+    fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
+        let opening =
+            Output::Case { withheld: case.withheld.len() as u64, has_case_digest: case.field("sha256").is_some() };
+        let (stages, case) = (0..case.stages.len(), Arc::new(case));
+        let stages =
+            stages.map(|stage_index| Task::Judge(Placed { case: Arc::clone(&case), record_index, stage_index }));
+        [Task::Pass(opening)].into_iter().chain(stages).collect()
+    }
+
+    fn unselected(&self, case: &Case, _: bool) -> Vec<Task> {
+        vec![Task::Pass(Output::Unselected(case.id.clone()))]
+    }
+
+    async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {
+        let task = match task {
+            Task::Judge(placed) => placed,
+            Task::Pass(output) => return Ok(output),
+        };
+        let (case, stage) = (&*task.case, &task.case.stages[task.stage_index]);
+        let (engines, substitute_note) = engines.for_case(case).await?;
+        let mut results = Vec::with_capacity(engines.len());
+        for engine in &engines {
+            let judged = match &self.resume {
+                Some(resume) => resume.judge(engine, &self.settings, case, stage).await?,
+                None => judge_stage(engine, &self.settings, case, stage).await?,
+            };
+            results.push(self.in_context(judged, &task, stage, engine, substitute_note.clone()));
+        }
+        let finding = match self.compare {
+            Compare::Nothing => None,
+            compare => drift::examine(case, stage, &engines, &results, compare == Compare::Lines).await?,
+        };
+        Ok(Output::Row(Box::new(Row { results, finding })))
+    }
+
+    fn weigh(output: &Output) -> usize {
+        let length = |text: &Option<String>| text.as_ref().map_or(0, String::len) + 64;
+        let weigh_result = |result: &StageResult| {
+            let differences = result.differences.iter().map(|one| length(&one.recorded) + length(&one.observed));
+            let checks = result.checks.iter().map(|one| length(&one.actual) + length(&one.expected));
+            let context = result.context.iter().map(|context| length(&context.source) + length(&context.contract));
+            let texts = differences.chain(checks).chain(context).sum::<usize>();
+            size_of::<StageResult>() + result.id.len() + length(&result.title) + texts
+        };
+        if let Output::Row(row) = output { row.results.iter().map(weigh_result).sum() } else { 0 }
+    }
+}
+
+impl Verify {
+    /// Adds all that a journal does not keep, because it depends on where the record stands in this run's input.
+    fn in_context(
+        &self,
+        judged: StageResult,
+        Placed { case, record_index, stage_index }: &Placed,
+        stage: &Stage,
+        engine: &Engine,
+        substitute_note: Option<String>,
+    ) -> StageResult {
+        let width = if *stage_index < STAGES_WITH_WHOLE_TEXTS { usize::MAX } else { REPEATED_TEXT };
+        let text = |name| case.field(name).map(|text| shorten(text, width).into_owned());
+        // Drift on one Python does not show that the recording holds on its own.
+        let is_lone_drift = judged.verdict == Verdict::Drifted && self.compare == Compare::Nothing;
+        let unrun = case.recorded_python().filter(|version| is_lone_drift && !engine.python().is_version(version));
+        let unrun_note = unrun.map(|version| {
+            format!("the recording's Python, {version}, was not run; `failmap drift` compares versions")
+        });
+        let notes = judged.notes.iter().chain(&case.notes).cloned().chain(substitute_note).chain(unrun_note);
+        let context = (judged.verdict != Verdict::Reproduced).then(|| Context {
+            contract: text("contract"),
+            source: stage.script.as_ref().ok().map(|script| script.source().to_owned()),
+            rerun: rerun::command(case, stage, engine.python(), &self.settings),
+            recording_sha256: stage.recording.as_ref().map(Recording::sha256).unwrap_or_default(),
+        });
+        StageResult {
+            file: case.origin.file.to_string(),
+            line: case.origin.line,
+            record_index: *record_index,
+            title: text("title"),
+            category: text("category"),
+            notes: notes.collect(),
+            context: context.map(Box::new),
+            ..judged
+        }
+    }
+}

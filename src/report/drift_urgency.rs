@@ -1,0 +1,60 @@
+//! How the human report of `failmap drift` names a stage, and how urgent it takes it to be.
+
+use super::wording::name;
+use crate::jobs::verify::Row;
+use crate::judge::{StageResult, Verdict};
+
+/// The sections of the report, most urgent first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    FixedFails,
+    BrokenPasses,
+    Changed,
+    DiffersWhereRecorded,
+    Inconclusive,
+    Accepted,
+    Reproduced,
+}
+
+impl Urgency {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::FixedFails => "A `fixed` stage now fails",
+            Self::BrokenPasses => "A `broken` stage now passes",
+            Self::Changed => "Changed results",
+            Self::DiffersWhereRecorded => "Differs on the version that recorded it",
+            Self::Inconclusive => "No claim about drift",
+            Self::Accepted | Self::Reproduced => "Accepted by the baseline",
+        }
+    }
+}
+
+impl Row {
+    pub fn name(&self) -> String {
+        format!("{} {}", name(&self.results[0].id), name(&self.results[0].stage))
+    }
+
+    pub fn urgency(&self) -> Urgency {
+        let is_no_upgrade = self.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
+        let of = |result: &StageResult| {
+            let is_overall = |field: &str| ["exit_code", "passed"].contains(&field);
+            let flipped = result.differences.iter().any(|one| one.check.is_none() && is_overall(&one.field));
+            match (result.verdict, result.stage.as_str(), result.exit_code == Some(0)) {
+                (Verdict::Reproduced, ..) => Urgency::Reproduced,
+                _ if result.accepted => Urgency::Accepted,
+                (Verdict::Drifted, "fixed", false) if flipped => Urgency::FixedFails,
+                (Verdict::Drifted, "broken", true) if flipped => Urgency::BrokenPasses,
+                (Verdict::Drifted, ..) if is_no_upgrade => Urgency::DiffersWhereRecorded,
+                (Verdict::Drifted, ..) => Urgency::Changed,
+                _ => Urgency::Inconclusive,
+            }
+        };
+        self.results.iter().map(of).min().unwrap_or(Urgency::Reproduced)
+    }
+}
+
+/// Whether two results are one outcome. What chance gave a flaky stage does not count.
+pub fn is_alike(a: &StageResult, b: &StageResult) -> bool {
+    let exception = |result: &StageResult| result.crash.as_ref().map(|crash| (crash.exception.clone(), crash.line));
+    (a.verdict, a.reason, &a.differences, exception(a)) == (b.verdict, b.reason, &b.differences, exception(b))
+}

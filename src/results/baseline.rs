@@ -1,0 +1,184 @@
+//! The baseline: findings that a team has reviewed, and that no longer fail its runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::baseline_entry::{Entry, Revision, file_tag};
+use super::model::{BaselineInfo, Head, Subject};
+use crate::input::read_text;
+use crate::judge::{StageResult, Verdict};
+use crate::output::Destination;
+use crate::text::SafeJson;
+
+const FORMAT_VERSION: u64 = 1;
+const MOST_BYTES: usize = 512 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format_version: u64,
+    accepted: BTreeSet<Entry>,
+}
+
+/// A subject has several revisions if its id repeats, and a revision has several entries if patch releases disagree.
+type Entries = BTreeMap<Subject, BTreeMap<Revision, Vec<Entry>>>;
+
+/// A baseline file, and what one run has shown about its entries.
+pub struct Baseline {
+    path: PathBuf,
+    /// Present if the run is to update the file.
+    destination: Option<Destination>,
+    known: Entries,
+    sha256: String,
+    seen: Seen,
+    /// Whether cases were left out of the run without their ids being known.
+    pub(super) may_lack_any_case: bool,
+}
+
+/// Holds only findings and subjects that the file has, so it does not grow with the archive.
+#[derive(Default)]
+struct Seen {
+    /// For each record by its index: its file's tag, and its revision unless it reproduced.
+    records: BTreeMap<Subject, BTreeMap<u64, (String, Option<Revision>)>>,
+    /// The ids of cases that were read but not selected.
+    unselected: BTreeSet<String>,
+    /// Gathered only for an update.
+    findings: BTreeSet<Entry>,
+}
+
+impl Baseline {
+    /// Only a baseline that is to be updated may be missing.
+    pub fn load(path: &Path, destination: Option<Destination>) -> Result<Self> {
+        let entries = read(path, destination.is_some())?;
+        let sha256 = hex::encode(Sha256::digest(serde_json::to_vec(&entries)?));
+        let (path, known, seen) = (path.to_owned(), index(entries), Seen::default());
+        Ok(Self { path, destination, known, sha256, seen, may_lack_any_case: false })
+    }
+
+    pub(super) fn is_updating(&self) -> bool {
+        self.destination.is_some()
+    }
+
+    /// Nothing was compared in a corrupt or unrecorded stage.
+    pub(super) fn can_accept(result: &StageResult) -> bool {
+        matches!(result.verdict, Verdict::Drifted | Verdict::Flaky | Verdict::Aborted)
+    }
+
+    /// Whether the file, as it was loaded, accepts `result`.
+    pub(super) fn judge(&mut self, result: &StageResult, head: &Head) -> bool {
+        let Some(subject) = head.subject_of(result) else { return false };
+        let found = Self::can_accept(result).then(|| Entry::of(subject.clone(), result));
+        if self.known.contains_key(&subject) && (found.is_some() || result.verdict == Verdict::Reproduced) {
+            let record = self.seen.records.entry(subject).or_default().entry(result.record_index);
+            let (_, revision) = record.or_insert_with(|| (file_tag(result), None));
+            *revision = revision.take().or(found.as_ref().map(|found| found.revision.clone()));
+        }
+        let Some(found) = found else { return false };
+        let is_accepted = accepting(&self.known, &found).is_some();
+        self.seen.findings.extend(self.is_updating().then_some(found));
+        is_accepted
+    }
+
+    pub(super) fn note_unselected(&mut self, id: String) {
+        let first = Subject { id, stage: String::new(), python: String::new() };
+        if self.known.range(&first..).next().is_some_and(|(subject, _)| subject.id == first.id) {
+            self.seen.unselected.insert(first.id);
+        }
+    }
+
+    pub(super) fn forget_run(&mut self) {
+        self.seen = Seen::default();
+    }
+
+    /// The revisions of `subject` that gave no finding in this run although their case was in it.
+    ///
+    /// Such a case was edited, or reproduces now. But ids can repeat, and an entry must stay if it
+    /// could belong to a case that was not run: one that was not selected, or one in another file.
+    fn outdated(&self, subject: &Subject) -> Vec<&Revision> {
+        let (Some(known), Some(records)) = (self.known.get(subject), self.seen.records.get(subject)) else {
+            return Vec::new();
+        };
+        if self.may_lack_any_case || self.seen.unselected.contains(&subject.id) {
+            return Vec::new();
+        }
+        let still_found: BTreeSet<&Revision> = records.values().filter_map(|(_, revision)| revision.as_ref()).collect();
+        let newcomers =
+            records.values().filter(|(_, revision)| revision.as_ref().is_none_or(|it| !known.contains_key(it)));
+        let newcomers: Vec<&String> = newcomers.map(|(tag, _)| tag).collect();
+        let files: BTreeSet<&String> = newcomers.iter().copied().collect();
+        let is_from_there = |entry: &Entry| entry.file_tag.as_ref().is_none_or(|tag| files.contains(tag));
+        let gone = known.iter().filter(|(revision, _)| !still_found.contains(revision));
+        let gone: Vec<_> = gone.filter(|(_, entries)| entries.iter().all(is_from_there)).map(|(it, _)| it).collect();
+        if gone.len() <= newcomers.len() { gone } else { Vec::new() }
+    }
+
+    /// Replaces the entries of the stages that this run judged, and keeps all others.
+    pub(super) fn update(&self) -> Result<()> {
+        let Some(destination) = &self.destination else { return Ok(()) };
+        // Runs for other shards or Pythons may be updating the same file, so it is read again,
+        // under a lock where the file system has them.
+        let folder = std::path::absolute(&self.path).ok().and_then(|path| File::open(path.parent()?).ok());
+        let _lock = folder.filter(|folder| folder.lock().is_ok());
+        let mut entries = index(read(&self.path, true)?);
+        let renew = |found| accepting(&entries, found).map_or_else(|| found.clone(), |old| old.confirmed_by(found));
+        let mut accepted: BTreeSet<Entry> = self.seen.findings.iter().map(renew).collect();
+
+        let found = self.seen.findings.iter().map(|found| (&found.subject, &found.revision));
+        let outdated = self.seen.records.keys().flat_map(|it| self.outdated(it).into_iter().map(move |old| (it, old)));
+        for (subject, revision) in found.chain(outdated) {
+            entries.get_mut(subject).and_then(|revisions| revisions.remove(revision));
+        }
+        accepted.extend(entries.into_values().flat_map(BTreeMap::into_values).flatten());
+        let stored = Stored { format_version: FORMAT_VERSION, accepted };
+        destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))
+    }
+
+    pub(super) fn info(&self, updated: bool) -> BaselineInfo {
+        let reproduced = self.seen.records.iter().filter(|(_, records)| records.values().all(|(_, it)| it.is_none()));
+        let stale =
+            reproduced.map(|(subject, _)| subject).filter(|it| !self.outdated(it).is_empty()).cloned().collect();
+        BaselineInfo { file: self.path.display().to_string(), sha256: self.sha256.clone(), updated, stale }
+    }
+}
+
+fn index(entries: BTreeSet<Entry>) -> Entries {
+    let mut index = Entries::new();
+    for entry in entries {
+        index.entry(entry.subject.clone()).or_default().entry(entry.revision.clone()).or_default().push(entry);
+    }
+    index
+}
+
+fn accepting<'a>(entries: &'a Entries, found: &Entry) -> Option<&'a Entry> {
+    entries.get(&found.subject)?.get(&found.revision)?.iter().find(|entry| entry.accepts(found))
+}
+
+fn read(path: &Path, may_be_missing: bool) -> Result<BTreeSet<Entry>> {
+    #[derive(Deserialize)]
+    struct Version {
+        format_version: u64,
+    }
+    let parse = || {
+        let json = match read_text(path, MOST_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && may_be_missing => String::new(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                bail!("there is no such file; add --update-baseline to make it")
+            }
+            other => other?,
+        };
+        if json.is_empty() && may_be_missing {
+            return Ok(BTreeSet::new());
+        }
+        let Version { format_version } = serde_json::from_str(&json).context("it is not a baseline")?;
+        if format_version != FORMAT_VERSION {
+            bail!("it has format version {format_version}, and this failmap reads version {FORMAT_VERSION}");
+        }
+        Ok(serde_json::from_str::<Stored>(&json).context("it is damaged, or not a baseline")?.accepted)
+    };
+    parse().with_context(|| format!("cannot read the baseline {}", path.display()))
+}

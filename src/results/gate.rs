@@ -1,0 +1,104 @@
+//! Gathers the events of `verify`, `drift` or `merge` into a report, and lets the baseline judge each result.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::baseline::Baseline;
+use super::journal::JournalFile;
+use super::model::{Head, InterpreterInfo, Report, Status, Summary};
+use crate::jobs::verify::{Output, Row};
+use crate::judge::StageResult;
+use crate::runner::Event;
+
+pub struct Gate {
+    pub report: Report,
+    baseline: Option<Baseline>,
+    journal: Option<Arc<JournalFile>>,
+}
+
+impl Gate {
+    pub fn new(head: Head, mut baseline: Option<Baseline>, journal: Option<Arc<JournalFile>>) -> Self {
+        if let Some(baseline) = &mut baseline {
+            // Merged reports tell that cases were left out, but not which.
+            baseline.may_lack_any_case = head.run.records_selected < head.run.records_read;
+        }
+        Self { report: Report::new(head), baseline, journal }
+    }
+
+    /// Returns the results that `event` added, as the baseline judged them.
+    pub fn take(&mut self, event: Event<Output>) -> Result<Vec<StageResult>> {
+        let head = &mut self.report.head;
+        match event {
+            Event::Item(Output::Row(row)) => return self.add(*row),
+            Event::Item(Output::Case { withheld, has_case_digest }) => {
+                head.summary.records += 1;
+                head.summary.withheld += withheld;
+                head.summary.case_digests_not_checkable += u64::from(has_case_digest);
+            }
+            Event::Item(Output::Unselected(id)) => {
+                self.baseline.iter_mut().for_each(|it| it.note_unselected(id.clone()))
+            }
+            Event::Problem(problem) => self.report.problems.push(&problem)?,
+            Event::PassedOver { .. } => head.summary.files_passed_over += 1,
+            Event::File(_) => {}
+            Event::Warning(warning) => head.note(&warning),
+            Event::Python(python) => head.add_interpreter(InterpreterInfo::of(&python)),
+            Event::Restart => {
+                self.report = Report::new(Head { summary: Summary::default(), ..std::mem::take(head) });
+                self.baseline.iter_mut().for_each(Baseline::forget_run);
+                self.journal.iter().try_for_each(|journal| journal.clear())?;
+            }
+            Event::End(tally) => {
+                (head.complete, head.run.input_sha256) = (true, tally.input_sha256());
+                (head.run.records_read, head.run.records_selected) = (tally.records_read, tally.records_selected);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn add(&mut self, Row { mut results, finding }: Row) -> Result<Vec<StageResult>> {
+        for result in &mut results {
+            if let Some(baseline) = &mut self.baseline {
+                result.accepted = baseline.judge(result, &self.report.head);
+            }
+            self.report.add(result)?;
+        }
+        finding.iter().try_for_each(|finding| self.report.drift.push(finding))?;
+        Ok(results)
+    }
+
+    /// Updates the baseline if that was asked for and is safe, and returns a warning if it fell short.
+    /// New findings count as accepted only once they are in the file.
+    pub fn settle_baseline(&mut self) -> Result<Option<&'static str>> {
+        let Some(baseline) = self.baseline.take() else { return Ok(None) };
+        self.report.head.baseline = Some(baseline.info(false));
+        let warning = match self.report.status() {
+            _ if !baseline.is_updating() => None,
+            Status::Incomplete | Status::Unsaved => Some("the baseline was not updated, because the run is incomplete"),
+            Status::BadInput => Some("the baseline was not updated, because of the errors in the input"),
+            status @ (Status::Passed | Status::Findings) => {
+                baseline.update()?;
+                self.report.head.baseline = Some(baseline.info(true));
+                if status == Status::Findings {
+                    self.report.amend(|result| result.accepted = Baseline::can_accept(result))?;
+                }
+                let falls_short = self.report.status() == Status::Findings;
+                falls_short.then_some("a baseline cannot accept a corrupt or unrecorded stage")
+            }
+        };
+        warning.iter().for_each(|warning| self.report.head.note(warning));
+        Ok(warning)
+    }
+
+    /// Removes the journal if the run is complete and its reports are written.
+    pub fn retire_journal(&self) -> Result<()> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        match self.report.status() {
+            Status::Incomplete | Status::Unsaved => Ok(()),
+            // A mistyped path must not cost the work of an earlier run.
+            Status::BadInput if self.report.head.summary.records == 0 && journal.has_earlier_work() => Ok(()),
+            _ => journal.remove(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What a run found, apart from how it is drawn: the model, the baseline, the journal, merging, and the exit code.
+//!
+//! Results are spooled to disk as they come, and every format is drawn from the spool.
+
+mod baseline;
+mod baseline_entry;
+mod gate;
+mod journal;
+mod merge;
+mod model;
+mod rows;
+mod spool;
+mod stored;
+
+pub use baseline::Baseline;
+pub use gate::Gate;
+pub use journal::JournalFile;
+pub use merge::Shards;
+pub use model::{Command, Head, InterpreterInfo, Report, Status, Subject, VERDICTS};
+pub use rows::Agreement;
+pub use spool::SpoolFault;
+pub use stored::REPORT_VERSION;
+#[cfg(test)]
+pub use stored::read_report;

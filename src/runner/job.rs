@@ -1,0 +1,26 @@
+//! What a command gives the runner: only the work that is particular to it.
+
+use anyhow::Result;
+
+use super::engines::Engines;
+use crate::case::Case;
+
+pub trait Job: Send + Sync + 'static {
+    /// A piece of work that one worker does.
+    type Task: Send + 'static;
+    type Output: Send + 'static;
+
+    /// Splits a selected case. `record_index` is its place among all the records, from 0.
+    fn tasks(&self, case: Case, record_index: u64) -> Vec<Self::Task>;
+
+    /// Sees a case that the selection, or only the shard, leaves out.
+    fn unselected(&self, _case: &Case, _in_other_shard: bool) -> Vec<Self::Task> {
+        Vec::new()
+    }
+
+    /// An error is a fault of ours and ends the run. What a script did belongs in the output.
+    fn work(&self, task: Self::Task, engines: &Engines) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// Roughly how many bytes `output` holds, which bounds the work done ahead of a slow task.
+    fn weigh(output: &Self::Output) -> usize;
+}

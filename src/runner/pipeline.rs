@@ -1,0 +1,180 @@
+//! Takes a job from start-up to its end.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::mpsc;
+
+use super::engines::Engines;
+use super::event::Event;
+use super::job::Job;
+use super::ordered::ordered;
+use super::reading::{Cases, Found};
+use crate::exit::Exit;
+use crate::input::Selected;
+use crate::interrupt;
+use crate::settings::{EngineKind, Settings};
+
+/// Values nest 1,000 deep, and are compared and dropped by recursion.
+pub const STACK_BYTES: usize = 8 << 20;
+/// Enough to keep the workers fed; a record may be large.
+const READ_AHEAD: usize = 8;
+const UNCONFINED: &str = "--no-sandbox: scripts run with all of your rights; only time and output are limited";
+
+/// How a run that had started came to its end.
+pub enum Ending {
+    Complete,
+    Interrupted(Exit),
+    Failed(anyhow::Error),
+}
+
+/// A runtime for `jobs` scripts at a time. Its workers mostly wait, so a few serve many jobs.
+pub fn runtime(jobs: usize) -> Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(jobs.clamp(1, cores)).thread_stack_size(STACK_BYTES).enable_all();
+    builder.build().context("cannot start worker threads")
+}
+
+/// Runs a job on `cases`, and blocks until it is over. An error means that it could not start.
+///
+/// If the warm engine proves wrong, the run is redone on the fresh one. `new_job` is then called
+/// again, so that nothing learned from the warm engine is left.
+pub fn run<J: Job>(
+    settings: &Settings,
+    cases: &Cases,
+    new_job: impl Fn() -> J,
+    consume: impl FnMut(Event<J::Output>) -> Result<()>,
+) -> Result<Ending> {
+    let mut relay = Relay { consume, warnings: HashSet::new(), pythons: HashSet::new() };
+    if !settings.confined {
+        relay.warn(UNCONFINED.to_owned())?;
+    }
+    runtime(settings.jobs)?.block_on(async {
+        let mut settings = settings.clone();
+        loop {
+            let started = tokio::select! {
+                biased;
+                signal = interrupt::wait() => return Ok(Ending::Interrupted(signal)),
+                started = Engines::start(settings.clone()) => started,
+            };
+            let engines = match started {
+                Ok(engines) => Arc::new(engines),
+                Err(error) => return interrupt::received().map(Ending::Interrupted).ok_or(error),
+            };
+            match (attempt(new_job(), cases, engines, &mut relay).await, interrupt::received()) {
+                (Ok(ControlFlow::Continue(())), _) => settings.engine = EngineKind::Fresh,
+                (Ok(ControlFlow::Break(ending)), _) => return Ok(ending),
+                (Err(_), Some(signal)) => return Ok(Ending::Interrupted(signal)),
+                (Err(error), None) => return Ok(Ending::Failed(error)),
+            }
+        }
+    })
+}
+
+/// One pass over the input. It continues if the run has to be redone.
+async fn attempt<J: Job>(
+    job: J,
+    cases: &Cases,
+    engines: Arc<Engines>,
+    relay: &mut Relay<impl FnMut(Event<J::Output>) -> Result<()>>,
+) -> Result<ControlFlow<Ending>> {
+    relay.announce(&engines)?;
+    let job = Arc::new(job);
+    let tasks = read_aside(cases.clone(), Arc::clone(&job))?;
+    let for_workers = Arc::clone(&engines);
+    let work = move |event: Event<J::Task>| {
+        let (job, engines) = (Arc::clone(&job), Arc::clone(&for_workers));
+        async move {
+            match event.into_item() {
+                Ok(task) => job.work(task, &engines).await.map(Event::Item),
+                Err(event) => Ok(event),
+            }
+        }
+    };
+    let weigh = |event: &Event<J::Output>| if let Event::Item(output) = event { J::weigh(output) + 256 } else { 256 };
+    let mut tally = None;
+    let consume = |event| {
+        if engines.disagreement().is_some() {
+            return Ok(ControlFlow::Break(()));
+        }
+        relay.announce(&engines)?;
+        match event {
+            // In a run that is cut short, the end of the input can overtake work that never finishes.
+            Event::End(end) => tally = Some(end),
+            event => relay.pass(event)?,
+        }
+        Ok(ControlFlow::Continue(()))
+    };
+    let stopped = ordered(tasks, engines.jobs(), work, weigh, consume, interrupt::wait()).await;
+    if let Some(digest) = engines.disagreement() {
+        relay.warn(format!(
+            "the warm and fresh engines disagree on the script with SHA-256 {digest}; \
+             the whole run is redone on the fresh engine"
+        ))?;
+        return relay.pass(Event::Restart).map(ControlFlow::Continue);
+    }
+    if let Some(signal) = stopped? {
+        return Ok(ControlFlow::Break(Ending::Interrupted(signal)));
+    }
+    relay.pass(Event::End(tally.context("reading the input stopped before its end")?))?;
+    Ok(ControlFlow::Break(Ending::Complete))
+}
+
+/// Reads and splits the cases on a thread of its own, which ends when the receiver is dropped.
+fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<J::Task>>> {
+    let (sender, receiver) = mpsc::channel(READ_AHEAD);
+    let send = move |event| {
+        if sender.blocking_send(event).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let split = move |event: Event<Found>| {
+        let tasks = match event.into_item() {
+            Ok(Found { case, record_index, selected: Selected::Yes }) => job.tasks(*case, record_index),
+            Ok(Found { case, selected, .. }) => job.unselected(&case, selected == Selected::OtherShard),
+            Err(event) => return send(event),
+        };
+        tasks.into_iter().map(Event::Item).try_for_each(&send)
+    };
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(move || cases.read(split)).context("cannot start a thread to read the input")?;
+    Ok(receiver)
+}
+
+/// Hands events to the consumer, each warning and each Python only once.
+struct Relay<Consume> {
+    consume: Consume,
+    warnings: HashSet<String>,
+    pythons: HashSet<String>,
+}
+
+impl<Consume> Relay<Consume> {
+    fn pass<Item>(&mut self, event: Event<Item>) -> Result<()>
+    where
+        Consume: FnMut(Event<Item>) -> Result<()>,
+    {
+        let is_new = match &event {
+            Event::Warning(warning) => self.warnings.insert(warning.clone()),
+            Event::Python(python) => self.pythons.insert(python.label.clone()),
+            _ => true,
+        };
+        if is_new { (self.consume)(event) } else { Ok(()) }
+    }
+
+    fn warn<Item>(&mut self, warning: String) -> Result<()>
+    where
+        Consume: FnMut(Event<Item>) -> Result<()>,
+    {
+        self.pass(Event::Warning(warning))
+    }
+
+    fn announce<Item>(&mut self, engines: &Engines) -> Result<()>
+    where
+        Consume: FnMut(Event<Item>) -> Result<()>,
+    {
+        engines.started().iter().try_for_each(|engine| self.pass(Event::Python(Arc::clone(engine.python()))))?;
+        engines.warnings().into_iter().try_for_each(|warning| self.warn(warning))
+    }
+}

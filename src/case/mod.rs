@@ -9,5 +9,5 @@ mod value;
 
 pub use record::{Case, Origin, Stage};
 pub use recording::{Check, Recording, ResultLine};
-pub use script::{DigestMismatch, Script};
+pub use script::Script;
 pub use value::{Text, Value};

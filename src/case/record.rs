@@ -4,10 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{DigestMismatch, Recording, Script, Text, Value};
+use super::recording::Recording;
+use super::script::{DigestMismatch, Script};
+use super::value::{Text, Value};
 
 /// Shown in this order; any other stage follows in the record's order.
 const KNOWN_STAGES: [&str; 3] = ["broken", "attempt", "fixed"];
+/// Fields are looked up for every stage, so a record with very many of both would take quadratic time.
+const MAX_FIELDS: usize = 1000;
 
 /// Where a record starts.
 #[derive(Debug, Clone)]
@@ -46,6 +50,7 @@ pub struct Case {
 impl Case {
     /// The error is a message for the user, without file and line.
     pub fn from_record(record: Value, origin: Origin) -> Result<Self, String> {
+        check_fields(&record)?;
         let id = match record.get("id") {
             Some(Value::Text(id)) if !id.as_bytes().is_empty() => id.to_display().into_owned(),
             Some(_) => return Err("the record's `id` is empty or not a string".to_owned()),
@@ -72,6 +77,19 @@ impl Case {
     /// The version of the Python that made the recordings.
     pub fn recorded_python(&self) -> Option<&str> {
         self.record.get("provenance")?.get("python")?.as_str()
+    }
+}
+
+fn check_fields(record: &Value) -> Result<(), String> {
+    let fields = record.as_object().unwrap_or_default();
+    if fields.len().max(record.get("provenance").and_then(Value::as_object).map_or(0, <[_]>::len)) > MAX_FIELDS {
+        return Err(format!("the record or its `provenance` has more than the limit of {MAX_FIELDS} fields"));
+    }
+    // Only the last would be read, and the first may be all that is left of another record.
+    let repeats = |name: &&str| fields.iter().filter(|(key, _)| key.as_bytes() == name.as_bytes()).count() > 1;
+    match ["implementations", "verification"].into_iter().find(repeats) {
+        Some(name) => Err(format!("the record has `{name}` twice; two records may have run together")),
+        None => Ok(()),
     }
 }
 

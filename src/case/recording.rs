@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::json::{self, Fault};
-use super::{Text, Value};
+use super::value::{Text, Value};
 
 /// One observation. It is kept whole, because a script may print any shape.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,22 +40,27 @@ pub struct ResultLine {
 }
 
 impl ResultLine {
+    /// Also gives nothing for a line past the reader's limits. [`Self::read`] tells the two apart.
     pub fn find(stdout: &Text) -> Option<Self> {
         Self::find_in(stdout.as_bytes())
     }
 
     /// Looks in whole lines of a [`Text`].
     pub fn find_in(stdout: &[u8]) -> Option<Self> {
+        Self::read(stdout).ok()?
+    }
+
+    /// A line past the reader's limits is an error: it may be the result, so no earlier one can stand in for it.
+    pub fn read(stdout: &[u8]) -> Result<Option<Self>, Fault> {
         let lines = stdout.rsplit(|&byte| byte == b'\n');
         for line in lines.filter(|line| line.trim_ascii_start().starts_with(b"{")) {
             match json::parse_wtf8(line).map(Self::from_value) {
-                Ok(Some(result)) => return Some(result),
-                // This may be the result, so no earlier line can stand in for it.
-                Err(error) if error.fault == Fault::TooDeep => return None,
+                Ok(Some(result)) => return Ok(Some(result)),
+                Err(error) if error.fault.is_limit() => return Err(error.fault),
                 _ => {}
             }
         }
-        None
+        Ok(None)
     }
 
     fn from_value(line: Value) -> Option<Self> {

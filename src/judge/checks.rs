@@ -1,16 +1,26 @@
 //! Compares two lists of checks by position, and aligns them by label to say how they differ.
 
-use similar::{Algorithm, DiffTag};
+use std::collections::HashMap;
+use std::io::Write;
 
-use super::Difference;
+use sha2::{Digest, Sha256};
+use similar::Algorithm;
+
+use super::result::Difference;
 use crate::case::{Check, Value};
+use crate::text::count;
 
 const FIELDS: [&str; 4] = ["check", "actual", "expected", "passed"];
 /// Aligning is quadratic at worst, so longer lists are shown by position.
 const LONGEST_ALIGNED: usize = 2000;
+/// A difference takes a hundred times the memory of the shortest check, so only this many checks are listed.
+pub const MOST_LISTED: usize = 10_000;
 
 /// Whether a recorded value agrees with an observed one.
 pub type Agrees = fn(&Value, &Value) -> bool;
+
+/// A place in two lists, and what each has there.
+type Pair<'a> = (usize, Option<&'a Check>, Option<&'a Check>);
 
 /// Empty exactly if the lists agree position by position.
 pub fn differences(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
@@ -20,18 +30,50 @@ pub fn differences(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Ve
     {
         return by_position;
     }
-    let labels = |checks: &[Check]| checks.iter().map(Check::label).collect::<Vec<_>>();
-    let steps = similar::capture_diff_slices(Algorithm::Myers, &labels(recorded), &labels(observed));
-    let runs = steps
-        .iter()
-        .map(|step| step.as_tag_tuple())
-        .map(|(_, old, new): (DiffTag, _, _)| (&recorded[old], &observed[new]));
-    runs.flat_map(|(recorded, observed)| compare_runs(recorded, observed, agrees)).collect()
+    // Labels may be long, and aligning compares each with every other.
+    let mut numbers = HashMap::new();
+    let mut number = |check: &Check| {
+        let next = numbers.len();
+        *numbers.entry(check.label()).or_insert(next)
+    };
+    let [old, new] = [recorded, observed].map(|checks| Vec::from_iter(checks.iter().map(&mut number)));
+    let steps = similar::capture_diff_slices(Algorithm::Myers, &old, &new).into_iter().map(|step| step.as_tag_tuple());
+    steps.flat_map(|(_, old, new)| compare_runs(&recorded[old], &observed[new], agrees)).collect()
 }
 
 fn compare_runs(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
-    let pairs = (0..recorded.len().max(observed.len())).map(|index| (recorded.get(index), observed.get(index)));
-    pairs.flat_map(|(recorded, observed)| compare_pair(recorded, observed, agrees)).collect()
+    let mut pairs = disagreeing(recorded, observed, agrees);
+    let listed = pairs.by_ref().take(MOST_LISTED);
+    let mut found = Vec::from_iter(listed.flat_map(|(_, recorded, observed)| compare_pair(recorded, observed, agrees)));
+    found.extend(summary(pairs));
+    found
+}
+
+/// The places at which [`compare_pair`] finds something.
+pub fn disagreeing<'a>(recorded: &'a [Check], observed: &'a [Check], agrees: Agrees) -> impl Iterator<Item = Pair<'a>> {
+    let pairs = (0..recorded.len().max(observed.len())).map(|place| (place, recorded.get(place), observed.get(place)));
+    pairs.filter(move |(_, recorded, observed)| {
+        let (Some(Check(recorded)), Some(Check(observed))) = (recorded, observed) else { return true };
+        match FIELDS.map(|field| recorded.get(field).zip(observed.get(field))) {
+            fields if fields.contains(&None) => !agrees(recorded, observed),
+            fields => fields.into_iter().flatten().any(|(then, now)| !agrees(then, now)),
+        }
+    })
+}
+
+/// One difference for all the checks that are not listed. Its digest still tells one outcome from
+/// another, for the reruns that find flakiness and for a baseline.
+fn summary<'a>(unlisted: impl Iterator<Item = Pair<'a>>) -> Option<Difference> {
+    let (mut checks, mut text) = (0, Vec::new());
+    for (place, _, observed) in unlisted {
+        checks += 1;
+        text.extend(place.to_le_bytes());
+        // Writing to a vector cannot fail.
+        let _ = observed.map(|Check(check)| write!(text, "{check:#}"));
+    }
+    let summary =
+        || format!("{}, with SHA-256 {}", count(checks, "more differing check"), hex::encode(Sha256::digest(text)));
+    (checks > 0).then(summary).map(|summary| Difference::new(None, "unlisted", None, Some(&Value::text(summary))))
 }
 
 pub fn compare_pair(recorded: Option<&Check>, observed: Option<&Check>, agrees: Agrees) -> Vec<Difference> {
@@ -76,6 +118,19 @@ mod tests {
             compare(&[("a", 1), ("b", 2), ("c", 3), ("d", 4)], &[("a", 1), ("c", 3), ("d", 5)]),
             ["b check", "d actual"]
         );
+    }
+
+    #[test]
+    fn checks_past_the_listed_ones_still_tell_outcomes_apart() {
+        let with_last = |last| {
+            let mut observed = vec![Check(Value::Null); MOST_LISTED + 1];
+            observed.push(Check(Value::Int(last)));
+            differences(&[], &observed, Value::eq)
+        };
+        let found = with_last(1);
+        assert_eq!(found.len(), MOST_LISTED + 1);
+        assert!(found[MOST_LISTED].observed.as_ref().unwrap().contains("2 more differing checks"));
+        assert!(found == with_last(1) && found != with_last(2));
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! One run against one recording. Pure: it runs nothing.
 
-use super::{Crash, Difference, Observed, Reason, checks, stderr};
+use super::observed::Observed;
+use super::result::{Crash, Difference, Reason};
+use super::{checks, stderr};
+use crate::case::json::Fault;
 use crate::case::{Check, Recording, ResultLine, Text, Value};
 use crate::text::shorten;
 
@@ -9,6 +12,8 @@ pub struct Expected<'a> {
     recording: &'a Recording,
     /// The result line in the recorded stdout: the exact evidence.
     result: Option<ResultLine>,
+    /// The limit of ours that keeps that line from being read. Nothing can be compared then.
+    pub unread: Option<Fault>,
     stderr: Option<String>,
     crash: Option<Crash>,
     strict: bool,
@@ -18,20 +23,19 @@ impl<'a> Expected<'a> {
     pub fn new(recording: &'a Recording, strict: bool) -> Self {
         let stderr = recording.stderr.as_ref().map(|text| stderr::without_script_folder(&text.to_display()));
         let raised = stderr.as_ref().and_then(|text| stderr::final_exceptions(text, recording.exit_code).pop());
-        Self { recording, result: recording.result_line(), stderr, crash: raised.map(|raised| raised.crash), strict }
+        let read = recording.stdout.as_ref().map_or(Ok(None), |stdout| ResultLine::read(stdout.as_bytes()));
+        let (unread, result) = (read.as_ref().err().copied(), read.unwrap_or_default());
+        Self { recording, result, unread, stderr, crash: raised.map(|raised| raised.crash), strict }
     }
 
     /// Where the recorded stdout and the second copy disagree, beside what was observed now.
     pub fn contradictions(&self, now: &Observed) -> Vec<Difference> {
-        if self.recording.stdout.is_none() {
-            return Vec::new();
-        }
-        let exact = self.result.as_ref().map_or(&[][..], |result| &result.checks);
-        let copy = self.recording.observations.as_deref().unwrap_or(exact);
         let mut found = Vec::new();
-        for index in 0..exact.len().max(copy.len()) {
+        let (copy, exact) = self.both_copies();
+        for (index, copy, exact) in checks::disagreeing(copy, exact, Value::is_lossy_copy_of).take(checks::MOST_LISTED)
+        {
             let now = now.result.as_ref().and_then(|result| result.checks.get(index));
-            for one in checks::compare_pair(copy.get(index), exact.get(index), Value::is_copy_of) {
+            for one in checks::compare_pair(copy, exact, Value::is_lossy_copy_of) {
                 let observed =
                     now.and_then(|Check(check)| if one.field == "check" { Some(check) } else { check.get(&one.field) });
                 let recorded_copy = Some(one.recorded.unwrap_or_else(|| Value::Null.to_string()));
@@ -110,6 +114,11 @@ impl<'a> Expected<'a> {
             }
             _ => {}
         }
+        let (copy, exact) = self.both_copies();
+        if checks::disagreeing(copy, exact, Value::is_copy_of).next().is_some() {
+            let cause = "the recorded `observations` lost detail when saved again, as by pandas, Arrow or jq";
+            notes.push(format!("{cause}; the run was compared with the recorded stdout"));
+        }
         if reproduces && self.stdout_difference(now).is_some() {
             notes.push("stdout changed, though not its result (--strict counts this as drift)".to_owned());
         }
@@ -136,6 +145,14 @@ impl<'a> Expected<'a> {
         match &now.crash {
             Some(crash) => self.crashed_differently(now).then(|| crash.exception.clone()),
             None => is_unusual.then(|| format!("exit code {code}")),
+        }
+    }
+
+    /// The checks in `observations` and in the recorded stdout. Both are empty unless the recording has both.
+    fn both_copies(&self) -> (&[Check], &[Check]) {
+        match (&self.recording.observations, &self.recording.stdout, self.unread) {
+            (Some(copy), Some(_), None) => (copy, self.result.as_ref().map_or(&[], |result| &result.checks)),
+            _ => (&[], &[]),
         }
     }
 

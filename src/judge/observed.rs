@@ -1,7 +1,8 @@
 //! An outcome, read: its result line, and what ended it if that was not its own choice.
 
 use super::abort::{self, Abort};
-use super::{Crash, stderr};
+use super::result::{Crash, Reason};
+use super::stderr;
 use crate::case::ResultLine;
 use crate::engine::{Engine, Outcome};
 
@@ -16,10 +17,17 @@ pub struct Observed {
 impl Observed {
     pub fn new(engine: &Engine, outcome: Outcome) -> Self {
         let mut exceptions = stderr::final_exceptions(&outcome.stderr.to_display(), outcome.exit_code);
-        let abort = abort::find(engine, &outcome, &exceptions);
+        let result = ResultLine::read(outcome.stdout.as_bytes());
+        let unread = result.as_ref().err().map(|limit| Abort {
+            reason: Reason::OutputLimit,
+            message: format!("its result line cannot be compared: {limit}"),
+            certain: true,
+        });
+        let abort =
+            abort::find(engine, &outcome, &exceptions).filter(|abort| abort.certain || unread.is_none()).or(unread);
         let signal = || (outcome.exit_code < 0 && outcome.limit.is_none()).then(|| killed_by(-outcome.exit_code));
         let crash = exceptions.pop().map(|raised| raised.crash).or_else(signal);
-        Self { result: ResultLine::find(&outcome.stdout), crash, abort, outcome }
+        Self { result: result.unwrap_or_default(), crash, abort, outcome }
     }
 
     /// One note for each refusal and limit that the script met and outlived.

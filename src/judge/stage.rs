@@ -30,6 +30,11 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
         }
     };
     let expected = Expected::new(recording, settings.strict);
+    if let Some(limit) = expected.unread {
+        let message = format!("the recorded result line cannot be compared, so it was not run: {limit}");
+        result.conclude(Verdict::Aborted, Reason::OutputLimit, &message);
+        return Ok(result);
+    }
     let trial = Trial { engine, script, expected: &expected };
     let first = trial.first_run().await?;
 

@@ -1,6 +1,7 @@
 //! Reading: every ordinary form gives the same records, and every bad one a located problem.
 
 mod bundles;
+mod copies;
 mod extract;
 mod folders;
 mod json;

@@ -1,9 +1,11 @@
 //! A parser that accepts what Python's `json.loads` accepts.
 
-use crate::case::{Text, Value};
+use crate::case::value::{Text, Value};
 
 /// The deepest nesting of lists and objects that is read.
 pub const MAX_DEPTH: usize = 1000;
+/// The most values that are read at once. Each takes 32 bytes or more, and may be two bytes of text.
+const MAX_VALUES: usize = 2_000_000;
 /// So many digits always fit an `i64`.
 const SAFE_DIGITS: usize = 18;
 
@@ -13,10 +15,19 @@ pub enum Fault {
     CutShort,
     #[error("the JSON is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
+    #[error("the JSON holds more than the limit of {} million values", MAX_VALUES / 1_000_000)]
+    TooManyValues,
     #[error("the text is not valid UTF-8")]
     Encoding,
     #[error("expected {0}")]
     Expected(&'static str),
+}
+
+impl Fault {
+    /// The text may be sound JSON, but it is past a limit of ours.
+    pub fn is_limit(self) -> bool {
+        matches!(self, Self::TooDeep | Self::TooManyValues)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -54,13 +65,14 @@ pub fn parse_start(bytes: &[u8]) -> Result<(Value, usize), ParseError> {
 struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
+    values_left: usize,
     /// Shared by all strings with escapes, so that each is allocated once, at its final size.
     unescaped: Vec<u8>,
 }
 
 impl<'a> Parser<'a> {
     fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, unescaped: Vec::new() }
+        Self { bytes, at: 0, values_left: MAX_VALUES, unescaped: Vec::new() }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -93,6 +105,7 @@ impl<'a> Parser<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Result<Value, Fault> {
+        self.values_left = self.values_left.checked_sub(1).ok_or(Fault::TooManyValues)?;
         match self.peek_token() {
             Some(b'[' | b'{') if depth == MAX_DEPTH => Err(Fault::TooDeep),
             Some(b'[') => self.list(depth + 1),
@@ -111,7 +124,7 @@ impl<'a> Parser<'a> {
             }
             items.push(self.value(depth)?);
         }
-        Ok(Value::List(items))
+        Ok(Value::List(without_slack(items)))
     }
 
     fn object(&mut self, depth: usize) -> Result<Value, Fault> {
@@ -130,7 +143,7 @@ impl<'a> Parser<'a> {
             }
             members.push((key, self.value(depth)?));
         }
-        Ok(Value::Object(members))
+        Ok(Value::Object(without_slack(members)))
     }
 
     fn scalar(&mut self) -> Result<Value, Fault> {
@@ -249,6 +262,14 @@ impl<'a> Parser<'a> {
         let digits = self.rest().strip_prefix(b"\\u")?.get(..4)?;
         digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
     }
+}
+
+/// A vector starts with room for four, which is most of the memory of deeply nested values.
+fn without_slack<T>(mut items: Vec<T>) -> Vec<T> {
+    if items.len() == 1 {
+        items.shrink_to_fit();
+    }
+    items
 }
 
 /// The bytes before the first quote, backslash or control character. Runs are short in a recorded

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::read::plain_run;
-use crate::case::{Text, Value};
+use crate::case::value::{Text, Value};
 
 /// `{}` gives one line with Python's default spacing, and `{:#}` the same without spaces.
 impl Display for Value {

@@ -69,7 +69,7 @@ impl Records<'_, '_, '_> {
                 let column = error.offset - last_break;
                 (line, format!("{} (column {column}, in the object from line {start})", explain(fault)))
             }
-            (_, Fault::CutShort | Fault::TooDeep) => (start, explain(error.fault)),
+            (_, Fault::CutShort | Fault::TooDeep | Fault::TooManyValues) => (start, explain(error.fault)),
             (None, fault) if !at_line_end => {
                 (start, format!("{} (column {})", explain(fault), self.window.column() + error.offset as u64 + 1))
             }
@@ -117,6 +117,6 @@ fn explain(fault: Fault) -> String {
     match fault {
         Fault::Expected(_) => format!("invalid JSON: {fault}"),
         Fault::Encoding => format!("{fault}; save it as UTF-8, or download it again"),
-        Fault::CutShort | Fault::TooDeep => fault.to_string(),
+        Fault::CutShort | Fault::TooDeep | Fault::TooManyValues => fault.to_string(),
     }
 }

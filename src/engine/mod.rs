@@ -103,6 +103,15 @@ impl Engine {
         self.audit.disagreement()
     }
 
+    /// How warm scripts are kept apart on this host, found by trying it.
+    #[allow(dead_code)]
+    pub async fn describe_isolation(&self) -> Option<String> {
+        Some(match self.templates.as_ref()?.try_rewinding(&self.sandbox).await {
+            Ok(()) => "rewinding a worker after each script".to_owned(),
+            Err(cause) => format!("with a fork for each script, which is slower than rewinding: {cause:#}"),
+        })
+    }
+
     /// Why the warm engine was asked for and is not in use.
     pub fn fallback_note(&self) -> Option<String> {
         let cause = self.templates.as_ref()?.unfit()?;

@@ -10,6 +10,7 @@
 mod incident;
 mod inherited;
 mod limits;
+mod offspring;
 mod process;
 mod room;
 mod scratch;
@@ -28,7 +29,8 @@ use anyhow::{Context, Result};
 pub use incident::{Incidents, Refusal};
 pub use inherited::prepare_own_process;
 pub use limits::{Limit, Limits, Size};
-pub use os::{Support, child_setup};
+pub use offspring::Offspring;
+pub use os::{Support, Worker, child_setup};
 pub use process::{Ending, Process};
 pub use scratch::{SCRIPT_NAME, Scratch};
 
@@ -89,7 +91,7 @@ impl Sandbox {
         let child = tokio::process::Command::from(command).spawn();
         let child = child.with_context(|| format!("cannot start {}", self.python.path.display()))?;
         let watched_limits = (self.is_confined() && role != Role::Template).then_some(self.limits);
-        Process::new(child, scratch, handover, watched_limits)
+        Process::new(child, scratch, role, handover, watched_limits)
     }
 
     fn command(&self, scratch: &Scratch, seed: u32) -> Result<Command> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::fs::Stat;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio::time::Instant;
 
-use super::{Incidents, Limit, Limits, Scratch, os, room};
+use super::{Incidents, Limit, Limits, Role, Scratch, offspring, os, room};
 
 /// The kernel has no quota for one folder without privileges, so its size is sampled.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
@@ -42,6 +42,7 @@ impl From<std::process::ExitStatus> for Ending {
 pub struct Process {
     child: Child,
     pid: Pid,
+    role: Role,
     supervisor: Option<os::Supervisor>,
     sampled_limits: Option<Limits>,
     next_sample: Instant,
@@ -53,13 +54,14 @@ impl Process {
     pub(super) fn new(
         child: Child,
         scratch: Scratch,
+        role: Role,
         handover: Option<os::Handover>,
         sampled_limits: Option<Limits>,
     ) -> Result<Self> {
         let pid = child.id().and_then(|id| Pid::from_raw(id as i32)).context("a new process has no id")?;
         let next_sample = Instant::now() + 2 * SAMPLE_INTERVAL;
         let mut process =
-            Self { child, pid, supervisor: None, sampled_limits, next_sample, was_killed: false, scratch };
+            Self { child, pid, role, supervisor: None, sampled_limits, next_sample, was_killed: false, scratch };
         if let Some(handover) = handover {
             process.supervisor = handover.accept(pid).context("cannot supervise the script")?;
         }
@@ -68,6 +70,16 @@ impl Process {
 
     pub fn take_output(&mut self) -> Result<(ChildStdout, ChildStderr)> {
         self.child.stdout.take().zip(self.child.stderr.take()).context("the output pipes are already taken")
+    }
+
+    /// Tells a template that an order is waiting for it.
+    pub fn wake(&self) -> std::io::Result<()> {
+        Ok(kill_process(self.pid, offspring::WAKE)?)
+    }
+
+    /// For a process that nothing waits for.
+    pub fn has_ended(&self) -> bool {
+        offspring::has_ended(self.pid).unwrap_or(true)
     }
 
     /// Serves the script's system calls until it ends or exceeds a limit. Safe to cancel.
@@ -145,6 +157,9 @@ impl Drop for Process {
             // A process that is still dying could refill the folder that is removed next.
             let _ = waitid(WaitId::Pid(self.pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
             let _ = self.child.try_wait();
+        }
+        if self.role == Role::Template {
+            offspring::reap_group(self.pid);
         }
     }
 }

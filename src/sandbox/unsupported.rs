@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use rustix::fs::{AtFlags, Mode};
 use rustix::process::Pid;
 
+use super::offspring::{Offspring, Turn};
 use super::process::Deleted;
 use super::{Incidents, Limit, Limits, Role, Scratch};
 use crate::python::Interpreter;
@@ -19,6 +20,7 @@ pub enum Support {}
 pub enum Confinement {}
 pub enum Handover {}
 pub enum Supervisor {}
+pub enum Worker {}
 
 impl Support {
     pub fn detect() -> Result<Self> {
@@ -57,6 +59,16 @@ impl Supervisor {
 
     pub fn into_incidents(self, _was_killed: bool) -> Incidents {
         match self {}
+    }
+}
+
+impl Worker {
+    pub async fn start(_: Offspring) -> Result<Self> {
+        bail!("rewinding needs Linux")
+    }
+
+    pub async fn take_turn(&self) -> Result<Turn> {
+        match *self {}
     }
 }
 

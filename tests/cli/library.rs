@@ -18,16 +18,23 @@ fn findings_come_with_their_differences() {
         passing("same", "def solve(): return True"),
         passing("other", "def solve(): return 1"),
         passing("noisy", "def solve(): return not print('debug')"),
-        passing("endless", "def solve():\n    while True: pass"),
     ];
-    let verifier = verifier().jobs(2).strict(true).timeout(Duration::from_secs(1));
+    let verifier = verifier().jobs(2).strict(true);
     let report = verifier.verify(save(&folder, "a.jsonl", &cases)).unwrap();
     let verdicts: Vec<_> = report.results().iter().map(|result| result.verdict()).collect();
-    assert_eq!(verdicts, [Verdict::Reproduced, Verdict::Drifted, Verdict::Drifted, Verdict::Aborted]);
+    assert_eq!(verdicts, [Verdict::Reproduced, Verdict::Drifted, Verdict::Drifted]);
     let (result, difference) = (&report.results()[1], &report.results()[1].differences()[0]);
     assert_eq!((result.id(), result.stage(), difference.check()), ("other", "broken", Some("only")));
     assert_eq!((difference.field(), difference.recorded(), difference.observed()), ("actual", Some("true"), Some("1")));
-    assert!(report.results()[3].message().is_some() && !report.passed());
+}
+
+#[test]
+fn a_script_that_outlasts_the_timeout_is_aborted() {
+    let folder = tempdir().unwrap();
+    let path = save(&folder, "a.jsonl", &[passing("endless", "import time\ndef solve(): time.sleep(600)")]);
+    let report = verifier().timeout(Duration::from_millis(200)).verify(path).unwrap();
+    assert_eq!(report.results()[0].verdict(), Verdict::Aborted);
+    assert!(report.results()[0].message().is_some() && !report.passed());
 }
 
 #[test]

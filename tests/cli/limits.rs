@@ -77,6 +77,17 @@ impl Bench {
         self.processes().into_iter().filter(|pid| Path::new(&format!("/proc/{pid}/cwd/up")).exists()).collect()
     }
 
+    /// How many processes are asleep in a script that holds `text`. A template has a fourth descriptor.
+    fn scripts_asleep(&self, text: &str) -> usize {
+        let holds = |file: String, text| fs::read_to_string(file).is_ok_and(|held| held.contains(text));
+        let is_asleep = |pid: &&Pid| {
+            holds(format!("/proc/{pid}/cwd/case.py"), text)
+                && holds(format!("/proc/{pid}/status"), "State:\tS")
+                && !Path::new(&format!("/proc/{pid}/fd/3")).exists()
+        };
+        self.processes().iter().filter(is_asleep).count()
+    }
+
     #[track_caller]
     fn assert_nothing_left(&self) {
         assert_eq!(fs::read_dir(self.temp()).unwrap().count(), 0);
@@ -88,7 +99,7 @@ impl Bench {
 fn wait_until(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
+        assert!(started.elapsed() < Duration::from_secs(300), "it never happened");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -202,14 +213,18 @@ fn deep_and_locked_folders_are_removed_without_following_links() {
 
 #[test]
 fn no_script_outlives_failmap() {
-    // The second is plain enough for a template. The first tries to cut its tie to failmap.
-    let bench = Bench::new(&["import ctypes; ctypes.CDLL(None).prctl(1, 0); open('up', 'w'); time.sleep(90)"]);
-    let plain = passing("plain", "import time\ndef solve(): time.sleep(90)");
-    let plain = save(&bench.folder, "plain.jsonl", &[plain]);
-    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
-        let mut failmap = bench.start(&[plain.to_str().unwrap(), "-j2", "--timeout", "400"]);
-        // One script, one template and its child.
-        wait_until(|| bench.scripts_up().len() == 1 && bench.processes().len() == 3);
+    // This one tries to cut its tie to failmap.
+    let bench = Bench::new(&["import ctypes; ctypes.CDLL(None).prctl(1, 0); open('up', 'w'); time.sleep(900)"]);
+    // These are plain, and enough for the last to get a worker.
+    let plain = |seconds| {
+        passing(&format!("{seconds}"), &format!("import time\ndef solve(): return not time.sleep({seconds})"))
+    };
+    let plain = save(&bench.folder, "plain.jsonl", &[0.0, 1e-9, 2e-9, 3e-9, 4e-9, 5e-9, 900.0].map(plain));
+    for (signal, rewind) in [(Signal::INT, "1"), (Signal::TERM, "0"), (Signal::KILL, "1"), (Signal::KILL, "0")] {
+        let mut command = bench.verify();
+        command.arg(&plain).args(["-j2", "--timeout", "4000"]).env("FAILMAP_REWIND", rewind);
+        let mut failmap = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        wait_until(|| bench.scripts_up().len() == 1 && bench.scripts_asleep("sleep(900)") == 2);
         kill_process(Pid::from_child(&failmap), signal).unwrap();
         failmap.wait().unwrap();
         wait_until(|| bench.processes().is_empty());
@@ -221,8 +236,8 @@ fn no_script_outlives_failmap() {
 
 #[test]
 fn a_script_that_the_system_kills_has_not_drifted_but_one_that_kills_itself_has() {
-    let bench = Bench::new(&["open('up', 'w'); time.sleep(60)", "os.kill(os.getpid(), 9)"]);
-    let (mut failmap, mut killed) = (bench.start(&["--timeout", "90"]), HashSet::new());
+    let bench = Bench::new(&["open('up', 'w'); time.sleep(900)", "os.kill(os.getpid(), 9)"]);
+    let (mut failmap, mut killed) = (bench.start(&["--timeout", "900"]), HashSet::new());
     wait_until(|| {
         for script in bench.scripts_up().into_iter().filter(|script| killed.insert(*script)) {
             kill_process(script, Signal::KILL).unwrap();

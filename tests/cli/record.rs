@@ -109,7 +109,8 @@ fn a_corrupt_flaky_or_aborted_stage_is_refused_and_the_file_is_left_alone() {
     ] {
         let folder = tempdir().unwrap();
         let (path, out) = (save(&folder, "a.jsonl", &[bad, passing("good", TRUE)]), save(&folder, "new.jsonl", &[]));
-        let run = record_to(&out).arg(&path).args(["--timeout", "1"]).run().exits(1);
+        let timeout = if why == "timeout" { "0.2" } else { "600" };
+        let run = record_to(&out).arg(&path).args(["--timeout", timeout]).run().exits(1);
         assert!(run.out.contains("REFUSED") && run.out.contains(why), "{why}: {}", run.out);
         assert_eq!((load(&out).len(), fs::read_dir(&folder).unwrap().count()), (0, 2));
     }

@@ -1,18 +1,25 @@
-//! The warm engine changes no result, survives its templates, and gives way where it is unfit.
+//! The warm engine changes no result, and gives way where it is unfit.
 
-use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
-use crate::support::{Finish, PYTHON, Run, fixture, passing, save, script, skip, verify, verify_on};
+use crate::support::{Finish, PYTHON, Run, fixture, passing, save, script, skip};
 
-const SLEEPER: &str = "import time\ndef solve(): return time.sleep(0.05) is None";
+/// With a timeout so long that no load on the machine makes the warm engine give up on a script.
+fn verify_on(python: &Path, path: impl AsRef<OsStr>) -> Command {
+    let mut command = crate::support::verify_on(python, path);
+    command.args(["--timeout", "600"]);
+    command
+}
+
+fn verify(path: impl AsRef<OsStr>) -> Command {
+    verify_on(&PYTHON, path)
+}
 
 fn field(run: &Run, name: &str) -> Vec<Value> {
     run.results().iter().map(|result| result[name].clone()).collect()
@@ -45,38 +52,6 @@ fn python_with_hook(folder: &Path, hook: &str) -> PathBuf {
     python
 }
 
-fn start(command: &mut Command) -> Child {
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-}
-
-fn children(parent: u32) -> Vec<u32> {
-    let parent_of = |pid: u32| {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
-    };
-    let pids = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| parent_of(pid) == Some(parent)).collect()
-}
-
-/// Waits for a template that is running a script.
-fn busy_template(failmap: &mut Child) -> u32 {
-    loop {
-        assert!(failmap.try_wait().unwrap().is_none(), "the run ended before a template was seen");
-        if let Some(pid) = children(failmap.id()).into_iter().find(|&pid| is_template(pid) && !children(pid).is_empty())
-        {
-            return pid;
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-}
-
-/// Only a template keeps a socket to failmap.
-fn is_template(pid: u32) -> bool {
-    let script = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let control = std::fs::read_link(format!("/proc/{pid}/fd/3")).unwrap_or_default();
-    script.ends_with("case.py\0") && control.to_string_lossy().starts_with("socket:")
-}
-
 #[test]
 fn the_engine_and_the_number_of_jobs_change_no_result() {
     let outcome = |engine, jobs| {
@@ -99,51 +74,32 @@ fn a_match_is_named_warm_and_a_mismatch_is_confirmed_fresh() {
     assert_eq!(field(&run, "engine"), ["warm", "fresh", "fresh"]);
 }
 
-fn assert_a_template_is_replaced_after(signal: Signal) {
+/// Has the kernel refuse `ptrace`, as Yama and some container runtimes do, then runs a command.
+const REFUSE_PTRACE: &str = "
+import ctypes, os, struct, sys
+libc = ctypes.CDLL(None)
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, int(sys.argv[1])), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
+program = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps))
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.prctl(22, 2, struct.pack('HP', len(steps), ctypes.addressof(program))) == 0
+os.execv(sys.argv[2], sys.argv[2:])
+";
+
+#[cfg(target_os = "linux")]
+fn without_ptrace(command: &Command) -> Command {
+    let mut launcher = Command::new(&*PYTHON);
+    launcher.args(["-c", REFUSE_PTRACE, &libc::SYS_ptrace.to_string()]);
+    crate::sandbox::hosts::through(launcher, command)
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn scripts_still_run_warm_where_ptrace_is_refused() {
     let folder = tempdir().unwrap();
-    let path = save(&folder, "a.jsonl", &copies(SLEEPER, 24));
-    let mut failmap = start(verify(path).args(["-j", "1", "--timeout", "8"]));
-    let template = busy_template(&mut failmap);
-    kill_process(Pid::from_raw(template as i32).unwrap(), signal).unwrap();
-
-    let run = Run::from(failmap.wait_with_output().unwrap()).exits(0);
-    assert_eq!(run.verdicts(), ["reproduced"; 24]);
-    let engines = field(&run, "engine");
-    assert!(engines.iter().skip_while(|engine| *engine == "warm").any(|engine| engine == "warm"), "{engines:?}");
-    assert!(!is_template(template), "the template outlived the run");
-}
-
-#[test]
-fn a_killed_template_is_replaced_and_no_result_is_lost() {
-    assert_a_template_is_replaced_after(Signal::KILL);
-}
-
-#[test]
-fn a_hung_template_is_replaced_and_no_result_is_lost() {
-    assert_a_template_is_replaced_after(Signal::STOP);
-}
-
-#[test]
-fn templates_stay_bounded_however_the_imports_vary() {
-    const MODULES: [&str; 6] = ["abc", "bisect", "errno", "itertools", "keyword", "time"];
-    let imports =
-        |mask: usize| (0..6).filter(move |bit| mask >> bit & 1 == 1).map(|bit| format!("import {}\n", MODULES[bit]));
-    let bodies = (0..64).map(|mask| imports(mask).collect::<String>() + "def solve(): return True");
-    let folder = tempdir().unwrap();
-    let path = save(&folder, "a.jsonl", &bodies.flat_map(|body| copies(&body, 4)).collect::<Vec<_>>());
-    let report = std::fs::File::create(folder.path().join("report.json")).unwrap();
-    let mut failmap = verify(path).args(["-j", "1"]).stdout(report).stderr(Stdio::null()).spawn().unwrap();
-
-    let (mut most, mut seen) = (0, HashSet::new());
-    while failmap.try_wait().unwrap().is_none() {
-        let templates: Vec<u32> = children(failmap.id()).into_iter().filter(|&pid| is_template(pid)).collect();
-        most = most.max(templates.len());
-        seen.extend(templates);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    assert!(failmap.wait().unwrap().success());
-    assert!((2..=16).contains(&most), "{most} templates at once for 64 sets of imports");
-    assert!(seen.len() <= 24, "{} templates were started", seen.len());
+    let mut command = verify(save(&folder, "a.jsonl", &copies("def solve(): return True", 30)));
+    let run = without_ptrace(command.args(["-j", "1"])).run().exits(0);
+    assert_eq!(field(&run, "engine"), ["warm"; 30]);
+    assert_eq!(run.err.matches("engine").count(), 0, "{}", run.err);
 }
 
 fn assert_falls_back_with_one_note(python: &Path, cause: &str) {
@@ -176,9 +132,8 @@ fn a_python_that_starts_a_tracer_uses_the_fresh_engine_with_one_note() {
     assert_falls_back_with_one_note(&python, "tracer");
 }
 
-/// Gives a forked child, and nothing else, a built-in called `forked`.
-const FORK_HOOK: &str =
-    "import builtins, os\nos.register_at_fork(after_in_child=lambda: setattr(builtins, 'forked', True))\n";
+/// Gives a template, which starts with a socket as its standard input, a built-in called `forked`.
+const FORK_HOOK: &str = "import builtins, os, stat\nif stat.S_ISSOCK(os.fstat(0).st_mode): builtins.forked = True\n";
 const ONLY_TRUE_WARM: &str = "def solve():\n    try: return forked\n    except NameError: return False";
 
 #[test]

@@ -5,12 +5,17 @@
 
 #[cfg(test)]
 mod agreement;
+mod commons;
+mod family;
 mod names;
 mod order;
 mod plain;
 mod pool;
+mod root;
 mod scopes;
 mod template;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod tokens;
 mod vocabulary;
 

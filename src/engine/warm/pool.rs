@@ -1,11 +1,12 @@
-//! Decides which template runs a script, when to start another, and which to retire.
+//! Decides which family of templates runs a script, when to start another, and what to retire.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tokio::time::timeout;
+use anyhow::{Result, bail};
 
-use super::template::Template;
+use super::commons::Commons;
+use super::family::Family;
 use crate::case::Script;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
@@ -13,55 +14,32 @@ use crate::sandbox::{Sandbox, Size};
 
 /// Below this, the few megabytes that a template adds could decide whether a script fits.
 const LEAST_MEMORY: Size = Size(64 << 20);
-/// A template costs about two fresh runs, so a key has to come up this often to get one...
+/// What the templates and workers of one job may take, by their own estimate.
+const KIB_PER_JOB: usize = 200 << 10;
+/// A family costs more than a fresh run, so a hash seed has to come up this often to get one...
 const WANTED_WITH_ROOM: u32 = 3;
-/// ...and this often to displace another, which keeps varied archives from thrashing.
+/// ...and this often to displace another, which keeps a large `--repeat` from thrashing.
 const WANTED_WHEN_FULL: u32 = 48;
-const MOST_KEYS_COUNTED: usize = 4096;
+/// Enough for the seeds under which a difference is confirmed.
+const SEEDS_WITH_ROOM: u32 = 16;
+const MOST_SEEDS_COUNTED: usize = 4096;
 const MOST_FAILED_STARTS: u32 = 3;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
-    seed: u32,
-    imports: Vec<&'static str>,
-}
-
-impl Key {
-    /// The template that nearly every script can fall back on.
-    fn basic(&self) -> Self {
-        Self { seed: self.seed, imports: self.imports.iter().copied().filter(|&module| module == "json").collect() }
-    }
-
-    /// A child imports whatever its template lacks, as a fresh interpreter would.
-    fn can_serve(&self, script: &Self) -> bool {
-        self.seed == script.seed && self.imports.iter().all(|module| script.imports.contains(module))
-    }
-}
-
-#[derive(Default)]
-struct Demand {
-    unmet: u32,
-    /// In a row. A module may be missing on this version, or warn when imported.
-    failed_starts: u32,
-}
 
 #[derive(Default)]
 struct State {
-    /// Least recently used first.
-    idle: Vec<(Key, Template)>,
-    demand: HashMap<Key, Demand>,
+    /// Most recently used last.
+    idle: Vec<Family>,
+    /// For each hash seed, how many scripts have found no family since one was last started.
+    unmet: HashMap<u32, u32>,
     has_started: bool,
+    failed_starts: u32,
     unfit: Option<String>,
-}
-
-enum Choice {
-    Reuse(Key, Box<Template>),
-    Start(Key),
 }
 
 pub struct Pool {
     state: Mutex<State>,
-    most_idle: usize,
+    commons: Commons,
+    most_kibibytes: usize,
 }
 
 impl Pool {
@@ -74,12 +52,20 @@ impl Pool {
         } else {
             (sandbox.limits().memory < LEAST_MEMORY).then_some("templates need a --memory of 64M or more")
         };
-        let state = State { unfit: unfit.map(str::to_owned), ..State::default() };
-        Self { state: Mutex::new(state), most_idle: (11 * jobs).min(2 * jobs + 64) }
+        let state = Mutex::new(State { unfit: unfit.map(str::to_owned), ..State::default() });
+        Self { state, commons: Commons::new(sandbox), most_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
     }
 
     pub fn unfit(&self) -> Option<String> {
         self.state().unfit.clone()
+    }
+
+    /// Starts a worker to see whether it can be rewound. Fails with the reason why scripts get a fork each.
+    pub async fn try_rewinding(&self, sandbox: &Sandbox) -> Result<()> {
+        if let Some(reason) = self.commons.no_rewinding() {
+            bail!(reason);
+        }
+        Family::start(sandbox, 0, &self.commons).await?.try_rewinding(&self.commons).await
     }
 
     /// `imports` are the modules that the script imports, in order, before it does anything else.
@@ -90,90 +76,77 @@ impl Pool {
         seed: u32,
         imports: &[&'static str],
     ) -> Result<Outcome, Declined> {
-        let mut wanted = Key { seed, imports: imports.to_vec() };
-        wanted.imports.sort_unstable();
-        self.run_keyed(sandbox, script, wanted).await.ok_or_else(|| Declined::new("no warm worker finished it"))
-    }
-
-    async fn run_keyed(&self, sandbox: &Sandbox, script: &Script, wanted: Key) -> Option<Outcome> {
-        let seed = wanted.seed;
-        // Start-up and run each get a part of the timeout, so a fresh run would have met it too.
-        let patience = sandbox.limits().timeout / 4;
-        let (key, mut template) = match self.choose(&wanted)? {
-            Choice::Reuse(key, template) => (key, *template),
-            Choice::Start(key) => {
-                let started = timeout(patience, Template::start(sandbox, seed, &key.imports)).await;
-                let started =
-                    started.unwrap_or_else(|_| Err(anyhow::anyhow!("it starts too slowly for this --timeout")));
-                self.note_start(&key, started.as_ref().err());
-                (key, started.ok()?)
-            }
+        let mut family = match self.take(seed, imports)? {
+            Some(family) => family,
+            None => self.start(sandbox, seed).await?,
         };
-        let outcome = timeout(patience, template.run(script)).await.ok()?.ok()?;
-        let mut state = self.state();
-        state.idle.push((key, template));
-        let retired = (state.idle.len() > self.most_idle).then(|| state.idle.remove(0));
-        // Ending a template waits for it, which must not hold up the other jobs.
-        drop(state);
-        drop(retired);
+        let outcome = family.run(script, imports, &self.commons).await;
+        let outcome = outcome.map_err(|error| Declined::new(error.to_string()))?;
+        self.state().idle.push(family);
+        while self.commons.kibibytes() > self.most_kibibytes && self.retire_stalest() {}
         outcome
     }
 
-    fn choose(&self, wanted: &Key) -> Option<Choice> {
+    /// The idle family that lacks the fewest imports, or `None` if it is time to start one.
+    fn take(&self, seed: u32, imports: &[&'static str]) -> Result<Option<Family>, Declined> {
         let mut state = self.state();
-        if state.unfit.is_some() {
-            return None;
+        if let Some(cause) = &state.unfit {
+            return Err(Declined::new(cause.clone()));
         }
-        let serving = state.idle.iter().enumerate().filter(|(_, (key, _))| key.can_serve(wanted));
-        let best = serving.max_by_key(|(_, (key, _))| key.imports.len()).map(|(index, _)| index);
-        if best.is_none_or(|index| state.idle[index].0 != *wanted) {
-            let threshold = if state.idle.len() < self.most_idle { WANTED_WITH_ROOM } else { WANTED_WHEN_FULL };
-            let basic = wanted.basic();
-            if basic != *wanted && state.is_due(wanted, threshold) {
-                return Some(Choice::Start(wanted.clone()));
-            }
-            // Nearly all runs use seed 0, so that one does not wait.
-            let lacks_basic = best.is_none_or(|index| state.idle[index].0.imports.len() < basic.imports.len());
-            if lacks_basic && state.is_due(&basic, if basic.seed == 0 { 1 } else { threshold }) {
-                return Some(Choice::Start(basic));
-            }
+        let serving = state.idle.iter().enumerate().rev().filter(|(_, family)| family.seed == seed);
+        if let Some((index, _)) = serving.min_by_key(|(_, family)| family.distance(imports)) {
+            return Ok(Some(state.idle.remove(index)));
         }
-        let (key, template) = state.idle.remove(best?);
-        Some(Choice::Reuse(key, Box::new(template)))
+        if state.unmet.len() >= MOST_SEEDS_COUNTED {
+            state.unmet.clear();
+        }
+        let has_room = seed < SEEDS_WITH_ROOM || self.commons.kibibytes() < self.most_kibibytes / 2;
+        let unmet = state.unmet.entry(seed).or_default();
+        *unmet += 1;
+        // Nearly all runs use seed 0, so that one does not wait.
+        if seed != 0 && *unmet < if has_room { WANTED_WITH_ROOM } else { WANTED_WHEN_FULL } {
+            return Err(Declined::new("its hash seed has no template yet"));
+        }
+        *unmet = 0;
+        Ok(None)
     }
 
-    fn note_start(&self, key: &Key, error: Option<&anyhow::Error>) {
+    async fn start(&self, sandbox: &Sandbox, seed: u32) -> Result<Family, Declined> {
+        let started = Family::start(sandbox, seed, &self.commons).await;
         let mut state = self.state();
-        state.has_started |= error.is_none();
-        let demand = state.demand.entry(key.clone()).or_default();
-        demand.failed_starts = if error.is_some() { demand.failed_starts + 1 } else { 0 };
-        if let Some(error) = error
-            && demand.failed_starts >= MOST_FAILED_STARTS
-            && *key == key.basic()
-        {
+        state.has_started |= started.is_ok();
+        started.map_err(|error| {
+            let cause = format!("it cannot be a template: {error:#}");
+            state.failed_starts += 1;
             // If templates have worked before, the fault will pass.
-            demand.failed_starts = 0;
-            state.unfit = (!state.has_started).then(|| format!("it cannot be a template: {error:#}"));
+            if state.failed_starts >= MOST_FAILED_STARTS && !state.has_started {
+                state.unfit = Some(cause);
+            }
+            Declined::new("no template could be started")
+        })
+    }
+
+    /// Ends the least recently used idle template, and tells whether there was one to end.
+    fn retire_stalest(&self) -> bool {
+        let mut state = self.state();
+        // The excess may lie with busy families, which must not crowd out the others.
+        if state.idle.iter().map(Family::kibibytes).sum::<usize>() <= KIB_PER_JOB {
+            return false;
         }
+        let Some(index) = (0..state.idle.len()).min_by_key(|&index| state.idle[index].stalest_use()) else {
+            return false;
+        };
+        // A template must be gone before its family is dropped, so the family leaves the pool meanwhile.
+        let mut family = state.idle.remove(index);
+        // Ending a process waits for it, which must not hold up the other jobs.
+        drop(state);
+        if family.shed().is_some() {
+            self.state().idle.insert(0, family);
+        }
+        true
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl State {
-    /// Counts one more script that lacked this template, and tells whether to start it now.
-    fn is_due(&mut self, key: &Key, threshold: u32) -> bool {
-        if self.demand.len() >= MOST_KEYS_COUNTED {
-            self.demand.clear();
-        }
-        let demand = self.demand.entry(key.clone()).or_default();
-        demand.unmet = demand.unmet.saturating_add(1);
-        let due = demand.unmet >= threshold && demand.failed_starts < MOST_FAILED_STARTS;
-        if due {
-            demand.unmet = 0;
-        }
-        due
     }
 }

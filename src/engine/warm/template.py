@@ -1,10 +1,15 @@
-"""A template: a started interpreter that forks one child per script and never reads one itself.
+"""A template: a started interpreter that forks on order, and never reads a script itself.
 
-It starts as `case.py` in the folder that its children use, so that its paths and flags are a
-script's. Standard input is a socket to failmap:
+The first one starts as `case.py` in the folder that its descendants use, so that its paths and
+flags are a script's. Standard input is a socket to failmap, which sends the words that
+`child_setup` makes. All templates of a family share that socket, so each sleeps until a signal
+says that the next order is its own. Numbers are four bytes, the lowest first.
 
-    failmap:  "PRCTL SECCOMP FILTER,MODULE MODULE...\\n"      template: "R" when ready
-    failmap:  one byte, once the next script is in case.py    template: the wait status
+    child            a fork that runs the script in case.py     answers with its process id
+    worker           a fork that failmap rewinds for each       answers with its process id
+    template MODULE  a fork that imports MODULE, then serves    answers with its process id, then greets
+
+A template greets with the names of its loaded modules, after their length.
 
 It imports only what every interpreter has loaded or built in, and the scripts' own modules.
 """
@@ -16,20 +21,25 @@ LOADED_AT_START = set(sys.modules)
 
 import _ctypes
 import _io
+import _signal  # type: ignore[import-not-found]
 import atexit
 import gc
 
 CONTROL = 3
-PR_SET_PDEATHSIG, SIGKILL, SECCOMP_SET_MODE_FILTER = 1, 9, 1
+WAKE = [_signal.SIGUSR1]
+PR_SET_PDEATHSIG, PR_SET_THP_DISABLE, SECCOMP_SET_MODE_FILTER = 1, 41, 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, MADV_HUGEPAGE = -1, -3, 14
 PAGE, HUGE_PAGE = 4 << 10, 2 << 20
-# Ends stderr when the child cannot vouch for its run. failmap then uses the fresh engine.
-DECLINED = b"\0declined"
+# Arranging the heap takes as long as this many forks gain by it.
+FORKS_BEFORE_ARRANGING = 8
+# Ends stderr, with a reason, when the child cannot vouch for its run. failmap then uses the fresh engine.
+DECLINED = b"\0declined:"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import FunctionType, GeneratorType
+    from typing import NoReturn
 else:  # A script that has not imported `types` must not find it loaded.
     FunctionType, GeneratorType = type(lambda: None), type(x for x in ())
 STREAMS = sys.stdout, sys.stderr
@@ -55,8 +65,8 @@ class Reference(_ctypes._SimpleCData):  # type: ignore[type-arg]
 class TooDeep(RecursionError):
     """Replaces the interpreter's own error: how deep a script gets depends on the frames beneath it."""
 
-    def __new__(cls, *arguments: object) -> "TooDeep":  # type: ignore[return]
-        decline()
+    def __new__(cls, *arguments: object) -> "TooDeep":
+        decline("it recurses nearly to the limit")
 
 
 def long_bytes(number: int) -> bytes:
@@ -83,14 +93,29 @@ def fill_object_holes() -> None:
                 break
 
 
-def start_heap_on_huge_page() -> None:
-    """Let a child's heap grow by one page fault, where compiling would take a hundred or more."""
+def keep_heap() -> bool:
+    """Have glibc take all but huge blocks from its heap and never shrink it. False for another C library."""
     try:
         set_option = c_function("mallopt")
-    except OSError:  # Not glibc.
-        return
+    except OSError:
+        return False
     set_option(M_MMAP_THRESHOLD, 4 * HUGE_PAGE)
     set_option(M_TRIM_THRESHOLD, 8 * HUGE_PAGE)
+    return True
+
+
+def reserve_memory() -> object:
+    """Give a worker room for an ordinary script, since asking the kernel for more would retire it."""
+    if keep_heap():
+        c_function("free")(Long(c_function("malloc")(Long(3 * HUGE_PAGE // 2))))
+    # Python gives an arena back once it is empty, so a few objects have to stay in each.
+    return [bytes(464) for _ in range(2500)][::250]
+
+
+def start_heap_on_huge_page() -> None:
+    """Let a child's heap grow by one page fault, where compiling would take a hundred or more."""
+    if not keep_heap():
+        return
     # The kernel grants one only where no page has been touched, and a child is the first to touch it.
     start = (c_function("sbrk")(Long(0)) // HUGE_PAGE + 1) * HUGE_PAGE
     filler = c_function("malloc")(Long(3 * HUGE_PAGE))
@@ -99,68 +124,131 @@ def start_heap_on_huge_page() -> None:
         c_function("madvise")(Long(start), Long(HUGE_PAGE), MADV_HUGEPAGE)
 
 
+def send_number(number: int, rest: bytes = b"") -> None:
+    os.write(CONTROL, number.to_bytes(4, "little", signed=True) + rest)
+
+
+def seed_random() -> None:
+    """Do what importing `random` does in each fresh interpreter."""
+    if "random" in sys.modules:
+        sys.modules["random"].seed()
+
+
+class Filter:
+    """A seccomp program, laid out ahead so that installing it allocates next to nothing."""
+
+    def __init__(self, seccomp: str, program: str) -> None:
+        self.steps = Address(bytes.fromhex(program))
+        # A `struct sock_fprog`: the number of 8-byte steps, and their address.
+        header = long_bytes(len(program) // 16) + bytes(memoryview(self.steps))
+        self.call = (Long(int(seccomp)), Long(SECCOMP_SET_MODE_FILTER), Long(0), header) if program else ()
+
+    def install(self) -> None:
+        if self.call and syscall(*self.call):
+            decline("it could not be confined")
+
+
 class Template:
     def __init__(self) -> None:
         os.dup2(0, CONTROL)
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
         os.close(null)
-        setup, modules = os.read(CONTROL, 1 << 16).decode().split(",")
-        prctl, seccomp, program = setup.split(" ")
+        prctl, seccomp, clone, flags, for_child, for_worker = os.read(CONTROL, 1 << 16).decode().split(" ")
+        self.child_filter, self.worker_filter = Filter(seccomp, for_child), Filter(seccomp, for_worker)
+        # Not `os.fork`, which would make the template the parent, and run hooks that a fresh run does not.
+        self.clone = Long(int(clone)), Long(int(flags)), *[Long(0)] * 4
+        self.die_with_failmap = Long(int(prctl)), Long(PR_SET_PDEATHSIG), Long(_signal.SIGKILL)
+        self.no_huge_pages = Long(int(prctl)), Long(PR_SET_THP_DISABLE), Long(1), *[Long(0)] * 3
+        self.failmap = os.getppid()
+        self.forks = 0
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, WAKE)
 
-        self.pid = os.getpid()
-        self.syscall = c_function("syscall")
-        self.die_with_template = Long(int(prctl)), Long(PR_SET_PDEATHSIG), Long(SIGKILL)
-        self.steps = Address(bytes.fromhex(program))
-        # A `struct sock_fprog`: the number of 8-byte steps, and their address.
-        header = long_bytes(len(program) // 16) + bytes(memoryview(self.steps))
-        self.confine = (Long(int(seccomp)), Long(SECCOMP_SET_MODE_FILTER), Long(0), header) if program else ()
-
-        for name in {"_ctypes", "atexit", "gc"} - LOADED_AT_START:
+        for name in {"_ctypes", "_signal", "atexit", "gc"} - LOADED_AT_START:
             del sys.modules[name]
         self.main = type(sys)("__main__")
         vars(self.main).update({name: value for name, value in globals().items() if name[:2] == "__"})
         vars(self.main).update(__doc__=None)
         self.keep_alive, sys.modules["__main__"] = sys.modules["__main__"], self.main
-        for name in modules.split():
-            __import__(name)
-
-    def serve(self) -> None:
-        """Return only in a child."""
-        if len(sys._current_frames()) > 1 or sys.gettrace() or sys.getprofile():
-            sys.exit("something starts a thread or a tracer at start-up")
         # The first call builds the syntax tree's types, which no child should pay for.
         compile("", "", "exec")
         # A script that comes near the limit is declined, even if it catches every exception.
         sys.setrecursionlimit(sys.getrecursionlimit() * 9 // 10)
         Reference.from_address(address_of("PyExc_RecursionError")).value = TooDeep
+
+    def greet(self) -> None:
+        if len(sys._current_frames()) > 1 or sys.gettrace() or sys.getprofile():
+            sys.exit("something starts a thread or a tracer at start-up")
         sys.stdout.flush()
         gc.collect()
-        fill_object_holes()
-        start_heap_on_huge_page()
         gc.freeze()
-        os.write(CONTROL, b"R")
-        while os.read(CONTROL, 1):
-            child = os.fork()
-            if child == 0:
-                return
-            os.write(CONTROL, os.waitpid(child, 0)[1].to_bytes(4, "little"))
-        os._exit(0)
+        self.forks = 0
+        names = " ".join(sys.modules).encode(errors="replace")
+        send_number(len(names), names)
+
+    def serve(self) -> None:
+        """Return only in a confined process that is to run the script."""
+        self.greet()
+        while True:
+            _signal.sigwait(WAKE)
+            order, _, module = os.read(CONTROL, PAGE).decode().partition(" ")
+            self.forks += order == "child"
+            if order == "child" and self.forks == FORKS_BEFORE_ARRANGING:
+                fill_object_holes()
+                start_heap_on_huge_page()
+            if not self.fork():
+                continue
+            if order != "template":
+                return self.become_worker() if order == "worker" else self.become_child()
+            __import__(module)
+            self.greet()
+
+    def fork(self) -> bool:
+        """Whether this is the new process."""
+        child = syscall(*self.clone)
+        if child < 0:
+            send_number(child)
+        if child:
+            return False
+        send_number(os.getpid())
+        if syscall(*self.die_with_failmap) or os.getppid() != self.failmap:
+            decline("its warm process was lost")
+        return True
+
+    def leave_family(self) -> None:
+        os.close(CONTROL)
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, WAKE)
+
+    def become_child(self) -> None:
+        self.leave_family()
+        self.child_filter.install()
+
+    def become_worker(self) -> None:
+        """Return once for each script: failmap rewinds the process to the moment of the fork below."""
+        # The kernel may replace a zeroed part of a huge page with the shared page of zeros, which looks unwritten.
+        if syscall(*self.no_huge_pages):
+            os._exit(1)
+        # A new C library maps a page for its first random bytes.
+        os.urandom(1)
+        fill_object_holes()
+        self.reserve = reserve_memory()
+        _signal.sigwait(WAKE)  # From here on failmap traces it.
+        self.leave_family()
+        gc.collect()
+        gc.freeze()
+        if syscall(*self.clone):
+            self.worker_filter.install()
+            os._exit(0)
 
     def load_script(self) -> FunctionType:
-        """Confine this child, then compile its script."""
-        os.close(CONTROL)
-        if self.syscall(*self.die_with_template) or os.getppid() != self.pid:
-            decline()
-        if self.confine and self.syscall(*self.confine):
-            decline()
+        seed_random()
         with _io.FileIO(__file__) as file:
             source = file.readall()
         return FunctionType(compile(source, __file__, "exec", dont_inherit=True), vars(self.main))
 
 
-def decline() -> None:
-    os.write(2, DECLINED)
+def decline(reason: str) -> "NoReturn":
+    os.write(2, DECLINED + reason.encode())
     os._exit(1)
 
 
@@ -194,6 +282,7 @@ def finish(failure: BaseException) -> None:
     os._exit(code)
 
 
+syscall = c_function("syscall")
 template = Template()
 template.serve()
 try:
@@ -205,4 +294,4 @@ try:
     else:
         finish(SystemExit())
 finally:
-    decline()
+    decline("it ends in an unusual way")

@@ -1,77 +1,118 @@
-//! failmap's side of one template; `template.py` gives the protocol.
+//! One template: an interpreter that has made some imports, and runs scripts in forks of itself.
 
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-use std::time::Instant;
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
+use anyhow::{Context, Result};
+use tokio::time::{Instant, timeout};
 
+use super::commons::{Charge, Commons};
+use super::root::{Loaded, Order, Root};
 use crate::case::Script;
-use crate::engine::capture::Capture;
-use crate::engine::{EngineKind, Outcome};
-use crate::sandbox::{self, Incidents, Process, Role, Sandbox, Scratch};
+use crate::engine::declined::Declined;
+use crate::engine::outcome::Outcome;
+use crate::sandbox::{Offspring, Worker};
 
-const DECLINED: &[u8] = b"\0declined";
+/// Setting up a worker costs about as much as this many forks, so a template forks that often first.
+const FORKS_BEFORE_WORKER: u32 = 4;
+/// A page that one script wrote is put back after every later one, so a worker slows with age.
+const MOST_TURNS: u32 = 2000;
 
-/// Runs one script at a time. Its folder is read-only to its children, so each finds it as new.
-/// After an error or a cancelled call it must be dropped, which kills it and any child.
+/// Estimates of the memory that each adds, beyond what it shares.
+const ROOT_KIB: usize = 5 << 10;
+const TEMPLATE_KIB: usize = 2 << 10;
+const MODULE_KIB: usize = 100;
+const WORKER_KIB: usize = 5 << 10;
+
 pub struct Template {
-    process: Process,
-    control: UnixStream,
-    capture: Capture,
+    /// Dropped before the process that it came from.
+    worker: Option<(Worker, Charge)>,
+    /// `None` if it is the root.
+    process: Option<Offspring>,
+    loaded: Loaded,
+    /// How long its start and its imports took together.
+    start_up: Duration,
+    /// Scripts run since it last gained or lost a worker.
+    runs: u32,
+    charge: Charge,
+    pub last_used: Instant,
 }
 
 impl Template {
-    pub async fn start(sandbox: &Sandbox, seed: u32, modules: &[&str]) -> Result<Self> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let mut control = UnixStream::from_std(ours)?;
-        let setup = format!("{},{}\n", sandbox::child_setup(sandbox.is_confined())?, modules.join(" "));
-        control.write_all(setup.as_bytes()).await?;
-        let scratch = Scratch::with_script(include_str!("template.py"))?;
-        let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
-        let mut capture = Capture::new(&mut process, sandbox.limits().output)?;
-        let ready = control.read_u8().await.is_ok();
-        capture.drain()?;
-        // Output at start-up, such as an import's warning, is part of every script's output.
-        let (stdout, stderr) = capture.take(&process.scratch);
-        if let Some(complaint) = stderr.to_display().lines().next_back() {
-            bail!("{complaint}");
-        }
-        ensure!(stdout.as_bytes().is_empty(), "it prints at start-up");
-        ensure!(ready, "it ended at start-up");
-        Ok(Self { process, control, capture })
+    pub fn of_root(loaded: Loaded, start_up: Duration, commons: &Commons) -> Self {
+        let charge = commons.charge(ROOT_KIB);
+        Self { worker: None, process: None, loaded, start_up, runs: 0, charge, last_used: Instant::now() }
     }
 
-    /// `None` if the child cannot vouch that a fresh interpreter would have done the same.
-    pub async fn run(&mut self, script: &Script) -> Result<Option<Outcome>> {
-        self.process.scratch.replace_script(script.source())?;
+    pub fn has_loaded(&self, module: &str) -> bool {
+        self.loaded.contains(module)
+    }
+
+    pub fn kibibytes(&self) -> usize {
+        self.charge.kibibytes + self.worker.as_ref().map_or(0, |(_, charge)| charge.kibibytes)
+    }
+
+    /// A fork of this template that has imported `module` too, or `None` if that import cannot be made ahead.
+    pub async fn derive(&self, root: &mut Root, module: &'static str, commons: &Commons) -> Result<Option<Self>> {
         let started = Instant::now();
-        self.control.write_u8(b'G').await?;
-        let status = tokio::select! {
-            biased;
-            status = self.control.read_i32_le() => ExitStatus::from_raw(status?),
-            _ = self.capture.until_overflow() => bail!("too much output"),
+        let process = self.fork(root, Order::Template(module), commons).await?;
+        let greeting = timeout(commons.patience.saturating_sub(self.start_up), root.greeting(Some(&process))).await;
+        let Ok(loaded) = greeting.context("its imports take too long for this --timeout")? else {
+            drop(process);
+            root.discard_output()?;
+            commons.note_bad_import(module);
+            return Ok(None);
         };
-        let elapsed = started.elapsed();
-        self.capture.drain()?;
-        ensure!(!self.capture.overflowed(), "too much output");
-        let (stdout, stderr) = self.capture.take(&self.process.scratch);
-        // Warnings name frames and depend on what is loaded; a traceback does neither.
-        let errors = stderr.as_bytes();
-        let exact = errors.is_empty() || errors.starts_with(b"Traceback") && !errors.ends_with(DECLINED);
-        Ok(status.code().filter(|_| exact).map(|code| Outcome {
-            exit_code: code.into(),
-            stdout,
-            stderr,
-            limit: None,
-            incidents: Incidents::default(),
-            elapsed,
-            engine: EngineKind::Warm,
-            declined: None,
+        Ok(Some(Self {
+            worker: None,
+            process: Some(process),
+            charge: commons.charge(TEMPLATE_KIB + MODULE_KIB * loaded.len().saturating_sub(self.loaded.len())),
+            loaded,
+            start_up: self.start_up + started.elapsed(),
+            runs: 0,
+            last_used: Instant::now(),
         }))
+    }
+
+    /// The outer error means that the family is broken.
+    pub async fn run(
+        &mut self,
+        root: &mut Root,
+        script: &Script,
+        commons: &Commons,
+    ) -> Result<Result<Outcome, Declined>> {
+        if self.worker.is_none() && self.runs >= FORKS_BEFORE_WORKER && commons.no_rewinding().is_none() {
+            let started = self.start_worker(root, commons).await?;
+            commons.note_worker(started.as_ref().err());
+        }
+        self.runs = self.runs.saturating_add(1);
+        root.place(script)?;
+        let started = Instant::now();
+        // In both branches, a process that could still run is killed before the pipes are emptied.
+        let exit_code = if let Some((worker, _)) = &self.worker {
+            let turn = root.watch(worker.take_turn(), commons.patience).await;
+            if !turn.as_ref().is_ok_and(|turn| turn.is_rewound) || self.runs >= MOST_TURNS {
+                // A worker that paid for itself is replaced at once.
+                self.runs = if self.runs > 2 * FORKS_BEFORE_WORKER { FORKS_BEFORE_WORKER } else { 0 };
+                self.worker = None;
+            }
+            turn.map(|turn| turn.exit_code)
+        } else {
+            let child = self.fork(root, Order::Child, commons).await?;
+            root.watch(async { Ok(child.exit_code().await?) }, commons.patience).await
+        };
+        root.conclude(exit_code, started)
+    }
+
+    /// The inner error says why a process could not be made a worker.
+    pub async fn start_worker(&mut self, root: &mut Root, commons: &Commons) -> Result<Result<()>> {
+        self.runs = 0;
+        let process = self.fork(root, Order::Worker, commons).await?;
+        let worker = timeout(commons.patience, Worker::start(process)).await.context("a worker did not start")?;
+        root.discard_output()?;
+        Ok(worker.map(|worker| self.worker = Some((worker, commons.charge(WORKER_KIB)))))
+    }
+
+    async fn fork(&self, root: &mut Root, order: Order<'_>, commons: &Commons) -> Result<Offspring> {
+        timeout(commons.patience, root.fork(self.process.as_ref(), order)).await.context("a template hung")?
     }
 }

@@ -87,6 +87,9 @@ const OPENS: &[(c_long, u8)] = &[
 ];
 
 const TCGETS2: c_int = 0x802C_542A_u32 as c_int;
+pub const TERMINAL_QUERIES: [c_int; 4] = [TCGETS as c_int, TCGETS2, TIOCGWINSZ as c_int, FIONREAD as c_int];
+/// How a template forks: the new process is failmap's child, as the template is.
+pub const FORK_FLAGS: c_int = CLONE_PARENT | SIGCHLD;
 const SOCKET_KIND: c_int = 0xF;
 /// A thread shares all of these with its process; the rest of the mask would make a namespace.
 pub const THREAD_FLAGS: c_int = CLONE_THREAD | CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND;
@@ -120,8 +123,7 @@ impl Allowlist {
         let key = |argument, half| SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, half);
         list.0.insert(SYS_execve, vec![SeccompRule::new(vec![key(3, exec_key[0])?, key(4, exec_key[1])?])?]);
         list.one_of(SYS_fcntl, 1, &[F_GETFD, F_SETFD, F_GETFL, F_DUPFD, F_DUPFD_CLOEXEC])?;
-        let queries = [TCGETS as c_int, TCGETS2, TIOCGWINSZ as c_int, FIONREAD as c_int];
-        list.one_of(SYS_ioctl, 1, &queries)?;
+        list.one_of(SYS_ioctl, 1, &TERMINAL_QUERIES)?;
         list.one_of(SYS_ioctl, 1, &[FIOCLEX as c_int, FIONCLEX as c_int])?;
         list.one_of(SYS_prctl, 0, &[PR_SET_NAME, PR_GET_NAME, PR_SET_VMA, PR_GET_THP_DISABLE, PR_CAPBSET_READ])?;
         for &call in ABOUT_A_TASK {
@@ -144,10 +146,9 @@ impl Allowlist {
 
     /// A child's own filter takes these away again.
     fn add_template_calls(&mut self) -> Result<(), BackendError> {
-        self.when(SYS_clone, &[(0, !(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID), SIGCHLD)])?;
-        #[cfg(target_arch = "x86_64")]
-        self.always(&[SYS_fork]);
-        self.one_of(SYS_prctl, 0, &[PR_SET_PDEATHSIG])?;
+        self.one_of(SYS_clone, 0, &[FORK_FLAGS])?;
+        self.always(&[SYS_rt_sigtimedwait]);
+        self.one_of(SYS_prctl, 0, &[PR_SET_PDEATHSIG, PR_SET_THP_DISABLE])?;
         self.when(SYS_seccomp, &[is(0, SECCOMP_SET_MODE_FILTER as c_int), is(1, 0)])?;
         // `pthread_getattr_np` asks by thread id, and each child has a new one.
         self.always(&[SYS_sched_getaffinity]);
@@ -194,11 +195,11 @@ impl Allowlist {
         Ok(())
     }
 
-    fn always(&mut self, calls: &[c_long]) {
+    pub fn always(&mut self, calls: &[c_long]) {
         self.0.extend(calls.iter().map(|&call| (call, Vec::new())));
     }
 
-    fn one_of(&mut self, call: c_long, argument: u8, values: &[c_int]) -> Result<(), BackendError> {
+    pub fn one_of(&mut self, call: c_long, argument: u8, values: &[c_int]) -> Result<(), BackendError> {
         values.iter().try_for_each(|&value| self.when(call, &[is(argument, value)]))
     }
 

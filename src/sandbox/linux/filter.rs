@@ -12,10 +12,14 @@ use super::Support;
 use super::allowlist::{Allowlist, OWN_GROUP, OWN_PID, SUPERSEDED};
 use crate::sandbox::Role;
 
-const LOAD_CALL_NUMBER: sock_filter = sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: 0 };
 const RETURN: u16 = (BPF_RET | BPF_K) as u16;
 const IF_EQUAL: u16 = (BPF_JMP | BPF_JEQ | BPF_K) as u16;
 const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
+
+/// One instruction. A test skips `if_true` or `if_false` instructions.
+pub fn step(operation: u32, operand: u32, if_true: u8, if_false: u8) -> sock_filter {
+    sock_filter { code: operation as u16, jt: if_true, jf: if_false, k: operand }
+}
 
 #[derive(Clone)]
 pub struct Filter(BpfProgram);
@@ -28,10 +32,7 @@ impl Filter {
             _ if support.has_listener() => SeccompAction::Trace(0),
             _ => SeccompAction::Errno(libc::EPERM as u32),
         };
-        let allowed = Allowlist::for_role(role, support, exec_key)?.0;
-        let architecture = std::env::consts::ARCH.try_into()?;
-        let mut program =
-            BpfProgram::try_from(SeccompFilter::new(allowed, otherwise, SeccompAction::Allow, architecture)?)?;
+        let Self(mut program) = Self::compile(Allowlist::for_role(role, support, exec_key)?, otherwise)?;
         for step in program.iter_mut().filter(|step| (step.code, step.k) == (RETURN, libc::SECCOMP_RET_TRACE)) {
             step.k = libc::SECCOMP_RET_USER_NOTIF;
         }
@@ -39,19 +40,34 @@ impl Filter {
         Ok(Self(program).preceded_by(&errors))
     }
 
+    pub fn compile(allowed: Allowlist, otherwise: SeccompAction) -> Result<Self> {
+        let architecture = std::env::consts::ARCH.try_into()?;
+        Ok(Self(SeccompFilter::new(allowed.0, otherwise, SeccompAction::Allow, architecture)?.try_into()?))
+    }
+
     pub fn allow_all() -> Self {
-        Self(vec![sock_filter { code: RETURN, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW }])
+        Self(vec![step(RETURN.into(), libc::SECCOMP_RET_ALLOW, 0, 0)])
     }
 
     /// Gives each of the calls its action before the program proper is consulted.
-    fn preceded_by(self, actions: &[(c_long, u32)]) -> Self {
-        let tests = actions.iter().flat_map(|&(call, action)| {
-            [
-                sock_filter { code: IF_EQUAL, jt: 0, jf: 1, k: call as u32 },
-                sock_filter { code: RETURN, jt: 0, jf: 0, k: action },
-            ]
-        });
-        Self([LOAD_CALL_NUMBER].into_iter().chain(tests).chain(self.0).collect())
+    pub fn preceded_by(self, actions: &[(c_long, u32)]) -> Self {
+        let load_call_number = step(BPF_LD | BPF_W | BPF_ABS, 0, 0, 0);
+        let tests = actions
+            .iter()
+            .flat_map(|&(call, action)| [step(IF_EQUAL.into(), call as u32, 0, 1), step(RETURN.into(), action, 0, 0)]);
+        self.after(&[load_call_number].into_iter().chain(tests).collect::<Vec<_>>())
+    }
+
+    /// Consults the program only where `steps` have not decided.
+    pub fn after(self, steps: &[sock_filter]) -> Self {
+        Self([steps, &self.0].concat())
+    }
+
+    /// In the kernel's layout, for a process that installs it by itself.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let encode =
+            |step: &sock_filter| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat();
+        self.0.iter().flat_map(encode).collect()
     }
 
     /// Does not allocate, so a forked child can call it.
@@ -85,22 +101,4 @@ impl Filter {
             result => Ok(result as i32),
         }
     }
-}
-
-/// What a template's child needs to confine itself: the numbers of `prctl` and `seccomp`, then a
-/// program in hex (empty if unconfined) that takes away what only the template may do.
-pub fn child_setup(confined: bool) -> Result<String> {
-    let template_only = [
-        libc::SYS_clone,
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_fork,
-        libc::SYS_prctl,
-        libc::SYS_seccomp,
-    ];
-    // The template's filter stays in force, and it checks the architecture.
-    let filter = Filter::allow_all().preceded_by(&template_only.map(|call| (call, libc::SECCOMP_RET_KILL_PROCESS)));
-    let encode =
-        |step: &sock_filter| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat();
-    let program: Vec<u8> = filter.0.iter().filter(|_| confined).flat_map(encode).collect();
-    Ok(format!("{} {} {}", libc::SYS_prctl, libc::SYS_seccomp, hex::encode(program)))
 }

@@ -5,9 +5,11 @@ mod allowlist;
 mod call;
 mod confinement;
 mod filter;
+mod forking;
 mod listener;
 mod procfs;
 mod proxy;
+mod rewind;
 mod supervisor;
 mod support;
 mod target;
@@ -20,8 +22,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
 pub use confinement::{Confinement, Handover};
-pub use filter::child_setup;
+pub use forking::child_setup;
 pub use procfs::{bytes_unmapped, bytes_written, deleted_files, thread_count, time_starved};
+pub use rewind::Worker;
 pub use supervisor::Supervisor;
 pub use support::Support;
 

@@ -1,0 +1,169 @@
+//! The interpreter from which a family of templates descends, and what they all share: a folder,
+//! two output pipes and a socket for orders. `template.py` gives the protocol.
+
+use std::collections::HashSet;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::case::Script;
+use crate::engine::EngineKind;
+use crate::engine::capture::Capture;
+use crate::engine::declined::Declined;
+use crate::engine::outcome::Outcome;
+use crate::sandbox::{self, Incidents, Offspring, Process, Role, Sandbox, Scratch};
+
+/// Comes before the reason at the end of stderr, when a child cannot vouch for its run.
+const DECLINED: &[u8] = b"\0declined:";
+/// Others hold the socket open too, so the death of a template that owes an answer has to be looked for.
+const PULSE: Duration = Duration::from_millis(25);
+
+/// What a template is to fork.
+#[derive(Clone, Copy)]
+pub enum Order<'a> {
+    /// A child that runs the script and ends.
+    Child,
+    Worker,
+    /// A template that has imported this module too.
+    Template(&'a str),
+}
+
+/// The names in a template's `sys.modules`.
+pub type Loaded = HashSet<Box<str>>;
+
+/// Its folder is read-only to the family, so each script finds it as new. After an error or a
+/// cancelled call it must be dropped, which kills the whole family.
+pub struct Root {
+    process: Process,
+    control: UnixStream,
+    capture: Capture,
+}
+
+impl Root {
+    pub async fn start(sandbox: &Sandbox, seed: u32) -> Result<(Self, Loaded)> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let mut control = UnixStream::from_std(ours)?;
+        control.write_all(sandbox::child_setup(sandbox.is_confined())?.as_bytes()).await?;
+        let scratch = Scratch::with_script(include_str!("template.py"))?;
+        let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
+        let capture = Capture::new(&mut process, sandbox.limits().output)?;
+        let mut root = Self { process, control, capture };
+        let loaded = root.greeting(None).await?;
+        Ok((root, loaded))
+    }
+
+    /// Has `template` fork, or else the root itself.
+    pub async fn fork(&mut self, template: Option<&Offspring>, order: Order<'_>) -> Result<Offspring> {
+        let order = match order {
+            Order::Child => "child".to_owned(),
+            Order::Worker => "worker".to_owned(),
+            Order::Template(module) => format!("template {module}"),
+        };
+        self.control.write_all(order.as_bytes()).await?;
+        template.map_or_else(|| self.process.wake(), Offspring::wake)?;
+        Ok(Offspring::adopt(self.next_number(template).await?)?)
+    }
+
+    /// Waits until a new template is ready. It fails if that one ends or prints, and the family can go on.
+    pub async fn greeting(&mut self, template: Option<&Offspring>) -> Result<Loaded> {
+        let length = self.next_number(template).await;
+        let mut names = vec![0; length.as_ref().map_or(0, |&length| length.max(0) as usize)];
+        self.control.read_exact(&mut names).await?;
+        // Output at start-up, such as an import's warning, is part of every script's output.
+        self.capture.drain()?;
+        let (stdout, stderr) = self.capture.take(&self.process.scratch);
+        if let Some(complaint) = stderr.to_display().lines().next_back() {
+            bail!("{complaint}");
+        }
+        ensure!(stdout.as_bytes().is_empty(), "it prints at start-up");
+        ensure!(length.is_ok(), "it ended at start-up");
+        Ok(String::from_utf8_lossy(&names).split(' ').map(Box::from).collect())
+    }
+
+    async fn next_number(&mut self, sender: Option<&Offspring>) -> Result<i32> {
+        let mut number = std::pin::pin!(self.control.read_i32_le());
+        loop {
+            tokio::select! {
+                biased;
+                number = &mut number => return Ok(number?),
+                () = sleep(PULSE) => {
+                    ensure!(!sender.map_or_else(|| self.process.has_ended(), Offspring::has_ended), "a template died");
+                }
+            }
+        }
+    }
+
+    /// For what a process that failed to start has left in the pipes.
+    pub fn discard_output(&mut self) -> Result<()> {
+        loop {
+            self.capture.drain()?;
+            let may_hold_more = self.capture.overflowed();
+            self.capture.take(&self.process.scratch);
+            if !may_hold_more {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn place(&mut self, script: &Script) -> Result<()> {
+        Ok(self.process.scratch.replace_script(script.source())?)
+    }
+
+    /// Collects output until the script has `ended`. If it is declined it may still be running.
+    pub async fn watch<End>(
+        &mut self,
+        ended: impl Future<Output = Result<End>>,
+        patience: Duration,
+    ) -> Result<End, Declined> {
+        tokio::select! {
+            biased;
+            ended = timeout(patience, ended) => match ended {
+                Ok(ended) => ended.map_err(|_| Declined::new("its warm process was lost")),
+                Err(_) => Err(Declined::new("it takes more than a quarter of the timeout")),
+            },
+            _ = self.capture.until_overflow() => Err(Declined::new("it prints too much")),
+        }
+    }
+
+    /// The outcome of a script that can no longer run. The pipes are left empty for the next one.
+    pub fn conclude(
+        &mut self,
+        exit_code: Result<Option<i32>, Declined>,
+        started: Instant,
+    ) -> Result<Result<Outcome, Declined>> {
+        let elapsed = started.elapsed();
+        self.capture.drain()?;
+        // What lies past the cap is still in the pipes.
+        ensure!(!self.capture.overflowed(), "it prints too much");
+        let (stdout, stderr) = self.capture.take(&self.process.scratch);
+        let exit_code = exit_code.and_then(|code| vouched(code, stderr.as_bytes()));
+        Ok(exit_code.map(|code| Outcome {
+            exit_code: code.into(),
+            stdout,
+            stderr,
+            limit: None,
+            incidents: Incidents::default(),
+            elapsed,
+            engine: EngineKind::Warm,
+            declined: None,
+        }))
+    }
+}
+
+/// The exit code, if a fresh interpreter is sure to have ended in the same way.
+fn vouched(exit_code: Option<i32>, stderr: &[u8]) -> Result<i32, Declined> {
+    if let Some(start) = memchr::memmem::rfind(stderr, DECLINED) {
+        let reason = String::from_utf8_lossy(&stderr[start + DECLINED.len()..]);
+        return Err(Declined::new(reason.chars().filter(|one| !one.is_control()).take(100).collect::<String>()));
+    }
+    // Warnings name frames and depend on what is loaded; a traceback does neither.
+    if !stderr.is_empty() && !stderr.starts_with(b"Traceback") {
+        return Err(Declined::new("it writes to stderr"));
+    }
+    exit_code.ok_or_else(|| Declined::new("a signal or an unusual system call ended it"))
+}

@@ -1,0 +1,72 @@
+//! A pool on `python3`.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+
+use crate::case::Script;
+use crate::engine::declined::Declined;
+use crate::engine::warm::pool::Pool;
+use crate::python::probe;
+use crate::sandbox::{Limits, Sandbox};
+
+const PRELUDE: &str = "\
+from ctypes import *
+import os, random, time
+from pydoc_data.topics import topics
+LONG_TEXT = topics['specialnames']
+c = m = CDLL(None)
+c.sbrk.restype = c.getenv.restype = c.mmap.restype = c.signal.restype = c_long
+def fails(act, *arguments):
+    try: act(*arguments)
+    except OSError: return True
+";
+/// More than a template makes before it starts a worker.
+pub const MOST_FORKS: usize = 20;
+
+pub struct Rig {
+    pool: Pool,
+    sandbox: Sandbox,
+    runtime: Runtime,
+}
+
+impl Rig {
+    pub fn new(confined: bool) -> Self {
+        Self::with_timeout(confined, 600)
+    }
+
+    pub fn with_timeout(confined: bool, seconds: u64) -> Self {
+        let python = Arc::new(probe(Path::new("python3")).unwrap());
+        let limits = Limits { timeout: Duration::from_secs(seconds), ..Limits::DEFAULT };
+        let sandbox = if confined {
+            Sandbox::confined(python, limits, &[]).unwrap()
+        } else {
+            Sandbox::unconfined(python, limits)
+        };
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        Self { pool: Pool::new(&sandbox, 1), sandbox, runtime }
+    }
+
+    /// What the script prints, or its traceback.
+    pub fn run(&self, body: &str) -> Result<String, Declined> {
+        self.run_after(&["ctypes", "random", "pydoc_data.topics"], &format!("{PRELUDE}{body}\n"))
+    }
+
+    pub fn run_after(&self, imports: &[&'static str], source: &str) -> Result<String, Declined> {
+        let outcome = self.runtime.block_on(self.pool.run(&self.sandbox, &Script::authored(source), 0, imports))?;
+        Ok(format!("{}{}", outcome.stdout.to_display(), outcome.stderr.to_display()).trim().to_owned())
+    }
+
+    pub fn process(&self) -> String {
+        self.run("print(os.getpid())").unwrap()
+    }
+
+    /// Runs scripts until two in a row share a process, and gives its id.
+    pub fn worker(&self) -> String {
+        let mut seen = HashSet::new();
+        (0..MOST_FORKS).map(|_| self.process()).find(|id| !seen.insert(id.clone())).expect("no worker was rewound")
+    }
+}

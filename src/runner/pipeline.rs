@@ -117,7 +117,7 @@ async fn attempt<J: Job>(
         ))?;
         return relay.pass(Event::Restart).map(ControlFlow::Continue);
     }
-    if let Some(signal) = stopped? {
+    if let Some(signal) = stopped?.or(interrupt::received()) {
         return Ok(ControlFlow::Break(Ending::Interrupted(signal)));
     }
     relay.pass(Event::End(tally.context("reading the input stopped before its end")?))?;

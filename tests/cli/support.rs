@@ -5,12 +5,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+mod environments;
 mod pythons;
 
+pub use environments::{FORK_HOOK, ONLY_TRUE_WARM, python_with_hook, python_with_module};
 pub use pythons::{python, skip};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_failmap");
@@ -45,6 +48,16 @@ pub fn verify_on(python: &Path, path: impl AsRef<OsStr>) -> Command {
 /// `failmap verify PATH --format json` on [`PYTHON`].
 pub fn verify(path: impl AsRef<OsStr>) -> Command {
     verify_on(&PYTHON, path)
+}
+
+/// Waits for another process to bring something about. The deadline only ends a test that would hang.
+#[track_caller]
+pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !has_happened() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 pub trait Finish {

@@ -1,0 +1,64 @@
+//! What the runner does for `verify`, it does for every command.
+
+use std::fs;
+
+use serde_json::json;
+use tempfile::tempdir;
+
+use super::{failmap_in, giving};
+use crate::support::{FORK_HOOK, Finish, ONLY_TRUE_WARM, fixture, passing, python_with_hook, save};
+
+#[test]
+fn record_and_the_library_redo_their_work_when_the_engines_disagree() {
+    let folder = tempdir().unwrap();
+    let python = python_with_hook(folder.path(), FORK_HOOK);
+    let cases = save(&folder, "c.jsonl", &[passing("A", ONLY_TRUE_WARM)]);
+
+    let run = failmap_in(&folder, "record c.jsonl --out new.jsonl --python").arg(&python).run().exits(0);
+    assert_eq!(run.err.matches("engines disagree").count(), 1, "{}", run.err);
+    assert_eq!(fs::read_to_string(folder.path().join("new.jsonl")).unwrap().lines().count(), 1);
+
+    let report = failmap::Verifier::new().python(python.to_str().unwrap()).verify(cases).unwrap();
+    assert_eq!(Vec::from_iter(report.results().iter().map(|one| one.verdict())), [failmap::Verdict::Drifted]);
+    assert!(report.warnings()[0].contains("engines disagree"));
+}
+
+#[test]
+#[ignore = "the audit does not reach these samples yet"]
+fn score_passes_no_sample_that_fails_on_a_fresh_interpreter() {
+    let folder = tempdir().unwrap();
+    let python = python_with_hook(folder.path(), FORK_HOOK);
+    let case: serde_json::Value = serde_json::from_slice(&fs::read(fixture("cases/EX-1.json")).unwrap()).unwrap();
+    let repair = case["implementations"]["fixed"]["source"].as_str().unwrap();
+    let completion = repair.replacen("def solve", "WARM = forked\ndef solve", 1);
+    save(&folder, "s.jsonl", &vec![json!({"task_id": "EX-1", "completion": completion}); 6]);
+    let mut command = failmap_in(&folder, "score --samples s.jsonl --format json --python");
+    let score = command.arg(&python).arg(fixture("cases/EX-1.json")).run().exits(0).report();
+    assert_eq!((&score["summary"]["samples"], &score["summary"]["passed"]), (&json!(6), &json!(0)));
+    assert!(score["notes"][0].as_str().unwrap().contains("engines disagree"));
+}
+
+#[test]
+fn json_on_stdout_holds_no_ci_command() {
+    let folder = tempdir().unwrap();
+    let hostile = "##[error]x \u{202e}";
+    save(
+        &folder,
+        "s.jsonl",
+        &[json!({"task_id": "EX-1", "completion": format!("raise ValueError('{hostile}')\ndef solve(): 0")})],
+    );
+    let run =
+        failmap_in(&folder, "score --samples s.jsonl --format json").arg(fixture("cases/EX-1.json")).run().exits(0);
+    assert!(run.out.is_ascii() && !run.out.contains("##["), "{}", run.out);
+    assert!(run.report()["samples"][0]["result"].as_str().unwrap().contains(hostile));
+}
+
+#[test]
+fn every_command_warns_of_a_selector_that_matches_nothing() {
+    let folder = tempdir().unwrap();
+    save(&folder, "c.jsonl", &[giving("A", "True")]);
+    for command in ["verify c.jsonl", "record c.jsonl --out new.jsonl", "list c.jsonl", "extract c.jsonl --out out"] {
+        let run = failmap_in(&folder, &format!("{command} --id A --id typo")).run().exits(0);
+        assert_eq!(run.err.matches("warning: --id `typo` matches nothing").count(), 1, "{command}: {}", run.err);
+    }
+}

@@ -1,0 +1,59 @@
+//! SIGTERM ends a run whatever it is waiting for. A wait that the signal failed to end would be endless.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use serde_json::json;
+use tempfile::{TempDir, tempdir};
+
+use super::{failmap_in, giving};
+use crate::support::{Finish, save, wait_until};
+
+fn terminate(mut child: Child) {
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    wait_until("failmap ends", || child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+}
+
+fn read(folder: &TempDir, name: &str) -> String {
+    fs::read_to_string(folder.path().join(name)).unwrap_or_default()
+}
+
+#[test]
+fn while_nobody_reads_stdout() {
+    let folder = tempdir().unwrap();
+    let corrupt = json!({"id": "A", "implementations": {"broken": {"source": "", "sha256": "wrong"}}});
+    save(&folder, "c.jsonl", &vec![corrupt; 2000]);
+    let child = failmap_in(&folder, "verify c.jsonl --report r.json").stdout(Stdio::piped()).spawn().unwrap();
+    let unread = || rustix::io::ioctl_fionread(child.stdout.as_ref().unwrap()).unwrap();
+    wait_until("the pipe fills", || unread() > 56_000);
+    terminate(child);
+    assert!(read(&folder, "r.json").contains(r#""complete": false"#));
+}
+
+#[test]
+fn while_nobody_opens_the_pipe_of_a_report() {
+    let folder = tempdir().unwrap();
+    save(&folder, "c.jsonl", &[giving("A", "True")]);
+    Command::new("mkfifo").arg(folder.path().join("pipe.xml")).run().exits(0);
+    let child = failmap_in(&folder, "verify c.jsonl --report pipe.xml --report r.json").spawn().unwrap();
+    wait_until("the other report is written", || !read(&folder, "r.json").is_empty());
+    terminate(child);
+}
+
+#[test]
+fn while_a_python_hangs_at_start_up() {
+    for words in ["verify c.jsonl", "record c.jsonl --out new.jsonl", "doctor"] {
+        let folder = tempdir().unwrap();
+        save(&folder, "c.jsonl", &[giving("A", "True")]);
+        fs::write(folder.path().join("python"), "#!/bin/sh\necho $$ > pid\nexec sleep 600\n").unwrap();
+        fs::set_permissions(folder.path().join("python"), fs::Permissions::from_mode(0o755)).unwrap();
+        let child = failmap_in(&folder, &format!("{words} --python ./python")).stdout(Stdio::null()).spawn().unwrap();
+        wait_until("the Python starts", || read(&folder, "pid").ends_with('\n'));
+        terminate(child);
+        let python = Pid::from_raw(read(&folder, "pid").trim().parse().unwrap()).unwrap();
+        assert!(test_kill_process(python).is_err(), "{words} left its Python running");
+    }
+}

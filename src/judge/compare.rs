@@ -124,9 +124,8 @@ impl<'a> Expected<'a> {
         }
         if !self.strict && (reproduces || now.crash.is_none()) && self.stderr_difference(now).is_some() {
             let (recorded, observed) = (self.stderr.as_deref().unwrap_or_default(), now.outcome.stderr.to_display());
-            let mut lines = observed.lines().zip(recorded.lines().map(Some).chain(std::iter::repeat(None)));
-            let first_new = lines.find(|(now, then)| Some(*now) != *then).map(|(now, _)| shorten(now, 200));
-            notes.push(format!("stderr changed: {}", first_new.as_deref().unwrap_or("it is shorter than recorded")));
+            let change = stderr::telling_change(recorded, &stderr::without_script_folder(&observed));
+            notes.push(format!("stderr changed: {}", shorten(&change, 200)));
         }
         notes
     }

@@ -1,5 +1,7 @@
 //! Reads Python's tracebacks and warnings out of stderr.
 
+use std::collections::HashSet;
+
 use super::Crash;
 use crate::sandbox::SCRIPT_NAME;
 
@@ -155,6 +157,28 @@ pub fn warnings(stderr: &str) -> Vec<&str> {
     found
 }
 
+/// The line that best tells how stderr changed: a message, before any line that only draws a traceback.
+pub fn telling_change<'a>(recorded: &'a str, observed: &'a str) -> String {
+    let only_in = |text: &'a str, other: &'a str, is_wanted: fn(&str) -> bool| {
+        let known: HashSet<&str> = other.lines().collect();
+        text.lines().find(|line| !known.contains(line) && is_wanted(line)).map(unboxed)
+    };
+    let is_message = |line: &str| {
+        let line = unboxed(line);
+        !line.is_empty() && !line.starts_with(' ') && !line.ends_with("Traceback (most recent call last):")
+    };
+    let has_words = |line: &str| line.chars().any(char::is_alphanumeric);
+    let gone = || only_in(recorded, observed, is_message).map(|line| format!("it no longer says {line}"));
+    let found = only_in(observed, recorded, is_message).map(str::to_owned).or_else(gone);
+    let found = found.or_else(|| only_in(observed, recorded, has_words).map(|line| line.trim().to_owned()));
+    found.unwrap_or_else(|| "only in its layout, or in how often it says something".to_owned())
+}
+
+/// A line without the box that an exception group is drawn in.
+fn unboxed(line: &str) -> &str {
+    line.trim_start().strip_prefix("| ").unwrap_or(line)
+}
+
 /// Takes the folder, which is different in every run, off each mention of the script.
 pub fn without_script_folder(stderr: &str) -> String {
     let mut plain = String::with_capacity(stderr.len());
@@ -218,6 +242,17 @@ mod tests {
             names(&stderr),
             [("PermissionError".into(), Some(2), false), ("ExceptionGroup".into(), Some(4), false)]
         );
+    }
+
+    #[test]
+    fn a_change_is_told_by_its_message_and_not_by_carets() {
+        let traceback =
+            |marks: &str, message: &str| format!("{HEADER}  File \"case.py\", line 1\n    1 // 0\n{marks}{message}\n");
+        let (before, carets) = (traceback("", "E: old"), "    ~~^^~~\n");
+        assert_eq!(telling_change(&before, &traceback(carets, "E: new")), "E: new");
+        assert_eq!(telling_change(&before, &traceback(carets, "    | E: member")), "E: member");
+        assert_eq!(telling_change(&before, ""), "it no longer says E: old");
+        assert!(telling_change(&before, &traceback(carets, "E: old")).starts_with("only in its layout"));
     }
 
     #[test]

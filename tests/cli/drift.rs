@@ -82,7 +82,7 @@ fn an_upgrade_is_reported_by_urgency_and_cause() {
         "A `broken` stage now passes",
         "DRIFTED  UP-2 broken",
         "DRIFTED  UP-3 broken",
-        "same cause in 1 more stage: ModuleNotFoundError: No module named 'imghdr'",
+        "same cause in 1 more stage: module imghdr was removed in 3.13 (PEP 594)",
         "UP-4 broken",
         "rerun: failmap verify ",
         "New warnings",

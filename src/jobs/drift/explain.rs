@@ -1,100 +1,174 @@
-//! Why a stage differs between two interpreters: its crash, or what their traces show.
+//! Why a stage differs between two interpreters: where they part, what changed there, and evidence of it.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::Change;
-use super::trace::{self, Log, Origin};
+use super::diagnosis::{Diagnosis, Pair, gist};
+use super::finding::Change;
+use super::grammar;
+use super::reproducer::{self, Proposal};
+use super::runs::{Runs, Unknown};
+use super::trace::{self, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
-use crate::judge::{Crash, Difference, Expected, Observed, Reason, StageResult};
+use crate::judge::{Crash, Reason, StageResult};
 use crate::text::shorten;
 
 /// In characters, of what is quoted from a script.
 const LONGEST_QUOTE: usize = 400;
 
-/// Why no line is named.
-type Unknown = String;
-
-/// A stage that was run.
-pub struct Subject<'a> {
+/// One stage on two neighbouring interpreters.
+pub struct Disagreement<'a> {
     pub script: &'a Script,
     pub recording: &'a Recording,
+    pub good: Option<&'a Engine>,
+    pub bad: &'a Engine,
+    /// On `bad`.
+    pub result: &'a StageResult,
+    /// Orders the stages of a run as its reports do.
+    pub place: Place,
 }
 
-impl Subject<'_> {
-    /// Fills in where `result`, the stage's drift on `bad`, comes from. Costs up to three runs.
-    pub async fn explain(
-        &self,
-        change: &mut Change,
-        good: Option<&Engine>,
-        bad: &Engine,
-        result: &StageResult,
-    ) -> Result<()> {
-        match (crash(result), good) {
-            (Some(crash @ Crash { line: Some(line), .. }), _) => {
-                self.point(change, *line);
-                change.bad_value = Some(format!("raises {}", describe(crash)));
+/// A record's index and a stage's index in it.
+pub type Place = (u64, usize);
+
+/// Where a reproducer might come from.
+enum Lead {
+    Proposals(Vec<Proposal>),
+    Origin(Box<Origin>),
+}
+
+/// What the stages of one run share while they are explained.
+#[derive(Default)]
+pub struct Explainer {
+    programs: Programs,
+    /// By cause: the earliest stage that has sought its evidence.
+    sought: Mutex<HashMap<String, Place>>,
+}
+
+impl Explainer {
+    /// Fills in where the drift comes from.
+    pub async fn explain(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<()> {
+        let pythons = stage.pythons();
+        let Some((diagnosis, lead)) = self.diagnose(stage, change).await? else { return Ok(()) };
+        let id = diagnosis.id(pythons);
+        if self.is_earliest(&id, stage.place) {
+            let mut evidence = diagnosis.evidence(pythons);
+            if let Some(good) = stage.good {
+                let proposals = match lead {
+                    Lead::Proposals(proposals) => proposals,
+                    Lead::Origin(origin) => self.runs(stage, good).proposals(&origin).await?,
+                };
+                reproducer::add_first_true(&mut evidence, proposals, [good, stage.bad]).await?;
             }
-            (Some(_), _) => change.unexplained = Some("the crash names no line of the script".to_owned()),
-            (None, None) => change.unexplained = Some("no Python reproduces it, to compare with".to_owned()),
-            (None, Some(good)) => match self.compare(good, bad, &result.differences).await? {
-                Ok(Origin { line, expression, operation, good_value, bad_value }) => {
-                    self.point(change, line);
-                    (change.expression, change.cause) =
-                        (expression.as_deref().map(quote), operation.as_deref().map(quote));
-                    (change.good_value, change.bad_value) = (Some(good_value), Some(bad_value));
-                }
-                Err(why) => change.unexplained = Some(why),
-            },
+            change.evidence = Some(evidence);
         }
+        (change.cause, change.cause_id) = (Some(diagnosis.title), Some(id));
         Ok(())
     }
 
-    fn point(&self, change: &mut Change, line: u32) {
-        change.line = Some(line);
-        change.source =
-            (line as usize).checked_sub(1).and_then(|index| trace::lines(self.script.source()).nth(index)).map(quote);
+    /// A cause's evidence comes from its first stage in input order, whichever worker gets there
+    /// first. A later stage seeks it only if it has overtaken that one.
+    fn is_earliest(&self, cause: &str, place: Place) -> bool {
+        let mut sought = self.sought.lock().unwrap_or_else(PoisonError::into_inner);
+        let earliest = sought.entry(cause.to_owned()).or_insert(place);
+        *earliest = place.min(*earliest);
+        *earliest == place
     }
 
-    async fn compare(&self, good: &Engine, bad: &Engine, drift: &[Difference]) -> Result<Result<Origin, Unknown>> {
-        let tracer = trace::tracer_for(self.script);
-        let mut logs = Vec::new();
-        // The good interpreter runs twice, to show which values differ by chance.
-        for (engine, differences) in [(good, &[][..]), (bad, drift), (good, &[])] {
-            match self.log(engine, &tracer, differences).await? {
-                Ok(log) => logs.push(log),
-                Err(why) => return Ok(Err(format!("on {}, {why}", engine.python().label))),
-            }
-        }
-        let bad_is_newer = bad.python().version > good.python().version;
-        let label = drift.iter().find_map(|difference| difference.check.as_deref());
-        Ok(trace::locate(self.script.source(), [&logs[0], &logs[1], &logs[2]], label, bad_is_newer)
-            .map_err(str::to_owned))
+    fn runs<'a>(&'a self, stage: &'a Disagreement, good: &'a Engine) -> Runs<'a> {
+        let Disagreement { script, recording, bad, result, .. } = stage;
+        Runs { programs: &self.programs, script, recording, good, bad, drift: &result.differences }
     }
 
-    /// A trace counts only if the script, traced, differs from its recording just as it did untraced.
-    async fn log(&self, engine: &Engine, tracer: &Script, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {
-        let observed = Observed::new(engine, engine.run_fresh(tracer, 0).await?);
-        if let Some(limit) = observed.outcome.limit {
-            return Ok(Err(format!("the traced run exceeded {}", engine.limits().describe(limit))));
+    async fn diagnose(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<Option<(Diagnosis, Lead)>> {
+        let crash = stage.result.crash.as_ref().filter(|_| stage.result.reason == Some(Reason::Crash));
+        if let Some(crash) = crash
+            && let Some((diagnosis, proposals)) = stage.evident_from(crash)
+        {
+            stage.point_at(crash, change);
+            return Ok(Some((diagnosis, Lead::Proposals(proposals))));
         }
-        let Some(log) = Log::find(observed.outcome.stderr.as_bytes()) else {
-            return Ok(Err("the script could not be traced to its end".to_owned()));
+        let found = match stage.good {
+            Some(good) => self.runs(stage, good).origin().await?,
+            None => Err(Unknown::from("no Python reproduces it, to compare with")),
         };
-        let traced = Expected::new(self.recording, false).differences(&observed);
-        // Under --strict the untraced run has raw differences too.
-        let is_raw = |one: &&Difference| matches!(&*one.field, "stdout" | "stderr") && !traced.contains(one);
-        let is_faithful = untraced.iter().filter(|one| !is_raw(one)).eq(&traced);
-        Ok(if is_faithful { Ok(log) } else { Err("the script behaves differently when traced".to_owned()) })
+        let no_lead = Lead::Proposals(Vec::new());
+        Ok(match (found, crash) {
+            (Ok(origin), _) => {
+                point_at_origin(&origin, change);
+                let diagnosis = Diagnosis::of_origin(&origin, stage.pythons());
+                let raised = [&origin.good, &origin.bad].map(|side| side.raised.as_deref());
+                let lead = match diagnosis.missing_module() {
+                    Some(module) => Lead::Proposals(vec![importing(module, raised)]),
+                    None => Lead::Origin(Box::new(origin)),
+                };
+                Some((diagnosis, lead))
+            }
+            (Err(_), Some(crash)) if grammar::is_syntax_error(crash) => {
+                stage.point_at(crash, change);
+                let minor = stage.bad.python().version.minor;
+                let (diagnosis, proposals) = grammar::diagnose(stage.script.source(), crash, minor);
+                Some((diagnosis, Lead::Proposals(proposals)))
+            }
+            (Err(_), Some(crash)) => {
+                stage.point_at(crash, change);
+                let raised = describe(crash);
+                let identity = format!("{} {} {:?}", crash.exception, gist(&raised, usize::MAX), change.source);
+                Some((Diagnosis::by_symptom(&raised, identity), no_lead))
+            }
+            (Err(why), None) => {
+                change.unexplained = Some(why);
+                // Nothing says that it shares its cause with another stage.
+                let title = format!("unknown, in {} {}", stage.result.id, stage.result.stage);
+                stage.good.map(|_| (Diagnosis::by_symptom(&title, format!("{title} {:?}", stage.place)), no_lead))
+            }
+        })
     }
 }
 
-/// The exception, if it is what makes `result` drift.
-pub fn crash(result: &StageResult) -> Option<&Crash> {
-    result.crash.as_ref().filter(|_| result.reason == Some(Reason::Crash))
+impl Disagreement<'_> {
+    fn pythons(&self) -> Pair<'_> {
+        Pair { good: self.good.map(|good| &**good.python()), bad: self.bad.python() }
+    }
+
+    /// A script that does not compile, or that misses a module, needs no trace.
+    fn evident_from(&self, crash: &Crash) -> Option<(Diagnosis, Vec<Proposal>)> {
+        let (source, minor) = (self.script.source(), self.bad.python().version.minor);
+        if grammar::is_syntax_error(crash) && grammar::too_new(source, minor).is_some() {
+            return Some(grammar::diagnose(source, crash, minor));
+        }
+        let raised = describe(crash);
+        let diagnosis = Diagnosis::of_missing_name(&raised, self.pythons())?;
+        let proposal = importing(diagnosis.missing_module()?, [None, Some(&raised)]);
+        Some((diagnosis, vec![proposal]))
+    }
+
+    fn point_at(&self, crash: &Crash, change: &mut Change) {
+        let Some(line) = crash.line else {
+            change.unexplained = Some("the crash names no line of the script".to_owned());
+            return;
+        };
+        let text = (line as usize).checked_sub(1).and_then(|index| trace::lines(self.script.source()).nth(index));
+        (change.line, change.source) = (Some(line), text.map(quote));
+        change.bad_value = Some(format!("raises {}", describe(crash)));
+    }
 }
 
-pub fn describe(crash: &Crash) -> String {
+fn point_at_origin(origin: &Origin, change: &mut Change) {
+    (change.file, change.line) = (origin.file.as_deref().map(quote), Some(origin.line));
+    (change.source, change.expression) = (origin.source.as_deref().map(quote), origin.expression.as_deref().map(quote));
+    (change.good_value, change.bad_value) = (Some(origin.good.shown.clone()), Some(origin.bad.shown.clone()));
+}
+
+fn importing(module: &str, raised: [Option<&str>; 2]) -> Proposal {
+    let name: String = module.chars().filter(|&letter| letter.is_alphanumeric() || "._".contains(letter)).collect();
+    Proposal::of_statement(&format!("import {name}"), "imported", raised)
+}
+
+fn describe(crash: &Crash) -> String {
     quote(format!("{}: {}", crash.exception, crash.message).trim_end_matches(": "))
 }
 

@@ -1,5 +1,7 @@
 //! What is said of one stage across interpreters. These are the JSON report's `drift`.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 /// A stage that drifts on some interpreter. Its verdicts are in the results with the same
@@ -12,8 +14,8 @@ pub struct Finding {
     /// The change nearest to the recorded version.
     #[serde(flatten)]
     pub change: Change,
-    /// Every other place where it starts or stops drifting, nearest first. One that repeats an
-    /// earlier one's differences is not explained again.
+    /// Every other place where it starts or stops drifting, nearest first. One with the same
+    /// `bad` as an earlier one is not explained again.
     #[serde(default)]
     pub other_changes: Vec<Change>,
     /// If so, no change of version is to blame.
@@ -32,7 +34,10 @@ pub struct Change {
     pub good: Option<String>,
     /// The label of the interpreter that drifts.
     pub bad: String,
-    /// From 1, in the script; `None` if unknown.
+    /// The module that `line` is in, relative to the project; `None` for the script itself.
+    #[serde(default)]
+    pub file: Option<String>,
+    /// From 1; `None` if unknown.
     pub line: Option<u32>,
     /// The text of that line.
     pub source: Option<String>,
@@ -43,13 +48,43 @@ pub struct Change {
     pub bad_value: Option<String>,
     /// Why `line` is unknown.
     pub unexplained: Option<String>,
-    /// What changes with one cause have in common: an exception, or the name of what was called.
+    /// What changed, in words: `statistics.quantiles() does not raise StatisticsError`.
     pub cause: Option<String>,
+    /// Equal in the changes that share a cause.
+    #[serde(default)]
+    pub cause_id: Option<String>,
+    /// In a report, only the first change with each cause has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+}
+
+/// What shows a cause without the script that met it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// Untrusted Python source that was run on both interpreters, and steadily printed the two outputs.
+    pub reproducer: Option<String>,
+    pub good_output: Option<String>,
+    pub bad_output: Option<String>,
+    /// To Python's documentation, a PEP and the release notes.
+    pub links: Vec<String>,
+    /// For a standard module that was removed: what to use instead.
+    pub replacement: Option<String>,
 }
 
 impl Finding {
     /// The nearest change, then the others.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         std::iter::once(&self.change).chain(&self.other_changes)
+    }
+
+    /// Leaves evidence only for the causes that are not yet `known`, and adds those. Which later
+    /// stages sought it too depends on timing, and a report must not.
+    #[expect(dead_code, reason = "the report is moving onto it")]
+    pub fn keep_first_evidence(&mut self, known: &mut HashSet<String>) {
+        for change in std::iter::once(&mut self.change).chain(&mut self.other_changes) {
+            if change.cause_id.as_ref().is_some_and(|id| !known.insert(id.clone())) {
+                change.evidence = None;
+            }
+        }
     }
 }

@@ -1,24 +1,30 @@
 //! One stage across several interpreters: where its outcome changes, and at which expression.
 
+mod diagnosis;
 mod explain;
 mod finding;
+mod grammar;
+mod links;
 mod matrix;
+mod removed;
+mod reproducer;
+mod runs;
 mod trace;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use explain::Explainer;
 pub use finding::{Change, Finding};
 
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
-use crate::judge::{Difference, StageResult, Verdict};
-use explain::Subject;
+use crate::judge::{StageResult, Verdict};
+use explain::Disagreement;
 use matrix::{Boundary, Cell};
 
-/// The finding for a stage that drifts somewhere. With `explain` it traces the script, once for
-/// each distinct way in which it drifts.
+/// The finding for a stage that drifts somewhere. With an `explainer` it also has the cause of each change.
 pub async fn examine(
     case: &Case,
     stage: &Stage,
@@ -26,24 +32,27 @@ pub async fn examine(
     results: &[StageResult],
     explain: bool,
 ) -> Result<Option<Finding>> {
+    static EXPLAINER: std::sync::LazyLock<Explainer> = std::sync::LazyLock::new(Explainer::default);
+    let explainer = explain.then(|| &*EXPLAINER);
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
     let cells: Vec<Cell> =
         engines.iter().zip(results).map(|(engine, result)| Cell { python: engine.python(), result }).collect();
 
-    let mut changes = Vec::new();
-    let mut explained = Vec::<&[Difference]>::new();
+    let mut changes = Vec::<Change>::new();
     for Boundary { good, bad } in matrix::boundaries(&cells) {
         let result = &results[bad];
         let mut change = Change {
             good: good.map(|good| results[good].interpreter.clone()),
             bad: result.interpreter.clone(),
-            cause: explain::crash(result).map(explain::describe),
             ..Change::default()
         };
-        if explain && !explained.contains(&&*result.differences) {
-            explained.push(&result.differences);
-            let good = good.map(|good| &*engines[good]);
-            Subject { script, recording }.explain(&mut change, good, &engines[bad], result).await?;
+        if let Some(explainer) = explainer
+            && changes.iter().all(|earlier| earlier.bad != change.bad)
+        {
+            let (good, bad) = (good.map(|good| &*engines[good]), &*engines[bad]);
+            let stage_index = case.stages.iter().position(|one| std::ptr::eq(one, stage)).unwrap_or_default();
+            let place = (result.record_index, stage_index);
+            explainer.explain(&Disagreement { script, recording, good, bad, result, place }, &mut change).await?;
         }
         changes.push(change);
     }

@@ -1,29 +1,43 @@
-//! The tracer as a script, and the log that it writes. A script can forge its log, so every index
-//! in one is checked.
+//! The log that the tracer writes. A script can forge its log, so every index in one is checked.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::case::Script;
+use super::subject::Subject;
+use crate::case::Text;
+use crate::engine::Outcome;
 
-const PARTS: [&str; 3] = [include_str!("describe.py"), include_str!("rewrite.py"), include_str!("record.py")];
-/// The parts become one file, where these imports have no place.
-const IMPORTS_OF_PARTS: [&str; 3] = ["from __future__ ", "from describe ", "from rewrite "];
+/// `MARK` in tracer.py.
+const MARK: &str = "\n\0failmap-trace";
 
-/// A script that runs `script` and then writes a [`Log`] as a line of stderr.
-pub fn tracer_for(script: &Script) -> Script {
-    let lines = PARTS.iter().flat_map(|part| part.split_inclusive('\n'));
-    let tracer: String = lines.filter(|line| !IMPORTS_OF_PARTS.iter().any(|import| line.starts_with(import))).collect();
-    let source = hex::encode(script.source());
-    Script::authored(&format!("from __future__ import annotations\n{tracer}\ntrace(bytes.fromhex('{source}'))\n"))
+/// Takes the tracer's answer out of a run's stdout, which leaves what the traced code printed.
+pub fn take_answer<T: DeserializeOwned>(outcome: &mut Outcome) -> Option<T> {
+    let (mut printed, mut answer) = (Text::from(""), None);
+    outcome.stdout.for_each_run(|run, code_point| {
+        // Python may flush the script's own output after the answer.
+        match run.rsplit_once(MARK).and_then(|(before, rest)| Some((before, rest.split_once('\n')?))) {
+            Some((before, (json, after))) => {
+                answer = serde_json::from_str(json).ok();
+                printed.push_str(before);
+                printed.push_str(after);
+            }
+            None => printed.push_str(run),
+        }
+        code_point.into_iter().for_each(|point| printed.push_code_point(point));
+    });
+    outcome.stdout = printed;
+    answer
 }
 
 /// One traced run.
 #[derive(Debug, Deserialize)]
 pub struct Log {
     pub sites: Vec<Site>,
+    pub files: Vec<SourceFile>,
     values: Vec<Shown>,
+    subjects: Vec<Subject>,
     /// In the order in which they ended.
     pub events: Vec<Event>,
     /// The first event after a stretch that was too long to log.
@@ -35,12 +49,21 @@ pub struct Log {
 /// Names an event's place in the run, on any interpreter.
 pub type Key = u64;
 
-/// A place in the script.
+/// A file in which some event happened.
+#[derive(Debug, Deserialize)]
+pub struct SourceFile {
+    /// Empty for the main script.
+    pub name: String,
+    pub source: String,
+    /// Equal in two logs if both Pythons read the file alike.
+    pub shape: u32,
+}
+
+/// A place in a file.
 #[derive(Debug, Deserialize)]
 pub struct Site {
+    pub file: usize,
     pub is_call: bool,
-    /// The variable, attribute or function that it uses, if any.
-    pub name: String,
     pub line: u32,
     /// First line and byte, last line and byte.
     pub span: [usize; 4],
@@ -65,6 +88,8 @@ pub struct Event {
     pub role: Role,
     /// Negative for a statement that completed.
     value: isize,
+    /// Negative if it ran no library code that can be named.
+    subject: isize,
     /// Whether a gap lies inside it.
     pub partial: bool,
     /// The events that it was computed from.
@@ -87,18 +112,28 @@ pub enum Role {
     Delivery,
     /// A dict in the shape of a check.
     Observation,
-    /// A call that prints or exits, or the exception that ended the script.
+    /// A call that prints or exits.
     Output,
+    /// The exception that ended the traced code.
+    Crash,
 }
 
 impl Log {
-    pub fn find(stderr: &[u8]) -> Option<Self> {
-        let line = stderr.rsplit(|&byte| byte == b'\n').find(|line| line.starts_with(b"{\"sites\":"))?;
-        let mut log: Self = serde_json::from_slice(line).ok()?;
-        log.by_key = log.events.iter().enumerate().map(|(index, event)| (event.key, index)).collect();
-        let is_sound =
-            |event: &Event| event.site < log.sites.len() && event.inputs.iter().all(|&input| input < log.events.len());
-        log.events.iter().all(is_sound).then_some(log)
+    /// Takes the log out of a traced run's stdout.
+    pub fn take(outcome: &mut Outcome) -> Option<Self> {
+        take_answer::<Self>(outcome)?.checked()
+    }
+
+    fn checked(mut self) -> Option<Self> {
+        self.by_key = self.events.iter().enumerate().map(|(index, event)| (event.key, index)).collect();
+        let is_sound = |event: &Event| {
+            event.site < self.sites.len() && event.inputs.iter().all(|&input| input < self.events.len())
+        };
+        (self.events.iter().all(is_sound) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
+    }
+
+    pub fn subject(&self, key: Key) -> Option<&Subject> {
+        self.subjects.get(usize::try_from(self.event(key)?.subject).ok()?)
     }
 
     pub fn index_of(&self, key: Key) -> Option<usize> {
@@ -128,7 +163,7 @@ impl Site {
         let mut lines: Vec<&str> =
             lines(source).skip(first.checked_sub(1)?).take(last.checked_sub(first)?.saturating_add(1)).collect();
         let tail = lines.last_mut()?;
-        *tail = tail.get(..end)?;
+        *tail = tail.get(..end.min(tail.len()))?;
         lines[0] = lines[0].get(start..)?;
         Some(lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join(" "))
     }
@@ -143,16 +178,17 @@ pub fn lines(source: &str) -> impl Iterator<Item = &str> {
 mod tests {
     use super::*;
 
-    fn log_with(event: &str) -> Option<Log> {
-        let parts = r#""sites":[[false,"x",1,[1,0,9,99]]],"values":[],"first_gap":null"#;
-        Log::find(format!("noise\n{{{parts},\"events\":[{event}]}}\n").as_bytes())
+    fn log_with(file: usize, event: &str) -> Option<Log> {
+        let parts = format!(r#""sites":[[{file},false,1,[1,7,9,99]]],"files":[["","",0]],"values":[],"subjects":[]"#);
+        serde_json::from_str::<Log>(&format!(r#"{{{parts},"first_gap":null,"events":[{event}]}}"#)).unwrap().checked()
     }
 
     #[test]
     fn a_forged_log_cannot_point_outside_itself_or_the_script() {
-        let sound = log_with(r#"[7,0,"name",5,false,[0]]"#).unwrap();
-        assert!(sound.value(7).is_none() && sound.sites[0].text("x = 1").is_none());
-        assert!(log_with(r#"[7,1,"name",-1,false,[]]"#).is_none());
-        assert!(log_with(r#"[7,0,"name",-1,false,[1]]"#).is_none());
+        let sound = log_with(0, r#"[7,0,"name",5,5,false,[0]]"#).unwrap();
+        assert!(sound.value(7).is_none() && sound.subject(7).is_none() && sound.sites[0].text("x = 1").is_none());
+        assert!(log_with(0, r#"[7,1,"name",-1,-1,false,[]]"#).is_none());
+        assert!(log_with(0, r#"[7,0,"name",-1,-1,false,[1]]"#).is_none());
+        assert!(log_with(1, r#"[7,0,"name",-1,-1,false,[]]"#).is_none());
     }
 }

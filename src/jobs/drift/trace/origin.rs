@@ -23,6 +23,13 @@ pub enum Unknown {
     TooMuch,
 }
 
+/// The way from an origin to the result that it changed.
+pub struct Path {
+    pub origin: Key,
+    /// The events on it whose values differ, earliest first.
+    pub differing: Vec<Key>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Same,
@@ -89,7 +96,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The event at which the runs part. `label` is that of the first check that changed.
-    pub fn origin(&self, label: Option<&str>) -> Result<Key, Unknown> {
+    pub fn origin(&self, label: Option<&str>) -> Result<Path, Unknown> {
         let with_role = |role| self.logs.iter().flat_map(|log| &log.events).filter(move |event| event.role == role);
         let mut checks: Vec<_> = with_role(Role::Observation)
             .filter(|event| matches!(self.state(event.key), State::Differs | State::OneSided))
@@ -99,18 +106,25 @@ impl<'a> Comparison<'a> {
             let has_label = |key| self.logs.iter().filter_map(|log| log.value(key)).any(|it| it.text.contains(&quoted));
             checks.sort_by_cached_key(|event| !has_label(event.key));
         }
-        let starts = checks.into_iter().take(MOST_STARTS).chain(with_role(Role::Output).rev().take(MOST_STARTS));
+        let differs = |key| self.state(key) == State::Differs;
+        let crashes = with_role(Role::Crash).filter(|event| self.state(event.key) != State::Same);
+        let changed_lines = with_role(Role::Output).filter(|event| self.inputs(event.key).into_iter().any(differs));
+        let starts = crashes
+            .take(MOST_STARTS)
+            .chain(checks.into_iter().take(MOST_STARTS))
+            .chain(changed_lines.take(MOST_STARTS))
+            .chain(with_role(Role::Output).rev().take(MOST_STARTS));
         let origin = starts.map(|event| event.key).find_map(|start| self.earliest_behind(start));
         let has_gap = self.logs.iter().any(|log| log.first_gap.is_some());
         match origin {
             _ if self.steps.get() > MOST_STEPS => Err(Unknown::TooMuch),
-            Some(origin) if !has_gap || self.stands_despite_gaps(origin) => Ok(origin),
+            Some(path) if !has_gap || self.stands_despite_gaps(path.origin) => Ok(path),
             _ if has_gap => Err(Unknown::TooMuch),
             _ => Err(Unknown::NoDifference),
         }
     }
 
-    fn earliest_behind(&self, start: Key) -> Option<Key> {
+    fn earliest_behind(&self, start: Key) -> Option<Path> {
         let mut reached = HashSet::from([start]);
         let mut pending = vec![start];
         while let Some(key) = pending.pop() {
@@ -118,7 +132,11 @@ impl<'a> Comparison<'a> {
                 if key == start && self.state(key) == State::Same { self.inputs(key) } else { self.causes(key) };
             pending.extend(causes.into_iter().filter(|&cause| reached.insert(cause)));
         }
-        reached.into_iter().filter(|&key| self.can_be_origin(key)).min_by_key(|&key| (self.position(key), key))
+        let mut reached = Vec::from_iter(reached);
+        reached.sort_by_cached_key(|&key| (self.position(key), key));
+        let first = reached.iter().position(|&key| self.can_be_origin(key))?;
+        let differing = reached[first..].iter().copied().filter(|&key| self.state(key) == State::Differs).collect();
+        Some(Path { origin: reached[first], differing })
     }
 
     /// The earlier events that may explain why this one differs.
@@ -134,6 +152,9 @@ impl<'a> Comparison<'a> {
         if self.state(key) == State::Hidden {
             return inputs;
         }
+        if self.overflows(key) {
+            return Vec::new();
+        }
         match self.copied_from(key) {
             Some(source) => vec![source],
             None if inputs.iter().all(|&input| self.state(input) == State::Hidden) => {
@@ -141,6 +162,23 @@ impl<'a> Comparison<'a> {
             }
             None => inputs,
         }
+    }
+
+    /// Whether it is a call that ran out of stack in one run only. Just where inside it is no cause.
+    fn overflows(&self, key: Key) -> bool {
+        let overflowed =
+            |log: &&&Log| log.value(key).is_some_and(|value| value.raised && value.text == "RecursionError");
+        let is_call = |log: &&Log| log.event(key).is_some_and(|event| log.sites[event.site].is_call);
+        let has_same_arguments = || {
+            self.inputs(key).into_iter().all(|input| {
+                self.state(input) != State::Differs
+                    || self.logs.iter().any(|log| log.value(input).is_none_or(|value| value.raised))
+            })
+        };
+        self.logs.iter().filter(overflowed).count() == 1
+            && self.logs.iter().all(is_call)
+            && self.logs.iter().any(|log| log.event(key).is_some_and(|event| event.partial))
+            && has_same_arguments()
     }
 
     /// Its inputs in either run, without those known to be the same.
@@ -175,7 +213,12 @@ impl<'a> Comparison<'a> {
     /// Values also travel where the log cannot follow: through a cache, a default argument, an event loop.
     fn unseen_sources(&self, key: Key) -> Vec<Key> {
         let earlier = |other: &Key| self.position(*other) < self.position(key);
-        let only_carries = matches!(self.event(key).role, Role::Name | Role::Parameter);
+        let has_subject = self.logs.iter().any(|log| log.subject(key).is_some());
+        let only_carries = match self.event(key).role {
+            Role::Parameter => true,
+            Role::Name | Role::Attribute => !has_subject,
+            _ => false,
+        };
         let is_telling =
             |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None"].contains(&&*value.text));
         let is_source = |other: &&Key| {
@@ -211,13 +254,14 @@ impl<'a> Comparison<'a> {
 
     /// After a gap, a value that was only read may have been made in it.
     fn stands_despite_gaps(&self, key: Key) -> bool {
-        self.logs.iter().all(|log| {
-            log.index_of(key).is_some_and(|index| {
-                let event = &log.events[index];
-                let computed_here = event.role == Role::Value && !event.partial;
-                log.first_gap.is_none_or(|gap| index < gap) || (computed_here && self.inputs_are_whole(log, event))
+        self.overflows(key)
+            || self.logs.iter().all(|log| {
+                log.index_of(key).is_some_and(|index| {
+                    let event = &log.events[index];
+                    let computed_here = event.role == Role::Value && !event.partial;
+                    log.first_gap.is_none_or(|gap| index < gap) || (computed_here && self.inputs_are_whole(log, event))
+                })
             })
-        })
     }
 
     fn inputs_are_whole(&self, log: &Log, event: &Event) -> bool {

@@ -1,13 +1,15 @@
-"""Rewrites a script's syntax tree so that it tells the recorder what each part of it does.
+"""Rewrites a syntax tree so that it tells the recorder what each part of it does.
 
-Sites are numbered in the order of this walk. It passes over the nodes that differ between
-versions, so one site has one number on every Python.
+A file's sites are numbered in the order of this walk. It passes over the nodes that differ between
+versions, so one site has one number on every Python. Python allows only 20 nested blocks, so
+statements are marked by plain calls before and after them, and not wrapped in blocks.
 """
 
 from __future__ import annotations
 
-import ast
-import sys
+import _ast
+
+from sites import Site, SourceFile, is_literal, name_of, names_bound, names_captured, parameters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,233 +17,280 @@ if TYPE_CHECKING:
 
 RECORDER = "_failmap_"
 OUTPUT_CALLS = {"print", "write", "dump", "exit", "SystemExit"}
-UNTRACED_FIELDS = {"annotation", "returns", "decorator_list", "bases", "type_params", "pattern"}
+UNTRACED_FIELDS = {"annotation", "returns", "decorator_list", "bases", "type_params", "pattern", "type", "ctx", "op"}
+CONVERSIONS = {ord("r"): "repr", ord("s"): "str_", ord("a"): "ascii"}
+MOST_WRAPPED_WITHS = 4
+LOAD = _ast.Load()
 
 
-class Site:
-    """A place in the script. `name` is the variable, attribute or function that it uses."""
+class Rewriter:
+    """Rewrites one file. Its sites join `sites`, which the hooks' first argument indexes."""
 
-    def __init__(self, kind: str, name: str, place: Any) -> None:
-        self.kind = kind
-        self.name = name
-        self.span = [place.lineno, place.col_offset, place.end_lineno, place.end_col_offset]
-        # In a chain of calls over several lines, each belongs to the line that names it.
-        named = getattr(place, "func", place)
-        self.line = named.end_lineno if isinstance(named, ast.Attribute) else place.lineno
-
-
-def name_of(node: Any) -> str:
-    named = node.func if isinstance(node, ast.Call) else node
-    return str(getattr(named, "attr", None) or getattr(named, "id", None) or getattr(named, "name", ""))
-
-
-def is_literal(node: ast.AST) -> bool:
-    if isinstance(node, (ast.Tuple, ast.List)):
-        return all(map(is_literal, node.elts))
-    if isinstance(node, ast.Dict):
-        return all(part is not None and is_literal(part) for part in (*node.keys, *node.values))
-    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
-
-
-def names_bound(target: Any) -> list[str]:
-    if isinstance(target, (ast.Tuple, ast.List)):
-        return [name for part in target.elts for name in names_bound(part)]
-    if isinstance(target, ast.Starred):
-        return names_bound(target.value)
-    return [target.id] if isinstance(target, ast.Name) else []
-
-
-def parameters(node: Any) -> list[str]:
-    given = node.args
-    return [one.arg for one in (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg) if one]
-
-
-def hook(method: str, *arguments: Any) -> ast.Call:
-    nodes = [one if isinstance(one, ast.AST) else ast.Constant(one) for one in arguments]
-    return ast.Call(ast.Attribute(ast.Name(RECORDER, ast.Load()), method, ast.Load()), nodes, [])  # type: ignore[arg-type]
-
-
-def variables(names: list[str]) -> ast.Dict:
-    return ast.Dict([ast.Constant(name) for name in names], [ast.Name(name, ast.Load()) for name in names])
-
-
-def within(entry: ast.expr, body: list[Any], place: Any) -> ast.With:
-    return ast.copy_location(ast.With([ast.withitem(entry, None)], body or [ast.Pass()]), place)
-
-
-class Rewriter(ast.NodeTransformer):
-    def __init__(self) -> None:
-        self.sites: list[Site] = []
-        self.attributes: set[str] = set()
-        self.formatted: ast.AST | None = None
-        self.discarded: ast.AST | None = None
+    def __init__(self, file: SourceFile, sites: list[Site], attributes: set[str]) -> None:
+        self.file, self.sites, self.attributes = file, sites, attributes
+        # The position of the nodes that are being made.
+        self.at: dict[str, Any] = {}
+        self.f_string: Any = None
+        self.discarded: Any = None
+        self.turn = self.withs = 0
 
     def site(self, kind: str, node: Any, name: str = "") -> int:
-        self.sites.append(Site(kind, name, self.formatted or node))
+        # Before 3.12 the positions inside an f-string are wrong.
+        self.sites.append(Site(self.file, kind, name, node, self.f_string or node))
         return len(self.sites) - 1
 
+    def hook(self, method: str, *arguments: Any) -> Any:
+        at = self.at
+        nodes: Any = [one if isinstance(one, _ast.AST) else _ast.Constant(one, **at) for one in arguments]
+        return _ast.Call(_ast.Attribute(_ast.Name(RECORDER, LOAD, **at), method, LOAD, **at), nodes, [], **at)
+
+    def command(self, method: str, *arguments: Any) -> Any:
+        return _ast.Expr(self.hook(method, *arguments), **self.at)
+
+    def variables(self, names: list[str]) -> Any:
+        at = self.at
+        return _ast.Dict(
+            [_ast.Constant(one, **at) for one in names], [_ast.Name(one, LOAD, **at) for one in names], **at
+        )
+
+    def within(self, entry: Any, body: list[Any]) -> Any:
+        return _ast.With([_ast.withitem(entry, None)], body or [_ast.Pass(**self.at)], **self.at)
+
     def visit(self, node: Any) -> Any:
+        """Returns a node, or for a statement a list of them."""
         method = getattr(self, "rewrite_" + type(node).__name__, None)
-        if isinstance(node, ast.expr):
+        if isinstance(node, _ast.expr):
             if is_literal(node):
                 return node
-            if not isinstance(getattr(node, "ctx", None) or ast.Load(), ast.Load):
-                return self.target(node)
-            return ast.copy_location((method or self.expression)(node), node)
-        return (method or (self.statement if isinstance(node, ast.stmt) else self.parts))(node)
-
-    def parts(self, node: Any, *passed_over: str) -> Any:
-        for field, value in ast.iter_fields(node):
-            if field in UNTRACED_FIELDS or field in passed_over:
-                continue
-            if isinstance(value, list):
-                value[:] = [self.visit(item) if isinstance(item, ast.AST) else item for item in value]
-            elif isinstance(value, ast.AST):
-                setattr(node, field, self.visit(value))
+            is_read = type(getattr(node, "ctx", LOAD)) is _ast.Load
+            method = (method or self.expression) if is_read else self.target
+        elif isinstance(node, _ast.stmt):
+            method = method or self.statement
+        if not hasattr(node, "lineno"):
+            return (method or self.parts)(node)
+        outer, line, column = self.at, node.lineno, node.col_offset
+        self.at = {"lineno": line, "col_offset": column, "end_lineno": line, "end_col_offset": column}
+        node = (method or self.parts)(node)
+        self.at = outer
         return node
 
-    rewrite_Starred = rewrite_Slice = rewrite_If = rewrite_ClassDef = rewrite_Match = parts
-    rewrite_Global = rewrite_Nonlocal = rewrite_Pass = rewrite_Break = rewrite_Continue = parts
+    def visit_all(self, items: list[Any]) -> list[Any]:
+        visited: list[Any] = []
+        for item in items:
+            new = self.visit(item) if isinstance(item, _ast.AST) else item
+            visited += new if type(new) is list else [new]
+        return visited
+
+    def parts(self, node: Any, *passed_over: str) -> Any:
+        for field in node._fields:
+            if field not in UNTRACED_FIELDS and field not in passed_over:
+                value = getattr(node, field, None)
+                if type(value) is list:
+                    setattr(node, field, self.visit_all(value))
+                elif isinstance(value, _ast.AST):
+                    setattr(node, field, self.visit(value))
+        return node
+
+    rewrite_Starred = rewrite_Slice = rewrite_If = rewrite_Match = parts
+    rewrite_Global = rewrite_Nonlocal = rewrite_Pass = parts
 
     # Expressions.
 
-    def expression(self, node: Any, kind: str = "value") -> ast.expr:
-        return hook("leave", hook("enter", self.site(kind, node, name_of(node))), self.parts(node))
+    def traced(self, site: int, node: Any) -> Any:
+        return self.hook("leave", self.hook("enter", site), node)
+
+    def expression(self, node: Any) -> Any:
+        return self.traced(self.site("value", node), self.parts(node))
+
+    def operand(self, node: Any) -> Any:
+        return self.hook("literal", node) if is_literal(node) else self.visit(node)
 
     def target(self, node: Any) -> Any:
         self.parts(node)
-        if isinstance(node, ast.Attribute):
+        if isinstance(node, _ast.Attribute):
             self.attributes.add(node.attr)
-        if isinstance(node, (ast.Attribute, ast.Subscript)):
-            node.value = hook("store_into", node.value, getattr(node, "attr", ""))
+        if isinstance(node, (_ast.Attribute, _ast.Subscript)):
+            node.value = self.hook("store_into", node.value, getattr(node, "attr", ""))
         return node
 
-    def rewrite_Name(self, node: ast.Name) -> ast.expr:
-        return self.expression(node, "name")
+    def rewrite_Name(self, node: Any) -> Any:
+        return self.hook("read", self.site("name", node, node.id), node)
 
-    def rewrite_Attribute(self, node: ast.Attribute) -> ast.expr:
-        return self.expression(node, "attribute")
+    def rewrite_Attribute(self, node: Any) -> Any:
+        site = self.site("attribute", node, node.attr)
+        node.value = self.operand(node.value)
+        return self.traced(site, node)
 
-    def rewrite_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
-        return hook("leave", hook("enter", self.site("walrus", node, node.target.id)), self.parts(node))
+    def rewrite_NamedExpr(self, node: Any) -> Any:
+        return self.traced(self.site("walrus", node, node.target.id), self.parts(node))
 
-    def rewrite_Tuple(self, node: ast.Tuple) -> Any:
-        return self.parts(node) if any(isinstance(part, ast.Slice) for part in node.elts) else self.expression(node)
+    def rewrite_Tuple(self, node: Any) -> Any:
+        return self.parts(node) if any(type(part) is _ast.Slice for part in node.elts) else self.expression(node)
 
-    def rewrite_Call(self, node: ast.Call) -> ast.expr:
+    def rewrite_BinOp(self, node: Any) -> Any:
+        site = self.site("operator", node, type(node.op).__name__)
+        node.left, node.right = self.operand(node.left), self.operand(node.right)
+        return self.traced(site, node)
+
+    def rewrite_UnaryOp(self, node: Any) -> Any:
+        return self.traced(self.site("operator", node, type(node.op).__name__), self.parts(node))
+
+    def rewrite_Compare(self, node: Any) -> Any:
+        site = self.site("operator", node, type(node.ops[0]).__name__)
+        node.left, node.comparators = self.operand(node.left), [self.operand(one) for one in node.comparators]
+        return self.traced(site, node)
+
+    def rewrite_Subscript(self, node: Any) -> Any:
+        site = self.site("operator", node, "Subscript")
+        node.value = self.operand(node.value)
+        # On 3.8 an index sits in a node of its own.
+        holder, field = (node.slice, "value") if type(node.slice).__name__ == "Index" else (node, "slice")
+        setattr(holder, field, self.operand(getattr(holder, field)))
+        return self.traced(site, node)
+
+    def rewrite_Call(self, node: Any) -> Any:
         name = name_of(node)
-        kind = "output" if name in OUTPUT_CALLS else "command" if node is self.discarded else "call"
-        site = self.site(kind, node, name)
+        site = self.site(
+            "output" if name in OUTPUT_CALLS else "command" if node is self.discarded else "call", node, name
+        )
+        self.sites[site].arity = 1 + len(node.args) + len(node.keywords)
         # A method is no value of its own: the call's operand is the object that has it.
-        if isinstance(node.func, ast.Attribute):
-            self.parts(node.func)
+        if type(node.func) is _ast.Attribute:
+            self.sites[site].is_method = True
+            node.func.value = self.operand(node.func.value)
         else:
-            node.func = self.visit(node.func)
-        return hook("leave", hook("enter", site), self.parts(node, "func"))
+            node.func = self.operand(node.func)
+        node.args = [self.operand(one) for one in node.args]
+        for keyword in node.keywords:
+            keyword.value = self.operand(keyword.value)
+        return self.traced(site, node)
 
-    def rewrite_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
-        site, outer = self.site("value", node), self.formatted
-        if sys.version_info < (3, 12):
-            self.formatted = outer or node  # The positions inside an f-string are wrong.
+    def rewrite_JoinedStr(self, node: Any) -> Any:
+        site, outer = self.site("value", node), self.f_string
+        self.f_string = outer or node
         self.parts(node)
-        self.formatted = outer
-        return hook("leave", hook("enter", site), node)
+        self.f_string = outer
+        return self.traced(site, node)
 
     def rewrite_FormattedValue(self, node: Any) -> Any:
-        if node.format_spec:
-            self.parts(node.format_spec)
+        """Each field is an event, since each may be formatted by another type."""
+        conversion = CONVERSIONS.get(node.conversion)
+        site = self.site("field", node, (conversion or "format").rstrip("_"))
+        value = self.operand(node.value)
+        spec = self.hook("literal", self.parts(node.format_spec)) if node.format_spec else ""
+        text = self.hook("format", self.hook(conversion, value) if conversion else value, spec)
+        return _ast.FormattedValue(self.traced(site, text), -1, None, **self.at)
+
+    def rewrite_Interpolation(self, node: Any) -> Any:
         return self.parts(node, "format_spec")
 
-    rewrite_Interpolation = rewrite_FormattedValue
-
-    def rewrite_Lambda(self, node: ast.Lambda) -> ast.expr:
-        entry = hook("called", self.site("lambda", node), variables(parameters(node)))
+    def rewrite_Lambda(self, node: Any) -> Any:
+        entry = self.hook("called", self.site("lambda", node), self.variables(parameters(node)))
         self.parts(node)
-        node.body = hook("leave", entry, node.body)
+        node.body = self.hook("leave", entry, node.body)
         return node
 
-    def rewrite_Yield(self, node: Any) -> ast.expr:
+    def rewrite_Yield(self, node: Any) -> Any:
         site = self.site("pause", node)
         self.parts(node)
-        node.value = hook("suspend", site, node.value)
-        return hook("resume", hook("enter", site), node)
+        node.value = self.hook("suspend", site, node.value)
+        return self.hook("resume", self.hook("enter", site), node)
 
     rewrite_YieldFrom = rewrite_Await = rewrite_Yield
 
-    def rewrite_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+    def rewrite_comprehension(self, node: Any) -> Any:
         site = self.site("item", node.iter)
         self.parts(node)
-        node.iter = hook("iterate", site, node.iter)
-        node.ifs.insert(0, hook("item", site, variables(names_bound(node.target))))
+        node.iter = self.hook("iterate", site, node.iter)
+        node.ifs.insert(0, self.hook("item", site, self.variables(names_bound(node.target))))
         return node
 
-    # Statements. Each sits in a `with`, so that the recorder sees an exception leave it.
+    # Statements.
 
-    def statement(self, node: Any, bound: list[str] | None = None) -> ast.stmt:
-        entry = hook("enter", self.site("statement", node))
-        self.parts(node)
-        return within(entry, [node, ast.Expr(hook("bind", variables(bound)))] if bound else [node], node)
+    def marked(self, site: int, body: list[Any], bound: list[str] | None = None) -> list[Any]:
+        bind = [self.command("bind", self.variables(bound))] if bound else []
+        return [self.command("enter", site), *body, *bind, self.command("end", site)]
 
-    def rewrite_Expr(self, node: ast.Expr) -> ast.stmt:
+    def statement(self, node: Any, bound: list[str] | None = None) -> Any:
+        return self.marked(self.site("statement", node), [self.parts(node)], bound)
+
+    def rewrite_Expr(self, node: Any) -> Any:
         self.discarded = node.value
-        return node if is_literal(node.value) else self.statement(node)  # A docstring has to stay first.
+        return self.parts(node)
 
-    def rewrite_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
-        return node if node.module == "__future__" else self.statement(node)
+    def rewrite_ImportFrom(self, node: Any) -> Any:
+        if node.module == "__future__":
+            return node
+        names = [alias.asname or alias.name for alias in node.names if alias.name != "*"]
+        return self.marked(self.site("import", node), [node], names)
 
-    def rewrite_Assign(self, node: ast.Assign) -> ast.stmt:
+    def rewrite_Assign(self, node: Any) -> Any:
         return self.statement(node, [name for target in node.targets for name in names_bound(target)])
 
-    def rewrite_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+    def rewrite_AnnAssign(self, node: Any) -> Any:
         self.attributes.update(names_bound(node.target))
         return self.statement(node, names_bound(node.target)) if node.value else node
 
-    def rewrite_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        if not isinstance(node.target, ast.Name):
+    def rewrite_AugAssign(self, node: Any) -> Any:
+        if type(node.target) is not _ast.Name:
             return self.statement(node)
         name = node.target.id
-        before = self.visit(ast.copy_location(ast.Name(name, ast.Load()), node.target))
-        entry = hook("enter", self.site("statement", node))
-        after = hook("update", name, ast.Name(name, ast.Load()))
-        return within(entry, [ast.Expr(before), self.parts(node), ast.Expr(after)], node)
+        site = self.site("update", node, type(node.op).__name__)
+        before = self.hook("read", self.site("name", node.target, name), _ast.Name(name, LOAD, **self.at))
+        node.value = self.operand(node.value)
+        after = self.command("update", name, _ast.Name(name, LOAD, **self.at))
+        return self.marked(site, [_ast.Expr(before, **self.at), node, after])
 
-    def rewrite_Return(self, node: ast.Return) -> ast.stmt:
+    def rewrite_Return(self, node: Any) -> Any:
         site = self.site("return", node)
         if node.value:
-            node.value = hook("leave", hook("enter", site), self.visit(node.value))
+            node.value = self.traced(site, self.visit(node.value))
         return node
 
+    def rewrite_ClassDef(self, node: Any) -> Any:
+        return self.marked(self.site("definition", node), [self.parts(node)], [node.name])
+
     def rewrite_FunctionDef(self, node: Any) -> Any:
-        kind = "coroutine" if isinstance(node, ast.AsyncFunctionDef) else "function"
-        entry = hook("called", self.site(kind, node, node.name), variables(parameters(node)))
-        start = 0 if ast.get_docstring(node, clean=False) is None else 1
+        definition = self.site("definition", node)
+        kind = "coroutine" if type(node) is _ast.AsyncFunctionDef else "function"
+        entry = self.hook("called", self.site(kind, node, node.name), self.variables(parameters(node)))
+        # A docstring has to stay first.
+        start = int(type(node.body[0]) is _ast.Expr and type(node.body[0].value) is _ast.Constant)
         self.parts(node)
-        node.body[start:] = [within(entry, node.body[start:], node)]
-        return node
+        node.body[start:] = [self.within(entry, node.body[start:])]
+        return self.marked(definition, [node], [node.name])
 
     rewrite_AsyncFunctionDef = rewrite_FunctionDef
 
-    def rewrite_While(self, node: Any, *first: ast.stmt) -> ast.stmt:
-        loop, turn = self.site("statement", node), self.site("turn", node)
-        self.parts(node)
-        node.body = [within(hook("enter", turn), [*first, *node.body], node)]
-        return within(hook("enter", loop), [node], node)
+    def rewrite_While(self, node: Any, *first: Any) -> Any:
+        loop, outer, self.turn = self.site("statement", node), self.turn, self.site("turn", node)
+        self.parts(node, "orelse")
+        node.body = self.marked(self.turn, [*first, *node.body])
+        self.turn = outer
+        node.orelse = self.visit_all(node.orelse)
+        return self.marked(loop, [node])
 
-    def rewrite_For(self, node: Any) -> ast.stmt:
+    def rewrite_For(self, node: Any) -> Any:
         site = self.site("item", node.iter)
-        loop = self.rewrite_While(node, ast.Expr(hook("item", site, variables(names_bound(node.target)))))
-        node.iter = hook("iterate", site, node.iter)
+        loop = self.rewrite_While(node, self.command("item", site, self.variables(names_bound(node.target))))
+        node.iter = self.hook("iterate", site, node.iter)
         return loop
 
     rewrite_AsyncFor = rewrite_For
 
+    def rewrite_Continue(self, node: Any) -> Any:
+        return [self.command("end", self.turn), node]
+
+    rewrite_Break = rewrite_Continue
+
     def rewrite_Try(self, node: Any) -> Any:
-        entry = hook("enter", self.site("statement", node))
+        site = self.site("statement", node)
         self.parts(node)
-        node.body = [within(entry, node.body, node)]
+        node.body = self.marked(site, node.body)
         for handler in node.handlers:
-            if handler.name:
-                handler.body.insert(0, ast.Expr(hook("caught", variables([handler.name]))))
+            handler.body.insert(0, self.command("caught", site, self.variables([handler.name] if handler.name else [])))
+        if node.finalbody:
+            node.finalbody.insert(0, self.command("caught", site, self.variables([])))
         return node
 
     rewrite_TryStar = rewrite_Try
@@ -249,15 +298,18 @@ class Rewriter(ast.NodeTransformer):
     def rewrite_With(self, node: Any) -> Any:
         bound = [name for item in node.items for name in names_bound(item.optional_vars)]
         whole, body = self.site("statement", node), self.site("statement", node)
+        self.withs += 1
         self.parts(node)
-        node.body = [ast.Expr(hook("bind", variables(bound))), within(hook("enter", body), node.body, node)]
-        return within(hook("enter", whole), [node], node)
+        # Only a block sees an exception before the context manager can swallow it.
+        inner = [self.within(self.hook("enter", body), node.body)] if self.withs <= MOST_WRAPPED_WITHS else node.body
+        self.withs -= 1
+        node.body = [self.command("bind", self.variables(bound)), *inner]
+        return self.marked(whole, [node])
 
     rewrite_AsyncWith = rewrite_With
 
     def rewrite_match_case(self, node: Any) -> Any:
-        captures = [getattr(part, "name", None) or getattr(part, "rest", None) for part in ast.walk(node.pattern)]
-        bind = hook("capture", variables([name for name in captures if name]))
+        bind = self.hook("capture", self.variables(names_captured(node.pattern)))
         self.parts(node)
-        node.guard = ast.BoolOp(ast.And(), [bind, node.guard]) if node.guard else bind
+        node.guard = _ast.BoolOp(_ast.And(), [bind, node.guard], **self.at) if node.guard else bind
         return node

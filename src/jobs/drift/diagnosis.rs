@@ -1,0 +1,223 @@
+//! What changed between two Pythons, in words that do not depend on the script that met it.
+//!
+//! Stages share a cause when the same library code changed in the same way between the same two
+//! interpreters. Where that code cannot be named, only the very same symptom is shared.
+
+use sha2::{Digest, Sha256};
+
+use super::finding::Evidence;
+use super::links;
+use super::removed::{Removal, removal};
+use super::trace::{Form, Origin, Subject};
+use crate::python::Interpreter;
+use crate::text::shorten;
+
+/// In characters, of a message or an expression in a title.
+const LONGEST_DETAIL: usize = 70;
+/// A message tells changes apart by its first words. Later ones tend to be the script's data.
+const TELLING_WORDS: usize = 3;
+#[rustfmt::skip]
+const OPERATORS: &[(&str, &str)] = &[
+    ("add", "+"), ("sub", "-"), ("mul", "*"), ("truediv", "/"), ("floordiv", "//"), ("mod", "%"), ("pow", "**"),
+    ("matmul", "@"), ("or", "|"), ("and", "&"), ("xor", "^"), ("invert", "~"), ("neg", "unary -"), ("pos", "unary +"),
+    ("lshift", "<<"), ("rshift", ">>"), ("eq", "=="), ("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="),
+    ("contains", "`in`"), ("is", "`is`"), ("getitem", "[]"), ("class_getitem", "[]"), ("iter", "iteration"),
+    ("instancecheck", "isinstance()"), ("subclasscheck", "issubclass()"),
+];
+const FUNCTIONS: &[&str] = &[
+    "abs", "bool", "complex", "dir", "divmod", "float", "format", "hash", "int", "len", "repr", "reversed", "round",
+    "str",
+];
+
+/// The interpreter that reproduces, if any does, and the one that drifts.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub good: Option<&'a Interpreter>,
+    pub bad: &'a Interpreter,
+}
+
+/// The Python that does not have the subject.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Lacking {
+    Good,
+    Bad,
+}
+
+pub struct Diagnosis {
+    /// Says what the bad Python does.
+    pub title: String,
+    /// Equal in the stages that share this cause. A title may quote one stage's data.
+    identity: String,
+    subject: Option<Subject>,
+    lacking: Option<Lacking>,
+    removal: Option<&'static Removal>,
+}
+
+impl Diagnosis {
+    fn new(title: String, identity: String, subject: Option<Subject>) -> Self {
+        Self { title, identity, subject, lacking: None, removal: None }
+    }
+
+    /// For a cause that is known only by its symptom, and that stages share if `identity` is equal.
+    pub fn by_symptom(title: &str, identity: String) -> Self {
+        Self::new(shorten(title, 2 * LONGEST_DETAIL).into_owned(), identity, None)
+    }
+
+    /// For an exception, written `Type: message`, that says what the bad Python lacks.
+    pub fn of_missing_name(raised: &str, pythons: Pair) -> Option<Self> {
+        Some(Self::missing(named_as_missing(raised)?, Lacking::Bad, pythons))
+    }
+
+    pub fn of_origin(origin: &Origin, pythons: Pair) -> Self {
+        let (good, bad) = (origin.good.raised.as_deref(), origin.bad.raised.as_deref());
+        for (side, other, lacking) in
+            [(&origin.bad, &origin.good, Lacking::Bad), (&origin.good, &origin.bad, Lacking::Good)]
+        {
+            let raised = side.raised.as_deref().unwrap_or_default();
+            let is_missed = |subject: &&Subject| {
+                let quoted = format!("'{}'", subject.name.rsplit('.').next().unwrap_or_default());
+                side.lacks_subject || raised.starts_with("AttributeError") && raised.contains(&quoted)
+            };
+            let missed = named_as_missing(raised).or_else(|| origin.subject.as_ref().filter(is_missed).cloned());
+            // If both lack it, only the wording of the complaint has changed.
+            let lacks_too = other.lacks_subject || other.raised.as_deref().is_some_and(|it| kind(it) == kind(raised));
+            if let Some(subject) = missed.filter(|_| !lacks_too) {
+                return Self::missing(subject, lacking, pythons);
+            }
+        }
+
+        let behaviour = match (good, bad) {
+            (None, None) => "gives a different result".to_owned(),
+            (None, Some(bad)) => format!("raises {}", detail(bad)),
+            (Some(good), None) => format!("does not raise {}", detail(good)),
+            (Some(good), Some(bad)) if kind(good) == kind(bad) => format!("raises another message: {}", detail(bad)),
+            (Some(good), Some(bad)) => format!("raises {} instead of {}", kind(bad), kind(good)),
+        };
+        let bad_is_newer = pythons.good.is_none_or(|good| good.version < pythons.bad.version);
+        let message = if bad_is_newer { bad.or(good) } else { good.or(bad) }.unwrap_or_default();
+        let kinds = [good, bad].map(|raised| raised.map(kind));
+        let expression = origin.expression.as_deref().unwrap_or_default();
+        let (name, identity) = match &origin.subject {
+            Some(subject) => {
+                let words = if subject.form == Form::Inside { usize::MAX } else { TELLING_WORDS };
+                // One script reads a special name as an attribute, and another from a dictionary.
+                let how = (subject.form != Form::Entry).then(|| (kinds, gist(message, words)));
+                (describe(subject), format!("{} {how:?}", subject.full_name()))
+            }
+            None if !message.is_empty() => {
+                (format!("`{}`", detail(expression)), format!("{kinds:?} {}", gist(message, usize::MAX)))
+            }
+            None => (
+                format!("`{}`", detail(expression)),
+                format!("{:?}", (expression, &origin.good.shown, &origin.bad.shown)),
+            ),
+        };
+        Self::new(format!("{name} {behaviour}"), identity, origin.subject.clone())
+    }
+
+    fn missing(mut subject: Subject, lacking: Lacking, pythons: Pair) -> Self {
+        let without = pythons.good.filter(|_| lacking == Lacking::Good).unwrap_or(pythons.bad);
+        let name = subject.full_name();
+        let is_module = subject.name.is_empty();
+        let removal = removal(&name, without.version.minor).filter(|_| is_module);
+        subject.is_standard |= is_module && (removal.is_some() || links::is_new_module(&name));
+        let noun = if is_module { "module " } else { "" };
+        let title = match removal {
+            _ if lacking == Lacking::Good => format!("{noun}{} exists", detail(&name)),
+            Some(Removal { minor, pep: Some(pep), .. }) => {
+                format!("module {name} was removed in 3.{minor} (PEP {pep})")
+            }
+            Some(Removal { minor, .. }) => format!("module {name} was removed in 3.{minor}"),
+            None => format!("{noun}{} is missing", detail(&name)),
+        };
+        Self {
+            lacking: Some(lacking),
+            removal,
+            ..Self::new(title, format!("missing {name} {lacking:?}"), Some(subject))
+        }
+    }
+
+    /// Names the cause in reports, alike in every run on the same interpreters.
+    pub fn id(&self, pythons: Pair) -> String {
+        let labels = (pythons.good.map(|good| &good.label), &pythons.bad.label);
+        hex::encode(&Sha256::digest(format!("{labels:?} {}", self.identity))[..8])
+    }
+
+    /// All but the reproducer.
+    pub fn evidence(&self, pythons: Pair) -> Evidence {
+        let Pair { good, bad } = pythons;
+        let mut evidence = Evidence::default();
+        let Some(good) = good else { return evidence };
+        // The manual of a Python that has the subject: the newer, where both have it.
+        let manual = match self.lacking {
+            Some(Lacking::Good) => bad,
+            Some(Lacking::Bad) => good,
+            None => std::cmp::max_by_key(good, bad, |python| &python.version),
+        };
+        evidence.links.extend(self.subject.as_ref().and_then(|subject| links::documentation(subject, manual)));
+        evidence.links.extend(self.removal.and_then(|removal| removal.pep).map(links::pep));
+        evidence.links.extend(links::release_notes([good, bad]));
+        evidence.replacement = self.removal.map(|removal| removal.replacement.to_owned());
+        evidence
+    }
+
+    /// The module that one of the Pythons lacks, if that is the cause.
+    pub fn missing_module(&self) -> Option<&str> {
+        let subject =
+            self.subject.as_ref().filter(|subject| subject.form == Form::Absent && subject.name.is_empty())?;
+        Some(&subject.module)
+    }
+}
+
+/// What an import or a built-in name that failed was after. Its message is all that tells.
+fn named_as_missing(raised: &str) -> Option<Subject> {
+    let quoted: Vec<&str> = raised.split('\'').skip(1).step_by(2).collect();
+    match quoted[..] {
+        [module, ..] if raised.starts_with("ModuleNotFoundError: No module named") => {
+            Some(Subject { is_standard: false, ..Subject::standard(Form::Absent, module, "") })
+        }
+        [name, module, ..] if raised.starts_with("ImportError: cannot import name") => {
+            let is_standard =
+                !raised.contains("-packages") && (raised.contains("/lib/py") || raised.contains("unknown location"));
+            Some(Subject { is_standard, ..Subject::standard(Form::Absent, module, name) })
+        }
+        [name, ..] if raised.starts_with("NameError: name") => Some(Subject::standard(Form::Absent, "builtins", name)),
+        _ => None,
+    }
+}
+
+/// `statistics.quantiles()`, `format() of fractions.Fraction`, `// on int`.
+fn describe(subject: &Subject) -> String {
+    let name = detail(&subject.full_name());
+    let special = name.rsplit_once(".__").and_then(|(class, method)| Some((class, method.strip_suffix("__")?)));
+    let operator = |method| OPERATORS.iter().find(|(name, _)| *name == method).map(|(_, sign)| sign);
+    match (subject.form, special) {
+        (Form::Call, Some((class, method))) if FUNCTIONS.contains(&method) => format!("{method}() of {class}"),
+        (Form::Call, Some((class, method))) if let Some(sign) = operator(method) => format!("{sign} on {class}"),
+        (Form::Call, _) => format!("{name}()"),
+        (Form::Entry, _) => format!("reading {name}"),
+        (Form::Inside, _) => format!("module {name}"),
+        _ => name,
+    }
+}
+
+/// The type of an exception that is written `Type: message`.
+pub fn kind(raised: &str) -> &str {
+    raised.split([':', '(']).next().unwrap_or_default()
+}
+
+fn detail(text: &str) -> String {
+    shorten(text.lines().next().unwrap_or_default(), LONGEST_DETAIL).into_owned()
+}
+
+/// The first words of an exception's message, without what it quotes or counts.
+pub fn gist(raised: &str, most: usize) -> String {
+    let message = raised.split_once(": ").map_or("", |(_, message)| message);
+    if message.contains("keyword argument") {
+        return message.split(". ").next().unwrap_or_default().to_owned();
+    }
+    let unquoted = message.replace("n't", "nt").split(['\'', '"']).step_by(2).collect::<Vec<_>>().join(" ");
+    let lead = unquoted.split(": ").find(|part| part.split(' ').count() > 1).unwrap_or(&unquoted);
+    let words = lead.split(' ').filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic));
+    words.take(most).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,65 @@
+//! Addresses in Python's documentation, built from names alone.
+
+use super::trace::{Form, Subject};
+use crate::python::Interpreter;
+
+const DOCS: &str = "https://docs.python.org";
+/// Standard modules that were added after 3.8. A missing module cannot be asked whether it is one.
+const NEW_MODULES: &[&str] = &["annotationlib", "compression", "graphlib", "profiling", "tomllib", "zoneinfo"];
+/// The built-in classes that are documented beside the built-in functions.
+const FUNCTION_LIKE: &[&str] = &["classmethod", "object", "property", "staticmethod", "super", "type"];
+
+pub fn is_new_module(module: &str) -> bool {
+    NEW_MODULES.contains(&module)
+}
+
+/// The page on `subject` in the manual of `python`, if it is part of the standard library.
+pub fn documentation(subject: &Subject, python: &Interpreter) -> Option<String> {
+    let is_name = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._".contains(letter));
+    let (module, name) = (subject.module.as_str(), subject.name.as_str());
+    let class = name.split_once('.').map(|(class, _)| class);
+    // Special methods have no entries of their own.
+    let entry = if name.ends_with("__") { class.unwrap_or_default() } else { name };
+    let entry = if entry.starts_with('_') { "" } else { entry };
+    let page = match (subject.form, module) {
+        _ if !subject.is_standard => return None,
+        (Form::Entry | Form::Handed, _) => "reference/datamodel.html".to_owned(),
+        _ if !is_name(module) || !is_name(name) || module.starts_with('_') || module.starts_with("sre_") => {
+            return None;
+        }
+        (_, "lib2to3") => "library/2to3.html".to_owned(),
+        (_, "random") if let Some(function) = entry.strip_prefix("Random.") => {
+            format!("library/random.html#random.{function}")
+        }
+        (_, "builtins") if name.ends_with(".__format__") => "library/string.html#formatspec".to_owned(),
+        (_, "builtins") if entry.ends_with("Error") || entry.contains("Exception") => {
+            format!("library/exceptions.html#{entry}")
+        }
+        (_, "builtins") if class.is_some_and(|class| !FUNCTION_LIKE.contains(&class)) => {
+            format!("library/stdtypes.html{}", if entry == name { format!("#{name}") } else { String::new() })
+        }
+        (_, "builtins") => format!("library/functions.html#{entry}"),
+        (_, "ntpath") => format!("library/os.path.html#os.path.{entry}"),
+        _ if entry.is_empty() => format!("library/{}.html", module.to_lowercase()),
+        _ => format!("library/{}.html#{module}.{entry}", module.to_lowercase()),
+    };
+    Some(format!("{DOCS}/{}.{}/{page}", python.version.major, python.version.minor))
+}
+
+/// What's New for each release after the older Python up to the newer, or the changelog within one release.
+pub fn release_notes(pythons: [&Interpreter; 2]) -> Vec<String> {
+    let [older, newer] = if pythons[0].version <= pythons[1].version { pythons } else { [pythons[1], pythons[0]] };
+    if older.implementation != newer.implementation || older.version == newer.version {
+        Vec::new()
+    } else if older.version.minor == newer.version.minor {
+        vec![format!("{DOCS}/3.{}/whatsnew/changelog.html", newer.version.minor)]
+    } else {
+        (older.version.minor + 1..=newer.version.minor)
+            .map(|minor| format!("{DOCS}/3/whatsnew/3.{minor}.html"))
+            .collect()
+    }
+}
+
+pub fn pep(number: u32) -> String {
+    format!("https://peps.python.org/pep-{number:04}/")
+}

@@ -1,0 +1,89 @@
+//! Short programs that may show a cause, and the test that one must pass to be shown.
+
+use anyhow::Result;
+
+use super::diagnosis::kind;
+use super::finding::Evidence;
+use super::trace::{Key, Origin, Target};
+use crate::case::Script;
+use crate::engine::Engine;
+
+const MOST_LINES: usize = 10;
+/// In bytes, of a program and of what it prints.
+const LONGEST_TEXT: usize = 2000;
+const MOST_TRIED: usize = 8;
+/// Each must give the same output, so that neither chance nor hash order passes for the cause.
+const SEEDS: [u32; 3] = [0, 1, 2];
+const HANDLER: &str = "except Exception as error:\n    print(f\"{type(error).__name__}: {error}\")\n";
+
+/// A program that has not been run yet.
+pub struct Proposal {
+    source: String,
+    /// The type of the exception that it must print on the good Python and on the bad, if any.
+    raises: [Option<String>; 2],
+}
+
+impl Proposal {
+    /// Runs `statement`, which raised these exceptions in the script.
+    pub fn of_statement(statement: &str, success: &str, raised: [Option<&str>; 2]) -> Self {
+        let source = format!("try:\n    {statement}\n    print(\"{success}\")\n{HANDLER}");
+        Self { source, raises: raised.map(|raised| raised.map(|raised| kind(raised).to_owned())) }
+    }
+
+    /// From the answer of witness.py.
+    pub fn of_cuts(programs: Vec<(Key, String)>, origin: &Origin) -> Vec<Self> {
+        let propose = |(key, source)| {
+            let target = origin.targets.iter().find(|target| target.key == key)?;
+            let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
+            Some(Self { source, raises })
+        };
+        programs.into_iter().filter_map(propose).collect()
+    }
+
+    /// What it prints on one Python, if that is what the script met there.
+    async fn output(&self, engine: &Engine, side: usize, seed: u32) -> Result<Option<String>> {
+        let outcome = engine.run_fresh(&Script::authored(&self.source), seed).await?;
+        let is_clean = outcome.exit_code == 0 && outcome.limit.is_none() && outcome.incidents.refusals.is_empty();
+        let is_expected = |text: &&str| {
+            let last = text.lines().find_map(|line| line.split_once(": ")).map(|(name, _)| name);
+            let printed_error =
+                last.filter(|name| self.source.contains("except Exception") && name.chars().all(char::is_alphanumeric));
+            is_clean && (1..=LONGEST_TEXT).contains(&text.len()) && printed_error == self.raises[side].as_deref()
+        };
+        Ok(outcome.stdout.as_str().filter(is_expected).map(str::to_owned))
+    }
+
+    async fn outputs(&self, engines: [&Engine; 2], seed: u32) -> Result<Option<[String; 2]>> {
+        let Some(good) = self.output(engines[0], 0, seed).await? else { return Ok(None) };
+        Ok(self.output(engines[1], 1, seed).await?.filter(|bad| *bad != good).map(|bad| [good, bad]))
+    }
+}
+
+/// The arguments of `CuttingTracer` in witness.py.
+pub fn cutter_arguments(origin: &Origin) -> String {
+    let way = |target: &Target| match target {
+        Target { is_iterated: true, .. } => "items",
+        Target { raised: [None, None], .. } => "value",
+        _ => "raises",
+    };
+    let targets: Vec<String> =
+        origin.targets.iter().map(|target| format!("{}: '{}'", target.key, way(target))).collect();
+    format!("{{{}}}, {:?}", targets.join(", "), origin.differing)
+}
+
+/// Adds the first proposal that steadily prints one thing on the good engine and another on the bad.
+pub async fn add_first_true(evidence: &mut Evidence, proposals: Vec<Proposal>, engines: [&Engine; 2]) -> Result<()> {
+    let is_short = |one: &Proposal| one.source.lines().count() <= MOST_LINES && one.source.len() <= LONGEST_TEXT;
+    'proposals: for proposal in proposals.into_iter().filter(is_short).take(MOST_TRIED) {
+        let Some(outputs) = proposal.outputs(engines, SEEDS[0]).await? else { continue };
+        for &seed in &SEEDS[1..] {
+            if proposal.outputs(engines, seed).await?.as_ref() != Some(&outputs) {
+                continue 'proposals;
+            }
+        }
+        [evidence.good_output, evidence.bad_output] = outputs.map(Some);
+        evidence.reproducer = Some(proposal.source);
+        break;
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! The traced runs of one script on two interpreters.
+
+use anyhow::Result;
+
+use super::reproducer::{self, Proposal};
+use super::trace::{self, Log, Origin, Programs, bytes_literal};
+use crate::case::{Recording, Script};
+use crate::engine::{Engine, Outcome};
+use crate::judge::{Difference, Expected, Observed};
+
+/// Why no line is named.
+pub type Unknown = String;
+
+pub struct Runs<'a> {
+    pub programs: &'a Programs,
+    pub script: &'a Script,
+    pub recording: &'a Recording,
+    pub good: &'a Engine,
+    pub bad: &'a Engine,
+    /// How the untraced run on `bad` differs from the recording.
+    pub drift: &'a [Difference],
+}
+
+impl Runs<'_> {
+    /// Costs two traced runs, and a third if something on the way could vary by chance.
+    pub async fn origin(&self) -> Result<Result<Origin, Unknown>> {
+        let label = self.drift.iter().find_map(|difference| difference.check.as_deref());
+        let mut logs = Vec::new();
+        for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
+            if let [good, bad] = &logs[..]
+                && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer())
+                && origin.is_steady
+            {
+                return Ok(Ok(origin));
+            }
+            match self.log(engine, untraced).await? {
+                Ok(log) => logs.push(log),
+                Err(why) => return Ok(Err(format!("on {}, {why}", engine.python().label))),
+            }
+        }
+        Ok(trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer()).map_err(Unknown::from))
+    }
+
+    /// Programs cut out of the script that may show `origin`. Only Python 3.9 and later can write them.
+    pub async fn proposals(&self, origin: &Origin) -> Result<Vec<Proposal>> {
+        let engine = if self.bad_is_newer() { self.bad } else { self.good };
+        let entry = self.entry(&format!("CuttingTracer({})", reproducer::cutter_arguments(origin)));
+        let mut outcome = engine.run_fresh(&self.programs.cutter(engine, &entry).await?, 0).await?;
+        Ok(Proposal::of_cuts(trace::take_answer(&mut outcome).unwrap_or_default(), origin))
+    }
+
+    fn bad_is_newer(&self) -> bool {
+        self.bad.python().version > self.good.python().version
+    }
+
+    fn entry(&self, tracer: &str) -> String {
+        format!(
+            "source = {}\nreplace_own_file(source)\n{tracer}.run_script(source)",
+            bytes_literal(self.script.source())
+        )
+    }
+
+    async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {
+        let tracer = self.programs.tracer(engine, &self.entry("Tracer()")).await?;
+        Ok(self.faithful_log(engine, engine.run_fresh(&tracer, 0).await?, untraced))
+    }
+
+    /// A trace counts only if the script, traced, differs from its recording just as it did untraced.
+    fn faithful_log(&self, engine: &Engine, mut outcome: Outcome, untraced: &[Difference]) -> Result<Log, Unknown> {
+        if let Some(limit) = outcome.limit {
+            return Err(format!("the traced run exceeded {}", engine.limits().describe(limit)));
+        }
+        let log = Log::take(&mut outcome).ok_or("the script could not be traced to its end")?;
+        let traced = Expected::new(self.recording, false).differences(&Observed::new(engine, outcome));
+        // Under --strict the untraced run has raw differences too.
+        let is_raw = |one: &&Difference| matches!(&*one.field, "stdout" | "stderr") && !traced.contains(one);
+        let is_faithful = untraced.iter().filter(|one| !is_raw(one)).eq(&traced);
+        if is_faithful { Ok(log) } else { Err("the script behaves differently when traced".to_owned()) }
+    }
+}

@@ -1,0 +1,171 @@
+"""The log of a traced run: events, the stack of those still open, and the budget for them.
+
+An event's key names its place in the run (which call, which turn of which loop), so the same
+event has the same key on another Python.
+"""
+
+from __future__ import annotations
+
+from _thread import get_ident
+from binascii import crc32
+from time import monotonic
+
+from describe import Description, Own
+from sites import FRAMES, NOWHERE, Site
+from subjects import Namer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from naming import Subject
+
+MOST_EVENTS = 90_000
+# What one loop or call may log before the rest of it runs unrecorded. It halves each time.
+FIRST_STRETCH = 20_000
+SHORTEST_STRETCH = 500
+MOST_SECONDS = 3.0
+# In bytes: of one description, and of all before each is cut short.
+LONGEST_TEXT = 1500
+SHORT_TEXT = 40
+MOST_TEXT = 3_000_000
+
+
+class Event:
+    """One evaluation of one site. As a context manager it closes a block."""
+
+    __slots__ = (
+        "children", "index", "inputs", "key", "ledger", "operands", "parent", "partial", "paused",
+        "returns", "role", "site", "start", "subject", "value",
+    )  # fmt: skip
+
+    def __init__(self, ledger: Ledger, parent: Event | None, site: Site, role: str = "value") -> None:
+        self.ledger, self.parent, self.site, self.role = ledger, parent, site, role
+        self.key = 0
+        if parent:
+            turn = parent.children[site] = parent.children.get(site, 0) + 1
+            self.key = ((parent.key * 0x9E3779B97F4A7C15 + site.key) * 0xC2B2AE3D27D4EB4F + turn) % (2**61 - 1)
+        self.children: dict[Site, int] = {}
+        self.inputs: list[Event] = []
+        self.operands: list[object] = []
+        self.returns: list[tuple[int, Event]] = []
+        self.paused: list[Event] = []
+        self.subject: Subject | None = None
+        self.start = len(ledger.log)
+        self.index = self.value = -1
+        self.partial = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.parent:
+            self.ledger.close(self, error)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        self.own = Own()
+        self.namer = Namer(self.own)
+        self.log: list[Event] = []
+        self.values: dict[tuple[str, int, bool, bool], int] = {}
+        self.text_left = MOST_TEXT
+        self.ignored = Event(self, None, NOWHERE)
+        self.root = Event(self, None, NOWHERE)
+        self.main_thread = get_ident()
+        self.stacks = {self.main_thread: [self.root]}
+        # Nothing is logged until this event closes.
+        self.muted: Event | None = None
+        # These threads may be in an exception's __str__, which is not part of the script's run.
+        self.describing: set[int] = set()
+        self.first_gap: int | None = None
+        self.stretch = self.next_budget_check = FIRST_STRETCH
+        self.deadline = monotonic() + MOST_SECONDS
+        self.last_raised: list[Event] = []
+
+    def listening(self) -> bool:
+        return self.muted is None and get_ident() not in self.describing
+
+    def stack(self) -> list[Event]:
+        return self.stacks.get(get_ident()) or self.stacks.setdefault(get_ident(), [Event(self, self.root, NOWHERE)])
+
+    def describe(self, event: Event, value: object, raised: bool = False) -> Description:
+        self.describing.add(get_ident())
+        try:
+            seen = Description(value, self.own)
+        finally:
+            self.describing.discard(get_ident())
+        text = seen.text.encode("utf-8", "backslashreplace")
+        limit = LONGEST_TEXT if self.text_left > 0 else SHORT_TEXT
+        shown = text[:limit].decode("utf-8", "ignore") + "..." * (len(text) > limit)
+        entry = (shown, crc32(text), seen.opaque, raised)
+        if entry not in self.values:
+            self.text_left -= len(shown)
+        event.value = self.values.setdefault(entry, len(self.values))
+        return seen
+
+    def append(self, event: Event) -> None:
+        if event.index < 0:
+            event.index = len(self.log)
+            self.log.append(event)
+            event.operands = []
+        if event is self.muted:
+            self.muted = None
+
+    def note(self, parent: Event, site: Site, role: str, value: object, inputs: list[Event]) -> Event:
+        """Logs a value that no expression has: a parameter, a loop's item, a changed object."""
+        event = Event(self, parent, site, role)
+        event.inputs = inputs
+        self.describe(event, value)
+        self.append(event)
+        return event
+
+    def pop(self, event: Event, error: BaseException | None = None) -> None:
+        """Takes an event off the stack. Any above it were cut short, usually by an exception."""
+        stack = self.stack()
+        if stack[-1] is not event and event not in stack:
+            return
+        innermost = stack[-1]
+        while True:
+            top = stack.pop()
+            if error is not None and not isinstance(error, (SystemExit, GeneratorExit)):
+                self.describe(top, error, raised=True)
+                if top is innermost:
+                    top.subject = self.namer.of(top.site, top.operands) or self.namer.of_raiser(error)
+                stack[-1].inputs.append(top)
+                self.last_raised = [top]
+            if top is event:
+                return
+            self.append(top)
+
+    def close(self, event: Event, error: BaseException | None) -> None:
+        self.pop(event, error)
+        if event.parent and error is None and event.site.kind in FRAMES and not event.returns:
+            event.parent.returns.append((id(None), event))
+        self.append(event)
+
+    def close_statement(self, site: int, error: BaseException | None) -> None:
+        """Closes the innermost event of `site` in the running function, if there is one."""
+        if self.describing and get_ident() in self.describing:
+            return
+        for event in reversed(self.stacks.get(get_ident(), ())):
+            if event.site is self.sites[site]:
+                return self.close(event, error)
+            if event.site.kind in ("function", "coroutine"):
+                return
+
+    def keep_to_budget(self, stack: list[Event]) -> None:
+        logged = len(self.log)
+        if logged >= MOST_EVENTS or monotonic() > self.deadline:
+            self.mute(self.root)
+        elif logged >= self.next_budget_check:
+            long = [event for event in stack[1:] if logged - event.start >= self.stretch]
+            if long:
+                self.mute(long[-1])
+                self.stretch = max(self.stretch // 2, SHORTEST_STRETCH)
+            self.next_budget_check = logged + self.stretch // 4
+
+    def mute(self, until: Event) -> None:
+        self.muted = until
+        self.first_gap = len(self.log) if self.first_gap is None else self.first_gap
+        for event in self.stack():
+            event.partial, event.start = True, len(self.log)

@@ -1,0 +1,150 @@
+//! What two traces say of the place where they part.
+
+use super::log::{Key, Log, Role, lines};
+use super::origin::{Comparison, Path, Unknown};
+use super::subject::{Form, Subject};
+
+/// How many events a reproducer is tried for, and how many it is told to differ.
+const MOST_TARGETS: usize = 24;
+const MOST_DIFFERING: usize = 2000;
+
+/// The first expression whose value differs on the way to a changed check. All its text is untrusted.
+#[derive(Debug)]
+pub struct Origin {
+    /// `None` in the main script.
+    pub file: Option<String>,
+    pub line: u32,
+    /// The text of that line.
+    pub source: Option<String>,
+    pub expression: Option<String>,
+    /// The library code that ran there.
+    pub subject: Option<Subject>,
+    pub good: Side,
+    pub bad: Side,
+    /// Whether nothing up to it could vary by chance, so that a control run could not move it.
+    pub is_steady: bool,
+    /// The events that a reproducer might print, best first.
+    pub targets: Vec<Target>,
+    /// The events from here on whose values differ.
+    pub differing: Vec<Key>,
+}
+
+/// What one Python made of the origin.
+#[derive(Debug)]
+pub struct Side {
+    /// A value as Python shows it, or words such as `raises ValueError: ...`.
+    pub shown: String,
+    /// `ValueError: ...`
+    pub raised: Option<String>,
+    /// Whether this Python lacks the subject.
+    pub lacks_subject: bool,
+}
+
+#[derive(Debug)]
+pub struct Target {
+    pub key: Key,
+    /// Whether it is what a loop iterates, so that its items are to be printed.
+    pub is_iterated: bool,
+    /// The exception that it raised on the good Python and on the bad.
+    pub raised: [Option<String>; 2],
+}
+
+/// `logs` are of the good interpreter, the bad one, and the good one again. `label` is that of the
+/// first check that changed. The error says why the origin is unknown.
+pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Result<Origin, &'static str> {
+    let [good, bad, control] = logs;
+    if good.files.iter().any(|one| bad.files.iter().any(|other| one.name == other.name && one.shape != other.shape)) {
+        return Err("the two Pythons parse the script differently");
+    }
+    let path = Comparison::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
+        Unknown::NoDifference => "no traced value differs on the way to the result",
+        Unknown::TooMuch => "the script does more than a trace can hold",
+    })?;
+    let key = path.origin;
+    let [older, newer] = if bad_is_newer { [good, bad] } else { [bad, good] };
+    let (log, event) =
+        [newer, older].into_iter().find_map(|log| Some((log, log.event(key)?))).ok_or("the trace is damaged")?;
+    let site = &log.sites[event.site];
+    let file = &log.files[site.file];
+    let line = (site.line as usize).checked_sub(1).and_then(|index| lines(&file.source).nth(index));
+    // One side names it for every stage, since a method may move between classes.
+    let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
+    Ok(Origin {
+        file: (!file.name.is_empty()).then(|| file.name.clone()),
+        line: site.line,
+        source: line.map(str::to_owned),
+        expression: site.text(&file.source),
+        subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
+        good: side(good, bad, key, event.role),
+        bad: side(bad, good, key, event.role),
+        is_steady: is_steady(good, key),
+        targets: targets(&path, [good, bad]),
+        differing: path.differing.into_iter().take(MOST_DIFFERING).collect(),
+    })
+}
+
+fn is_steady(log: &Log, origin: Key) -> bool {
+    let Some(index) = log.index_of(origin).filter(|_| log.subject(origin).is_some()) else { return false };
+    log.first_gap.is_none()
+        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(Subject::is_steady)
+}
+
+/// The origin, and then what was computed from it, for when the origin cannot be printed alone.
+fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
+    let iterable = logs.iter().find_map(|log| {
+        let item = log.event(path.origin).filter(|event| event.role == Role::Item)?;
+        Some(Target { key: log.events[*item.inputs.first()?].key, is_iterated: true, raised: [None, None] })
+    });
+    let is_code = |key: &&Key| {
+        logs[0].event(**key).is_some_and(|event| {
+            !matches!(
+                event.role,
+                Role::Item
+                    | Role::Parameter
+                    | Role::Effect
+                    | Role::Return
+                    | Role::Delivery
+                    | Role::Observation
+                    | Role::Output
+            )
+        })
+    };
+    let printed = path.differing.iter().filter(is_code);
+    let printed = printed.map(|&key| Target { key, is_iterated: false, raised: logs.map(|log| raised(log, key)) });
+    iterable.into_iter().chain(printed).take(MOST_TARGETS).collect()
+}
+
+fn raised(log: &Log, key: Key) -> Option<String> {
+    log.value(key).filter(|value| value.raised).map(|value| value.text.clone())
+}
+
+fn side(log: &Log, other: &Log, key: Key, role: Role) -> Side {
+    let lacks_subject = log.subject(key).is_some_and(|subject| subject.form == Form::Absent);
+    Side { shown: show(log, other, key, role), raised: raised(log, key), lacks_subject }
+}
+
+fn show(log: &Log, other: &Log, key: Key, role: Role) -> String {
+    let in_both = log.event(key).is_some() && other.event(key).is_some();
+    let Some(value) = log.value(key) else {
+        return match role {
+            _ if in_both => "succeeds",
+            Role::Item => "gives no more items",
+            _ => "does not call back here",
+        }
+        .to_owned();
+    };
+    let text = match other.value(key) {
+        _ if value.is_undescribed() => "an object".to_owned(),
+        // They part beyond what the log kept of them.
+        Some(other) if other.text == value.text => format!("{} (CRC-32 {:08x})", value.text, value.checksum),
+        _ => value.text.clone(),
+    };
+    match role {
+        _ if value.raised => format!("raises {text}"),
+        Role::Item if !in_both => format!("also gives {text}"),
+        Role::Parameter if !in_both => "calls back here".to_owned(),
+        Role::Parameter => format!("calls back with {text}"),
+        Role::Effect => format!("leaves {text}"),
+        _ => text,
+    }
+}

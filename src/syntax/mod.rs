@@ -1,10 +1,10 @@
 //! Python source as a tree, with scopes. Whatever reads Python in Rust starts here.
 
 mod depth;
-#[cfg_attr(not(test), expect(dead_code, reason = "`score` is moving onto it"))]
+mod literals;
 mod names;
 mod tree;
 
-#[expect(unused_imports, reason = "`score` is moving onto it")]
+pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;
-pub use tree::parse;
+pub use tree::{Unreadable, parse};

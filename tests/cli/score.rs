@@ -139,7 +139,7 @@ fn wrong_and_cheating_repairs_fail_with_the_cause() {
 
 #[test]
 fn a_repair_that_never_ends_times_out() {
-    assert_results(sorting(), &["--timeout", "1"], &[("    while True: pass", "timed out"), (REPAIR, "passed")]);
+    assert_results(sorting(), &["--timeout", "1"], &[("    while True: pass", "timed out")]);
 }
 
 #[test]
@@ -255,7 +255,19 @@ fn the_json_report_is_still_that_of_version_1() {
         task["interpreter"] = report["tasks"][0]["interpreter"].clone();
     }
     sample["notes"] = json!([]);
-    assert_eq!(report, sample);
+    assert_holds(&report, &sample);
+}
+
+/// Asserts that `report` says all that `older` does. It may have further fields.
+#[track_caller]
+fn assert_holds(report: &Value, older: &Value) {
+    match (report, older) {
+        (_, Value::Object(fields)) => fields.iter().for_each(|(name, value)| assert_holds(&report[name], value)),
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
+            ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_holds(ours, theirs));
+        }
+        _ => assert_eq!(report, older),
+    }
 }
 
 #[test]

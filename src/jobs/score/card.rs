@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::judgement::{Judgement, Status};
 use super::pass_at_k::{self, Average, ByK, Counts, TaskScore};
 use super::samples::Sample;
-use super::trial::Judgement;
 use crate::input::Problem;
 use crate::runner::Event;
 use crate::text::{count, number};
@@ -32,7 +32,7 @@ pub enum Scored {
     Judged {
         sample: usize,
         task: Arc<TaskInfo>,
-        judgement: Judgement,
+        judgement: Box<Judgement>,
     },
     /// The sample's case cannot judge it. The problem is the same for all the samples of a task.
     Unscorable {
@@ -79,7 +79,7 @@ pub struct Score {
 enum State {
     Waiting,
     Unselected,
-    Done(Judgement),
+    Done(Box<Judgement>),
 }
 
 pub struct Card {
@@ -186,9 +186,9 @@ impl Card {
         let Average { counts, pass_at_k, pass_at_k_by_group } = Average::of(&Vec::from_iter(&tasks));
         let samples = self.samples.iter().zip(self.states).filter_map(|(sample, state)| {
             let judgement = match state {
-                State::Waiting => Judgement::unrun("not scored: the run was interrupted".to_owned()),
+                State::Waiting => Judgement::new(Status::NotScored, "the run was interrupted"),
                 State::Unselected => return None,
-                State::Done(judgement) => judgement,
+                State::Done(judgement) => *judgement,
             };
             Some(ScoredSample { task_id: sample.task_id.clone(), line: sample.line, judgement })
         });
@@ -210,7 +210,7 @@ impl Card {
 }
 
 fn not_scored(why: &str) -> State {
-    State::Done(Judgement::unrun(format!("not scored: {why}")))
+    State::Done(Box::new(Judgement::new(Status::NotScored, why)))
 }
 
 fn why_omitted(k: u32, tasks: &[TaskScore]) -> String {

@@ -4,30 +4,45 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ENTRY_POINT;
-use super::structure::{Part, Structure};
-use super::syntax::{self, Token};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Comprehension, Expr, ExprCall, Stmt, WithItem, helpers};
+use ruff_text_size::Ranged;
+
+use super::part::{ENTRY_POINT, Part, receiver, root_name};
+use super::structure::Structure;
 
 /// Values travel backwards through the text only by way of loops and functions, so few passes settle it.
 const MAX_PASSES: usize = 8;
 
-/// The offsets of the calls of `check` whose expected value depends on what `solve` returns.
-pub fn computed_checks(script: &Structure) -> BTreeSet<usize> {
-    let parts = || script.setup.iter().chain(&script.checks).filter(|part| !part.defines_solve());
-    let functions = parts().filter_map(|part| {
-        let parameters = syntax::parameters(part.statement.header());
-        Some((part.statement.function()?, Function { parameters, reports: part.is_reporter() }))
-    });
-    let functions = functions.collect();
-    let mut flow = Flow { functions: &functions, derived: BTreeSet::new(), sites: BTreeSet::new() };
-    for _ in 0..MAX_PASSES {
-        let before = flow.derived.clone();
-        parts().for_each(|part| flow.follow(part));
-        if flow.derived == before {
-            break;
+/// A name, with the function that it is local to.
+type Variable<'a> = (Option<&'a str>, &'a str);
+
+/// Where the results of `solve` go in the fixture.
+#[derive(Default)]
+pub struct Flow<'a> {
+    /// The variables and functions that hold or give something that `solve` returned.
+    pub derived: BTreeSet<Variable<'a>>,
+    /// Where `check` is named in each call whose expected value is derived.
+    pub computed: BTreeSet<(usize, usize)>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn of(script: &Structure<'a>) -> Self {
+        let parts = || script.parts().filter(|part| !part.defines_solve());
+        let functions = parts().filter_map(|part| {
+            let parameters = part.function()?.parameters.iter().map(|parameter| parameter.name().as_str()).collect();
+            Some((part.function_name()?, Function { parameters, reports: part.is_reporter() }))
+        });
+        let (functions, mut flow) = (functions.collect(), Self::default());
+        for _ in 0..MAX_PASSES {
+            let before = flow.derived.clone();
+            parts().for_each(|part| Walk { part, functions: &functions, flow: &mut flow }.visit_stmt(part.statement));
+            if flow.derived == before {
+                break;
+            }
         }
+        flow
     }
-    flow.sites
 }
 
 struct Function<'a> {
@@ -35,75 +50,116 @@ struct Function<'a> {
     reports: bool,
 }
 
-/// A name, with the function that it is local to.
-type Variable<'a> = (Option<&'a str>, &'a str);
-
-struct Flow<'a, 'f> {
-    functions: &'f BTreeMap<&'a str, Function<'a>>,
-    /// The variables and functions that hold or give something that `solve` returned.
-    derived: BTreeSet<Variable<'a>>,
-    sites: BTreeSet<usize>,
+/// One pass over one top-level statement.
+struct Walk<'a, 'w> {
+    part: &'w Part<'a>,
+    functions: &'w BTreeMap<&'a str, Function<'a>>,
+    flow: &'w mut Flow<'a>,
 }
 
-fn variable<'a>(part: &Part<'a>, name: &'a str) -> Variable<'a> {
-    (part.statement.function().filter(|_| !part.names.free.contains(name)), name)
-}
-
-impl<'a> Flow<'a, '_> {
-    fn is_derived(&self, part: &Part<'a>, tokens: &'a [Token<'a>]) -> bool {
-        syntax::variables(tokens)
-            .any(|name| name.text == ENTRY_POINT || self.derived.contains(&variable(part, name.text)))
+impl<'a> Walk<'a, '_> {
+    fn variable<'n>(&self, name: &'n str) -> (Option<&'a str>, &'n str) {
+        let is_global = self.part.names.free.contains(name) || self.part.names.globals.contains(name);
+        (self.part.function_name().filter(|_| !is_global), name)
     }
 
-    fn follow(&mut self, part: &Part<'a>) {
-        for clause in part.statement.lines.iter().flat_map(|line| syntax::clauses(&line.tokens)) {
-            if matches!(clause[0].text, "def" | "class") {
-                continue;
+    fn is_derived(&self, value: &Expr) -> bool {
+        let derived: &BTreeSet<Variable> = &self.flow.derived;
+        helpers::any_over_expr(value, |inner| {
+            inner
+                .as_name_expr()
+                .is_some_and(|name| name.id == ENTRY_POINT || derived.contains(&self.variable(&name.id)))
+        })
+    }
+
+    fn assign(&mut self, target: &'a Expr, value: &Expr) {
+        match target {
+            Expr::Tuple(tuple) => tuple.iter().for_each(|target| self.assign(target, value)),
+            Expr::List(list) => list.iter().for_each(|target| self.assign(target, value)),
+            Expr::Starred(starred) => self.assign(&starred.value, value),
+            _ => self.receive(root_name(target), value),
+        }
+    }
+
+    fn receive(&mut self, name: Option<&'a str>, value: &Expr) {
+        let variable = name.filter(|_| self.is_derived(value)).map(|name| self.variable(name));
+        self.flow.derived.extend(variable);
+    }
+
+    fn give_back(&mut self, value: Option<&Expr>) {
+        if value.is_some_and(|value| self.is_derived(value)) {
+            self.flow.derived.extend(self.part.names.bound.iter().map(|&name| (None, name)));
+        }
+    }
+
+    fn call(&mut self, call: &'a ExprCall) {
+        let Some(callee) = call.func.as_name_expr() else { return };
+        let Some(Function { parameters, reports }) = self.functions.get(callee.id.as_str()) else { return };
+        let expected = parameters.iter().find(|&&name| name == "expected").or(parameters.get(2));
+        let positional = call.arguments.args.iter().enumerate().map(|(position, value)| {
+            let count = if value.is_starred_expr() { usize::MAX } else { 1 };
+            (Vec::from_iter(parameters.iter().copied().skip(position).take(count)), value)
+        });
+        let named =
+            call.arguments.keywords.iter().map(|keyword| (Vec::from_iter(keyword.arg.as_deref()), &keyword.value));
+        for (receivers, value) in positional.chain(named) {
+            if self.is_derived(value) {
+                self.flow.derived.extend(receivers.iter().map(|&name| (Some(callee.id.as_str()), name)));
+                if *reports && expected.is_some_and(|name| receivers.contains(name)) {
+                    self.flow.computed.insert((callee.start().into(), callee.end().into()));
+                }
             }
-            self.follow_calls(part, clause);
-            let is_outermost = part.statement.lines[0].span.start == clause[0].at;
-            match clause {
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'a, '_> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::Assign(assignment) => {
                 // Outside any block, an assignment replaces whatever the name held.
-                [name, sign, value @ ..] if is_outermost && sign.text == "=" && !self.is_derived(part, value) => {
-                    self.derived.remove(&(None, name.text));
+                if std::ptr::eq(statement, self.part.statement) && !self.is_derived(&assignment.value) {
+                    self.part.names.bound.iter().for_each(|&name| _ = self.flow.derived.remove(&(None, name)));
                 }
-                [first, ..] if matches!(first.text, "return" | "yield") && self.is_derived(part, clause) => {
-                    self.derived.extend(part.names.bound.iter().map(|&name| (None, name)));
-                }
-                _ => {}
+                assignment.targets.iter().for_each(|target| self.assign(target, &assignment.value));
             }
-            if self.is_derived(part, clause) {
-                let (bound, changed) = syntax::targets(clause);
-                self.derived.extend(bound.into_iter().chain(changed).map(|name| variable(part, name)));
+            Stmt::AugAssign(assignment) => self.assign(&assignment.target, &assignment.value),
+            Stmt::AnnAssign(assignment) => {
+                assignment.value.iter().for_each(|value| self.assign(&assignment.target, value))
             }
+            Stmt::For(repeat) => self.assign(&repeat.target, &repeat.iter),
+            Stmt::Return(exit) => self.give_back(exit.value.as_deref()),
+            Stmt::Expr(line) => self.receive(receiver(statement), &line.value),
+            _ => {}
         }
+        visitor::walk_stmt(self, statement);
     }
 
-    fn follow_calls(&mut self, part: &Part<'a>, clause: &'a [Token<'a>]) {
-        for (at, callee) in clause.iter().enumerate() {
-            let Some(function) = self.functions.get(callee.text) else { continue };
-            let expected = function.parameters.iter().find(|&&name| name == "expected").or(function.parameters.get(2));
-            for (position, argument) in syntax::arguments(&clause[at + 1..]).into_iter().enumerate() {
-                let (receivers, value) = match argument {
-                    [name, sign, value @ ..] if sign.text == "=" => (std::slice::from_ref(&name.text), value),
-                    [star, value @ ..] if star.text == "*" => {
-                        (function.parameters.get(position..).unwrap_or(&[]), value)
-                    }
-                    _ => (function.parameters.get(position..=position).unwrap_or(&[]), argument),
-                };
-                if self.is_derived(part, value) {
-                    self.derived.extend(receivers.iter().map(|&name| (Some(callee.text), name)));
-                    if function.reports && expected.is_some_and(|name| receivers.contains(name)) {
-                        self.sites.insert(callee.at);
-                    }
-                }
-            }
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Named(named) => self.assign(&named.target, &named.value),
+            Expr::Yield(exit) => self.give_back(exit.value.as_deref()),
+            Expr::YieldFrom(exit) => self.give_back(Some(&exit.value)),
+            Expr::Call(call) => self.call(call),
+            _ => {}
         }
+        visitor::walk_expr(self, expression);
+    }
+
+    fn visit_comprehension(&mut self, clause: &'a Comprehension) {
+        self.assign(&clause.target, &clause.iter);
+        visitor::walk_comprehension(self, clause);
+    }
+
+    fn visit_with_item(&mut self, item: &'a WithItem) {
+        item.optional_vars.iter().for_each(|target| self.assign(target, &item.context_expr));
+        visitor::walk_with_item(self, item);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::structure::ParsedScript;
     use super::*;
 
     /// The first letter of the label of each computed check.
@@ -111,9 +167,8 @@ mod tests {
         let source = format!(
             "def solve(x): return x\ndef check(label, actual, expected):\n    observations.append(actual)\n{checks}\n"
         );
-        let lines = syntax::logical_lines(&source);
-        let sites = computed_checks(&Structure::of(&source, &lines).unwrap());
-        sites.into_iter().map(|at| &source[at + "check('".len()..][..1]).collect()
+        let sites = Flow::of(&ParsedScript::new(&source).structure().unwrap()).computed;
+        sites.into_iter().map(|(at, _)| &source[at + "check('".len()..][..1]).collect()
     }
 
     #[test]

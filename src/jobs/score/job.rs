@@ -7,8 +7,9 @@ use anyhow::Result;
 use tokio::sync::OnceCell;
 
 use super::card::{Scored, TaskInfo};
+use super::prepare::{Refusal, prepare};
 use super::samples::Sample;
-use super::task::{Task, Unscorable};
+use super::task::{Detail, Task};
 use crate::case::Case;
 use crate::input::Problem;
 use crate::runner::{Engines, Job};
@@ -37,7 +38,7 @@ pub enum Work {
 /// A case that the first of its samples to be taken up prepares for all of them.
 pub struct Pending {
     case: Case,
-    task: OnceCell<Result<(Task, Arc<TaskInfo>), Unscorable>>,
+    task: OnceCell<Result<(Task, Arc<TaskInfo>), String>>,
 }
 
 impl Job for Scoring {
@@ -72,13 +73,10 @@ impl Job for Scoring {
         };
         match pending.task.get_or_try_init(|| self.prepare(&pending.case, engines)).await? {
             Ok((task, info)) => {
-                let mut judgement = task.judge(&self.samples[sample].completion).await?;
-                if !self.list_checks {
-                    judgement.checks = Vec::new();
-                }
-                Ok(Scored::Judged { sample, task: Arc::clone(info), judgement })
+                let judgement = task.judge(&self.samples[sample].completion).await?;
+                Ok(Scored::Judged { sample, task: Arc::clone(info), judgement: Box::new(judgement) })
             }
-            Err(Unscorable(why)) => Ok(Scored::Unscorable { sample, problem: problem(&pending.case, why) }),
+            Err(why) => Ok(Scored::Unscorable { sample, problem: problem(&pending.case, why) }),
         }
     }
 
@@ -100,12 +98,20 @@ impl Scoring {
         self.claims.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn prepare(&self, case: &Case, engines: &Engines) -> Result<Result<(Task, Arc<TaskInfo>), Unscorable>> {
+    async fn prepare(&self, case: &Case, engines: &Engines) -> Result<Result<(Task, Arc<TaskInfo>), String>> {
         let (engine, substitute_note) = engines.one_for_case(case).await?;
         let python = engine.python().label.clone();
-        let task = match Task::prepare(case, engine, self.with_variants).await {
+        let task = match prepare(
+            case,
+            engine,
+            self.with_variants,
+            if self.list_checks { Detail::Transcript } else { Detail::Counts },
+        )
+        .await
+        {
             Ok(task) => task,
-            Err(error) => return error.downcast().map(Err),
+            Err(Refusal::Unscorable(why)) => return Ok(Err(why)),
+            Err(Refusal::Fault(fault)) => return Err(fault),
         };
         let info = TaskInfo {
             task_id: case.id.clone(),

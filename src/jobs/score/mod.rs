@@ -1,27 +1,32 @@
 //! Judges candidate repairs by a case's own checks.
 //!
-//! Once for each case, `structure` tells the implementation from the fixture and `template` leaves
-//! a hole for it. For each sample, `completion` and `candidate` fill the hole, and `trial` runs the
-//! script and compares what it printed with `expected`.
+//! Once for each case, `prepare` has `structure` tell the implementation from the fixture, and
+//! `template` leave a hole for it. For each sample, `answer` finds the code, `candidate` fills the
+//! hole, and `trial` runs the script. `rubric` and `referee` then judge the values that it printed.
 
+mod answer;
 mod candidate;
 mod card;
-mod completion;
 mod computed;
-mod expected;
 mod job;
+mod judgement;
+mod layout;
+mod part;
 mod pass_at_k;
+mod prepare;
+mod probes;
+mod referee;
+mod rubric;
 pub mod samples;
+mod sites;
 mod structure;
-mod syntax;
 mod task;
 mod template;
+mod transcript;
 mod trial;
 
 pub use card::{Card, Score};
-pub use expected::{GradedCheck, recorded_checks};
 pub use job::Scoring;
+pub use judgement::GradedCheck;
 pub use pass_at_k::ByK;
-
-/// The function that a case's checks call, and that a repair has to define.
-const ENTRY_POINT: &str = "solve";
+pub use rubric::recorded_checks;

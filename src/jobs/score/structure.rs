@@ -6,19 +6,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ENTRY_POINT;
-use super::syntax::{self, Line, Names, Statement};
+use ruff_python_ast::ModModule;
+use ruff_python_parser::Parsed;
 
-/// The variable that picks one of a case's five sets of fixtures.
-pub const VARIANT: &str = "N";
-/// The list that the fixture fills and prints.
-pub const OBSERVATIONS: &str = "observations";
+use super::layout;
+use super::part::{ENTRY_POINT, OBSERVATIONS, Part, VARIANT};
+use crate::syntax;
 
-/// A top-level statement with its names.
-pub struct Part<'a> {
-    pub statement: Statement<'a>,
-    pub names: Names<'a>,
-    pub text: &'a str,
+/// A stage's source with its tree, for a [`Structure`] to borrow.
+pub struct ParsedScript {
+    source: String,
+    tree: Result<Parsed<ModModule>, syntax::Unreadable>,
 }
 
 pub struct Structure<'a> {
@@ -28,46 +26,32 @@ pub struct Structure<'a> {
     pub checks: Vec<Part<'a>>,
 }
 
-impl<'a> Part<'a> {
-    pub fn split(source: &'a str, lines: &'a [Line<'a>]) -> Vec<Self> {
-        let part =
-            |statement: Statement<'a>| Self { statement, names: Names::of(statement), text: &source[statement.span()] };
-        syntax::statements(lines).into_iter().map(part).collect()
+impl ParsedScript {
+    pub fn new(source: &str) -> Self {
+        let source = layout::normalize(source);
+        Self { tree: syntax::parse(&source), source }
     }
 
-    /// The names whose values it has a hand in.
-    pub fn writes(&self) -> impl Iterator<Item = &'a str> + '_ {
-        self.names.bound.union(&self.names.changed).copied()
-    }
-
-    pub fn defines_solve(&self) -> bool {
-        self.writes().any(|name| name == ENTRY_POINT)
-    }
-
-    /// Whether it builds the result line.
-    pub fn prints_result(&self) -> bool {
-        !self.statement.is_definition() && self.statement.tokens().any(|token| token.is_string(OBSERVATIONS))
-    }
-
-    /// Whether it is a function that notes an observation, as `check` does.
-    pub fn is_reporter(&self) -> bool {
-        self.statement.function().is_some() && !self.defines_solve() && self.names.free.contains(OBSERVATIONS)
+    /// The error says why implementation and fixture cannot be told apart.
+    pub fn structure(&self) -> Result<Structure<'_>, String> {
+        let tree = self.tree.as_ref().map_err(|fault| format!("its script cannot be read as Python: {fault}"))?;
+        Structure::of(&self.source, tree)
+            .map_err(|why| format!("the implementation in its script cannot be told from the fixture: {why}"))
     }
 }
 
 impl<'a> Structure<'a> {
-    /// The error says why implementation and fixture cannot be told apart.
-    pub fn of(source: &'a str, lines: &'a [Line<'a>]) -> Result<Self, &'static str> {
-        let mut setup = Part::split(source, lines);
+    fn of(source: &'a str, tree: &'a Parsed<ModModule>) -> Result<Self, &'static str> {
+        let mut setup = Part::split(source, tree);
         if !setup.iter().any(|part| part.names.bound.contains(ENTRY_POINT)) {
             return Err("it defines no `solve` at the top level");
         }
-        let reporters = setup.iter().filter(|part| part.is_reporter()).filter_map(|part| part.statement.function());
-        let definitions = setup.iter().filter(|part| part.statement.is_definition());
+        let reporters = setup.iter().filter(|part| part.is_reporter()).filter_map(Part::function_name);
+        let definitions = setup.iter().filter(|part| part.is_definition());
         let used_by = definitions.flat_map(|part| pairs(part.names.free.iter().copied(), &part.names.bound));
         let runs_checks = reach(reporters.chain([ENTRY_POINT]), used_by);
         let start = setup.iter().position(|part| {
-            !part.statement.is_definition() && !part.defines_solve() && !part.names.free.is_disjoint(&runs_checks)
+            !part.is_definition() && !part.defines_solve() && !part.names.free.is_disjoint(&runs_checks)
         });
         let checks = setup.split_off(start.ok_or("nothing outside `solve` calls it")?);
         if checks.iter().any(|part| part.names.bound.contains(ENTRY_POINT)) {
@@ -79,6 +63,10 @@ impl<'a> Structure<'a> {
         Ok(Self { source, setup, checks })
     }
 
+    pub fn parts(&self) -> impl Iterator<Item = &Part<'a>> {
+        self.setup.iter().chain(&self.checks)
+    }
+
     /// The names that belong to the implementation, given the case's other stages.
     pub fn implementation(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
         let imported = self.imported();
@@ -87,42 +75,69 @@ impl<'a> Structure<'a> {
         let is_open = |name: &&str| !fixture.contains(name);
 
         // A class that the fixture hands to `solve` must be the one that the candidate knows.
-        let classes = self.setup.iter().filter_map(|part| part.statement.class());
+        let classes = self.setup.iter().filter_map(|part| Some(part.statement.as_class_def_stmt()?.name.as_str()));
         let edited = self.edited(stages).into_iter().flat_map(Part::writes);
-        let uses = self.setup.iter().flat_map(|part| pairs(part.writes(), &part.names.free));
+        let uses = self
+            .setup
+            .iter()
+            .flat_map(|part| pairs(part.writes(), &part.names.free).chain(pairs(part.writes(), &part.names.globals)));
         let reached = reach(edited.chain([ENTRY_POINT]).filter(is_open), uses.filter(|(_, used)| is_open(used)));
-        let defined: BTreeSet<_> = self.setup.iter().chain(&self.checks).flat_map(|part| &part.names.bound).collect();
+        let defined: BTreeSet<_> = self.parts().flat_map(|part| &part.names.bound).collect();
         let declared: BTreeSet<_> = self.setup.iter().flat_map(|part| &part.names.globals).collect();
         reached.into_iter().chain(classes).filter(|name| defined.contains(name) || declared.contains(name)).collect()
     }
 
+    /// The functions and statements that judge the implementation with these names.
+    pub fn fixture(&self, implementation: &BTreeSet<&str>) -> Vec<&Part<'a>> {
+        let is_fixture = |part: &&Part| part.function_name().is_some_and(|name| !implementation.contains(name));
+        self.setup.iter().filter(is_fixture).chain(&self.checks).collect()
+    }
+
+    /// The implementation as a module of its own, with the imports that it reads and none of the checks.
+    pub fn implementation_text(&self, stages: &[&Structure]) -> String {
+        let (names, edited) = (self.implementation(stages), self.edited(stages));
+        let is_own = |part: &Part| {
+            let is_effect = part.writes().next().is_none() || !part.changed.is_disjoint(&self.imported());
+            part.writes().any(|name| names.contains(name))
+                || is_effect && !part.is_docstring() && edited.iter().any(|other| std::ptr::eq(*other, part))
+        };
+        let own = self.setup.iter().filter(|part| is_own(part));
+        let read: BTreeSet<_> = own.flat_map(|part| part.names.free.iter().copied()).chain(["*"]).collect();
+        let is_read = |part: &Part| {
+            let is_given = part.is_import() || part.names.bound.contains(VARIANT);
+            part.is_future_import() || is_given && !part.names.bound.is_disjoint(&read)
+        };
+        let parts: Vec<_> = self.setup.iter().filter(|part| is_own(part) || is_read(part)).collect();
+        let mut text = String::new();
+        for (index, part) in parts.iter().enumerate() {
+            let stands_apart = index > 0 && (part.is_definition() || parts[index - 1].is_definition());
+            text.extend([if stands_apart { "\n" } else { "" }, &part.text()]);
+        }
+        text
+    }
+
     /// The set-up that some other stage lacks: a repair has touched it.
     pub fn edited(&self, stages: &[&Structure]) -> Vec<&Part<'a>> {
-        let spellings = |stage: &&Structure| stage.setup.iter().map(|part| part.statement.spelling()).collect();
+        let spellings = |stage: &&Structure| stage.setup.iter().map(Part::spelling).collect();
         let stages: Vec<BTreeSet<String>> = stages.iter().map(spellings).collect();
         let is_common = |spelling: String| stages.iter().all(|stage| stage.contains(&spelling));
-        self.setup.iter().filter(|part| !is_common(part.statement.spelling())).collect()
+        self.setup.iter().filter(|part| !is_common(part.spelling())).collect()
     }
 
     pub fn imported(&self) -> BTreeSet<&'a str> {
-        self.setup.iter().filter(|part| part.statement.is_import()).flat_map(Part::writes).collect()
+        self.setup.iter().filter(|part| part.is_import()).flat_map(Part::writes).collect()
     }
 
     pub fn has_checks_of(&self, other: &Structure) -> bool {
-        fn words<'a>(script: &Structure<'a>) -> impl Iterator<Item = &'a str> {
-            script.checks.iter().flat_map(|part| part.statement.tokens()).map(|token| token.text)
-        }
-        words(self).eq(words(other))
+        self.checks.iter().map(Part::spelling).eq(other.checks.iter().map(Part::spelling))
     }
 
     /// The statement `N = 1`, with its number, if anything reads `N`.
     pub fn variant(&self) -> Option<(&Part<'a>, u32)> {
-        let (part, number) = self.setup.iter().find_map(|part| match &part.statement.lines[0].tokens[..] {
-            [name, sign, number] if name.text == VARIANT && sign.text == "=" => Some((part, number.text.parse().ok()?)),
-            _ => None,
-        })?;
-        let readers = self.setup.iter().chain(&self.checks).filter(|other| other.names.free.contains(VARIANT));
-        (readers.count() > 1).then_some((part, number))
+        let number = |part: &Part| part.spelling().strip_prefix(VARIANT)?.strip_prefix(" = ")?.parse().ok();
+        let mut setters = self.setup.iter().filter(|part| part.names.bound.contains(VARIANT));
+        let found = setters.find_map(|part| Some((part, number(part)?)));
+        found.filter(|_| self.parts().any(|part| part.names.free.contains(VARIANT)))
     }
 }
 
@@ -162,9 +177,12 @@ mod tests {
                  def build():\n    return cases\ncheck('a', solve(build()), 1)\n"
             )
         };
-        let (broken, attempt) = (script(1), script(2));
-        let lines = (syntax::logical_lines(&broken), syntax::logical_lines(&attempt));
-        let (broken, attempt) = (Structure::of(&broken, &lines.0).unwrap(), Structure::of(&attempt, &lines.1).unwrap());
+        let (broken, attempt) = (ParsedScript::new(&script(1)), ParsedScript::new(&script(2)));
+        let (broken, attempt) = (broken.structure().unwrap(), attempt.structure().unwrap());
+        assert_eq!(
+            broken.implementation_text(&[]),
+            "import json\nN = 1\nLIMIT = N\n\ndef solve(cases):\n    return helper(json)\n\ndef helper(x):\n    return LIMIT\n"
+        );
         assert_eq!(Vec::from_iter(broken.implementation(&[&attempt])), ["LIMIT", "RATE", "helper", "solve"]);
         assert_eq!((broken.checks.len(), broken.variant().map(|(_, number)| number)), (1, Some(1)));
     }
@@ -176,9 +194,8 @@ mod tests {
             ("def solve(): pass\ncheck('a', 1, 1)", "nothing outside `solve` calls it"),
             ("def solve(): pass\ncheck('a', solve(), 1)\ndef solve(): pass", "after its checks have begun"),
         ] {
-            let source = format!("{CHECK}{rest}\n");
-            let lines = syntax::logical_lines(&source);
-            assert!(Structure::of(&source, &lines).is_err_and(|error| error.contains(why)), "{rest}");
+            let script = ParsedScript::new(&format!("{CHECK}{rest}\n"));
+            assert!(script.structure().is_err_and(|error| error.contains(why)), "{rest}");
         }
     }
 }

@@ -10,7 +10,7 @@
 //! def _failmap_fixture(N=N, all=all, json=json, observations=observations, print=print):
 //!     def check(label, actual, expected): ...
 //!     check("empty", solve([]), [])
-//!     print("\nfailmap: result")  # a result line before this one is the candidate's
+//!     print("\nfailmap: result")  # one of the probes
 //!     print(json.dumps(...))
 //! def solve(items): ...           # the candidate
 //! _failmap_fixture()
@@ -21,15 +21,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::candidate::Candidate;
-use super::computed::computed_checks;
-use super::structure::{OBSERVATIONS, Part, Structure, VARIANT};
-use super::syntax;
+use ruff_python_ast::Stmt;
 
-/// The line that the fixture prints when it is about to print its result.
-pub const RESULT_MARK: &str = "\nfailmap: result\n";
-/// Starts a line that gives the index of a check whose expected value comes from `solve`.
-pub const COMPUTED_MARK: &str = "failmap: computed ";
+use super::layout;
+use super::part::{OBSERVATIONS, Part, VARIANT};
+use super::probes::Probes;
+use super::structure::Structure;
+
 /// Stands among a candidate's names for the effects that belong to the script's own implementation.
 pub const ORIGINAL: &str = "<original>";
 
@@ -45,6 +43,18 @@ pub enum Scope {
     Private,
     /// In the module, for a fixture that works nowhere else.
     Shared,
+}
+
+/// What fills the hole. Lines that move or go leave blank ones behind, so line numbers stay the author's.
+#[derive(Debug, Default, Clone)]
+pub struct Candidate {
+    pub future_imports: String,
+    /// The leading imports that can join the script's own, where the warm engine looks for them.
+    pub imports: String,
+    pub code: String,
+    /// How many lines of `code` come before the completion's own.
+    pub added_lines: usize,
+    pub mentions: BTreeSet<String>,
 }
 
 /// A statement of the set-up. It is left out unless something needs one of its names.
@@ -68,9 +78,8 @@ pub struct Template {
     variant: Option<usize>,
     /// The names that the fixture reads.
     needs: BTreeSet<String>,
-    /// The `def` line of the private fixture, and its `global` declaration.
-    fixture_header: String,
-    fixture: String,
+    /// What comes before the candidate and what comes after it.
+    around_candidate: (String, String),
     /// What each name of the script means, if an import binds it.
     meanings: BTreeMap<String, Option<String>>,
     /// The text before and after the body of `solve`, if a `def` defines it.
@@ -79,6 +88,8 @@ pub struct Template {
     pub original: String,
     /// The spelling of each statement of the fixture, to know it again in a candidate.
     pub fixture_statements: BTreeSet<String>,
+    /// The spelling of `N = 1` if the implementation reads `N`, so that a candidate may have copied it.
+    pub shown_variant: Option<String>,
 }
 
 /// A script to run.
@@ -89,20 +100,16 @@ pub struct Spliced {
 }
 
 impl Template {
-    pub fn new(script: &Structure, stages: &[&Structure]) -> Self {
+    pub fn new(script: &Structure, stages: &[&Structure], probes: &Probes, scope: Scope) -> Self {
         let implementation = script.implementation(stages);
-        let has_docstring = script.setup.first().is_some_and(|part| part.statement.is_docstring());
-        let futures = script.setup.iter().rposition(|part| part.statement.is_future_import());
+        let has_docstring = script.setup.first().is_some_and(Part::is_docstring);
+        let futures = script.setup.iter().rposition(Part::is_future_import);
         let (opening, rest) = script.setup.split_at(futures.map_or(usize::from(has_docstring), |last| last + 1));
         let (solve, setup): (Vec<_>, Vec<_>) = rest.iter().partition(|part| part.defines_solve());
 
-        let is_fixture_function =
-            |part: &&Part| part.statement.function().is_some_and(|name| !implementation.contains(name));
-        let fixture: Vec<_> = setup.iter().copied().filter(is_fixture_function).chain(&script.checks).collect();
-        let own_functions: BTreeSet<_> = fixture.iter().filter_map(|part| part.statement.function()).collect();
-        let text = fixture_text(script, &fixture);
-        let lines = syntax::logical_lines(&text);
-        let mentioned = lines.iter().flat_map(|line| syntax::variables(&line.tokens)).map(|token| token.text);
+        let fixture = script.fixture(&implementation);
+        let own_functions: BTreeSet<_> = fixture.iter().filter_map(|part| part.function_name()).collect();
+        let mentioned = fixture.iter().flat_map(|part| part.mentions()).chain(Probes::BUILTINS);
         let needs: BTreeSet<_> =
             mentioned.filter(|name| !own_functions.contains(name) || implementation.contains(name)).collect();
 
@@ -111,23 +118,31 @@ impl Template {
             implementation.iter().chain(declared).copied().filter(|name| needs.contains(name)).collect();
         let available = setup.iter().flat_map(|part| part.names.bound.iter().copied()).chain(BUILTINS.split(' '));
         let captured = available.filter(|name| needs.contains(name) && !shared.contains(name)).collect();
+        let text = probes.applied_to(script.source, &fixture);
 
         let (writers, effects) = index_setup(script, stages, &setup);
-        let variant = script.variant().and_then(|(line, _)| setup.iter().position(|&part| std::ptr::eq(part, line)));
+        let variant = script.variant().map(|(line, _)| line);
+        let is_own = |part: &&&Part| part.writes().any(|name| implementation.contains(name));
+        let reads_variant = solve.iter().chain(&setup).filter(is_own).any(|part| part.names.free.contains(VARIANT));
         let protocol = setup.iter().filter(|part| part.writes().any(|name| [VARIANT, OBSERVATIONS].contains(&name)));
         Self {
-            opening: opening.iter().map(|part| part.text).collect(),
+            opening: opening.iter().map(Part::text).collect(),
             setup: setup.iter().map(|part| Setup::new(part)).collect(),
             writers,
             effects,
-            variant,
-            fixture_header: fixture_header(&captured, &shared),
+            variant: variant.and_then(|line| setup.iter().position(|&part| std::ptr::eq(part, line))),
+            around_candidate: match scope {
+                Scope::Private => {
+                    (fixture_header(&captured, &shared) + &layout::indent(&text), "_failmap_fixture()\n".to_owned())
+                }
+                Scope::Shared => (String::new(), text),
+            },
             needs: needs.into_iter().map(str::to_owned).collect(),
             meanings: meanings(script),
-            around_body: around_body(script, &solve),
-            original: solve.iter().map(|part| part.text).collect(),
-            fixture_statements: fixture.iter().chain(protocol).map(|part| part.statement.spelling()).collect(),
-            fixture: text,
+            around_body: around_body(&solve),
+            original: solve.iter().map(|part| part.text()).collect(),
+            fixture_statements: fixture.iter().chain(protocol).map(|part| part.spelling()).collect(),
+            shown_variant: variant.filter(|_| reads_variant).map(Part::spelling),
         }
     }
 
@@ -137,7 +152,7 @@ impl Template {
     }
 
     /// The script that judges `candidate`, with `N` set to `variant` if one is given.
-    pub fn splice(&self, candidate: &Candidate, scope: Scope, variant: Option<u32>) -> Spliced {
+    pub fn splice(&self, candidate: &Candidate, variant: Option<u32>) -> Spliced {
         let needed = self.needed_setup(candidate);
         let leading_imports = needed.iter().take_while(|&&index| self.setup[index].is_import).count();
         let mut source = [self.opening.as_str(), &candidate.future_imports].concat();
@@ -149,16 +164,13 @@ impl Template {
                 None => source.push_str(&self.setup[index].text),
             }
         }
-        if scope == Scope::Private {
-            source.push_str(&self.fixture_header);
-            source.push_str(&syntax::indent(&self.fixture));
-        }
+        source.push_str(&self.around_candidate.0);
         let first_line = source.lines().count() + 1;
         let candidate_lines = first_line + candidate.added_lines..first_line + candidate.code.lines().count();
         source.push_str(&candidate.code);
         // The blank line keeps a backslash at the candidate's end from joining the next statement.
         source.push('\n');
-        source.push_str(if scope == Scope::Private { "_failmap_fixture()\n" } else { &self.fixture });
+        source.push_str(&self.around_candidate.1);
         Spliced { source, candidate_lines }
     }
 
@@ -181,9 +193,9 @@ impl Template {
 
 impl Setup {
     fn new(part: &Part) -> Self {
-        let is_import = part.statement.is_import();
-        let mentions = part.names.mentioned.iter().filter(|_| !is_import).map(|&name| name.to_owned()).collect();
-        Self { text: part.text.to_owned(), mentions, is_import }
+        let is_import = part.is_import();
+        let mentions = part.mentions().filter(|_| !is_import).map(str::to_owned).collect();
+        Self { text: part.text(), mentions, is_import }
     }
 }
 
@@ -194,18 +206,20 @@ fn index_setup(
     setup: &[&Part],
 ) -> (BTreeMap<String, Vec<usize>>, Vec<usize>) {
     let imported = script.imported();
-    let functions: BTreeSet<_> = setup.iter().filter_map(|part| part.statement.function()).collect();
-    let edited: BTreeSet<_> = script.edited(stages).iter().map(|part| part.statement.span().start).collect();
+    let functions: BTreeSet<_> = setup.iter().filter_map(|part| part.function_name()).collect();
+    let edited: BTreeSet<_> = script.edited(stages).iter().map(|part| part.span().start).collect();
     let (mut writers, mut effects) = (BTreeMap::<String, Vec<usize>>::new(), Vec::new());
     for (index, part) in setup.iter().enumerate() {
-        let changed = part.names.changed.iter().filter(|name| !imported.contains(*name));
+        let changed = part.changed.iter().filter(|name| !imported.contains(*name));
         let mut written: Vec<_> = part.names.bound.iter().chain(changed).copied().collect();
         // A decorator, or a loop that calls `register(item)`, may fill a table that it does not name.
-        let first = part.statement.lines[0].first();
-        let calls_in_block =
-            matches!(first, "for" | "while" | "if" | "with") && !part.names.free.is_disjoint(&functions);
-        let has_effect = written.is_empty() || first == "@" || calls_in_block;
-        if written.contains(&"*") || has_effect && !edited.contains(&part.statement.span().start) {
+        let has_effect = match part.statement {
+            Stmt::FunctionDef(function) => !function.decorator_list.is_empty(),
+            Stmt::ClassDef(class) => !class.decorator_list.is_empty(),
+            Stmt::For(_) | Stmt::While(_) | Stmt::If(_) | Stmt::With(_) => !part.names.free.is_disjoint(&functions),
+            _ => false,
+        } || written.is_empty();
+        if written.contains(&"*") || has_effect && !edited.contains(&part.span().start) {
             effects.push(index);
         } else if written.is_empty() {
             // An effect that a repair has touched may be the bug: it goes with the old `solve`.
@@ -224,44 +238,15 @@ fn fixture_header(captured: &BTreeSet<&str>, shared: &BTreeSet<&str>) -> String 
     format!("def _failmap_fixture({}):\n{declarations}", defaults.join(", "))
 }
 
-/// The fixture's statements, made to print [`RESULT_MARK`] and [`COMPUTED_MARK`].
-fn fixture_text(script: &Structure, fixture: &[&Part]) -> String {
-    let computed = computed_checks(script);
-    let result = fixture.iter().position(|part| part.prints_result()).unwrap_or(0);
-    let mut text = String::new();
-    if !computed.is_empty() {
-        text = format!(
-            "def _failmap_computed(check):\n    print('\\n{COMPUTED_MARK}%d' % len({OBSERVATIONS}))\n    return check\n"
-        );
-    }
-    for (index, part) in fixture.iter().enumerate() {
-        if index == result {
-            text.push_str(&format!("print({:?})\n", RESULT_MARK.trim_end()));
-        }
-        let start = part.statement.span().start;
-        let calls = part.statement.tokens().filter(|token| computed.contains(&token.at));
-        let edits =
-            calls.map(|call| (call.at - start..call.span().end - start, format!("_failmap_computed({})", call.text)));
-        text.push_str(&syntax::edit(part.text, edits));
-    }
-    text
-}
-
 fn meanings(script: &Structure) -> BTreeMap<String, Option<String>> {
-    let parts = || script.setup.iter().chain(&script.checks);
-    let mentioned = parts().filter(|part| !part.defines_solve()).flat_map(|part| &part.names.free);
-    let mut meanings: BTreeMap<_, _> = mentioned.map(|&name| (name.to_owned(), None)).collect();
-    let imports = parts().filter(|part| part.statement.is_import()).flat_map(|part| part.statement.lines);
-    for (name, meaning) in imports.flat_map(|line| syntax::clauses(&line.tokens)).flat_map(syntax::imports) {
-        meanings.insert(name.to_owned(), Some(meaning));
-    }
+    let mentioned = script.parts().filter(|part| !part.defines_solve()).flat_map(Part::mentions);
+    let mut meanings: BTreeMap<_, _> = mentioned.chain(Probes::BUILTINS).map(|name| (name.to_owned(), None)).collect();
+    meanings.extend(script.parts().flat_map(Part::imports).map(|(name, meaning)| (name.to_owned(), Some(meaning))));
     meanings
 }
 
 /// The decorators and signature of `solve`, and what follows it, such as `solve = cache(solve)`.
-fn around_body(script: &Structure, solve: &[&Part]) -> Option<(String, String)> {
-    let at = solve.iter().rposition(|part| part.statement.function().is_some())?;
-    let definition = solve[at].statement;
-    let signature = &script.source[definition.span().start..definition.header().last()?.span().end];
-    Some((format!("{signature}\n"), solve[at + 1..].iter().map(|part| part.text).collect()))
+fn around_body(solve: &[&Part]) -> Option<(String, String)> {
+    let at = solve.iter().rposition(|part| part.function().is_some())?;
+    Some((format!("{}\n", solve[at].signature()?), solve[at + 1..].iter().map(|part| part.text()).collect()))
 }

@@ -2,41 +2,59 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
+use super::judgement::GradedCheck;
 use crate::case::{Check, Recording, Text, Value};
 
 /// The checks of one variant of a case.
 #[derive(Debug)]
-pub struct Expected {
+pub struct Rubric {
     pub checks: Vec<Check>,
     /// Whether they come from `observations`, which another tool may have saved again.
     is_copy: bool,
-    /// The checks for which the stages recorded different expected values.
-    varying: BTreeSet<usize>,
+    /// The checks whose expected value depends on the implementation, and so is each run's own.
+    pub varying: BTreeSet<usize>,
     /// What the script exits with when it passes: 0, unless a recording shows otherwise.
     pub exit_code: i64,
 }
 
-/// How a candidate did in one check. Values are JSON text.
-#[derive(Debug, Clone, Serialize)]
-pub struct GradedCheck {
-    pub check: String,
+/// One check of a candidate's run, beside what was expected of it.
+pub struct Comparison<'a> {
+    recorded: &'a Check,
     /// `None` if the check is missing from the run.
-    pub actual: Option<String>,
-    pub expected: Option<String>,
-    pub passed: bool,
-    /// The value of `N`, if it is not the recorded one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub variant: Option<u32>,
+    pub actual: Option<&'a Value>,
+    pub expected: Option<&'a Value>,
+    /// Whether `expected` is the run's own.
+    pub is_own: bool,
+    pub is_equal: bool,
+    /// Whether the script said that it passed.
+    pub is_claimed: bool,
+    /// Whether the values meet the case's rule. It starts as `is_equal`, which a referee may overrule.
+    pub holds: bool,
+}
+
+impl Comparison<'_> {
+    pub fn passed(&self) -> bool {
+        self.is_claimed && self.holds
+    }
+
+    pub fn graded(&self, variant: Option<u32>) -> GradedCheck {
+        GradedCheck {
+            check: self.recorded.label(),
+            actual: self.actual.map(Value::to_string),
+            expected: self.expected.map(Value::to_string),
+            passed: self.passed(),
+            variant,
+            calls: Vec::new(),
+        }
+    }
 }
 
 /// The checks of a recording, from the exact evidence if there is any.
 pub fn recorded_checks(recording: &Recording) -> Vec<Check> {
-    Expected::recorded(recording).map(|expected| expected.checks).unwrap_or_default()
+    Rubric::recorded(recording).map(|expected| expected.checks).unwrap_or_default()
 }
 
-impl Expected {
+impl Rubric {
     /// `None` if the recording holds no checks.
     pub fn recorded(recording: &Recording) -> Option<Self> {
         let exact = recording.result_line().map(|line| line.checks);
@@ -83,25 +101,20 @@ impl Expected {
             && self.checks.iter().zip(checks).all(|(recorded, now)| recorded.0.is_copy_of(&now.0))
     }
 
-    /// Grades each expected check by position. Those in `computed` are held to the run's own expected value.
-    pub fn grade(&self, observed: &[Check], computed: &BTreeSet<usize>) -> Vec<GradedCheck> {
-        let grade = |(index, recorded): (usize, &Check)| {
-            let is_own = computed.contains(&index) || self.varying.contains(&index);
+    /// Pairs each expected check with the run's, by position. `seen` replaces the actual values that the run printed last.
+    pub fn compare<'a>(&'a self, observed: &'a [Check], seen: Option<&'a [Value]>) -> Vec<Comparison<'a>> {
+        let compare = |(index, recorded): (usize, &'a Check)| {
+            let is_own = self.varying.contains(&index);
             let run = observed.get(index).filter(|run| run.label() == recorded.label());
             let expected = run.filter(|_| is_own).unwrap_or(recorded).expected();
-            let actual = run.and_then(Check::actual);
+            let actual = run.and_then(|run| seen.map_or(run.actual(), |seen| seen.get(index)));
             let is_equal = actual.zip(expected).is_some_and(|(actual, expected)| {
                 equals_in_python(actual, expected) || !is_own && self.is_resaved(expected, run, actual)
             });
-            GradedCheck {
-                check: recorded.label(),
-                actual: actual.map(Value::to_string),
-                expected: expected.map(Value::to_string),
-                passed: is_equal && run.and_then(Check::passed) == Some(true),
-                variant: None,
-            }
+            let is_claimed = run.and_then(Check::passed) == Some(true);
+            Comparison { recorded, actual, expected, is_own, is_equal, is_claimed, holds: is_equal }
         };
-        self.checks.iter().enumerate().map(grade).collect()
+        self.checks.iter().enumerate().map(compare).collect()
     }
 
     /// A copy may have lost digits. Then the run's expected value, if the copy is of that, is the exact one.

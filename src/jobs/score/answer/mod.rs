@@ -1,0 +1,15 @@
+//! Finds the answer in what a model wrote, by the text alone. docs/answers.md states the rule.
+//!
+//! `markers` and `passages` cut the text at its markup and drop the thinking. `edits` and `patch`
+//! deal with diffs, `blocks` tells code from prose, and `choice` picks among what is left.
+
+mod blocks;
+mod choice;
+mod edits;
+mod markers;
+mod passages;
+mod patch;
+#[cfg(test)]
+mod tests;
+
+pub use choice::Answer;

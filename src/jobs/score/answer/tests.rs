@@ -1,0 +1,79 @@
+//! Every shape in fixtures/repairs/shapes.txt, and any text at all.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::super::layout::indent;
+use super::Answer;
+
+const FIX: &str = "def solve(n):\n    return n + 1\n";
+const BUG: &str = "def solve(n):\n    return n\n";
+
+/// The answer as a module, without blank lines.
+fn found(completion: &str) -> String {
+    let code = match Answer::find(completion, &[BUG, &format!("import json\nN = 1\n{BUG}def check(): pass\n")]) {
+        Answer::Module(code) => code,
+        Answer::Body { body, helpers } => format!("def solve(n):\n{}{helpers}", indent(&body)),
+        Answer::Misfit => "MISFIT".to_owned(),
+        Answer::Absent => "NOTHING".to_owned(),
+    };
+    without_blank_lines(&code)
+}
+
+fn without_blank_lines(text: &str) -> String {
+    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("\n")
+}
+
+#[test]
+fn the_answer_is_found_in_every_shape() {
+    let shapes = include_str!("../../../../fixtures/repairs/shapes.txt").replace("$FIX\n", FIX).replace("$BUG\n", BUG);
+    let mut wrong = Vec::new();
+    for shape in shapes.split("\n%%% ").skip(1) {
+        let (name, rest) = shape.split_once('\n').unwrap();
+        let (completion, expected) = rest.split_once("\n%%\n").unwrap_or((rest, FIX));
+        for completion in [completion.to_owned(), format!("\u{feff}{}\r\n", completion.replace('\n', "\r\n"))] {
+            if found(&completion) != without_blank_lines(expected) {
+                wrong.push(format!("{name}:\n{}\n", found(&completion)));
+                break;
+            }
+        }
+    }
+    assert!(wrong.is_empty() && shapes.split("\n%%% ").count() > 100, "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_model_that_repeats_itself_without_end_is_read_to_the_end() {
+    for line in [
+        "x = (\n",
+        "'''\n",
+        "<b>",
+        "``` ",
+        "-  a\n+  b\n```\n",
+        "(",
+        " a\n",
+        "<<<<<<< SEARCH\n",
+        "A: def solve(",
+        "@@\n",
+    ] {
+        let completion = format!("{}</think>\n{FIX}", line.repeat(3000));
+        assert_eq!(found(&completion), FIX.trim_end(), "{line}");
+        found(&line.repeat(1000));
+    }
+}
+
+const PIECES: &str = "def solve(n):¦return n¦\n¦\n¦\n¦    ¦ ¦\t¦```¦python¦diff¦<think>¦</think>¦<|end|>¦◁¦▷¦é¦\u{a0}¦'¦\"\"\"¦#¦(¦)¦[¦]¦<¦>¦\
+                      @@¦-¦+¦<<<<<<< SEARCH\n¦=======\n¦>>>>>>> REPLACE\n¦`¦x = 1¦;¦\\¦:¦@¦if n:¦f'{¦~~~¦1. ¦\u{c}";
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(3000) })]
+
+    #[test]
+    fn a_last_fenced_definition_wins_whatever_was_thought(pieces in vec(select(PIECES.split('¦').collect::<Vec<_>>()), 0..16)) {
+        let noise = pieces.concat();
+        found(&noise);
+        let thinking = noise.replace("<|end|>", "").replace("think>", "");
+        prop_assert_eq!(found(&format!("<think>\n{thinking}\n</think>\n```python\n{FIX}```")), FIX.trim_end());
+    }
+}

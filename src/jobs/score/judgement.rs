@@ -1,0 +1,110 @@
+//! What is said of one sample. Every string here is untrusted text.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    /// The checks ran, and not all of them passed.
+    Failed,
+    /// The code is invalid, raised an exception, exited early or met a limit other than time.
+    Error,
+    Timeout,
+    NoCode,
+    /// The fault is not the sample's, and it counts in no figure.
+    NotScored,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Judgement {
+    pub passed: bool,
+    pub status: Status,
+    /// `passed`, `timed out`, `failed: CAUSE` or `not scored: CAUSE`.
+    pub result: String,
+    /// `None` if the sample was not run.
+    pub engine: Option<String>,
+    /// The code that was found in the completion.
+    pub code: Option<String>,
+    pub checks_passed: u64,
+    pub checks_total: u64,
+    /// The recorded checks, then any that failed in a variant.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<GradedCheck>,
+    #[serde(flatten)]
+    pub transcript: Option<Transcript>,
+}
+
+/// How a candidate did in one check. Values are JSON text.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GradedCheck {
+    pub check: String,
+    /// `None` if the check is missing from the run.
+    pub actual: Option<String>,
+    pub expected: Option<String>,
+    pub passed: bool,
+    /// The value of `N`, if it is not the recorded one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<u32>,
+    /// The calls of `solve` that led to it, if it failed and was traced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    /// As the fixture writes it.
+    pub source: String,
+    /// With the values of its arguments.
+    pub evaluated: String,
+}
+
+/// What the author of a solution would have seen by running it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Transcript {
+    /// Without the result line and failmap's marks.
+    pub stdout: String,
+    /// With the line numbers of a traceback counted in the solution.
+    pub stderr: String,
+    /// The call of `solve` during which the script ended, if it never gave a result.
+    pub last_call: Option<Call>,
+}
+
+impl Judgement {
+    /// `cause` is ignored for a pass, and only adds to the word for a timeout.
+    pub fn new(status: Status, cause: &str) -> Self {
+        let result = match status {
+            Status::Passed => "passed".to_owned(),
+            Status::Timeout => format!("timed out{cause}"),
+            Status::NotScored => format!("not scored: {cause}"),
+            Status::Failed | Status::Error | Status::NoCode => format!("failed: {cause}"),
+        };
+        Self {
+            passed: status == Status::Passed,
+            status,
+            result,
+            engine: None,
+            code: None,
+            checks_passed: 0,
+            checks_total: 0,
+            checks: Vec::new(),
+            transcript: None,
+        }
+    }
+
+    /// The result without its first word.
+    pub fn cause(&self) -> &str {
+        self.result.strip_prefix("failed: ").unwrap_or(&self.result)
+    }
+
+    /// The judgement on a sample that has passed so far, given one more variant.
+    pub fn followed_by(mut self, variant: Self) -> Self {
+        self.checks.extend(variant.checks.into_iter().filter(|check| !check.passed));
+        Self {
+            checks: self.checks,
+            checks_passed: self.checks_passed + variant.checks_passed,
+            transcript: if variant.passed { self.transcript } else { variant.transcript },
+            ..variant
+        }
+    }
+}

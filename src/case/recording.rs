@@ -117,6 +117,11 @@ impl Recording {
         hex::encode(Sha256::digest(parts.to_string()))
     }
 
+    /// The checks in the recorded stdout, which is exact, or else their second copy.
+    pub fn checks(&self) -> Vec<Check> {
+        self.result_line().map(|line| line.checks).or_else(|| self.observations.clone()).unwrap_or_default()
+    }
+
     /// The result line in the recorded stdout.
     pub fn result_line(&self) -> Option<ResultLine> {
         ResultLine::find(self.stdout.as_ref()?)

@@ -39,6 +39,12 @@ pub struct OutputArgs {
     update_baseline: bool,
 }
 
+impl OutputArgs {
+    pub fn describes_stages(&self) -> bool {
+        self.report.iter().any(|file| file.describes_stages)
+    }
+}
+
 pub struct Outputs<'a> {
     args: &'a OutputArgs,
     gate: Gate,

@@ -13,7 +13,7 @@ use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
 use crate::exit::{Exit, Failure};
 use crate::input::Selected;
-use crate::jobs::verify::{Compare, Verify};
+use crate::jobs::verify::{Compare, TextAllowance, Verify};
 use crate::python::Spec;
 use crate::report::Console;
 use crate::results::{Command, Head};
@@ -79,7 +79,8 @@ impl JudgingArgs {
         let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
         count_stages_aside(&settings, &console);
 
-        let job = Verify { settings: settings.clone(), compare, resume: outputs.resume.clone() };
+        let allowance = if self.output.describes_stages() { TextAllowance::full() } else { TextAllowance::default() };
+        let job = Verify { settings: settings.clone(), compare, resume: outputs.resume.clone(), allowance };
         let consume = |event, console: &mut Console| outputs.take(event, console);
         let cut_short = drive::run(&settings, &Cases::new(&settings), || job.clone(), &mut console, consume)?;
         let concluded = outputs.conclude(&console);

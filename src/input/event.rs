@@ -14,7 +14,6 @@ pub enum Event {
     Case(Box<Case>),
     Problem(Problem),
     /// Follows the cases and problems of each file or stream that had any. A bundle is one file.
-    #[allow(dead_code, reason = "reports are about to cite it")]
     File(InputFile),
     /// Something in a folder or bundle that is plainly not a case.
     PassedOver {
@@ -25,7 +24,6 @@ pub enum Event {
 
 /// A file that cases were read from.
 #[derive(Debug, Clone)]
-#[allow(dead_code, reason = "reports are about to cite it")]
 pub struct InputFile {
     /// As the user named it or the walk found it. `-` is standard input.
     pub path: Arc<Path>,

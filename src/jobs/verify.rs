@@ -1,5 +1,7 @@
 //! The job of `verify` and `drift`: judges every selected stage on each of its Pythons.
 
+mod allowance;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,12 +9,13 @@ use anyhow::Result;
 use super::drift::{self, Finding};
 use super::rerun;
 use super::resume::Resume;
-use crate::case::{Case, Recording, Stage};
+use crate::case::{Case, Recording};
 use crate::engine::Engine;
-use crate::judge::{Context, StageResult, Verdict, judge_stage};
+use crate::judge::{CheckSummary, Context, StageResult, Verdict, judge_stage};
 use crate::runner::{Engines, Job};
 use crate::settings::Settings;
 use crate::text::shorten;
+pub use allowance::TextAllowance;
 
 /// Each result repeats its case's texts. Past this many stages they are cut to [`REPEATED_TEXT`]
 /// characters, so that a report grows only as its input does.
@@ -35,6 +38,7 @@ pub struct Verify {
     pub settings: Settings,
     pub compare: Compare,
     pub resume: Option<Arc<Resume>>,
+    pub allowance: TextAllowance,
 }
 
 /// One stage: its result on each interpreter, and what `drift` found out about it.
@@ -65,6 +69,8 @@ pub struct Placed {
     case: Arc<Case>,
     record_index: u64,
     stage_index: usize,
+    /// Whether its results carry its contract, source and checks even if it reproduces.
+    is_described: bool,
 }
 
 impl Job for Verify {
@@ -75,8 +81,10 @@ impl Job for Verify {
         let opening =
             Output::Case { withheld: case.withheld.len() as u64, has_case_digest: case.field("sha256").is_some() };
         let (stages, case) = (0..case.stages.len(), Arc::new(case));
-        let stages =
-            stages.map(|stage_index| Task::Judge(Placed { case: Arc::clone(&case), record_index, stage_index }));
+        let stages = stages.map(|stage_index| {
+            let is_described = self.allowance.admit(&case, &case.stages[stage_index]);
+            Task::Judge(Placed { case: Arc::clone(&case), record_index, stage_index, is_described })
+        });
         [Task::Pass(opening)].into_iter().chain(stages).collect()
     }
 
@@ -97,7 +105,7 @@ impl Job for Verify {
                 Some(resume) => resume.judge(engine, &self.settings, case, stage).await?,
                 None => judge_stage(engine, &self.settings, case, stage).await?,
             };
-            results.push(self.in_context(judged, &task, stage, engine, substitute_note.clone()));
+            results.push(self.in_context(judged, &task, results.is_empty(), engine, substitute_note.clone()));
         }
         let finding = match self.compare {
             Compare::Nothing => None,
@@ -124,11 +132,12 @@ impl Verify {
     fn in_context(
         &self,
         judged: StageResult,
-        Placed { case, record_index, stage_index }: &Placed,
-        stage: &Stage,
+        Placed { case, record_index, stage_index, is_described }: &Placed,
+        is_first: bool,
         engine: &Engine,
         substitute_note: Option<String>,
     ) -> StageResult {
+        let stage = &case.stages[*stage_index];
         let width = if *stage_index < STAGES_WITH_WHOLE_TEXTS { usize::MAX } else { REPEATED_TEXT };
         let text = |name| case.field(name).map(|text| shorten(text, width).into_owned());
         // Drift on one Python does not show that the recording holds on its own.
@@ -138,9 +147,13 @@ impl Verify {
             format!("the recording's Python, {version}, was not run; `failmap drift` compares versions")
         });
         let notes = judged.notes.iter().chain(&case.notes).cloned().chain(substitute_note).chain(unrun_note);
-        let context = (judged.verdict != Verdict::Reproduced).then(|| Context {
-            contract: text("contract"),
-            source: stage.script.as_ref().ok().map(|script| script.source().to_owned()),
+        let is_finding = judged.verdict != Verdict::Reproduced;
+        let has_texts = is_finding || is_first;
+        let recorded_checks = stage.recording.iter().filter(|_| *is_described && is_first).flat_map(Recording::checks);
+        let context = (is_finding || *is_described).then(|| Context {
+            contract: text("contract").filter(|_| has_texts),
+            source: stage.script.as_ref().ok().filter(|_| has_texts).map(|script| script.source().to_owned()),
+            recorded_checks: recorded_checks.map(|check| CheckSummary::of(&check)).collect(),
             rerun: rerun::command(case, stage, engine.python(), &self.settings),
             recording_sha256: stage.recording.as_ref().map(Recording::sha256).unwrap_or_default(),
         });

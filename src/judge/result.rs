@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::Value;
+use crate::case::{Check, Value};
 
 /// The conclusion about one stage on one interpreter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -92,7 +92,7 @@ pub struct Crash {
     pub line: Option<u32>,
 }
 
-/// One check as the script printed it, for `--verbose`. Values are JSON text.
+/// One check as a script printed it. Values are JSON text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckSummary {
     pub check: String,
@@ -101,7 +101,15 @@ pub struct CheckSummary {
     pub passed: Option<bool>,
 }
 
-/// What a reader needs to act on a finding. Results that reproduced go without, to stay small.
+impl CheckSummary {
+    pub fn of(check: &Check) -> Self {
+        let (actual, expected) = (check.actual().map(Value::to_string), check.expected().map(Value::to_string));
+        Self { check: check.label(), actual, expected, passed: check.passed() }
+    }
+}
+
+/// What a reader needs to act on a result. Every finding has one. To keep reports small, only the
+/// first stages that reproduced do, and only a stage's first result then has the long parts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
     pub contract: Option<String>,
@@ -111,6 +119,9 @@ pub struct Context {
     pub rerun: String,
     /// The SHA-256 of all that is compared in the recording.
     pub recording_sha256: String,
+    /// Only in a stage's first result, and only for the first stages of a run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recorded_checks: Vec<CheckSummary>,
 }
 
 /// Every string in it but `interpreter`, `engine` and the digests is untrusted text.

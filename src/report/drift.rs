@@ -5,7 +5,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::drift_matrix::{Columns, Overview};
+use super::columns::Columns;
+use super::drift_matrix::Overview;
 use super::drift_urgency::{Urgency, is_alike};
 use super::style::{BAD, BOLD, DIM, WARN};
 use super::wording::{self, name, sentence};

@@ -6,55 +6,17 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
+use super::columns::Columns;
 use super::drift_urgency::{Urgency, is_alike};
+use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, WARN};
-use super::wording::{name, sentence};
 use crate::jobs::verify::Row;
 use crate::judge::{StageResult, Verdict};
-use crate::results::InterpreterInfo;
 use crate::text::{count, number, printable, shorten};
 
-/// Without `--verbose`: how many rows the table has, and how many warnings and notes are shown.
+/// How many rows the table has without `--verbose`.
 const MOST_ROWS: usize = 100;
-const MOST_REMARKS: usize = 20;
-/// How many stages a warning or a note names.
-const NAMED_STAGES: usize = 3;
 const NAME_WIDTH: usize = 40;
-
-/// The interpreters: CPython by version, then each other implementation.
-pub struct Columns<'a>(&'a [InterpreterInfo]);
-
-impl<'a> Columns<'a> {
-    pub fn new(interpreters: &'a [InterpreterInfo]) -> Self {
-        Self(interpreters)
-    }
-
-    pub fn of(&self, result: &StageResult) -> Option<usize> {
-        self.0.iter().position(|column| column.label == result.interpreter)
-    }
-
-    /// The interpreters of `results`, as `3.8.20-3.11.17, pypy3.9.16`.
-    pub fn ranges(&self, results: &[&StageResult]) -> String {
-        self.spell(&results.iter().filter_map(|result| self.of(result)).collect())
-    }
-
-    fn spell(&self, columns: &BTreeSet<usize>) -> String {
-        let columns: Vec<usize> = columns.iter().copied().collect();
-        let runs = columns.chunk_by(|&a, &b| a + 1 == b && self.are_kin(a, b)).map(|run| match *run {
-            [first, _, .., last] => format!("{}-{}", self.label(first), self.label(last)),
-            _ => run.iter().map(|&column| self.label(column)).collect::<Vec<_>>().join(", "),
-        });
-        runs.collect::<Vec<_>>().join(", ")
-    }
-
-    fn are_kin(&self, a: usize, b: usize) -> bool {
-        self.0[a].implementation == self.0[b].implementation
-    }
-
-    fn label(&self, column: usize) -> String {
-        name(&self.0[column].label)
-    }
-}
 
 /// A cell of the table.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,64 +53,6 @@ impl Mark {
             Self::NotJudged => ('?', BAD, "corrupt or unrecorded"),
             Self::Accepted => ('a', WARN, "accepted by the baseline"),
         }
-    }
-}
-
-/// Where one warning or note appears.
-#[derive(Default)]
-struct Remark {
-    columns: BTreeSet<usize>,
-    stages: u64,
-    named: Vec<String>,
-}
-
-#[derive(Default)]
-struct Remarks {
-    by_text: BTreeMap<String, Remark>,
-    left_out: u64,
-}
-
-impl Remarks {
-    fn add<'r>(
-        &mut self,
-        row: &'r Row,
-        columns: &Columns,
-        verbose: bool,
-        of: impl Fn(&'r StageResult) -> &'r [String],
-    ) {
-        let mut texts = BTreeMap::<&str, BTreeSet<usize>>::new();
-        for result in &row.results {
-            of(result).iter().for_each(|text| texts.entry(text).or_default().extend(columns.of(result)));
-        }
-        for (text, columns) in texts {
-            let text = sentence(text);
-            if !verbose && self.by_text.len() >= MOST_REMARKS && !self.by_text.contains_key(&text) {
-                self.left_out += 1;
-                continue;
-            }
-            let remark = self.by_text.entry(text).or_default();
-            remark.columns.extend(columns);
-            remark.stages += 1;
-            remark.named.extend((verbose || remark.named.len() < NAMED_STAGES).then(|| row.name()));
-        }
-    }
-
-    fn write(&self, out: &mut dyn Write, heading: &str, columns: &Columns) -> io::Result<()> {
-        if self.by_text.is_empty() {
-            return Ok(());
-        }
-        writeln!(out, "{BOLD}{heading}{BOLD:#}\n")?;
-        for (text, Remark { columns: on, stages, named }) in &self.by_text {
-            write!(out, "  {text}\n    on {} in {}", columns.spell(on), named.join(", "))?;
-            match stages - named.len() as u64 {
-                0 => writeln!(out)?,
-                more => writeln!(out, " and {}", count(more, "more stage"))?,
-            }
-        }
-        if self.left_out > 0 {
-            writeln!(out, "  -v lists {} more", number(self.left_out))?;
-        }
-        writeln!(out)
     }
 }
 
@@ -191,7 +95,7 @@ impl<'a> Overview<'a> {
             return;
         }
         let placed = || row.results.iter().filter_map(|result| Some((self.columns.of(result)?, result)));
-        let mut marks = vec![None; self.columns.0.len()];
+        let mut marks = vec![None; self.columns.count()];
         placed().for_each(|(column, result)| marks[column] = Some(Mark::of(result)));
         let claims: Vec<_> =
             placed().filter(|(_, one)| matches!(one.verdict, Verdict::Reproduced | Verdict::Drifted)).collect();
@@ -221,7 +125,7 @@ impl<'a> Overview<'a> {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.warnings.write(out, "New warnings, which may be errors in a later Python", self.columns)?;
+        self.warnings.write(out, WARNINGS_HEADING, self.columns)?;
         self.notes.write(out, "Notes on stages that reproduced", self.columns)?;
         self.write_table(out)?;
         self.write_steps(out)
@@ -229,7 +133,7 @@ impl<'a> Overview<'a> {
 
     fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
         let Some(width) = self.table.values().map(|(name, _)| name.chars().count()).max() else { return Ok(()) };
-        let labels: Vec<String> = (0..self.columns.0.len()).map(|column| self.columns.label(column)).collect();
+        let labels: Vec<String> = (0..self.columns.count()).map(|column| self.columns.label(column)).collect();
         writeln!(out, "{BOLD}Results by Python{BOLD:#}\n\n  {:width$}  {}", "", labels.join("  "))?;
         for (name, marks) in self.table.values() {
             let (mut line, mut gap) = (format!("  {name:width$}"), 0);

@@ -13,6 +13,8 @@ use crate::text::SafeJson;
 pub struct ReportFile {
     pub path: PathBuf,
     pub draw: fn(&mut dyn Write, &Report) -> Result<()>,
+    /// Whether it has a use for the texts of stages that reproduced. `merge` can make a page from JSON.
+    pub describes_stages: bool,
 }
 
 impl ReportFile {
@@ -25,6 +27,6 @@ impl ReportFile {
             Some("html" | "htm") => html::write,
             _ => bail!("the name must end in .json, .xml (JUnit), .md or .html"),
         };
-        Ok(Self { path, draw })
+        Ok(Self { describes_stages: extension != "xml" && extension != "md", path, draw })
     }
 }

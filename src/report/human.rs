@@ -3,17 +3,24 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use anyhow::Result;
+
+use super::citation;
+use super::columns::Columns;
 use super::console::Verbosity;
+use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
 use crate::judge::{StageResult, Verdict};
-use crate::results::{Report, Status};
+use crate::results::{Command, Report, Status};
 use crate::text::{count, number};
 
 /// A run with more results than this lists only its findings.
 const SMALL_RUN: usize = 40;
 /// How many stale entries, and how many kinds of note on unlisted stages, are shown.
 const MAX_LISTED: usize = 20;
+/// How many input files are named without `--verbose`.
+const NAMED_INPUTS: usize = 5;
 
 /// Lists results as they come, but holds the first ones back until it knows that the run is large.
 pub struct Listing {
@@ -128,7 +135,9 @@ pub fn block(out: &mut dyn Write, result: &StageResult, verbose: bool) -> io::Re
     writeln!(out)
 }
 
+/// The digest of the source, and each check.
 fn checks(out: &mut dyn Write, result: &StageResult) -> io::Result<()> {
+    writeln!(out, "    {DIM}SHA-256 {}{DIM:#}", name(&result.sha256))?;
     let value = |value: &Option<String>| value.as_deref().map_or_else(|| "nothing".to_owned(), name);
     for check in &result.checks {
         let (label, actual) = (name(&check.check), value(&check.actual));
@@ -142,10 +151,16 @@ fn checks(out: &mut dyn Write, result: &StageResult) -> io::Result<()> {
 }
 
 /// The circumstances of the run and the summary line.
-pub fn ending(out: &mut dyn Write, report: &Report, verbosity: Verbosity) -> io::Result<()> {
+pub fn ending(out: &mut dyn Write, report: &Report, verbosity: Verbosity) -> Result<()> {
+    let verbose = verbosity == Verbosity::Verbose;
     if verbosity != Verbosity::Quiet {
+        // The overview of `drift` has shown them already.
+        if report.head.command == Command::Verify {
+            let columns = Columns::new(&report.head.interpreters);
+            Remarks::warnings(report, verbose)?.write(out, WARNINGS_HEADING, &columns)?;
+        }
         let stale = report.head.baseline.as_ref().map_or(&[][..], |baseline| &baseline.stale);
-        let shown = if verbosity == Verbosity::Verbose { stale.len() } else { stale.len().min(MAX_LISTED) };
+        let shown = if verbose { stale.len() } else { stale.len().min(MAX_LISTED) };
         for entry in &stale[..shown] {
             writeln!(out, "{WARN}stale{WARN:#}  {}", wording::stale(entry))?;
         }
@@ -155,13 +170,16 @@ pub fn ending(out: &mut dyn Write, report: &Report, verbosity: Verbosity) -> io:
         if shown > 0 {
             writeln!(out)?;
         }
-        let facts = wording::facts(report);
+        let facts = citation::facts(report, if verbose { usize::MAX } else { NAMED_INPUTS })?;
         let width = facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         for (label, text) in facts {
             writeln!(out, "{DIM}{label:width$}{DIM:#}  {text}")?;
         }
         writeln!(out)?;
+        if let legend @ [_, _, ..] = &wording::legend(report)[..] {
+            writeln!(out, "{DIM}{}{DIM:#}", legend.join(" "))?;
+        }
     }
     let style = if report.status() == Status::Passed { GOOD.bold() } else { BAD };
-    writeln!(out, "{style}{}{style:#}  {}", wording::status(report.status()), wording::totals(report))
+    Ok(writeln!(out, "{style}{}{style:#}  {}", wording::status(report.status()), wording::totals(report))?)
 }

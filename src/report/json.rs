@@ -16,7 +16,9 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     }
     let head = serde_json::to_string_pretty(&Versioned { format_version: REPORT_VERSION, head: &report.head })?;
     // The object is left open for the lists.
-    write!(out, "{},\n  \"problems\": ", head.strip_suffix("\n}").unwrap_or(&head))?;
+    write!(out, "{},\n  \"inputs\": ", head.strip_suffix("\n}").unwrap_or(&head))?;
+    report.inputs.write_array(out)?;
+    out.write_all(b",\n  \"problems\": ")?;
     report.problems.write_array(out)?;
     if report.head.command == Command::Drift {
         out.write_all(b",\n  \"drift\": ")?;

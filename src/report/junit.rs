@@ -9,6 +9,7 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
 
+use super::citation;
 use super::markup::escape;
 use super::wording::{self, name};
 use crate::judge::{StageResult, Verdict};
@@ -44,7 +45,13 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
     writeln!(out, r#"<testsuite name="{}" {totals} skipped="{skipped}" time="{seconds:.3}">"#, escape(&name(&title)))?;
     writeln!(out, "<properties>")?;
     let notes = report.head.notes.iter().map(|note| ("note", wording::sentence(note)));
-    for (label, text) in wording::facts(report).into_iter().chain(notes) {
+    let stages = citation::stages(report)?;
+    let stages = stages.iter().map(|stage| ("stage", format!("{} (SHA-256 {})", stage.name, stage.sha256)));
+    // Readers keep properties in a map, where a repeated name would hide the one before it.
+    let mut uses = HashMap::new();
+    for (label, text) in citation::facts(report, citation::MOST_INPUTS)?.into_iter().chain(notes).chain(stages) {
+        let uses = *uses.entry(label).and_modify(|uses| *uses += 1).or_insert(1);
+        let label = if uses == 1 { label.to_owned() } else { format!("{label} #{uses}") };
         writeln!(out, r#"<property name="{label}" value="{}"/>"#, escape(&text))?;
     }
     writeln!(out, "</properties>")?;
@@ -67,7 +74,7 @@ impl Suite {
     fn add_errors(&mut self, out: &mut dyn Write, report: &Report) -> Result<()> {
         let mut error = |test: &str, message: &str| {
             self.errors += 1;
-            self.add_own(out, test, &format!(r#"<error message="{}"/>"#, escape(message)))
+            self.add_own(out, test, &with_words("error", message))
         };
         if !report.head.complete {
             error("run is complete", "the run ended before every stage was judged")?;
@@ -110,7 +117,7 @@ impl Suite {
                 *if result.fails_run() { &mut unlisted_failing } else { &mut unlisted_passing } += 1;
                 continue;
             }
-            if result.fails_run() && spare > 0 {
+            if (result.fails_run() || !result.warnings.is_empty()) && spare > 0 {
                 let detailed = test_case(&attributes, &result, true);
                 if let Some(rest) = (spare + xml.len()).checked_sub(detailed.len()) {
                     (spare, xml) = (rest, detailed);
@@ -127,32 +134,43 @@ impl Suite {
         }
         if unlisted_failing > 0 {
             self.failures += 1;
-            let failure = r#"<failure message="too many to list here; the JSON report has them all"/>"#;
-            self.add_own(out, &count(unlisted_failing, "more finding"), failure)?;
+            let failure = with_words("failure", "too many to list here; the JSON report has them all");
+            self.add_own(out, &count(unlisted_failing, "more finding"), &failure)?;
         }
         Ok(())
     }
 }
 
+/// GitLab shows an element's text and Jenkins its `message`, so both have the words.
+fn with_words(tag: &str, words: &str) -> String {
+    format!(r#"<{tag} message="{0}">{0}</{tag}>"#, escape(words))
+}
+
 fn test_case(attributes: &str, result: &StageResult, detailed: bool) -> String {
-    let start = format!(r#"<testcase {attributes} time="{:.3}""#, result.elapsed_ms / 1000.0);
     let verdict = result.verdict;
-    if verdict == Verdict::Reproduced {
-        format!("{start}/>\n")
-    } else if result.accepted {
-        format!("{start}><skipped message=\"{verdict}, in the baseline\"/></testcase>\n")
-    } else if !detailed {
-        format!("{start}><failure message=\"{verdict}\"/></testcase>\n")
-    } else {
-        let lines = wording::finding(result, &[], wording::SOME_DIFFERENCES);
-        let gist = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
-        let message = escape(&format!("{}: {gist}", wording::verdict(result)));
-        // GitLab shows the text and not the message, so the text must stand alone.
-        let place = format!("{}:{}", wording::sentence(&result.file), result.line);
-        let text =
-            format!("{} on {}, at {place}\n{}", wording::verdict(result), name(&result.interpreter), lines.join("\n"));
-        format!("{start}><failure type=\"{verdict}\" message=\"{message}\">{}</failure></testcase>\n", escape(&text))
+    let mut content = match verdict {
+        Verdict::Reproduced => String::new(),
+        _ if result.accepted => with_words("skipped", &format!("{verdict}, in the baseline")),
+        _ if detailed => failure(result),
+        _ => format!("<failure>{verdict}</failure>"),
+    };
+    if detailed && !result.warnings.is_empty() {
+        let warnings = result.warnings.iter().map(|warning| format!("new warning: {}", wording::sentence(warning)));
+        content += &format!("<system-err>{}</system-err>", escape(&Vec::from_iter(warnings).join("\n")));
     }
+    let start = format!(r#"<testcase {attributes} time="{:.3}""#, result.elapsed_ms / 1000.0);
+    if content.is_empty() { format!("{start}/>\n") } else { format!("{start}>{content}</testcase>\n") }
+}
+
+fn failure(result: &StageResult) -> String {
+    let lines = wording::finding(result, &[], wording::SOME_DIFFERENCES);
+    let gist = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
+    let message = escape(&format!("{}: {gist}", wording::verdict(result)));
+    // GitLab shows the text and not the message, so the text must stand alone.
+    let place = format!("{}:{}", wording::sentence(&result.file), result.line);
+    let text =
+        format!("{} on {}, at {place}\n{}", wording::verdict(result), name(&result.interpreter), lines.join("\n"));
+    format!(r#"<failure type="{}" message="{message}">{}</failure>"#, result.verdict, escape(&text))
 }
 
 /// Gives every test a name of its own.
@@ -213,7 +231,7 @@ mod tests {
             write_within(&mut xml, &report, budget)?;
             assert!(xml.len() < budget + 1000);
             let xml = String::from_utf8(xml)?;
-            Ok(["<testcase ", "<failure ", "rerun: "].map(|part| xml.matches(part).count()))
+            Ok(["<testcase ", "<failure", "rerun: "].map(|part| xml.matches(part).count()))
         };
         assert_eq!(within(100_000)?, [200, 50, 50]);
         assert!(matches!(within(18_000)?, [200, 50, 1..50]));

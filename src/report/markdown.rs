@@ -7,10 +7,11 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::markup;
+use super::columns::Columns;
+use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::wording::{self, name, sentence};
-use crate::results::Agreement;
-use crate::results::{Report, VERDICTS};
+use super::{citation, markup};
+use crate::results::{Agreement, Report, VERDICTS};
 use crate::text::{count, number};
 
 /// GitHub drops a step summary of more than 1 MiB.
@@ -18,6 +19,7 @@ pub const MAX_BYTES: usize = 1_000_000;
 /// Nobody reads more in a page without search.
 const MAX_FINDINGS: usize = 200;
 const OPEN_FINDINGS: usize = 10;
+const OPEN_STAGES: usize = 20;
 const MAX_LINES: usize = 50;
 /// Kept free for the line that says what was left out.
 const RESERVE: usize = 200;
@@ -36,12 +38,19 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
     let columns = VERDICTS.iter().map(|&verdict| (verdict.to_string(), number(summary.of(verdict))));
     let (labels, totals): (Vec<_>, Vec<_>) = columns.chain([("withheld".to_owned(), number(summary.withheld))]).unzip();
     page.add(&format!("| {} |\n|{}\n| {} |\n\n", labels.join(" | "), "--:|".repeat(labels.len()), totals.join(" | ")));
-    let facts = wording::facts(report).into_iter().map(|(label, text)| format!("{label:13}  {text}"));
+    page.add(&format!("{}\n\n", wording::legend(report).join(" ")));
+    let facts =
+        citation::facts(report, citation::MOST_INPUTS)?.into_iter().map(|(label, text)| format!("{label:13}  {text}"));
     page.add(&pre(facts.chain(report.head.notes.iter().map(|note| format!("{:13}  {}", "note", sentence(note))))));
 
     let problems = report.problems.iter().take(MAX_LINES).map(|problem| Ok(wording::problem(&problem?)));
     page.add_list("Input errors", problems.collect::<Result<_>>()?, report.problems.count());
     page.add_findings(report)?;
+    let warnings = Remarks::warnings(report, false)?;
+    let columns = Columns::new(&report.head.interpreters);
+    let lines = Vec::from_iter(warnings.entries(&columns).map(|(text, place)| format!("{text}\n  {place}")));
+    let total = lines.len() as u64 + warnings.left_out;
+    page.add_list(WARNINGS_HEADING, lines, total);
 
     let (mut accepted, mut shown) = (Vec::new(), 0);
     for outcome in report.findings(true).take(MAX_LINES) {
@@ -56,6 +65,7 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
         let stale = baseline.stale.iter().take(MAX_LINES).map(wording::stale);
         page.add_list("Stale in the baseline", stale.collect(), baseline.stale.len() as u64);
     }
+    page.add_stages(report)?;
     Ok(page.text)
 }
 
@@ -80,6 +90,24 @@ impl Page {
         if total > 0 {
             self.add(&format!("### {heading}\n\n{}", pre(lines.into_iter())));
         }
+    }
+
+    fn add_stages(&mut self, report: &Report) -> Result<()> {
+        let stages = citation::stages(report)?;
+        let (total, open) = (stages.len() as u64, if stages.len() <= OPEN_STAGES { " open" } else { "" });
+        let lines = stages.into_iter().flat_map(|stage| {
+            let heading = stage.title.map_or_else(|| stage.name.clone(), |title| format!("{}  {title}", stage.name));
+            let facts = stage.outcomes.into_iter().chain([format!("SHA-256 {}", stage.sha256)]);
+            std::iter::once(heading).chain(facts.map(|fact| format!("  {fact}")))
+        });
+        if total > 0 {
+            let summary = format!("{}, each with the digest of its source", count(total, "stage"));
+            self.add(&format!(
+                "### Stages\n\n<details{open}><summary>{summary}</summary>\n\n{}</details>\n\n",
+                pre(lines)
+            ));
+        }
+        Ok(())
     }
 
     fn add_findings(&mut self, report: &Report) -> Result<()> {

@@ -1,6 +1,9 @@
 //! Drawing only: one file or folder for each format, all from the model in `results`.
 
+mod citation;
+mod columns;
 pub mod console;
+mod contrast;
 mod drift;
 mod drift_matrix;
 mod drift_urgency;
@@ -14,6 +17,7 @@ mod markdown;
 mod markup;
 mod progress;
 pub mod record;
+mod remarks;
 pub mod score;
 mod screen;
 mod style;

@@ -54,7 +54,7 @@ impl Screen {
                 drift::write(out, report, self.verbosity == Verbosity::Verbose)?;
             }
             out.write_all(&annotations)?;
-            Ok(human::ending(out, report, self.verbosity)?)
+            human::ending(out, report, self.verbosity)
         })
     }
 }

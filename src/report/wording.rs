@@ -1,5 +1,7 @@
 //! The sentences that every format shares. All that is returned has been through `printable`.
 
+use super::contrast::Contrast;
+pub use super::contrast::excerpt;
 use crate::input::Problem;
 use crate::jobs::drift::Change;
 use crate::judge::{Difference, StageResult, Verdict};
@@ -8,8 +10,6 @@ use crate::text::{count, number, printable, shorten};
 
 /// In characters: a longer value is cut to the part that differs.
 const VALUE_WIDTH: usize = 96;
-/// How much of the equal part stays on each side of a cut.
-const VALUE_CONTEXT: usize = 20;
 /// Of a name, and of a sentence, from a record.
 const NAME_WIDTH: usize = 100;
 const SENTENCE_WIDTH: usize = 600;
@@ -171,29 +171,19 @@ fn difference(difference: &Difference, flag_change: Option<&str>) -> Vec<String>
     }
     let width = sides.iter().map(|(side, _)| side.len()).max().unwrap_or(0);
     let sides = sides.iter().map(|(side, value)| format!("  {side:width$}  {value}"));
-    std::iter::once(format!("{subject}{flag}:")).chain(sides).collect()
+    let is_pair = difference.recorded_copy.is_none() && difference.field != "sha256";
+    let carets = carets(observed, recorded).filter(|_| is_pair).map(|carets| format!("  {:width$}  {carets}", ""));
+    std::iter::once(format!("{subject}{flag}:")).chain(sides).chain(carets).collect()
 }
 
 fn differing_part(value: Option<&str>, other: Option<&str>) -> String {
-    let cut = |value| printable(&excerpt(value, other.unwrap_or_default(), VALUE_WIDTH)).into_owned();
+    let cut = |value| Contrast::of(value, other.unwrap_or_default(), VALUE_WIDTH).text();
     value.map_or_else(|| "nothing".to_owned(), cut)
 }
 
-/// `value` if it and `other` fit in `width` characters, else the part from just before they part.
-/// This alone is not made printable.
-pub fn excerpt(value: &str, other: &str, width: usize) -> String {
-    if value.chars().nth(width).is_none() && other.chars().nth(width).is_none() {
-        return value.to_owned();
-    }
-    let same = |(a, b): &(char, char)| a == b;
-    let length = value.chars().count();
-    let prefix = value.chars().zip(other.chars()).take_while(same).count();
-    let room = length.min(other.chars().count()) - prefix;
-    let suffix = value.chars().rev().zip(other.chars().rev()).take(room).take_while(same).count();
-    let start = prefix.saturating_sub(VALUE_CONTEXT);
-    let end = (length - suffix.saturating_sub(VALUE_CONTEXT)).min(start + width);
-    let part: String = value.chars().skip(start).take(end - start).collect();
-    format!("{}{part}{}", if start > 0 { "…" } else { "" }, if end < length { "…" } else { "" })
+/// A line to go under the [`differing_part`] of `value`, if the difference is easy to miss.
+fn carets(value: Option<&str>, other: Option<&str>) -> Option<String> {
+    Contrast::of(value?, other?, VALUE_WIDTH).carets()
 }
 
 /// The two interpreters that part, and then the [`origin`].
@@ -233,6 +223,8 @@ pub fn origin(change: &Change) -> Vec<String> {
         let label = format!("{}:", name(label.unwrap_or_default()));
         lines.push(format!("{margin} | {label:width$} {}", differing_part(value, other)));
     }
+    let is_long = bad.is_some_and(|value| value.len() > 30);
+    lines.extend(carets(bad, good).filter(|_| is_long).map(|carets| format!("{margin} | {:width$} {carets}", "")));
     lines
 }
 
@@ -275,7 +267,9 @@ pub fn totals(report: &Report) -> String {
         line += &format!(", {} {verdict}", number(summary.of(verdict)));
     }
     if summary.accepted > 0 {
-        line += &format!(" ({} accepted by the baseline)", count(summary.accepted, "finding"));
+        let new = Some(summary.findings() - summary.accepted).filter(|new| *new > 0);
+        let new = new.map(|new| format!(", {} not", number(new))).unwrap_or_default();
+        line += &format!(" ({} accepted by the baseline{new})", count(summary.accepted, "finding"));
     }
     if summary.withheld > 0 {
         line += &format!(", {} withheld", number(summary.withheld));
@@ -289,53 +283,15 @@ pub fn totals(report: &Report) -> String {
     line
 }
 
-/// The circumstances of a run, as labels and their text.
-pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
-    let (head, summary) = (&report.head, &report.head.summary);
-    let mut facts = Vec::new();
-    for one in &head.interpreters {
-        facts.push(("ran on", format!("{} {} ({})", one.implementation, one.version, one.path)));
-    }
-    if report.results.count() > 0 {
-        let versions = report.recorded_on.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-        facts.push(("recorded on", if versions.is_empty() { "not stated".to_owned() } else { versions }));
-    }
-    facts.push(("sandbox", if head.sandbox.is_empty() { "none".to_owned() } else { head.sandbox.join(", ") }));
-    let mut counted = |label, n, noun, rest: &str| {
-        facts.extend((n > 0).then(|| (label, format!("{}{rest}", count(n, noun)))));
-    };
-    counted("not checkable", summary.case_digests_not_checkable, "case digest", " (source digests are checked)");
-    counted("withheld", summary.withheld, "member-only stage", ", neither run nor verified");
-    counted("passed over", summary.files_passed_over, "file", " with no case");
-    counted("resumed", summary.resumed, "result", " from the journal");
-    if let Some(baseline) = &head.baseline {
-        let mut text = format!("{}: {} accepted", baseline.file, count(summary.accepted, "finding"));
-        if !baseline.stale.is_empty() {
-            text += &format!(", {}", count(baseline.stale.len() as u64, "stale entry"));
-            text += if baseline.updated { " removed" } else { " (--update-baseline removes them)" };
-        }
-        facts.push((if baseline.updated { "new baseline" } else { "baseline" }, text));
-    }
-    facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_value_is_cut_to_the_part_that_differs() {
-        let around = |middle| format!("{}{middle}{}", "é".repeat(5000), "z".repeat(5000));
-        let expected = format!("…{}OLD{}…", "é".repeat(20), "z".repeat(20));
-        assert_eq!(excerpt(&around("OLD"), &around("new!"), 96), expected);
-        assert_eq!(excerpt("[1, 2]", "[1, 3]", 96), "[1, 2]");
-    }
-
-    #[test]
-    fn a_value_that_only_grew_shows_its_end() {
-        let (short, long) = ("a".repeat(200), "a".repeat(203));
-        assert_eq!(excerpt(&short, &long, 96), format!("…{}", "a".repeat(20)));
-        assert_eq!(excerpt(&long, &short, 96), format!("…{}", "a".repeat(23)));
-        assert_eq!(excerpt("", &long, 96), "");
-    }
+/// What a newcomer needs in order to read the [`totals`], in sentences.
+pub fn legend(report: &Report) -> Vec<&'static str> {
+    let sentences = [
+        (report.results.count() > 0, "A stage is one script of a case."),
+        (report.head.compares_pythons(), "A run is one stage on one Python."),
+        (
+            report.head.summary.failed_as_recorded > 0,
+            "A stage that shows a bug is meant to fail: if it fails as recorded, it has reproduced.",
+        ),
+    ];
+    sentences.into_iter().filter_map(|(applies, sentence)| applies.then_some(sentence)).collect()
 }

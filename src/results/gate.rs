@@ -41,7 +41,7 @@ impl Gate {
             }
             Event::Problem(problem) => self.report.problems.push(&problem)?,
             Event::PassedOver { .. } => head.summary.files_passed_over += 1,
-            Event::File(_) => {}
+            Event::File(file) => self.report.inputs.push(&file.into())?,
             Event::Warning(warning) => head.note(&warning),
             Event::Python(python) => head.add_interpreter(InterpreterInfo::of(&python)),
             Event::Restart => {

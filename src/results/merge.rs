@@ -36,6 +36,7 @@ struct Part {
     results: Range<u64>,
     drift: Range<u64>,
     problems: Range<u64>,
+    inputs: Range<u64>,
 }
 
 impl Shards {
@@ -56,6 +57,7 @@ impl Shards {
         let first = &self.parts[0].head;
         let mut head = Head { shard: None, summary: first.summary.without_results(), ..first.clone() };
         for other in self.parts[1..].iter().map(|part| &part.head) {
+            head.run.occasion.join(&other.run.occasion);
             head.summary.records += other.summary.records;
             head.summary.withheld = head.summary.withheld.saturating_add(other.summary.withheld);
             let digests = &mut head.summary.case_digests_not_checkable;
@@ -76,37 +78,45 @@ impl Shards {
     /// Gives what the single run would have emitted, apart from what is in its head.
     pub fn replay(&self, mut visit: impl FnMut(Event<Output>) -> Result<()>) -> Result<()> {
         self.head().notes.into_iter().map(Event::Warning).try_for_each(&mut visit)?;
-        self.visit_problems(|problem| visit(Event::Problem(problem)))?;
+        let problems = self.parts.iter().map(|part| self.pool.problems.between(part.problems.clone()));
+        let by_place = |problem: &Problem| format!("{:?}{}", problem.line, problem.message);
+        once_each(problems, by_place, |problem| visit(Event::Problem(problem)))?;
+        let inputs = self.parts.iter().map(|part| self.pool.inputs.between(part.inputs.clone()));
+        once_each(inputs, |input| format!("{:?}", input.sha256), |input| visit(Event::File(input.into())))?;
         let results = self.parts.iter().map(|part| self.pool.results.between(part.results.clone()));
         let findings = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
         let results = interleave(results.collect(), |result| result.record_index);
         let findings = interleave(findings.collect(), |finding| finding.record_index);
         join(results, findings).try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row?)))))
     }
+}
 
-    /// Every shard reads the whole input and so meets the same problems, perhaps under another
-    /// path. Each is visited once.
-    fn visit_problems(&self, mut visit: impl FnMut(Problem) -> Result<()>) -> Result<()> {
-        let mut in_earlier_shards = BTreeSet::new();
-        for part in &self.parts {
-            let mut in_this_shard = Vec::new();
-            for problem in self.pool.problems.between(part.problems.clone()) {
-                let problem = problem?;
-                let key = (problem.line, Sha256::digest(&problem.message));
-                if !in_earlier_shards.contains(&key) {
-                    in_this_shard.push(key);
-                    visit(problem)?;
-                }
+/// Every shard reads the whole input, and so meets the same files and problems, perhaps under
+/// another path. This leaves out each item whose `key` an earlier shard had.
+fn once_each<T>(
+    shards: impl Iterator<Item = impl Iterator<Item = Result<T>>>,
+    key: impl Fn(&T) -> String,
+    mut visit: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let mut in_earlier_shards = BTreeSet::new();
+    for items in shards {
+        let mut in_this_shard = Vec::new();
+        for item in items {
+            let item = item?;
+            let key = Sha256::digest(key(&item));
+            if !in_earlier_shards.contains(&key) {
+                in_this_shard.push(key);
+                visit(item)?;
             }
-            in_earlier_shards.extend(in_this_shard);
         }
-        Ok(())
+        in_earlier_shards.extend(in_this_shard);
     }
+    Ok(())
 }
 
 impl Part {
     fn read(path: &Path, pool: &mut Report) -> Result<Self, Failure> {
-        let starts = (pool.results.end(), pool.drift.end(), pool.problems.end());
+        let starts = (pool.results.end(), pool.drift.end(), pool.problems.end(), pool.inputs.end());
         let head = read_report(BufReader::new(open_text(path).map_err(usage)?), pool)?;
         let (shard, results) = (head.shard.unwrap_or(Shard { index: 1, count: 1 }), starts.0..pool.results.end());
         let (mut counted, mut records) = (head.summary.without_results(), BTreeSet::new());
@@ -123,7 +133,8 @@ impl Part {
         };
         check().map_err(usage)?;
         let (drift, problems) = (starts.1..pool.drift.end(), starts.2..pool.problems.end());
-        Ok(Self { name: path.display().to_string(), head, shard, records, results, drift, problems })
+        let inputs = starts.3..pool.inputs.end();
+        Ok(Self { name: path.display().to_string(), head, shard, records, results, drift, problems, inputs })
     }
 
     /// What shows that `other` is from a different run, if anything does.
@@ -134,6 +145,7 @@ impl Part {
         };
         // Shards that update one file in turn each begin with different entries.
         let baseline = |head: &Head| head.baseline.as_ref().map(|one| (!one.updated).then(|| one.sha256.clone()));
+        let input = |head: &Head| (head.run.input_sha256.clone(), head.run.records_read, head.run.records_selected);
         let per_record = (a.run.python_per_record, b.run.python_per_record);
         let differences = [
             (a.run.failmap != b.run.failmap, "version of failmap"),
@@ -141,7 +153,7 @@ impl Part {
             (self.shard.count != other.shard.count, "number of shards"),
             (per_record.0 != per_record.1 || (!per_record.0 && pythons(a) != pythons(b)), "Python"),
             (a.run.options_sha256 != b.run.options_sha256 || a.sandbox.is_empty() != b.sandbox.is_empty(), "options"),
-            (a.run != b.run, "input"),
+            (input(a) != input(b), "input"),
             (baseline(a) != baseline(b), "baseline"),
         ];
         differences.into_iter().find_map(|(differs, what)| differs.then_some(what))

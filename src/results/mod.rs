@@ -8,6 +8,7 @@ mod gate;
 mod journal;
 mod merge;
 mod model;
+mod occasion;
 mod rows;
 mod spool;
 mod stored;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::occasion::{CitedFile, Occasion};
 use super::spool::Spool;
 use crate::exit::Exit;
 use crate::input::{Problem, Shard};
@@ -57,9 +58,11 @@ impl InterpreterInfo {
     }
 }
 
-/// What the shards of one run have in common.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What tells one run from another. Its shards have all but the occasion in common.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Identity {
+    #[serde(flatten)]
+    pub occasion: Occasion,
     pub failmap: String,
     pub input_sha256: String,
     pub options_sha256: String,
@@ -169,6 +172,7 @@ impl Head {
     /// For a run that is about to start.
     pub fn new(command: Command, settings: &Settings) -> Self {
         let run = Identity {
+            occasion: Occasion::now(),
             failmap: env!("CARGO_PKG_VERSION").to_owned(),
             options_sha256: settings.options_sha256(),
             python_per_record: settings.pythons.contains(&Spec::Recorded),
@@ -234,6 +238,9 @@ pub struct Report {
     pub results: Spool<StageResult>,
     pub drift: Spool<Finding>,
     pub problems: Spool<Problem>,
+    pub inputs: Spool<CitedFile>,
+    /// Whether any result has a new Python warning.
+    pub has_warnings: bool,
     /// The Python versions that made the recordings.
     pub recorded_on: BTreeSet<String>,
     /// Whether a report or the baseline could not be written.
@@ -248,6 +255,7 @@ impl Report {
     /// Results must come in input order.
     pub fn add(&mut self, result: &StageResult) -> Result<()> {
         self.head.summary.add(result);
+        self.has_warnings |= !result.warnings.is_empty();
         if let Some(version) = &result.recorded_python
             && self.recorded_on.len() < MAX_LISTED
             && !self.recorded_on.contains(version)

@@ -11,7 +11,7 @@ use crate::judge::{StageResult, Verdict};
 
 /// The interpreters that give one stage the same result.
 pub struct Agreement {
-    /// The result on the first of `interpreters`, with the finding's notes.
+    /// The result on the interpreter of the nearest change, or else on the first, with the finding's notes.
     pub result: StageResult,
     pub interpreters: Vec<String>,
     /// The changes between versions that lead to this result.
@@ -48,10 +48,19 @@ impl Report {
 impl Row {
     pub fn agreements(self) -> Vec<Agreement> {
         let mut agreements = Vec::<Agreement>::new();
+        let rank = |result: &StageResult| {
+            let mut changes = self.finding.iter().flat_map(Finding::changes);
+            changes.position(|change| change.bad == result.interpreter).unwrap_or(usize::MAX)
+        };
         for result in self.results {
             let interpreter = result.interpreter.clone();
             match agreements.iter_mut().find(|known| is_same(&known.result, &result)) {
-                Some(known) => known.interpreters.push(interpreter),
+                Some(known) => {
+                    known.interpreters.push(interpreter);
+                    if rank(&result) < rank(&known.result) {
+                        known.result = result;
+                    }
+                }
                 None => agreements.push(Agreement { result, interpreters: vec![interpreter], changes: Vec::new() }),
             }
         }

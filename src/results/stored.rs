@@ -56,6 +56,7 @@ impl<'de> Visitor<'de> for &mut ReportReader<'_> {
             match key.as_str() {
                 "results" => map.next_value_seed(ListReader { spool: &mut self.pool.results, fault })?,
                 "drift" => map.next_value_seed(ListReader { spool: &mut self.pool.drift, fault })?,
+                "inputs" => map.next_value_seed(ListReader { spool: &mut self.pool.inputs, fault })?,
                 "problems" => map.next_value_seed(ListReader { spool: &mut self.pool.problems, fault })?,
                 _ => {
                     self.fields.insert(key, map.next_value()?);

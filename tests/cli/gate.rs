@@ -1,6 +1,7 @@
 //! Gating a pipeline: what is printed, baselines, reports, shards and resuming.
 
 mod baseline;
+mod citation;
 mod console;
 mod html;
 mod merge;

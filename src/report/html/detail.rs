@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::judge::Difference;
+use crate::report::contrast::Contrast;
 use crate::report::wording::{self, name, sentence};
 use crate::results::Agreement;
 use crate::text::{printable, printable_block, shorten};
@@ -79,7 +80,7 @@ fn rows(difference: &Difference) -> Vec<(String, Option<String>, Option<String>)
     let row = |subject: String, recorded: Option<&str>| {
         let observed = difference.observed.as_deref();
         let cut = |value: Option<&str>, other: Option<&str>| {
-            Some(printable_block(&wording::excerpt(value?, other.unwrap_or_default(), VALUE_WIDTH)).into_owned())
+            Some(Contrast::of(value?, other.unwrap_or_default(), VALUE_WIDTH).text())
         };
         (subject, cut(recorded, observed), cut(observed, recorded))
     };

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::citation;
 use super::markup::escape;
 use super::wording::{self, name, sentence};
 use crate::judge::Verdict;
@@ -34,7 +35,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
         mood = if report.status() == Status::Passed { "reproduced" } else { "drifted" },
         totals = escape(&wording::totals(report)),
         tiles = tiles(report),
-        facts = facts(report),
+        facts = facts(report)?,
         lists = lists(report)?,
     )?;
     write_data(out, report)?;
@@ -51,10 +52,10 @@ fn tiles(report: &Report) -> String {
     verdicts.chain([("withheld".to_owned(), summary.withheld)]).map(tile).collect()
 }
 
-fn facts(report: &Report) -> String {
+fn facts(report: &Report) -> Result<String> {
     let notes = report.head.notes.iter().map(|note| ("note", sentence(note)));
-    let facts = wording::facts(report).into_iter().chain(notes);
-    facts.map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect()
+    let facts = citation::facts(report, citation::MOST_INPUTS)?.into_iter().chain(notes);
+    Ok(facts.map(|(label, text)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&text))).collect())
 }
 
 fn lists(report: &Report) -> Result<String> {
@@ -69,8 +70,11 @@ fn lists(report: &Report) -> Result<String> {
     let problems = report.problems.iter().take(MAX_LISTED).map(|problem| Ok(wording::problem(&problem?)));
     let stale = report.head.baseline.as_ref().map_or(&[][..], |baseline| &baseline.stale);
     let stale_items = stale.iter().take(MAX_LISTED).map(wording::stale).collect();
+    let stages = citation::stages(report)?.into_iter().map(|stage| format!("{}  {}", stage.sha256, stage.name));
+    let stages = Vec::from_iter(stages);
     Ok(list("Input errors", problems.collect::<Result<_>>()?, report.problems.count())
-        + &list("Stale in the baseline", stale_items, stale.len() as u64))
+        + &list("Stale in the baseline", stale_items, stale.len() as u64)
+        + &list("SHA-256 of each stage", stages.clone(), stages.len() as u64))
 }
 
 /// Id, title, category and outcomes. A `Word` indexes the table of strings that repeat.

@@ -25,7 +25,7 @@ fn merge(reports: &[&PathBuf]) -> Run {
 
 /// Without timings, and without the digest that only shards compute in full.
 fn comparable(mut report: Value) -> Value {
-    report["run"]["input_sha256"] = Value::Null;
+    (report["run"]["input_sha256"], report["run"]["started"]) = (Value::Null, Value::Null);
     for result in report["results"].as_array_mut().unwrap() {
         (result["elapsed_ms"], result["engine"]) = (Value::Null, Value::Null);
     }
@@ -38,7 +38,8 @@ fn merged_shards_equal_a_single_run() {
     for (extra, exit) in [(giving("last", "True"), 1), (json!({"id": "no stages"}), 2)] {
         let cases = save(&folder, "cases.jsonl", &[records(), vec![extra]].concat());
         let [a, b, c] = ["1", "2", "3"].map(|n| shard(&cases, &format!("{n}/3"), &format!("{n}.json"), &[]));
-        let (merged, single) = (merge(&[&c, &a, &b]).exits(exit), verify(&cases).run().exits(exit));
+        let single = verify(&cases).arg("--report").arg(folder.path().join("single.json")).run().exits(exit);
+        let merged = merge(&[&c, &a, &b]).exits(exit);
         assert_eq!(comparable(merged.report()), comparable(single.report()));
     }
 }

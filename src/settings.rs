@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use crate::input::Selection;
 use crate::python::Spec;
-use crate::sandbox::Limits;
+use crate::sandbox::{Limits, Project};
 
 /// The layers of the sandbox, as reports name them.
 pub const LAYERS: [&str; 3] = ["landlock", "seccomp", "rlimits"];
@@ -33,6 +34,11 @@ impl EngineKind {
 pub struct Settings {
     /// The files and folders that hold the cases. `-` is standard input.
     pub paths: Vec<PathBuf>,
+    /// The user's test files and folders, and those whose doctests are to be run.
+    pub tests: Vec<PathBuf>,
+    pub doctests: Vec<PathBuf>,
+    /// The folder that scripts and tests may read and import from.
+    pub project: Option<Arc<Project>>,
     pub selection: Selection,
     pub expected_records: Option<u64>,
     /// With none, every Python that is found is used.
@@ -56,6 +62,9 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             paths: Vec::new(),
+            tests: Vec::new(),
+            doctests: Vec::new(),
+            project: None,
             selection: Selection::default(),
             expected_records: None,
             pythons: vec![Spec::default()],
@@ -77,14 +86,25 @@ impl Settings {
         LAYERS.iter().filter(|_| self.confined).map(|&layer| layer.to_owned()).collect()
     }
 
+    pub fn has_tests(&self) -> bool {
+        !self.tests.is_empty() || !self.doctests.is_empty()
+    }
+
+    /// The limits that hold where the user sets none.
+    pub fn default_limits(&self) -> Limits {
+        if self.has_tests() { Limits::FOR_TESTS } else { Limits::DEFAULT }
+    }
+
     /// The settings that can change a result and are not at their defaults, as command-line words.
     ///
     /// Rerun commands, journal keys and the comparison of shards all come from this list.
     pub fn flags(&self) -> Vec<OsString> {
-        let defaults = Self::default().valued_flags();
+        let defaults = Self { limits: self.default_limits(), ..Self::default() }.valued_flags();
         let valued = self.valued_flags().into_iter().filter(|flag| !defaults.contains(flag));
         let valued = valued.map(|(flag, value)| (flag, value.into()));
-        let readable = self.also_readable.iter().map(|path| ("--allow-read", PathBuf::from(".").join(path).into()));
+        let project = self.project.iter().map(|project| ("--project", &project.named));
+        let readable = self.also_readable.iter().map(|path| ("--allow-read", path)).chain(project);
+        let readable = readable.map(|(flag, path)| (flag, PathBuf::from(".").join(path).components().as_path().into()));
         let switches = [("--no-sandbox", !self.confined), ("--strict", self.strict)].into_iter();
         let switches = switches.filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
         valued.chain(readable).flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect()
@@ -104,8 +124,11 @@ impl Settings {
         ]
     }
 
-    /// A digest of what the shards of one run must share: the flags, and the selection apart from the shard.
+    /// A digest of what the shards of one run must share: the flags, the selection apart from the shard,
+    /// and the project's code, wherever its copy lies.
     pub fn options_sha256(&self) -> String {
-        hex::encode(Sha256::digest(format!("{:?}", (self.flags(), self.selection.patterns()))))
+        let flags = Self { project: None, ..self.clone() }.flags();
+        let code = self.project.as_ref().filter(|_| self.selection.shard.is_some()).map(|it| it.code_sha256());
+        hex::encode(Sha256::digest(format!("{:?}{}", (flags, self.selection.patterns()), code.unwrap_or_default())))
     }
 }

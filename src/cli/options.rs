@@ -1,16 +1,18 @@
 //! The flags that several commands share, and the settings that they become.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 
 use crate::exit::{Failure, usage};
 use crate::input::{Globs, Selection, Shard};
 use crate::python::Spec;
 use crate::report::Verbosity;
-use crate::sandbox::{Limits, Size};
+use crate::sandbox::{Limits, Project, Size};
 use crate::settings::{EngineKind, Settings};
 
 #[derive(Debug, Clone, Args)]
@@ -91,6 +93,10 @@ pub struct EngineArgs {
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
 
+    /// Let scripts import from this folder and read it, apart from its hidden files
+    #[arg(long, hide = true, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(project))]
+    project: Option<Arc<Project>>,
+
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -98,13 +104,13 @@ pub struct EngineArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Limits for each script")]
 struct LimitArgs {
-    /// Wall time; fractions are allowed
-    #[arg(long, value_name = "SECONDS", default_value_t = Limits::DEFAULT.timeout.as_secs_f64(), value_parser = seconds)]
-    timeout: f64,
+    /// Wall time; fractions are allowed [default: 10, or 60 for each test]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<f64>,
 
-    /// Address space
-    #[arg(long, value_name = "SIZE", default_value_t = Limits::DEFAULT.memory)]
-    memory: Size,
+    /// Address space [default: 1G, or 4G for tests]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
 
     /// stdout and stderr together
     #[arg(long, value_name = "SIZE", default_value_t = Limits::DEFAULT.output)]
@@ -127,6 +133,10 @@ struct LimitArgs {
     max_descriptors: u64,
 }
 
+fn project(folder: PathBuf) -> Result<Arc<Project>, String> {
+    Project::open(&folder).map(Arc::new).map_err(|error| error.root_cause().to_string())
+}
+
 fn seconds(text: &str) -> Result<f64, &'static str> {
     let is_usable = |seconds: &f64| *seconds >= 0.001 && *seconds <= Limits::LONGEST_TIMEOUT.as_secs_f64();
     text.parse().ok().filter(is_usable).ok_or("expected seconds, from 0.001 up to a year")
@@ -135,10 +145,11 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 impl EngineArgs {
     pub fn apply(&self, settings: Settings) -> Settings {
         let LimitArgs { timeout, memory, max_output, max_disk, max_files, max_threads, max_descriptors } = self.limits;
+        let defaults = settings.default_limits();
         Settings {
             limits: Limits {
-                timeout: Duration::from_secs_f64(timeout),
-                memory,
+                timeout: timeout.map_or(defaults.timeout, Duration::from_secs_f64),
+                memory: memory.unwrap_or(defaults.memory),
                 output: max_output,
                 disk: max_disk,
                 files: max_files,
@@ -147,6 +158,7 @@ impl EngineArgs {
             },
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
+            project: self.project.clone(),
             engine: self.engine,
             jobs: self.jobs.map_or(settings.jobs, usize::from),
             ..settings

@@ -9,6 +9,7 @@ use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdout};
+use tokio::time::Instant;
 
 use crate::case::Text;
 use crate::sandbox::{Process, Scratch, Size};
@@ -29,6 +30,11 @@ impl Capture {
 
     pub fn overflowed(&self) -> bool {
         (self.stdout.bytes.len() + self.stderr.bytes.len()) as u64 > self.cap.0
+    }
+
+    /// When stdout last grew, or else when the capture began.
+    pub fn last_printed(&self) -> Instant {
+        self.stdout.last_read
     }
 
     /// Keeps both pipes empty, and returns only once the cap is passed. Safe to cancel.
@@ -65,11 +71,12 @@ struct Stream<Pipe> {
     pipe: Pipe,
     bytes: Vec<u8>,
     closed: bool,
+    last_read: Instant,
 }
 
 impl<Pipe: AsyncRead + AsFd + Unpin> Stream<Pipe> {
     fn new(pipe: Pipe) -> Self {
-        Self { pipe, bytes: Vec::new(), closed: false }
+        Self { pipe, bytes: Vec::new(), closed: false, last_read: Instant::now() }
     }
 
     async fn read_some(&mut self) -> io::Result<()> {
@@ -78,6 +85,7 @@ impl<Pipe: AsyncRead + AsFd + Unpin> Stream<Pipe> {
         }
         self.bytes.reserve(READ_SIZE);
         self.closed = self.pipe.read_buf(&mut self.bytes).await? == 0;
+        self.last_read = Instant::now();
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::capture::Capture;
 use super::{EngineKind, Outcome};
 use crate::case::Script;
-use crate::sandbox::{Ending, Limit, Role, Sandbox, Scratch, Size};
+use crate::sandbox::{Ending, Limit, Limits, Role, Sandbox, Scratch, Size};
 
 /// A script counts as starved if it waited for a CPU for more than this part of its time.
 const STARVED_FRACTION: u32 = 10;
@@ -20,6 +20,8 @@ const MOST_EXCUSED: u32 = 30;
 const TIMER_SLACK: Duration = Duration::from_millis(20);
 /// How Python and SQLite report a full disk or quota.
 const OUT_OF_ROOM: [&str; 3] = ["No space left on device", "Disk quota exceeded", "database or disk is full"];
+/// Room for what is printed about a million steps.
+const REPORT_OF_STEPS: Size = Size(256 << 20);
 const KILLED: i64 = -(libc::SIGKILL as i64);
 
 /// The limits that failmap enforces from outside.
@@ -46,6 +48,21 @@ pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> R
     Ok(attempt(sandbox, script, seed, role, patient).await?.0)
 }
 
+/// Runs a script of ours that prints after each step of its work. The time limit is for each step.
+#[allow(dead_code)]
+pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32) -> Result<Outcome> {
+    let Limits { timeout, output, .. } = *sandbox.limits();
+    let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MOST_EXCUSED };
+    Ok(supervise(sandbox, script, seed, Role::Script, allowance, Clock::EachStep).await?.0)
+}
+
+/// What the timeout is counted from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Clock {
+    WholeRun,
+    EachStep,
+}
+
 /// Also returns how long a script that timed out had waited for a CPU.
 pub async fn attempt(
     sandbox: &Sandbox,
@@ -54,16 +71,32 @@ pub async fn attempt(
     role: Role,
     allowance: Allowance,
 ) -> Result<(Outcome, Duration)> {
+    supervise(sandbox, script, seed, role, allowance, Clock::WholeRun).await
+}
+
+async fn supervise(
+    sandbox: &Sandbox,
+    script: &Script,
+    seed: u32,
+    role: Role,
+    allowance: Allowance,
+    clock: Clock,
+) -> Result<(Outcome, Duration)> {
     let mut process = sandbox.spawn(Scratch::with_script(script.source())?, role, seed, Stdio::null())?;
     let mut capture = Capture::new(&mut process, allowance.output)?;
     let (started, mut starved) = (Instant::now(), Duration::ZERO);
-    let deadline = |starved: Duration| started + allowance.timeout + starved.min(allowance.excused);
+    let mut counted_from = started;
     let ending = loop {
+        let deadline = move |starved: Duration| counted_from + allowance.timeout + starved.min(allowance.excused);
         tokio::select! {
             // A script that ended while failmap itself was held up did not time out.
             biased;
             ending = process.wait() => break ending?,
             () = sleep_until(deadline(starved)) => {
+                if clock == Clock::EachStep && capture.last_printed() > counted_from {
+                    counted_from = capture.last_printed();
+                    continue;
+                }
                 // While failmap itself is stopped or starved, a script waits for it.
                 starved = process.time_starved().max(starved + deadline(starved).elapsed().saturating_sub(TIMER_SLACK));
                 if Instant::now() >= deadline(starved) {

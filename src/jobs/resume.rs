@@ -57,7 +57,9 @@ impl Resume {
         *environments.entry(python.label.clone()).or_insert_with(|| {
             let build = (env!("CARGO_PKG_VERSION"), &python.label, &python.path, &python.build);
             let mut digest = Sha256::new_with_prefix(format!("{:?}", (build, settings.flags(), settings.list_checks)));
-            let trees = python.readable.iter().chain(&python.library_path).chain(&settings.also_readable);
+            let project = settings.project.iter().flat_map(|project| project.readable());
+            let trees =
+                python.readable.iter().chain(&python.library_path).chain(&settings.also_readable).chain(project);
             let mut trees: Vec<PathBuf> = trees.filter_map(|tree| tree.canonicalize().ok()).collect();
             trees.sort();
             trees.dedup_by(|inner, outer| inner.starts_with(outer));

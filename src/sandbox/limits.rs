@@ -64,6 +64,9 @@ impl Limits {
         descriptors: 1024,
     };
 
+    /// One process runs a whole test suite, and the time limit is for each test.
+    pub const FOR_TESTS: Self = Self { timeout: Duration::from_secs(60), memory: Size(4 << 30), ..Self::DEFAULT };
+
     /// Names a limit, its value and the flag that changes it.
     pub fn describe(&self, limit: Limit) -> String {
         match limit {

@@ -12,6 +12,7 @@ mod inherited;
 mod limits;
 mod offspring;
 mod process;
+mod project;
 mod room;
 mod scratch;
 mod tree;
@@ -32,6 +33,7 @@ pub use limits::{Limit, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
 pub use process::{Ending, Process};
+pub use project::Project;
 pub use scratch::{SCRIPT_NAME, Scratch};
 
 use crate::python::Interpreter;
@@ -52,6 +54,7 @@ pub struct Sandbox {
     python: Arc<Interpreter>,
     limits: Limits,
     confinement: Option<Arc<os::Confinement>>,
+    project: Option<Arc<Project>>,
 }
 
 impl Sandbox {
@@ -60,12 +63,27 @@ impl Sandbox {
         let limits = inherited::within_hard_limits(limits);
         let readable = [also_readable, &python.readable, &python.library_path].concat();
         let confinement = os::Confinement::new(&python, limits, &readable)?;
-        Ok(Self { python, limits, confinement: Some(Arc::new(confinement)) })
+        Ok(Self { python, limits, confinement: Some(Arc::new(confinement)), project: None })
     }
 
     /// Keeps the fixed environment and the scratch folder, and nothing else.
     pub fn unconfined(python: Arc<Interpreter>, limits: Limits) -> Self {
-        Self { python, limits, confinement: None }
+        Self { python, limits, confinement: None, project: None }
+    }
+
+    /// Lets scripts import from `project` and read it. No process may have been left running.
+    #[allow(dead_code)]
+    pub fn open_project(&mut self, project: Arc<Project>) -> Result<()> {
+        if let Some(confinement) = &mut self.confinement {
+            Arc::get_mut(confinement).context("the sandbox is in use")?.open_project(Arc::clone(&project));
+        }
+        self.project = Some(project);
+        Ok(())
+    }
+
+    #[allow(dead_code)]
+    pub fn project(&self) -> Option<&Arc<Project>> {
+        self.project.as_ref()
     }
 
     pub fn python(&self) -> &Arc<Interpreter> {
@@ -107,6 +125,9 @@ impl Sandbox {
             // glibc would reserve 64 MiB of the memory limit for each thread.
             ("MALLOC_ARENA_MAX", "1"),
         ]);
+        if let Some(project) = &self.project {
+            command.env("PYTHONPATH", std::env::join_paths(project.import_path())?);
+        }
         if !self.python.library_path.is_empty() {
             command.env("LD_LIBRARY_PATH", std::env::join_paths(&self.python.library_path)?);
         }

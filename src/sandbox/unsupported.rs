@@ -37,6 +37,10 @@ impl Confinement {
         match Support::detect()? {}
     }
 
+    pub fn open_project(&mut self, _: std::sync::Arc<super::Project>) {
+        match *self {}
+    }
+
     pub fn apply(&self, _: &mut Command, _: &Scratch, _: Role) -> Result<Handover> {
         match *self {}
     }

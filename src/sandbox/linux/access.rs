@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use landlock::{
@@ -11,7 +12,7 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 
 use crate::python::Interpreter;
-use crate::sandbox::{Role, Scratch};
+use crate::sandbox::{Project, Role, Scratch};
 
 /// Shared libraries, and the data that the standard library consults.
 #[rustfmt::skip]
@@ -48,13 +49,14 @@ struct Grant {
 pub struct FileAccess {
     abi: ABI,
     grants: Vec<Grant>,
+    pub project: Option<Arc<Project>>,
     pub needs_memory_map: bool,
 }
 
 impl FileAccess {
     pub fn new(abi: i32, python: &Interpreter, readable: &[PathBuf]) -> Result<Self> {
         let needs_memory_map = (python.version.major, python.version.minor) >= (3, 14);
-        let mut access = Self { abi: abi.into(), grants: Vec::new(), needs_memory_map };
+        let mut access = Self { abi: abi.into(), grants: Vec::new(), project: None, needs_memory_map };
         let read = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::IoctlDev;
         let nix = python.path.canonicalize()?.starts_with(NIX_STORE).then_some(NIX_STORE);
         let processor = PROCESSOR.iter().filter(|_| !python.is_cpython());
@@ -87,7 +89,12 @@ impl FileAccess {
     /// Whether a grant covers `path`, which must be free of symbolic links.
     pub fn permits(&self, path: &Path, rights: impl Into<BitFlags<AccessFs>>) -> bool {
         let rights = rights.into();
+        let in_project = |project: &Arc<Project>| {
+            rights == AccessFs::ReadDir && path.starts_with(&project.root)
+                || rights == AccessFs::ReadFile && project.may_read(path)
+        };
         self.grants.iter().any(|grant| grant.rights.contains(rights) && path.starts_with(&grant.path))
+            || self.project.as_ref().is_some_and(in_project)
     }
 
     pub fn ruleset(&self, scratch: &Scratch, role: Role) -> Result<OwnedFd> {
@@ -102,6 +109,14 @@ impl FileAccess {
         let mut ruleset = ruleset.create()?;
         for grant in &self.grants {
             ruleset = ruleset.add_rule(PathBeneath::new(&grant.handle, grant.rights))?;
+        }
+        if let Some(project) = &self.project {
+            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(&project.root)?, AccessFs::ReadDir))?;
+            // They are opened one at a time, as there may be more of them than descriptors. Some may be gone by now.
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            for handle in project.readable().iter().flat_map(|path| rustix::fs::open(path, flags, Mode::empty())) {
+                ruleset = ruleset.add_rule(PathBeneath::new(handle, AccessFs::ReadFile))?;
+            }
         }
         let own = match role {
             Role::Template => AccessFs::ReadFile | AccessFs::ReadDir,

@@ -19,7 +19,7 @@ use super::filter::Filter;
 use super::listener::{self, Listener};
 use super::{Supervisor, Support};
 use crate::python::Interpreter;
-use crate::sandbox::{Limits, Role, Scratch};
+use crate::sandbox::{Limits, Project, Role, Scratch};
 
 /// All that is the same for every script of one interpreter.
 pub struct Confinement {
@@ -48,6 +48,10 @@ impl Confinement {
             watched_filter: filter(if support.has_listener() { Role::Watched } else { Role::Script })?,
             template_filter: filter(Role::Template)?,
         })
+    }
+
+    pub fn open_project(&mut self, project: Arc<Project>) {
+        self.access.project = Some(project);
     }
 
     /// Makes `command` confine itself when spawned. Its arguments and environment must be final.

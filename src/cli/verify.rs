@@ -80,9 +80,17 @@ impl JudgingArgs {
         count_stages_aside(&settings, &console);
 
         let allowance = if self.output.describes_stages() { TextAllowance::full() } else { TextAllowance::default() };
-        let job = Verify { settings: settings.clone(), compare, resume: outputs.resume.clone(), allowance };
+        let job = Verify {
+            settings: settings.clone(),
+            compare,
+            resume: outputs.resume.clone(),
+            allowance,
+            ..Verify::default()
+        };
+        // A run that starts again seeks the evidence of its causes again.
+        let new_job = || Verify { explainer: Default::default(), ..job.clone() };
         let consume = |event, console: &mut Console| outputs.take(event, console);
-        let cut_short = drive::run(&settings, &Cases::new(&settings), || job.clone(), &mut console, consume)?;
+        let cut_short = drive::run(&settings, &Cases::new(&settings), new_job, &mut console, consume)?;
         let concluded = outputs.conclude(&console);
         cut_short.map_or(concluded, Ok).map_err(Failure::from)
     }

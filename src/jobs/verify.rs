@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::drift::{self, Finding};
+use super::drift::{self, Explainer, Finding};
 use super::rerun;
 use super::resume::Resume;
 use crate::case::{Case, Recording};
@@ -29,7 +29,7 @@ pub enum Compare {
     Nothing,
     /// Find the versions between which it changes.
     Versions,
-    /// Also trace it, to find the line.
+    /// Also trace it, to find the line and the cause.
     Lines,
 }
 
@@ -39,6 +39,7 @@ pub struct Verify {
     pub compare: Compare,
     pub resume: Option<Arc<Resume>>,
     pub allowance: TextAllowance,
+    pub explainer: Arc<Explainer>,
 }
 
 /// One stage: its result on each interpreter, and what `drift` found out about it.
@@ -109,7 +110,8 @@ impl Job for Verify {
         }
         let finding = match self.compare {
             Compare::Nothing => None,
-            compare => drift::examine(case, stage, &engines, &results, compare == Compare::Lines).await?,
+            Compare::Versions => drift::examine(case, stage, &engines, &results, None).await?,
+            Compare::Lines => drift::examine(case, stage, &engines, &results, Some(&self.explainer)).await?,
         };
         Ok(Output::Row(Box::new(Row { results, finding })))
     }

@@ -1,10 +1,11 @@
-//! The human report of `failmap drift`: findings by urgency and cause, then the overview.
+//! The human report of `failmap drift`: the causes, the findings that have none, and then the overview.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::Result;
 
+use super::causes;
 use super::columns::Columns;
 use super::drift_matrix::Overview;
 use super::drift_urgency::{Urgency, is_alike};
@@ -13,12 +14,13 @@ use super::wording::{self, name, sentence};
 use crate::jobs::drift::{Change, Finding};
 use crate::jobs::verify::Row;
 use crate::judge::{StageResult, Verdict};
-use crate::results::Report;
-use crate::text::{count, printable};
+use crate::results::{Cause, Report};
+use crate::text::{count, number};
 
-/// Without `--verbose`: how many causes each section shows, and how many stages each cause lists.
-const MOST_CAUSES: usize = 200;
-const MOST_STAGES: usize = 20;
+/// Without `--verbose`: how many causes, or stages of a section, are shown in full, and how many
+/// further stages a cause lists.
+const MOST_BLOCKS: usize = 200;
+const MOST_STAGES: usize = 10;
 
 impl Row {
     /// The results that did not reproduce, alike ones together. Each group starts with the result
@@ -60,95 +62,133 @@ impl Row {
     }
 }
 
-/// The stages that share a cause: the first in full, and a line or two for each of the rest.
-struct Group {
-    block: String,
-    cause: String,
-    others: Vec<String>,
-    size: u64,
+/// What is shown of one cause's stages: the most urgent in full, and a line for each of the next few.
+#[derive(Default)]
+struct Examples {
+    /// With `--verbose`, all of them.
+    blocks: Vec<String>,
+    /// The urgency of the one that is shown in full, and its place among `lines`.
+    shown: Option<(Urgency, usize)>,
+    lines: Vec<String>,
+    now_passing: u64,
 }
 
+impl Examples {
+    fn add(&mut self, row: &Row, change: &Change, columns: &Columns, verbose: bool) {
+        let Some(result) = row.results.iter().find(|result| result.interpreter == change.bad) else { return };
+        self.now_passing += u64::from(result.turned_to_passing() == Some(true));
+        if verbose {
+            return self.blocks.push(block(row, columns, verbose));
+        }
+        if self.shown.is_none_or(|(urgency, _)| row.urgency() < urgency) {
+            (self.blocks, self.shown) = (vec![block(row, columns, verbose)], Some((row.urgency(), self.lines.len())));
+        }
+        if self.lines.len() <= MOST_STAGES {
+            let file = change.file.as_deref().map(|file| format!(" of {}", name(file))).unwrap_or_default();
+            let line = change.line.map(|line| format!(", line {line}{file}")).unwrap_or_default();
+            self.lines.push(format!("{}{line}{}", row.name(), if result.accepted { " (accepted)" } else { "" }));
+        }
+    }
+
+    fn write(&self, out: &mut dyn Write, rank: usize, cause: &Cause) -> Result<()> {
+        writeln!(out, "{BAD}CAUSE {rank}{BAD:#}  {BOLD}{}{BOLD:#}", sentence(&cause.title))?;
+        let now_failing = cause.stages.iter().filter(|stage| stage.now_fails).count() as u64;
+        let mut facts = vec![causes::versions(cause), count(cause.stages.len() as u64, "stage")];
+        for (stages, before, now) in [(now_failing, "passed", "fail"), (self.now_passing, "failed", "pass")] {
+            let ending = if stages > 1 {
+                ""
+            } else if now == "pass" {
+                "es"
+            } else {
+                "s"
+            };
+            facts
+                .extend((stages > 0).then(|| format!("{} {before} as recorded and now {now}{ending}", number(stages))));
+        }
+        writeln!(out, "  {}", facts.join("; "))?;
+        causes::evidence(cause).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        causes::links(cause).try_for_each(|line| writeln!(out, "  {DIM}{line}{DIM:#}"))?;
+        self.blocks.iter().try_for_each(|block| write!(out, "\n{block}"))?;
+        let others = self.lines.iter().enumerate().filter(|&(place, _)| self.shown.is_none_or(|(_, it)| it != place));
+        let mut listed = self.blocks.len();
+        for (index, (_, line)) in others.take(MOST_STAGES).enumerate() {
+            writeln!(out, "  {} {line}", if index == 0 { "also:" } else { "     " })?;
+            listed += 1;
+        }
+        if let unlisted @ 1.. = cause.stages.len().saturating_sub(listed) {
+            writeln!(out, "        -v lists {}", count(unlisted as u64, "more stage"))?;
+        }
+        Ok(writeln!(out)?)
+    }
+}
+
+/// The stages of one urgency that are not shown under a cause.
 #[derive(Default)]
 struct Section {
-    groups: Vec<Group>,
-    by_cause: BTreeMap<(String, String), usize>,
+    blocks: Vec<String>,
     stages: u64,
-    left_out: u64,
 }
 
 impl Section {
     fn add(&mut self, row: &Row, columns: &Columns, verbose: bool) {
         self.stages += 1;
-        let outcomes = row.outcomes();
-        let Some(&shown) = outcomes.first().and_then(|outcome| outcome.first()) else { return };
-        if shown.accepted && !verbose {
-            self.left_out += 1;
-            return;
-        }
-        let change = row.change_to(shown);
-        // Two stages share a cause only if they also part on the same versions.
-        let key = change.and_then(|change| Some((change.cause.clone()?, row.versions(columns))));
-        let key = key.filter(|_| !verbose);
-        if let Some(&known) = key.as_ref().and_then(|key| self.by_cause.get(key)) {
-            let group = &mut self.groups[known];
-            group.size += 1;
-            if group.others.len() < MOST_STAGES {
-                group.others.push(brief(row, shown, change));
-            }
-        } else if verbose || self.groups.len() < MOST_CAUSES {
-            let cause = key.as_ref().map(|(cause, _)| sentence(cause)).unwrap_or_default();
-            self.by_cause.extend(key.map(|key| (key, self.groups.len())));
-            self.groups.push(Group {
-                block: block(row, &outcomes, columns, verbose),
-                cause,
-                others: Vec::new(),
-                size: 1,
-            });
-        } else {
-            self.left_out += 1;
+        if verbose || (row.urgency() != Urgency::Accepted && self.blocks.len() < MOST_BLOCKS) {
+            self.blocks.push(block(row, columns, verbose));
         }
     }
 
-    fn write(mut self, out: &mut dyn Write, urgency: Urgency) -> Result<()> {
+    fn write(&self, out: &mut dyn Write, urgency: Urgency) -> Result<()> {
         writeln!(out, "{BOLD}{}{BOLD:#} ({})\n", urgency.heading(), count(self.stages, "stage"))?;
-        self.groups.sort_by_key(|group| std::cmp::Reverse(group.size));
-        for Group { block, cause, others, size } in &self.groups {
-            write!(out, "{block}")?;
-            if *size > 1 {
-                writeln!(out, "  {BOLD}same cause in {}:{BOLD:#} {cause}", count(size - 1, "more stage"))?;
-                others.iter().try_for_each(|other| write!(out, "{other}"))?;
-            }
-            if let unlisted @ 1.. = size - 1 - others.len() as u64 {
-                writeln!(out, "    -v lists {}", count(unlisted, "more stage"))?;
-            }
-            writeln!(out)?;
-        }
-        if self.left_out > 0 {
-            let noun = if self.groups.is_empty() { "stage" } else { "more stage" };
-            writeln!(out, "  -v lists {}\n", count(self.left_out, noun))?;
+        self.blocks.iter().try_for_each(|block| writeln!(out, "{block}"))?;
+        if let left_out @ 1.. = self.stages - self.blocks.len() as u64 {
+            let noun = if self.blocks.is_empty() { "stage" } else { "more stage" };
+            writeln!(out, "  -v lists {}\n", count(left_out, noun))?;
         }
         Ok(())
     }
 }
 
-/// Everything but the summary, in one pass over the results.
+/// Everything but the summary.
 pub fn write(out: &mut dyn Write, report: &Report, verbose: bool) -> Result<()> {
     let columns = Columns::new(&report.head.interpreters);
+    let mut causes = report.causes()?;
+    causes.retain(|cause| cause.unaccepted() > 0);
+    let in_full = &causes[..if verbose { causes.len() } else { causes.len().min(MOST_BLOCKS) }];
+    let ranks: HashMap<&str, usize> = causes.iter().enumerate().map(|(rank, cause)| (&*cause.id, rank)).collect();
+    let mut examples: Vec<Examples> = in_full.iter().map(|_| Examples::default()).collect();
     let mut overview = Overview::new(&columns, verbose);
     let mut sections = BTreeMap::<Urgency, Section>::new();
     for row in report.rows() {
         let row = row?;
         overview.add(&row);
-        if row.urgency() != Urgency::Reproduced {
+        let mut has_cause = false;
+        for (&rank, change) in row.changes().filter_map(|it| Some((ranks.get(it.cause_id.as_deref()?)?, it))) {
+            has_cause = true;
+            examples.get_mut(rank).into_iter().for_each(|examples| examples.add(&row, change, &columns, verbose));
+        }
+        if !has_cause && row.urgency() != Urgency::Reproduced {
             sections.entry(row.urgency()).or_default().add(&row, &columns, verbose);
         }
+    }
+    if !causes.is_empty() {
+        writeln!(out, "{BOLD}Causes, worst first{BOLD:#}\n")?;
+        let table = causes::table(&causes, if verbose { usize::MAX } else { causes::SOME_CAUSES });
+        table.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        writeln!(out)?;
+    }
+    for (index, (examples, cause)) in examples.iter().zip(in_full).enumerate() {
+        examples.write(out, index + 1, cause)?;
+    }
+    if causes.len() > in_full.len() {
+        writeln!(out, "-v lists {}\n", count((causes.len() - in_full.len()) as u64, "more cause"))?;
     }
     sections.into_iter().try_for_each(|(urgency, section)| section.write(out, urgency))?;
     Ok(overview.write(out)?)
 }
 
-fn block(row: &Row, outcomes: &[Vec<&StageResult>], columns: &Columns, verbose: bool) -> String {
-    let first = outcomes[0][0];
+fn block(row: &Row, columns: &Columns, verbose: bool) -> String {
+    let outcomes = row.outcomes();
+    let Some(first) = outcomes.first().map(|outcome| outcome[0]) else { return String::new() };
     let style = if first.accepted || matches!(first.verdict, Verdict::Flaky | Verdict::Aborted) { WARN } else { BAD };
     let title = first.title.as_deref().map(|title| format!("  {}", name(title))).unwrap_or_default();
     let verdict = first.verdict.to_string().to_uppercase();
@@ -176,11 +216,4 @@ fn block(row: &Row, outcomes: &[Vec<&StageResult>], columns: &Columns, verbose: 
         }
     }
     text
-}
-
-fn brief(row: &Row, shown: &StageResult, change: Option<&Change>) -> String {
-    let line = change.and_then(|change| change.line).map(|line| format!(", line {line}")).unwrap_or_default();
-    let rerun =
-        shown.context.as_ref().map(|context| format!("      {DIM}rerun: {}{DIM:#}\n", printable(&context.rerun)));
-    format!("    {}{line}\n{}", row.name(), rerun.unwrap_or_default())
 }

@@ -9,6 +9,7 @@ use crate::judge::{StageResult, Verdict};
 pub enum Urgency {
     FixedFails,
     BrokenPasses,
+    StartsToFail,
     Changed,
     DiffersWhereRecorded,
     Inconclusive,
@@ -21,6 +22,7 @@ impl Urgency {
         match self {
             Self::FixedFails => "A `fixed` stage now fails",
             Self::BrokenPasses => "A `broken` stage now passes",
+            Self::StartsToFail => "A stage that passed now fails",
             Self::Changed => "Changed results",
             Self::DiffersWhereRecorded => "Differs on the version that recorded it",
             Self::Inconclusive => "No claim about drift",
@@ -36,18 +38,15 @@ impl Row {
 
     pub fn urgency(&self) -> Urgency {
         let is_no_upgrade = self.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
-        let of = |result: &StageResult| {
-            let is_overall = |field: &str| ["exit_code", "passed"].contains(&field);
-            let flipped = result.differences.iter().any(|one| one.check.is_none() && is_overall(&one.field));
-            match (result.verdict, result.stage.as_str(), result.exit_code == Some(0)) {
-                (Verdict::Reproduced, ..) => Urgency::Reproduced,
-                _ if result.accepted => Urgency::Accepted,
-                (Verdict::Drifted, "fixed", false) if flipped => Urgency::FixedFails,
-                (Verdict::Drifted, "broken", true) if flipped => Urgency::BrokenPasses,
-                (Verdict::Drifted, ..) if is_no_upgrade => Urgency::DiffersWhereRecorded,
-                (Verdict::Drifted, ..) => Urgency::Changed,
-                _ => Urgency::Inconclusive,
-            }
+        let of = |result: &StageResult| match (result.verdict, result.stage.as_str(), result.turned_to_passing()) {
+            (Verdict::Reproduced, ..) => Urgency::Reproduced,
+            _ if result.accepted => Urgency::Accepted,
+            (Verdict::Drifted, "fixed", Some(false)) => Urgency::FixedFails,
+            (Verdict::Drifted, "broken", Some(true)) => Urgency::BrokenPasses,
+            (Verdict::Drifted, ..) if is_no_upgrade => Urgency::DiffersWhereRecorded,
+            (Verdict::Drifted, _, Some(false)) => Urgency::StartsToFail,
+            (Verdict::Drifted, ..) => Urgency::Changed,
+            _ => Urgency::Inconclusive,
         };
         self.results.iter().map(of).min().unwrap_or(Urgency::Reproduced)
     }

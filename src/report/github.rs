@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::markdown;
 use super::wording::{self, name};
+use super::{causes, markdown};
 use crate::results::Report;
 use crate::text::{count, printable, shorten};
 
 /// GitHub shows this many errors for a step, and 4,096 characters of each.
 const MAX_ERRORS: usize = 10;
+/// It shows as many notices, and one is kept for the errors that were left out.
+const MAX_CAUSES: usize = 9;
 const MAX_MESSAGE_BYTES: usize = 3000;
 const MAX_PATH_CHARS: usize = 300;
 
@@ -46,6 +48,10 @@ impl GitHub {
             let message = format!("{title}\n{}", wording::agreement(&outcome).join("\n"));
             Ok((outcome.interpreters.len() as u64, command("error", &properties, &message)))
         });
+        for (index, cause) in report.causes()?.iter().filter(|one| one.unaccepted() > 0).take(MAX_CAUSES).enumerate() {
+            let title = property(&format!("Cause {}: {}", index + 1, name(&cause.title)));
+            writeln!(out, "{}", command("notice", &format!("title={title}"), &causes::in_full(cause).join("\n")))?;
+        }
         let mut left = report.problems.count() + summary.findings() - summary.accepted;
         for error in problems.chain(findings).take(MAX_ERRORS) {
             let (covers, line) = error?;

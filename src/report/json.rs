@@ -21,7 +21,12 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     out.write_all(b",\n  \"problems\": ")?;
     report.problems.write_array(out)?;
     if report.head.command == Command::Drift {
-        out.write_all(b",\n  \"drift\": ")?;
+        out.write_all(b",\n  \"causes\": [")?;
+        for (index, cause) in report.causes()?.iter().enumerate() {
+            out.write_all(if index == 0 { b"\n    " } else { b",\n    " })?;
+            serde_json::to_writer(&mut *out, cause).map_err(std::io::Error::from)?;
+        }
+        out.write_all(b"],\n  \"drift\": ")?;
         report.drift.write_array(out)?;
     }
     out.write_all(b",\n  \"results\": ")?;

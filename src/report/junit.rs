@@ -9,9 +9,10 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
 
-use super::citation;
 use super::markup::escape;
 use super::wording::{self, name};
+use super::{causes, citation};
+use crate::jobs::drift::Change;
 use crate::judge::{StageResult, Verdict};
 use crate::results::Report;
 use crate::results::SpoolFault;
@@ -20,6 +21,7 @@ use crate::text::{count, shorten};
 /// For the tests of stages. The rest of 30 MB is for input errors and the frame.
 const BUDGET: usize = 28_000_000;
 const MAX_PROBLEMS: usize = 100;
+const MAX_CAUSES: usize = 50;
 
 pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     write_within(out, report, BUDGET)
@@ -47,12 +49,16 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
     let notes = report.head.notes.iter().map(|note| ("note", wording::sentence(note)));
     let stages = citation::stages(report)?;
     let stages = stages.iter().map(|stage| ("stage", format!("{} (SHA-256 {})", stage.name, stage.sha256)));
+    let causes = report.causes()?;
+    let causes = causes.iter().take(MAX_CAUSES).map(|cause| ("cause", causes::in_full(cause).join("\n")));
     // Readers keep properties in a map, where a repeated name would hide the one before it.
     let mut uses = HashMap::new();
-    for (label, text) in citation::facts(report, citation::MOST_INPUTS)?.into_iter().chain(notes).chain(stages) {
+    for (label, text) in
+        citation::facts(report, citation::MOST_INPUTS)?.into_iter().chain(notes).chain(causes).chain(stages)
+    {
         let uses = *uses.entry(label).and_modify(|uses| *uses += 1).or_insert(1);
         let label = if uses == 1 { label.to_owned() } else { format!("{label} #{uses}") };
-        writeln!(out, r#"<property name="{label}" value="{}"/>"#, escape(&text))?;
+        writeln!(out, r#"<property name="{label}" value="{}"/>"#, escape(&text).replace('\n', "&#10;"))?;
     }
     writeln!(out, "</properties>")?;
     body.rewind()?;
@@ -100,7 +106,7 @@ impl Suite {
         let mut names = TestNames::new(report);
         for result in report.results() {
             let result = result?;
-            let bytes = test_case(&names.attributes(&result), &result, false).len();
+            let bytes = test_case(&names.attributes(&result), &result, None).len();
             *if result.fails_run() { &mut failing_bytes } else { &mut passing_bytes } += bytes;
         }
         let lists_passing = passing_bytes + failing_bytes <= budget;
@@ -108,17 +114,17 @@ impl Suite {
 
         let (mut left, mut unlisted_passing, mut unlisted_failing) = (budget, 0, 0);
         let mut names = TestNames::new(report);
-        for result in report.results() {
-            let result = result?;
+        for explained in explained_results(report) {
+            let (result, changes) = explained?;
             self.seconds += result.elapsed_ms / 1000.0;
             let attributes = names.attributes(&result);
-            let mut xml = test_case(&attributes, &result, false);
+            let mut xml = test_case(&attributes, &result, None);
             if xml.len() > left || !(lists_passing || result.fails_run()) {
                 *if result.fails_run() { &mut unlisted_failing } else { &mut unlisted_passing } += 1;
                 continue;
             }
             if (result.fails_run() || !result.warnings.is_empty()) && spare > 0 {
-                let detailed = test_case(&attributes, &result, true);
+                let detailed = test_case(&attributes, &result, Some(&changes));
                 if let Some(rest) = (spare + xml.len()).checked_sub(detailed.len()) {
                     (spare, xml) = (rest, detailed);
                 }
@@ -146,15 +152,33 @@ fn with_words(tag: &str, words: &str) -> String {
     format!(r#"<{tag} message="{0}">{0}</{tag}>"#, escape(words))
 }
 
-fn test_case(attributes: &str, result: &StageResult, detailed: bool) -> String {
+/// Each result, with the changes between versions that lead to it.
+fn explained_results(report: &Report) -> impl Iterator<Item = Result<(StageResult, Vec<Change>)>> {
+    report.rows().flat_map(|row| {
+        let row = match row {
+            Ok(row) => row,
+            Err(error) => return vec![Err(error)],
+        };
+        let results = row.results.clone();
+        let agreements = row.agreements();
+        let explain = |result: StageResult| {
+            let agreement = agreements.iter().find(|one| one.interpreters.contains(&result.interpreter));
+            Ok((result, agreement.map(|one| one.changes.clone()).unwrap_or_default()))
+        };
+        results.into_iter().map(explain).collect()
+    })
+}
+
+/// With `details` it tells all that is known of the result.
+fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>) -> String {
     let verdict = result.verdict;
     let mut content = match verdict {
         Verdict::Reproduced => String::new(),
         _ if result.accepted => with_words("skipped", &format!("{verdict}, in the baseline")),
-        _ if detailed => failure(result),
+        _ if let Some(changes) = details => failure(result, changes),
         _ => format!("<failure>{verdict}</failure>"),
     };
-    if detailed && !result.warnings.is_empty() {
+    if details.is_some() && !result.warnings.is_empty() {
         let warnings = result.warnings.iter().map(|warning| format!("new warning: {}", wording::sentence(warning)));
         content += &format!("<system-err>{}</system-err>", escape(&Vec::from_iter(warnings).join("\n")));
     }
@@ -162,8 +186,8 @@ fn test_case(attributes: &str, result: &StageResult, detailed: bool) -> String {
     if content.is_empty() { format!("{start}/>\n") } else { format!("{start}>{content}</testcase>\n") }
 }
 
-fn failure(result: &StageResult) -> String {
-    let lines = wording::finding(result, &[], wording::SOME_DIFFERENCES);
+fn failure(result: &StageResult, changes: &[Change]) -> String {
+    let lines = wording::finding(result, changes, wording::SOME_DIFFERENCES);
     let gist = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
     let message = escape(&format!("{}: {gist}", wording::verdict(result)));
     // GitLab shows the text and not the message, so the text must stand alone.

@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::columns::Columns;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::wording::{self, name, sentence};
-use super::{citation, markup};
+use super::{causes, citation, markup};
+use crate::jobs::drift::Evidence;
 use crate::results::{Agreement, Report, VERDICTS};
 use crate::text::{count, number};
 
@@ -19,6 +20,7 @@ pub const MAX_BYTES: usize = 1_000_000;
 /// Nobody reads more in a page without search.
 const MAX_FINDINGS: usize = 200;
 const OPEN_FINDINGS: usize = 10;
+const OPEN_CAUSES: usize = 5;
 const OPEN_STAGES: usize = 20;
 const MAX_LINES: usize = 50;
 /// Kept free for the line that says what was left out.
@@ -45,6 +47,7 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
 
     let problems = report.problems.iter().take(MAX_LINES).map(|problem| Ok(wording::problem(&problem?)));
     page.add_list("Input errors", problems.collect::<Result<_>>()?, report.problems.count());
+    page.add_causes(report)?;
     page.add_findings(report)?;
     let warnings = Remarks::warnings(report, false)?;
     let columns = Columns::new(&report.head.interpreters);
@@ -110,6 +113,25 @@ impl Page {
         Ok(())
     }
 
+    fn add_causes(&mut self, report: &Report) -> Result<()> {
+        let all = report.causes()?;
+        if all.is_empty() || !self.add(&format!("### Causes\n\n{}", pre(causes::table(&all, MAX_LINES).into_iter()))) {
+            return Ok(());
+        }
+        for (index, cause) in all.iter().take(MAX_LINES).enumerate() {
+            let facts = [causes::versions(cause), causes::stages(cause)];
+            let body = pre(facts.into_iter().chain(causes::evidence(cause)));
+            let links: Vec<String> = cause.evidence.links.iter().map(|link| anchor(link)).collect();
+            let links = if links.is_empty() { String::new() } else { format!("<p>{}</p>\n\n", links.join("<br>")) };
+            let (open, title) = (if index < OPEN_CAUSES { " open" } else { "" }, escape(&sentence(&cause.title)));
+            let summary = format!("<summary><b>{}.</b> <code>{title}</code></summary>", index + 1);
+            if !self.add(&format!("<details{open}>{summary}\n\n{body}{links}</details>\n\n")) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn add_findings(&mut self, report: &Report) -> Result<()> {
         let mut left = report.head.summary.findings() - report.head.summary.accepted;
         if left > 0 {
@@ -142,6 +164,16 @@ fn finding(outcome: &Agreement, open: bool) -> String {
         escape(&name(&result.stage)),
         escape(&name(&outcome.interpreters.join(", "))),
     )
+}
+
+/// A merged report could hold any text as a link, so only Python's own sites are linked to.
+fn anchor(link: &str) -> String {
+    let text = markup::escape(&sentence(link));
+    if Evidence::is_python_link(link) {
+        format!("<a href=\"{text}\">{text}</a>")
+    } else {
+        format!("<code>{}</code>", escape(&sentence(link)))
+    }
 }
 
 fn pre(lines: impl Iterator<Item = String>) -> String {

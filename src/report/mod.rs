@@ -1,5 +1,6 @@
 //! Drawing only: one file or folder for each format, all from the model in `results`.
 
+mod causes;
 mod citation;
 mod columns;
 pub mod console;

@@ -186,13 +186,15 @@ fn carets(value: Option<&str>, other: Option<&str>) -> Option<String> {
     Contrast::of(value?, other?, VALUE_WIDTH).carets()
 }
 
-/// The two interpreters that part, and then the [`origin`].
+/// The two interpreters that part, the [`origin`] and the cause.
 pub fn change(change: &Change) -> Vec<String> {
     let versions = match &change.good {
         Some(good) => format!("reproduces on {}, differs on {}", name(good), name(&change.bad)),
         None => "reproduces on none of the Pythons that were run".to_owned(),
     };
-    std::iter::once(versions).chain(origin(change)).collect()
+    let cause =
+        change.cause.as_deref().filter(|_| change.unexplained.is_none()).map(|it| format!("cause: {}", sentence(it)));
+    std::iter::once(versions).chain(origin(change)).chain(cause).collect()
 }
 
 /// The line at which two interpreters part, and what each made of it.
@@ -202,7 +204,8 @@ pub fn origin(change: &Change) -> Vec<String> {
     };
     let source = sentence(change.source.as_deref().unwrap_or_default().trim());
     let margin = " ".repeat(line.to_string().len());
-    let mut lines = vec![format!("{line} | {source}")];
+    let file = change.file.as_deref().map(|file| format!("in {}:{line}", sentence(file)));
+    let mut lines: Vec<String> = file.into_iter().chain([format!("{line} | {source}")]).collect();
     // Carets line up only under ASCII, and say nothing under a whole line.
     if let Some(part) = change.expression.as_deref().filter(|part| source.is_ascii() && *part != source)
         && let [(at, _)] = source.match_indices(part).collect::<Vec<_>>()[..]

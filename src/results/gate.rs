@@ -1,5 +1,6 @@
 //! Gathers the events of `verify`, `drift` or `merge` into a report, and lets the baseline judge each result.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,6 +16,8 @@ pub struct Gate {
     pub report: Report,
     baseline: Option<Baseline>,
     journal: Option<Arc<JournalFile>>,
+    /// The ids of the causes so far.
+    causes: HashSet<String>,
 }
 
 impl Gate {
@@ -23,7 +26,7 @@ impl Gate {
             // Merged reports tell that cases were left out, but not which.
             baseline.may_lack_any_case = head.run.records_selected < head.run.records_read;
         }
-        Self { report: Report::new(head), baseline, journal }
+        Self { report: Report::new(head), baseline, journal, causes: HashSet::new() }
     }
 
     /// Returns the results that `event` added, as the baseline judged them.
@@ -46,6 +49,7 @@ impl Gate {
             Event::Python(python) => head.add_interpreter(InterpreterInfo::of(&python)),
             Event::Restart => {
                 self.report = Report::new(Head { summary: Summary::default(), ..std::mem::take(head) });
+                self.causes.clear();
                 self.baseline.iter_mut().for_each(Baseline::forget_run);
                 self.journal.iter().try_for_each(|journal| journal.clear())?;
             }
@@ -64,7 +68,10 @@ impl Gate {
             }
             self.report.add(result)?;
         }
-        finding.iter().try_for_each(|finding| self.report.drift.push(finding))?;
+        if let Some(mut finding) = finding {
+            finding.keep_first_evidence(&mut self.causes);
+            self.report.drift.push(&finding)?;
+        }
         Ok(results)
     }
 

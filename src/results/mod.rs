@@ -4,6 +4,7 @@
 
 mod baseline;
 mod baseline_entry;
+mod causes;
 mod gate;
 mod journal;
 mod merge;
@@ -14,6 +15,7 @@ mod spool;
 mod stored;
 
 pub use baseline::Baseline;
+pub use causes::Cause;
 pub use gate::Gate;
 pub use journal::JournalFile;
 pub use merge::Shards;

@@ -57,6 +57,8 @@ impl<'de> Visitor<'de> for &mut ReportReader<'_> {
                 "results" => map.next_value_seed(ListReader { spool: &mut self.pool.results, fault })?,
                 "drift" => map.next_value_seed(ListReader { spool: &mut self.pool.drift, fault })?,
                 "inputs" => map.next_value_seed(ListReader { spool: &mut self.pool.inputs, fault })?,
+                // They are gathered again from `drift`.
+                "causes" => _ = map.next_value::<de::IgnoredAny>()?,
                 "problems" => map.next_value_seed(ListReader { spool: &mut self.pool.problems, fault })?,
                 _ => {
                     self.fields.insert(key, map.next_value()?);

@@ -1,6 +1,8 @@
 //! `failmap drift`: the version and the line at which a result changes, and chance told from drift.
 
-use std::collections::BTreeMap;
+mod causes;
+mod labelled;
+
 use std::path::Path;
 use std::process::Command;
 
@@ -40,51 +42,33 @@ fn pick(entry: &Value, fields: &[&str]) -> Value {
 }
 
 #[test]
-fn the_labelled_line_is_named_for_every_kind_of_origin() {
-    let text = std::fs::read_to_string(fixture("drift/origins.txt")).unwrap();
-    let mut by_versions = BTreeMap::<[&str; 2], Vec<(&str, String)>>::new();
-    for section in text.split("\n== ").skip(1) {
-        let (header, body) = section.split_once('\n').unwrap();
-        let [name, good, bad] = header.split(' ').collect::<Vec<_>>()[..] else { panic!("{header}") };
-        by_versions.entry([good, bad]).or_default().push((name, script(body)));
-    }
-    let (mut named, mut labelled) = (BTreeMap::new(), BTreeMap::new());
-    for (versions, scripts) in by_versions {
-        let (Some(good), folder) = (python(versions[0]), tempfile::tempdir().unwrap()) else { return };
-        let mut records = Vec::new();
-        for (name, source) in &scripts {
-            let line = source.lines().position(|line| line.ends_with("# origin"));
-            labelled.insert((*name).to_owned(), json!(line.map(|index| index + 1)));
-            records.push(record(name, source, recorded_on(&good, source)));
-        }
-        let Some(mut command) = drift(save(&folder, "cases.jsonl", &records), &versions) else { return };
-        for entry in command.args(["--format", "json"]).run().exits(1).report()["drift"].as_array().unwrap() {
-            assert!(entry["line"].is_u64() != entry["unexplained"].is_string(), "{entry}");
-            named.insert(entry["id"].as_str().unwrap().to_owned(), entry["line"].clone());
-        }
-    }
-    assert_eq!(named, labelled);
-}
-
-#[test]
-fn an_upgrade_is_reported_by_urgency_and_cause() {
+fn an_upgrade_is_reported_by_cause() {
     let Some(mut command) = drift(fixture("drift/upgrade.jsonl"), &UPGRADE) else { return };
     let out = command.run().exits(1).out;
+    assert!(out.starts_with("Causes"), "{out}");
     let mut rest = out.as_str();
     for expected in [
-        "A `fixed` stage now fails",
+        "Causes, worst first",
+        "1       2  3.13.16  3.14.8      pathlib.PurePath.suffix gives a different result",
+        "2       2  3.12.14  3.13.16     module imghdr was removed in 3.13 (PEP 594)",
+        "CAUSE 1",
+        "print(repr(pathlib.PurePosixPath(",
+        "3.13.16 prints: ''",
+        "3.14.8 prints:  '.'",
+        "see https://docs.python.org/3.14/library/pathlib.html#pathlib.PurePath.suffix",
+        "see https://docs.python.org/3/whatsnew/3.14.html",
         "DRIFTED  UP-1 fixed",
         "same on 3.11.17-3.13.16; differs on 3.14.8",
         "suffix = PurePosixPath(name).suffix",
-        "3.13.16: ''",
-        "3.14.8:  '.'",
         "rerun: failmap verify ",
-        "A `broken` stage now passes",
-        "DRIFTED  UP-2 broken",
+        "UP-1 broken, line 6",
+        "CAUSE 2",
+        "instead: Use filetype, puremagic or python-magic from PyPI.",
+        "see https://peps.python.org/pep-0594/",
         "DRIFTED  UP-3 broken",
-        "same cause in 1 more stage: module imghdr was removed in 3.13 (PEP 594)",
-        "UP-4 broken",
-        "rerun: failmap verify ",
+        "UP-4 broken, line 2",
+        "1 failed as recorded and now passes",
+        "DRIFTED  UP-2 broken",
         "New warnings",
         "on 3.13.16 in UP-5 broken",
         "Results by Python",
@@ -105,7 +89,8 @@ fn merged_shards_read_as_the_single_run_does() {
         command().unwrap().args(["--shard", &format!("{shard}/2"), "--report"]).arg(&report).run();
         merge.arg(report);
     }
-    assert_eq!(merge.run().exits(1).out, whole.run().exits(1).out);
+    let timeless = |out: String| out.lines().filter(|line| !line.starts_with("started")).collect::<Vec<_>>().join("\n");
+    assert_eq!(timeless(merge.run().exits(1).out), timeless(whole.run().exits(1).out));
 }
 
 #[test]

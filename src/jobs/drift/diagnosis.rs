@@ -90,13 +90,16 @@ impl Diagnosis {
             (None, None) => "gives a different result".to_owned(),
             (None, Some(bad)) => format!("raises {}", detail(bad)),
             (Some(good), None) => format!("does not raise {}", detail(good)),
-            (Some(good), Some(bad)) if kind(good) == kind(bad) => format!("raises another message: {}", detail(bad)),
+            (Some(good), Some(bad)) if kind(good) == kind(bad) => {
+                format!("raises {} with another message{}", kind(bad), detail(&bad[kind(bad).len()..]))
+            }
             (Some(good), Some(bad)) => format!("raises {} instead of {}", kind(bad), kind(good)),
         };
         let bad_is_newer = pythons.good.is_none_or(|good| good.version < pythons.bad.version);
         let message = if bad_is_newer { bad.or(good) } else { good.or(bad) }.unwrap_or_default();
         let kinds = [good, bad].map(|raised| raised.map(kind));
         let expression = origin.expression.as_deref().unwrap_or_default();
+        let is_definition = ["def ", "async def ", "class "].iter().any(|start| expression.starts_with(start));
         let (name, identity) = match &origin.subject {
             Some(subject) => {
                 let words = if subject.form == Form::Inside { usize::MAX } else { TELLING_WORDS };
@@ -104,9 +107,10 @@ impl Diagnosis {
                 let how = (subject.form != Form::Entry).then(|| (kinds, gist(message, words)));
                 (describe(subject), format!("{} {how:?}", subject.full_name()))
             }
-            None if !message.is_empty() => {
-                (format!("`{}`", detail(expression)), format!("{kinds:?} {}", gist(message, usize::MAX)))
-            }
+            None if !message.is_empty() => (
+                format!("`{}`", detail(expression)),
+                format!("{is_definition} {kinds:?} {}", gist(message, usize::MAX)),
+            ),
             None => (
                 format!("`{}`", detail(expression)),
                 format!("{:?}", (expression, &origin.good.shown, &origin.bad.shown)),
@@ -181,7 +185,9 @@ fn named_as_missing(raised: &str) -> Option<Subject> {
                 !raised.contains("-packages") && (raised.contains("/lib/py") || raised.contains("unknown location"));
             Some(Subject { is_standard, ..Subject::standard(Form::Absent, module, name) })
         }
-        [name, ..] if raised.starts_with("NameError: name") => Some(Subject::standard(Form::Absent, "builtins", name)),
+        [name, ..] if raised.starts_with("NameError: name") && links::is_new_builtin(name) => {
+            Some(Subject::standard(Form::Absent, "builtins", name))
+        }
         _ => None,
     }
 }

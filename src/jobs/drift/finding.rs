@@ -71,6 +71,15 @@ pub struct Evidence {
     pub replacement: Option<String>,
 }
 
+impl Evidence {
+    /// Whether `link` is a plain address on one of the sites that failmap links to.
+    pub fn is_python_link(link: &str) -> bool {
+        let path =
+            ["https://docs.python.org/", "https://peps.python.org/"].iter().find_map(|site| link.strip_prefix(site));
+        path.is_some_and(|path| path.chars().all(|letter| letter.is_ascii_alphanumeric() || "/.#_-".contains(letter)))
+    }
+}
+
 impl Finding {
     /// The nearest change, then the others.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
@@ -79,7 +88,6 @@ impl Finding {
 
     /// Leaves evidence only for the causes that are not yet `known`, and adds those. Which later
     /// stages sought it too depends on timing, and a report must not.
-    #[expect(dead_code, reason = "the report is moving onto it")]
     pub fn keep_first_evidence(&mut self, known: &mut HashSet<String>) {
         for change in std::iter::once(&mut self.change).chain(&mut self.other_changes) {
             if change.cause_id.as_ref().is_some_and(|id| !known.insert(id.clone())) {

@@ -6,11 +6,21 @@ use crate::python::Interpreter;
 const DOCS: &str = "https://docs.python.org";
 /// Standard modules that were added after 3.8. A missing module cannot be asked whether it is one.
 const NEW_MODULES: &[&str] = &["annotationlib", "compression", "graphlib", "profiling", "tomllib", "zoneinfo"];
+/// The built-in names that were added after 3.8. Any other name that is not defined is the script's own.
+#[rustfmt::skip]
+const NEW_BUILTINS: &[&str] = &[
+    "BaseExceptionGroup", "EncodingWarning", "ExceptionGroup", "ImportCycleError", "PythonFinalizationError", "aiter",
+    "anext", "frozendict", "sentinel",
+];
 /// The built-in classes that are documented beside the built-in functions.
 const FUNCTION_LIKE: &[&str] = &["classmethod", "object", "property", "staticmethod", "super", "type"];
 
 pub fn is_new_module(module: &str) -> bool {
     NEW_MODULES.contains(&module)
+}
+
+pub fn is_new_builtin(name: &str) -> bool {
+    NEW_BUILTINS.contains(&name)
 }
 
 /// The page on `subject` in the manual of `python`, if it is part of the standard library.

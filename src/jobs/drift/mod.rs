@@ -16,7 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use explain::Explainer;
-pub use finding::{Change, Finding};
+pub use finding::{Change, Evidence, Finding};
 
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
@@ -30,10 +30,8 @@ pub async fn examine(
     stage: &Stage,
     engines: &[Arc<Engine>],
     results: &[StageResult],
-    explain: bool,
+    explainer: Option<&Explainer>,
 ) -> Result<Option<Finding>> {
-    static EXPLAINER: std::sync::LazyLock<Explainer> = std::sync::LazyLock::new(Explainer::default);
-    let explainer = explain.then(|| &*EXPLAINER);
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
     let cells: Vec<Cell> =
         engines.iter().zip(results).map(|(engine, result)| Cell { python: engine.python(), result }).collect();
@@ -61,11 +59,11 @@ pub async fn examine(
     }
 
     let version = case.recorded_python();
-    let mut where_recorded =
-        cells.iter().filter(|cell| version.is_some_and(|it| cell.python.is_version(it))).peekable();
+    let where_recorded = || cells.iter().filter(|cell| version.is_some_and(|it| cell.python.is_version(it)));
+    let is_where_recorded = |verdict| where_recorded().any(|cell| cell.result.verdict == verdict);
     let note = match version {
         None => Some("the record does not say which Python made the recording".to_owned()),
-        Some(version) if where_recorded.peek().is_none() => {
+        Some(version) if where_recorded().next().is_none() => {
             Some(format!("the recording's Python, {version}, was not run"))
         }
         Some(_) => None,
@@ -79,7 +77,8 @@ pub async fn examine(
         record_index: results[0].record_index,
         change: changes.remove(0),
         other_changes: changes,
-        differs_on_recorded_version: where_recorded.any(|cell| cell.result.verdict == Verdict::Drifted),
+        // If another environment on that version reproduces it, the change of environment is to blame.
+        differs_on_recorded_version: is_where_recorded(Verdict::Drifted) && !is_where_recorded(Verdict::Reproduced),
         notes: note.into_iter().chain(doubt).collect(),
     }))
 }

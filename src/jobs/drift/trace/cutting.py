@@ -176,7 +176,7 @@ class Cutter:
             return self.qualified(
                 module, repr(value)[len(module) + 1 :] if repr(value).startswith(module + ".") else repr(value)
             )
-        if type(kind).__module__ == "enum" and value._name_ in kind.__members__:
+        if type(kind).__module__ == "enum" and value._name_ in kind.__members__ and not (birth and self.effort):
             return ast.Attribute(self.value(kind), value._name_, ast.Load())
         literal = literal_of(value)
         return expression(literal) if literal else self.variable(value, birth or self.import_of(value))

@@ -20,8 +20,8 @@ def literal_of(value: Any, room: int = LONGEST_LITERAL) -> str | None:
         kind = type(part)
         if kind in (list, tuple, set, frozenset, dict) and len(part) < room:
             pending += [*part, *part.values()] if kind is dict else part
-        elif kind is float and part - part != 0:
-            return f"float('{part}')" if part is value else None
+        elif kind in (float, complex) and part - part != 0:  # Infinity and NaN have no literal.
+            return f"{kind.__name__}('{part}')" if part is value else None
         elif kind not in (str, bytes, int, float, complex, bool, type(None), range) or sys.getsizeof(part) > 4 * room:
             return None
     text = "" if pending else repr(value)

@@ -99,13 +99,7 @@ fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
         logs[0].event(**key).is_some_and(|event| {
             !matches!(
                 event.role,
-                Role::Item
-                    | Role::Parameter
-                    | Role::Effect
-                    | Role::Return
-                    | Role::Delivery
-                    | Role::Observation
-                    | Role::Output
+                Role::Item | Role::Parameter | Role::Effect | Role::Return | Role::Delivery | Role::Observation
             )
         })
     };

@@ -258,7 +258,9 @@ impl<'a> Comparison<'a> {
             || self.logs.iter().all(|log| {
                 log.index_of(key).is_some_and(|index| {
                     let event = &log.events[index];
-                    let computed_here = event.role == Role::Value && !event.partial;
+                    let is_computed =
+                        event.role == Role::Value || (event.role != Role::Name && log.subject(key).is_some());
+                    let computed_here = is_computed && !event.partial;
                     log.first_gap.is_none_or(|gap| index < gap) || (computed_here && self.inputs_are_whole(log, event))
                 })
             })

@@ -176,12 +176,12 @@ class Recorder(Ledger):
             self.mute(frame)
             return frame
         given = [event for event in caller.inputs[:16] if event.role != "return"]
-        is_call = caller.site.kind in CALLS
-        subject = self.namer.of(caller.site, caller.operands) if is_call else None
+        is_operation = caller.site.kind in OPERATIONS
+        subject = self.namer.of(caller.site, caller.operands) if is_operation else None
         for place, (name, value) in enumerate(arguments.items()):
             event = self.assignments[name, id(value)] = self.note(frame, frame.site, "parameter", value, given)
             # If nothing given to the call explains it, the library or the interpreter that calls back does.
-            if is_call:
+            if is_operation:
                 event.site, event.subject = caller.site, subject
             else:
                 event.subject = self.namer.of_handed(frame.site.name, place)

@@ -99,8 +99,12 @@ class Namer:
             is_absent = thing is ABSENT and "__getattr__" not in namespace(holder)
             return of_global("absent" if is_absent else form, module, name, thing)
         is_class = issubclass(type(holder), type)
-        if is_special(name) and form == "value" and (is_class or callable(holder) or self.own.defines(type(holder))):
-            return ("entry", "", name, True)
+        if is_special(name) and form == "value":
+            is_code = is_class or type(holder) in FUNCTIONS
+            if self.own.defines(holder if is_code else type(holder)):
+                return ("entry", "", name, True)
+            if is_code:
+                return of_global(form, holder.__module__, f"{holder.__qualname__}.{name}")
         kind = holder if is_class and (definer(holder, name) or not definer(type(holder), name)) else type(holder)
         if definer(kind, name) is None:
             if name in namespace(holder) or definer(kind, "__getattr__"):
@@ -175,6 +179,8 @@ class Namer:
             return self.member(
                 "call", type(arguments[1]), "__instancecheck__" if name == "isinstance" else "__subclasscheck__"
             )
+        if name == "len" and type(first) in MAPPINGS:
+            return self.of_iteration(first)
         if name in DELEGATES and definer(type(first), f"__{name}__"):
             return self.of_operator(name, arguments[: 2 if name in ("divmod", "pow") else 1])
         return None

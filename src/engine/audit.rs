@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
+use super::declined::Declined;
 use super::fresh;
 use super::outcome::Outcome;
 use crate::case::{ResultLine, Script};
@@ -36,7 +37,8 @@ impl Audit {
             return Ok(warm);
         }
         let run_fresh = || fresh::run(sandbox, script, seed, Role::Script);
-        let fresh = run_fresh().await?;
+        let declined = Some(Declined::new("it gave another outcome in the audit"));
+        let fresh = Outcome { declined, ..run_fresh().await? };
         if fresh.is_identical(&warm) {
             return Ok(warm);
         }

@@ -9,6 +9,7 @@ mod declined;
 mod fresh;
 mod outcome;
 mod proof;
+mod rearrange;
 mod warm;
 
 use std::sync::Arc;
@@ -84,8 +85,22 @@ impl Engine {
         if self.disagreement().is_some() {
             return Err(Declined::new("the engines disagreed on an earlier script"));
         }
-        let imports = warm::prove(script.source(), &self.python().version)?;
-        templates.run(&self.sandbox, script, seed, &imports).await
+        let clearance = warm::Clearance::of(script, &self.python().version)?;
+        clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &clearance.imports).await)
+    }
+
+    /// Whether the script could see a hash or the order of a set, as far as its source shows.
+    pub fn may_show_hashes(&self, script: &Script) -> bool {
+        warm::Clearance::of(script, &self.python().version).map_or(true, |clearance| clearance.may_show_hashes)
+    }
+
+    /// Runs fresh in another memory layout, counted from 1. `None` if the layout cannot be varied.
+    pub async fn run_rearranged(&self, script: &Script, seed: u32, layout: u32) -> Result<Option<Outcome>> {
+        let is_possible = self.python().is_cpython() && self.python().has_ctypes;
+        match is_possible.then(|| rearrange::rearranged(script, layout)).flatten() {
+            Some(rearranged) => self.run_fresh(&rearranged, seed).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     pub async fn run_fresh(&self, script: &Script, seed: u32) -> Result<Outcome> {

@@ -1,6 +1,7 @@
 //! An outcome against its recording: pure comparison, then the policy of confirming runs.
 
 mod abort;
+mod chance;
 mod checks;
 mod compare;
 mod confirm;
@@ -8,6 +9,7 @@ mod observed;
 mod result;
 mod stage;
 mod stderr;
+mod survey;
 
 pub use compare::Expected;
 pub use confirm::OTHER_SEEDS;

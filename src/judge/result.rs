@@ -32,6 +32,7 @@ pub enum Reason {
     Crash,
     RawOutput,
     HashOrder,
+    MemoryLayout,
     Unstable,
     Timeout,
     Memory,

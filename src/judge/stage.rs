@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::compare::Expected;
-use super::confirm::{Run, Trial, Variation};
+use super::confirm::{Run, Trial};
+use super::survey::Variation;
 use super::{CheckSummary, Crash, Difference, Observed, Reason, StageResult, Verdict};
 use crate::case::{Case, Stage, Value};
 use crate::engine::Engine;
@@ -35,7 +36,7 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
         result.conclude(Verdict::Aborted, Reason::OutputLimit, &message);
         return Ok(result);
     }
-    let trial = Trial { engine, script, expected: &expected };
+    let trial = Trial::new(engine, script, &expected);
     let first = trial.first_run().await?;
 
     result.differences = expected.contradictions(&first.observed);
@@ -56,6 +57,10 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
     result.warnings = expected.new_warnings(&run.observed);
     if !run.reproduces() {
         result.notes.extend(run.observed.incident_notes(engine));
+    }
+    if !run.reproduces() || variation.is_some() {
+        let clock = trial.chance().clock.as_ref();
+        result.notes.extend(clock.map(|place| format!("it reads the clock ({place}), which may be why it differs")));
     }
     match variation {
         Some(variation) => result.conclude_flaky(variation),
@@ -135,6 +140,7 @@ impl StageResult {
     fn conclude_flaky(&mut self, variation: Variation) {
         let message = match variation.reason {
             Reason::HashOrder => "its outcome depends on the hash seed, and the recording's seed is unknown",
+            Reason::MemoryLayout => "its outcome depends on addresses in memory, or on when the garbage collector runs",
             _ => "its outcome changes from run to run, even with the same hash seed",
         };
         self.conclude(Verdict::Flaky, variation.reason, message);

@@ -1,10 +1,12 @@
 //! Python source as a tree, with scopes. Whatever reads Python in Rust starts here.
 
 mod depth;
+mod insert;
 mod literals;
 mod names;
 mod tree;
 
+pub use insert::statement_after;
 pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;
 pub use tree::{Unreadable, parse};

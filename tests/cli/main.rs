@@ -3,6 +3,7 @@
 mod completions;
 mod discover;
 mod drift;
+mod exact;
 mod gate;
 mod inputs;
 mod layout;

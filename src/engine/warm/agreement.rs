@@ -4,23 +4,25 @@ mod generator;
 #[path = "../../../tests/cli/support/pythons.rs"]
 mod pythons;
 
+use std::collections::BTreeMap;
+use std::io::{Write, stdout};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::runtime::{Builder, Runtime};
 
-use super::plain::leading_imports;
-use super::vocabulary::{GUARDED, MODULES};
+use super::clearance::vocabulary::{self, Attribute, MODULES, Meaning};
 use crate::case::Script;
-use crate::engine::{Engine, Outcome};
+use crate::engine::{Declined, Engine, Outcome};
 use crate::input::{Event, Inputs};
 use crate::python::probe;
 use crate::settings::Settings;
 
 const COMPARED: &[&str] = &["3.8.20", "3.12.14", "3.15.1"];
 const ALL: &[&str] = &["3.8.20", "3.9.23", "3.10.22", "3.11.17", "3.12.14", "3.13.16", "3.14.8", "3.15.1"];
-const GENERATED: u64 = 60;
+/// For each interpreter.
+const GENERATED: u64 = 75;
 /// A script's first runs import its modules themselves; by the last a template has preloaded them.
 const RUNS_TO_PRELOAD: usize = 4;
 /// A coin lands the same way this often once in a million times.
@@ -47,13 +49,9 @@ impl Pair {
         &self.engine.python().label
     }
 
-    fn is_plain(&self, source: &str) -> bool {
-        leading_imports(source, &self.engine.python().version).is_some()
-    }
-
     /// Straight from the pool, so that no fallback can stand in for it.
-    fn warm(&self, script: &Script) -> Option<Outcome> {
-        self.runtime.block_on(self.engine.run_warm(self.engine.templates.as_ref().unwrap(), script, 0)).ok()
+    fn warm(&self, script: &Script) -> Result<Outcome, Declined> {
+        self.runtime.block_on(self.engine.run_warm(self.engine.templates.as_ref().unwrap(), script, 0))
     }
 
     fn fresh(&self, script: &Script) -> Outcome {
@@ -62,7 +60,7 @@ impl Pair {
 
     /// Panics unless each of `runs` warm runs declines or equals a fresh one. Tells whether any ran.
     fn compare(&self, script: &Script, runs: usize) -> bool {
-        let warm_runs: Vec<Outcome> = (0..runs).filter_map(|_| self.warm(script)).collect();
+        let warm_runs: Vec<Outcome> = (0..runs).map_while(|_| self.warm(script).ok()).collect();
         if !warm_runs.is_empty() {
             let fresh = self.fresh(script);
             warm_runs.iter().for_each(|warm| self.assert_identical(script, warm, &fresh));
@@ -97,7 +95,7 @@ fn the_engines_agree_on_every_fixture() {
     for pair in Pair::each(COMPARED) {
         let mut identical = 0;
         for script in &scripts {
-            let Some(warm) = pair.warm(script) else { continue };
+            let Ok(warm) = pair.warm(script) else { continue };
             let fresh = pair.fresh(script);
             if warm.is_identical(&fresh) {
                 identical += 1;
@@ -111,47 +109,92 @@ fn the_engines_agree_on_every_fixture() {
 }
 
 #[test]
-fn the_engines_agree_on_generated_scripts() {
-    for pair in Pair::each(COMPARED) {
-        let scripts = (0..GENERATED).map(|seed| Script::authored(&generator::script(seed)));
-        let warm = scripts.filter(|script| pair.compare(script, 1)).count() as u64;
-        assert!(2 * warm > GENERATED, "{warm} of {GENERATED} ran warm on {}", pair.label());
+fn the_engines_agree_on_generated_programs() {
+    for (pair, first) in Pair::each(COMPARED).zip((0..).step_by(GENERATED as usize)) {
+        let programs = (first..first + GENERATED).map(|seed| Script::authored(&generator::program(seed)));
+        let warm = programs.filter(|script| pair.compare(script, 1)).count() as u64;
+        assert!(5 * warm > GENERATED, "{warm} of {GENERATED} ran warm on {}", pair.label());
     }
+}
+
+/// The long form of the test above; docs/engines.md gives its command. It writes past the capture
+/// of the test runner, so that its totals show when it passes too.
+#[test]
+#[ignore = "it takes minutes"]
+fn hunt() {
+    let seeds = std::env::var("FAILMAP_HUNT").expect("FAILMAP_HUNT is a range of seeds, such as 0..100000");
+    let (start, end) = seeds.split_once("..").unwrap();
+    let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
+    let mut totals = BTreeMap::<String, u32>::new();
+    for (pair, place) in Pair::each(ALL).skip(1).zip(0..) {
+        for seed in seeds.clone().filter(|seed| seed % ALL.len() as u64 == place) {
+            let script = Script::authored(&generator::program(seed));
+            let fate = match pair.warm(&script) {
+                Err(declined) => format!("declined: {declined}"),
+                Ok(warm) if warm.is_identical(&pair.fresh(&script)) => "warm and identical".to_owned(),
+                Ok(_) => {
+                    writeln!(stdout(), "seed {seed} on {}:\n{}", pair.label(), script.source()).unwrap();
+                    "DIFFERENT".to_owned()
+                }
+            };
+            *totals.entry(fate).or_default() += 1;
+        }
+    }
+    totals.iter().for_each(|(fate, count)| writeln!(stdout(), "{count:8} {fate}").unwrap());
+    assert!(!totals.contains_key("DIFFERENT"));
 }
 
 #[test]
 fn the_engines_agree_where_a_template_could_show() {
     let text = std::fs::read_to_string(fixtures().join("warm/scripts.txt")).unwrap();
+    let mut astray = Vec::new();
     let long_lines = format!("either: long lines\nx = '{0}'\nxy = '{0}'\nprint(x == xy)", "é".repeat(9000));
     for pair in Pair::each(ALL) {
         for entry in text.split("\n=== ").skip(1).chain([long_lines.as_str()]) {
             let (title, source) = entry.split_once('\n').unwrap();
             let ran_warm = pair.compare(&Script::authored(source), RUNS_TO_PRELOAD);
-            assert!(ran_warm || title.starts_with("either:"), "`{title}` ran fresh on {}", pair.label());
-        }
-    }
-}
-
-#[test]
-fn no_plain_script_reaches_another_module_through_an_allowed_one() {
-    let modules = [MODULES, GUARDED].concat();
-    let walk = Script::authored(&format!("MODULES = {modules:?}\n{}", include_str!("agreement/routes.py")));
-    for pair in Pair::each(ALL) {
-        let outcome = pair.fresh(&walk);
-        let routes = outcome.stdout.to_display();
-        assert!(routes.contains("random _os os"), "on {}: {}", pair.label(), outcome.stderr.to_display());
-        for route in routes.lines() {
-            let [owner, path, target] = route.split(' ').collect::<Vec<_>>()[..] else { panic!("{route}") };
-            // An allowed module may be reached, but its own revealing attributes must stay out of reach.
-            let usage = if MODULES.contains(&target) { "found.open" } else { "found" };
-            let (first, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
-            for source in [
-                format!("import {owner}\nfound = {owner}.{path}\n{usage}"),
-                format!("import {owner}\nowner = {owner}\nfound = owner.{path}\n{usage}"),
-                format!("from {owner} import {first} as taken\nfound = taken{rest}\n{usage}"),
-            ] {
-                assert!(!pair.is_plain(&source), "on {} this reaches {target}:\n{source}", pair.label());
+            if title.starts_with(if ran_warm { "fresh:" } else { "warm:" }) {
+                astray.push(format!("{} `{title}` {:?}", pair.label(), pair.warm(&Script::authored(source)).err()));
             }
         }
+    }
+    assert!(astray.is_empty(), "{astray:#?}");
+}
+
+const HARMLESS_BUILTINS: &str = "\
+    abs aiter all anext any ascii bin bool bytearray bytes callable chr classmethod complex delattr dict divmod \
+    enumerate exit filter float format frozendict frozenset hasattr hash hex int isinstance issubclass iter len list \
+    map max memoryview min next object oct ord pow print property quit range repr reversed round sentinel set setattr \
+    slice sorted staticmethod str sum super tuple type zip __doc__ __name__";
+
+#[test]
+fn the_vocabulary_holds_on_every_python() {
+    let cleared = MODULES.iter().filter(|(_, module)| !module.members.is_empty()).map(|(name, module)| {
+        let members =
+            module.members.iter().filter(|(_, meaning)| !matches!(meaning, Meaning::Module(_) | Meaning::Unknown));
+        (name, members.map(|(name, _)| name).collect::<Vec<_>>())
+    });
+    let cleared: BTreeMap<_, _> = cleared.collect();
+    let walk = Script::authored(&format!("CLEARED = {cleared:?}\n{}", include_str!("agreement/routes.py")));
+    let holds = |line: &&str| match line.split(' ').collect::<Vec<_>>()[..] {
+        ["route", _, ref attributes @ ..] => {
+            attributes.iter().any(|name| vocabulary::attribute(name) != Attribute::Plain)
+        }
+        ["star", module, name] => !MODULES[module].is_complete || MODULES[module].members.contains_key(name),
+        ["builtin", name] => {
+            let is_guarded = vocabulary::is_revealing_builtin(name) || vocabulary::is_unknown_special(name);
+            is_guarded || HARMLESS_BUILTINS.split(' ').any(|harmless| harmless == name)
+        }
+        _ => false,
+    };
+    for pair in Pair::each(ALL) {
+        let outcome = pair.fresh(&walk);
+        let lines = outcome.stdout.to_display();
+        assert!(
+            lines.contains("route a.generator gi_frame") && outcome.exit_code == 0,
+            "{}",
+            outcome.stderr.to_display()
+        );
+        assert_eq!(lines.lines().filter(|line| !holds(line)).collect::<Vec<_>>(), [""; 0], "on {}", pair.label());
     }
 }

@@ -5,19 +5,14 @@
 
 #[cfg(test)]
 mod agreement;
+mod clearance;
 mod commons;
 mod family;
-mod names;
-mod order;
-mod plain;
 mod pool;
 mod root;
-mod scopes;
 mod template;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
-mod tokens;
-mod vocabulary;
 
-pub use plain::prove;
+pub use clearance::Clearance;
 pub use pool::Pool;

@@ -49,7 +49,8 @@ impl Root {
         ours.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(ours)?;
         control.write_all(sandbox::child_setup(sandbox.is_confined())?.as_bytes()).await?;
-        let scratch = Scratch::with_script(include_str!("template.py"))?;
+        let guards = hex::encode(concat!(include_str!("../slots.py"), include_str!("guards.py")));
+        let scratch = Scratch::with_script(&include_str!("template.py").replace("@GUARDS@", &guards))?;
         let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
         let capture = Capture::new(&mut process, sandbox.limits().output)?;
         let mut root = Self { process, control, capture };

@@ -38,11 +38,10 @@ DECLINED = b"\0declined:"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FunctionType, GeneratorType
+    from types import FunctionType
     from typing import NoReturn
 else:  # A script that has not imported `types` must not find it loaded.
-    FunctionType, GeneratorType = type(lambda: None), type(x for x in ())
-STREAMS = sys.stdout, sys.stderr
+    FunctionType = type(lambda: None)
 
 
 class Long(_ctypes._SimpleCData):  # type: ignore[type-arg]
@@ -164,6 +163,9 @@ class Template:
         self.forks = 0
         _signal.pthread_sigmask(_signal.SIG_BLOCK, WAKE)
 
+        guards = type(sys)("guards")
+        exec(bytes.fromhex("@GUARDS@"), vars(guards))
+        self.guards = guards.Guards(decline)
         for name in {"_ctypes", "_signal", "atexit", "gc"} - LOADED_AT_START:
             del sys.modules[name]
         self.main = type(sys)("__main__")
@@ -252,24 +254,14 @@ def decline(reason: str) -> "NoReturn":
     os._exit(1)
 
 
-def shutdown_could_show() -> bool:
-    """Whether Python's real finalization, which takes longer than most scripts, could do anything."""
-    if (sys.stdout, sys.stderr) != STREAMS:
-        return True
-    made = gc.get_objects()
-    kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")} - {_io.StringIO, _io.BytesIO}
-    return bool(kinds) and any(type(one) in kinds and (type(one) is not GeneratorType or one.gi_frame) for one in made)
-
-
 def finish(failure: BaseException) -> None:
     """Leave as the interpreter would after `failure`."""
-    if shutdown_could_show():
-        return
+    template.guards.before_exit()
     if type(failure) is SystemExit:
         code = 0 if failure.code is None else failure.code
         if not isinstance(code, int) or not -256 <= code <= 256:
             return
-    elif isinstance(failure, Exception) and not isinstance(failure, (MemoryError, RecursionError, OSError)):
+    elif isinstance(failure, Exception) and not isinstance(failure, (MemoryError, RecursionError, OSError, SystemExit)):
         code = 1
         # Not by assignment, which the exception's class could notice.
         BaseException.with_traceback(failure, failure.__traceback__ and failure.__traceback__.tb_next)

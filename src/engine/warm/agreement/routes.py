@@ -1,26 +1,47 @@
-"""Print each attribute by which one of MODULES, or a class in it, holds a module.
+"""Print what the cleared names lead to, for the test to hold against the vocabulary.
 
-A line reads: OWNER ATTRIBUTE TARGET. The test puts a definition of MODULES in front.
+The test puts a definition of CLEARED in front. The lines are:
+
+    route MODULE.NAME ATTRIBUTE...   these attributes lead to a module, frame, code or real file
+    star MODULE NAME                 a star import binds this name
+    builtin NAME
 """
 
+import builtins
 import importlib
-import sys
+import io
+import types
 import warnings
-from typing import List
+from contextlib import suppress
+from typing import Any, Dict, List
 
-MODULES: List[str]
+CLEARED: Dict[str, List[str]]
+REVEALING = types.ModuleType, types.FrameType, types.CodeType, io.FileIO, io.BufferedWriter
+seen: Dict[int, object] = {}
+
+
+def walk(path: str, value: Any, depth: int) -> None:
+    if isinstance(value, REVEALING) or any(value is one for one in (io.FileIO, open, id, eval)):
+        print("route", path)
+    elif depth and id(value) not in seen and not isinstance(value, (int, float, str, bytes)):
+        seen[id(value)] = value
+        for name in dir(value):
+            with suppress(Exception):
+                walk(f"{path} {name}", getattr(value, name), depth - 1)
+
+
+def generate() -> Any:
+    yield
+
 
 warnings.simplefilter("ignore")
-for name in MODULES:  # noqa: F821
-    try:
-        importlib.import_module(name)
-    except ImportError:
-        continue  # It came with a later version.
-
-for name in sorted(set(MODULES).intersection(sys.modules)):  # noqa: F821
-    for attribute in dir(sys.modules[name]):
-        value = getattr(sys.modules[name], attribute, None)
-        members = vars(value).items() if isinstance(value, type) else ()
-        for path, target in [(attribute, value), *((f"{attribute}.{key}", member) for key, member in members)]:
-            if isinstance(target, type(sys)):
-                print(name, path, target.__name__)
+walk("a.generator", generate(), 2)
+for module_name, names in CLEARED.items():  # noqa: F821
+    with suppress(ImportError):  # It came with a later version.
+        module = importlib.import_module(module_name)
+        for name in getattr(module, "__all__", [name for name in vars(module) if name[0] != "_"]):
+            print("star", module_name, name)
+        for name in filter(lambda name: hasattr(module, name), names):
+            walk(f"{module_name}.{name}", getattr(module, name), 2)
+for name in filter(str.islower, vars(builtins)):
+    print("builtin", name)

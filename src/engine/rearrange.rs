@@ -1,0 +1,34 @@
+//! Varies where a script's objects lie in memory, and when the collector runs.
+//!
+//! The kernel moves a process only by whole pages, so a script that depends on addresses can give
+//! the same outcome in every plain run on one Python, and another on the next Python.
+
+use ruff_python_ast::Stmt;
+
+use crate::case::Script;
+use crate::syntax;
+
+/// How many allocations start a collection: from never to always. Python's own is 700 or 2,000.
+const THRESHOLDS: [u32; 8] = [1 << 30, 1, 1500, 5, 400, 20, 150, 60];
+
+/// `script` with a first statement that sets up layout `number`, counted from 1. A script can
+/// notice that statement, so compare such runs with each other. `None` if it cannot be parsed.
+pub fn rearranged(script: &Script, number: u32) -> Option<Script> {
+    let source = script.source();
+    let tree = syntax::parse(source).ok()?;
+    let must_stay_first = |statement: &&Stmt| match statement {
+        Stmt::Expr(text) => text.value.is_string_literal_expr(),
+        Stmt::ImportFrom(import) => import.module.as_deref() == Some("__future__"),
+        _ => false,
+    };
+    // A script that reads the threshold depends on the setting, not on when the collector runs.
+    let threshold =
+        if source.contains("get_threshold") { 0 } else { THRESHOLDS[(number as usize - 1) % THRESHOLDS.len()] };
+    let code = hex::encode(concat!(include_str!("slots.py"), include_str!("rearrange.py")));
+    let names = format!("LAYOUT={number}, THRESHOLD={threshold}, LOADED_BEFORE=set(__import__('sys').modules)");
+    let call = format!("exec(bytes.fromhex('{code}'), dict({names}))");
+    let (at, text) =
+        syntax::statement_after(tree.suite(), tree.suite().iter().take_while(must_stay_first).count(), &call)?;
+    let (before, after) = source.split_at(at.to_usize());
+    Some(Script::authored(&[before, &text, after].concat()))
+}

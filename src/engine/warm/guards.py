@@ -1,0 +1,218 @@
+"""Decline a warm run at the moment when the script could tell it from a fresh one.
+
+`slots.py` stands in front of this text. A template runs the two as a module of their own and calls
+`Guards(decline)` before it imports anything for a script. `clearance` in the Rust source gives the
+whole argument, and writes calls to the methods of `Guards` into the scripts that need them.
+"""
+
+import _imp
+import _io
+import builtins
+import gc
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import FrameType
+    from typing import Any, NoReturn
+
+    from slots import bases_of, namespace_of, replace_slots
+
+# The C types whose own `repr` shows no address, unless through the `repr` of what they hold.
+REPR_BY_VALUE = """
+    BaseException BaseExceptionGroup Context Decimal GenericAlias ImportError Interpolation IsoCalendarDate Match
+    NoDefaultType NoneType NotImplementedType OrderedDict ParamSpec ParamSpecArgs ParamSpecKwargs Pattern
+    SimpleNamespace Struct Template TypeAliasType TypeVar TypeVarTuple Union UnionType ZoneInfo array attrgetter bool
+    bytearray bytes complex count date datetime defaultdict deque dict dict_items dict_keys dict_values ellipsis float
+    frozendict frozenset int itemgetter list mappingproxy method methodcaller partial range repeat sentinel set slice
+    str time timedelta timezone tuple type
+""".split()  # noqa: SIM905
+# The same for `hash`. `None` has a method of its own only on the versions where its hash is constant.
+HASH_BY_VALUE = """
+    GenericAlias NoneType Pattern ReferenceType Union UnionType bytes date datetime frozendict frozenset int
+    mappingproxy memoryview range slice str time timedelta timezone tuple weakref
+""".split()  # noqa: SIM905
+# These hash by value, except for NaN.
+NUMBERS = "Decimal", "complex", "float"
+IMPORT_SYSTEM = "_frozen_importlib", "importlib._bootstrap"
+# Modules that hash classes and the like for tables of their own, whose order they never show.
+PRIVATE_HASHERS = *IMPORT_SYSTEM, "_strptime", "abc", "copy", "dataclasses", "enum", "functools", "re", "typing"
+
+Generator: "Any" = type(x for x in "")
+Module, BuiltinFunction = type(sys), type(len)
+REVEALING_KINDS = (
+    Module,
+    type(sys._getframe()),
+    type(sys._getframe().f_code),
+    type(vars(object)),
+    type(sys.stdout.buffer),
+    _io.FileIO,
+    # What `site` adds to the built-ins.
+    *(type(getattr(builtins, name)) for name in ("help", "license") if hasattr(builtins, name)),
+)
+# Closing one of these closes nothing else. A real file is never the script's own: an import has it open.
+QUIET_STREAMS = _io.BytesIO, _io.FileIO, _io.StringIO
+
+
+def ready_iterator_types() -> None:
+    """Before 3.11 these inherit `repr` only at their first lookup, and show their address until then."""
+    samples: list[Any] = [[], (), "", "é", b"", bytearray(), range(0), range(1 << 70), {}, {}.values(), {}.items()]
+    samples += [set(), memoryview(b""), iter(int, 0), *map(reversed, (samples[0], *samples[-3:]))]
+    for sample in samples:
+        hasattr(iter(sample), "__next__")
+
+
+class Guards:
+    def __init__(self, decline: "Callable[[str], NoReturn]") -> None:
+        self.decline = decline
+        self.streams = sys.stdout, sys.stderr
+        # The script's namespace, once its hashes are watched.
+        self.watched: dict[str, Any] | None = None
+        self.generators_may_act = False
+        ready_iterator_types()
+        self.watch_types()
+        for name in "exec_builtin", "exec_dynamic":
+            setattr(_imp, name, self.then_watch_types(getattr(_imp, name)))
+        gc.callbacks.append(self.before_collection)
+        vars(builtins)["__failmap__"] = self
+
+    # The tests that stand in a script. Each gives its value back, or declines with its own number.
+
+    def stop(self, number: int, value: object) -> "NoReturn":
+        self.decline(str(number))
+
+    def plain(self, number: int, value: "Any") -> "Any":
+        kind = type(value)
+        owner = value.__self__ if kind is BuiltinFunction else None
+        is_revealing_function = type(owner) is Module or owner is self.streams[0] or owner is self.streams[1]
+        if is_revealing_function or issubclass(kind, REVEALING_KINDS):
+            self.stop(number, value)
+        return value
+
+    def not_string(self, number: int, value: object) -> object:
+        return self.stop(number, value) if type(value) is str else value
+
+    def ordinary_name(self, number: int, name: "Any") -> "Any":
+        is_special = issubclass(type(name), str) and str.startswith(name, ("__", "tb_"))
+        return self.stop(number, name) if is_special else name
+
+    # Addresses.
+
+    def watch_hashes(self) -> None:
+        """Called first by a script that could see a hash, or the order of a set."""
+        self.watched = sys._getframe(1).f_globals
+        replace_slots("__hash__", self.watched_hash)
+
+    def watch_types(self) -> None:
+        replace_slots("__repr__", self.watched_repr)
+        if self.watched is not None:
+            replace_slots("__hash__", self.watched_hash)
+
+    def then_watch_types(self, load_extension: "Callable[[object], int]") -> "Callable[[object], int]":
+        def load(module: object) -> int:
+            status = load_extension(module)
+            self.watch_types()
+            return status
+
+        return load
+
+    def watched_repr(self, original: "Any") -> object:
+        def __repr__(value: object) -> "Any":
+            if not any(frame.f_globals.get("__name__") in IMPORT_SYSTEM for frame in callers()):
+                self.decline("it takes a repr that may show an address")
+            return original(value)
+
+        kind = original.__objclass__
+        # Named tuples such as `time.struct_time` have `n_fields`.
+        return None if kind.__name__ in REPR_BY_VALUE or hasattr(kind, "n_fields") else __repr__
+
+    def watched_hash(self, original: "Any") -> object:
+        kind = original.__objclass__
+        is_number = kind.__name__ in NUMBERS
+
+        def __hash__(value: object) -> "Any":
+            result = original(value)
+            if (not is_number or kind.__ne__(value, value)) and self.hash_could_show(value):
+                self.decline("it hashes by address, and the order of a set or a hash may show")
+            return result
+
+        return None if kind.__name__ in HASH_BY_VALUE else __hash__
+
+    def hash_could_show(self, value: object) -> bool:
+        for frame in callers():
+            if frame.f_globals is self.watched:
+                return True
+            module = frame.f_globals.get("__name__")
+            if module in PRIVATE_HASHERS and frame.f_code.co_name != "__hash__":
+                return False
+            # It picks the type of a result from a set of the types in the data, and these mix in any order.
+            if module == "statistics" and (value is None or value is int or value is float):
+                return False
+        return False
+
+    # Interning.
+
+    def constant_set(self, members: "list[object]") -> None:
+        """The compiler builds a set of constants again if one of its strings was interned before.
+
+        That changes nothing if no two members compete for a place in the smallest table that holds them.
+        """
+        hashes = [hash(member) for member in set(members)]
+        places = {code % (8 if len(hashes) < 5 else 32) for code in hashes}
+        # A string of one character is the same object everywhere.
+        if len(places) < len(hashes) and any(type(member) is str and len(member) > 1 for member in members):
+            self.decline("the order of a constant set of strings may show")
+
+    # The collector.
+
+    def watch_generators(self) -> None:
+        """Called first by a script that yields inside `try` or `with`."""
+        self.generators_may_act = True
+
+    def before_collection(self, phase: str, details: object) -> None:
+        # Every object is young at one collection, unless it is freed before, at a time that is always the same.
+        if phase == "start":
+            self.check_finalizers(gc.get_objects(0))
+
+    def before_exit(self) -> None:
+        """A worker skips Python's finalization, which takes longer than most scripts."""
+        if sys.stdout is not self.streams[0] or sys.stderr is not self.streams[1]:
+            self.decline("it replaces a standard stream")
+        self.check_finalizers(gc.get_objects())
+
+    def check_finalizers(self, objects: "list[Any]") -> None:
+        kinds = list(map(type, objects))
+        for kind in dict(zip(map(id, kinds), kinds)).values():
+            if kind is Generator:
+                acts = self.generators_may_act and any(type(one) is kind and one.gi_frame for one in objects)
+            elif kind is memoryview:
+                acts = any(type(one) is kind and locks_buffer(one) for one in objects)
+            elif kind is _io.BufferedReader:
+                acts = any(type(one) is kind and type(getattr(one, "raw", None)) is not _io.FileIO for one in objects)
+            else:
+                acts = has_finalizer(kind) and not any(kind is quiet for quiet in QUIET_STREAMS)
+            if acts:
+                self.decline("it leaves an object with a finalizer to the collector")
+
+
+def locks_buffer(view: memoryview) -> bool:
+    """A view keeps what it shows from being resized, for as long as it lives."""
+    try:
+        return type(view.obj) is not bytes
+    except ValueError:  # It has been released.
+        return False
+
+
+def has_finalizer(kind: type) -> bool:
+    for base in bases_of(kind):  # noqa: SIM110
+        if "__del__" in namespace_of(base):
+            return True
+    return False
+
+
+def callers() -> "Iterable[FrameType]":
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back

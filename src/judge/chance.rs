@@ -1,0 +1,160 @@
+//! What a script's source shows of the ways in which two runs of it could differ.
+
+use std::collections::HashMap;
+
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt};
+use ruff_text_size::Ranged;
+
+use crate::syntax;
+
+/// Packages that bring no chance of their own. `datetime` does only through the calls in [`reads_clock`].
+#[rustfmt::skip]
+const CALM_PACKAGES: &[&str] = &[
+    "__future__", "abc", "array", "base64", "binascii", "bisect", "calendar", "cmath", "codecs", "collections",
+    "contextlib", "copy", "csv", "dataclasses", "datetime", "decimal", "difflib", "enum", "fractions", "functools", "gc",
+    "graphlib", "hashlib", "heapq", "html", "io", "ipaddress", "itertools", "json", "math", "numbers", "operator",
+    "pprint", "re", "string", "struct", "sys", "textwrap", "types", "typing", "unicodedata", "weakref", "zlib",
+];
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Chance {
+    /// The first place that reads the clock, as "time.time at line 3".
+    pub clock: Option<String>,
+    /// Whether nothing but hashes, addresses and the collector can make two runs differ.
+    pub is_calm: bool,
+}
+
+impl Chance {
+    pub fn of(source: &str) -> Self {
+        let Ok(tree) = syntax::parse(source) else { return Self::default() };
+        let mut walk = Walk::default();
+        // A function may stand above the import that it uses, so the first walk only learns the imports.
+        for _ in 0..2 {
+            walk.clock = None;
+            walk.visit_body(tree.suite());
+        }
+        let line = |at: usize| source[..at].matches('\n').count() + 1;
+        let clock = walk.clock.map(|(name, at)| format!("{name} at line {}", line(at)));
+        Self { is_calm: !walk.is_open_to_chance && clock.is_none(), clock }
+    }
+}
+
+/// `arguments` is how many it is called with, or 0 if it is only named.
+#[rustfmt::skip]
+fn reads_clock(dotted: &str, arguments: usize) -> bool {
+    let (package, name) = (dotted.split('.').next().unwrap_or_default(), dotted.rsplit('.').next().unwrap_or_default());
+    match (package, name.trim_end_matches("_ns")) {
+        _ if package == dotted => false,
+        ("time", "asctime" | "ctime" | "gmtime" | "localtime") => arguments == 0,
+        ("time", "strftime") => arguments < 2,
+        ("time", "clock_gettime" | "monotonic" | "perf_counter" | "process_time" | "thread_time" | "time")
+        | ("datetime", "now" | "today" | "utcnow")
+        | ("timeit", "Timer" | "default_timer" | "repeat" | "timeit")
+        | ("uuid", "uuid1" | "uuid6" | "uuid7") => true,
+        _ => false,
+    }
+}
+
+#[derive(Default)]
+struct Walk<'a> {
+    /// The dotted name that each imported name stands for.
+    imported: HashMap<&'a str, String>,
+    clock: Option<(String, usize)>,
+    is_open_to_chance: bool,
+}
+
+impl Walk<'_> {
+    fn dotted(&self, expression: &Expr) -> Option<String> {
+        match expression {
+            Expr::Name(name) if name.ctx.is_load() => self.imported.get(name.id.as_str()).cloned(),
+            Expr::Attribute(attribute) => Some(format!("{}.{}", self.dotted(&attribute.value)?, attribute.attr)),
+            _ => None,
+        }
+    }
+
+    fn import(&mut self, module: &str) {
+        self.is_open_to_chance |= !CALM_PACKAGES.contains(&module.split('.').next().unwrap_or_default());
+    }
+
+    /// Whether `used` is an imported name, or a part of one.
+    fn note_use(&mut self, used: &Expr, arguments: usize) -> bool {
+        let Some(dotted) = self.dotted(used) else { return false };
+        if self.clock.is_none() && reads_clock(&dotted, arguments) {
+            self.clock = Some((dotted, used.start().to_usize()));
+        }
+        true
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::Import(import) => {
+                for alias in &import.names {
+                    self.import(&alias.name);
+                    self.imported.insert(alias.asname.as_ref().unwrap_or(&alias.name), alias.name.to_string());
+                }
+            }
+            Stmt::ImportFrom(import) => {
+                let module = import.module.as_deref().unwrap_or_default();
+                self.import(module);
+                for alias in &import.names {
+                    self.is_open_to_chance |= module == "datetime" && alias.name.as_str() == "*";
+                    self.imported
+                        .insert(alias.asname.as_ref().unwrap_or(&alias.name), format!("{module}.{}", alias.name));
+                }
+            }
+            _ => visitor::walk_stmt(self, statement),
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Call(call) if self.note_use(&call.func, call.arguments.len()) => {
+                return self.visit_arguments(&call.arguments);
+            }
+            Expr::Name(name) => {
+                self.is_open_to_chance |=
+                    matches!(name.id.as_str(), "__file__" | "__import__" | "eval" | "exec" | "open");
+            }
+            _ => {}
+        }
+        // The clock can also be reached through a subclass or a variable, and `sys` leads to any module.
+        let name = expression.as_attribute_expr().map(|attribute| attribute.attr.as_str());
+        self.is_open_to_chance |= matches!(name, Some("modules" | "now" | "today" | "utcnow"));
+        if !self.note_use(expression, 0) {
+            visitor::walk_expr(self, expression);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clock_is_found_under_any_name_and_only_where_it_is_read() {
+        for (source, clock) in [
+            ("import time\ntime.time_ns()", Some("time.time_ns at line 2")),
+            ("def f(): return tick()\nfrom time import monotonic as tick", Some("time.monotonic at line 1")),
+            ("import datetime as dt\n\ndt.date.today().year", Some("datetime.date.today at line 3")),
+            ("from datetime import datetime\nfield(factory=datetime.now)", Some("datetime.datetime.now at line 2")),
+            ("import time\ntime.strftime('%Y')", Some("time.strftime at line 2")),
+            ("import time\ntime.strftime('%Y', time.gmtime(0)), time.sleep(1)", None),
+            ("from datetime import time\ntime(1), clock.now(), job.time", None),
+        ] {
+            assert_eq!(Chance::of(source).clock.as_deref(), clock, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_script_is_calm_unless_it_could_reach_some_chance() {
+        assert!(Chance::of("import json, collections.abc\nfrom datetime import date\nid(date)").is_calm);
+        for source in
+            ["def f():\n  import random", "from os import urandom", "open('/dev/urandom')", "Day.today()", "("]
+        {
+            assert!(!Chance::of(source).is_calm, "{source}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A verdict depends on neither engine nor memory layout, and a result says why it ran fresh.
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::support::{Finish, Run, passing, save, verify};
+
+const JOB: &str = "class Job:\n    def __init__(self, n): self.n = n\n";
+
+/// Scripts that fail in the plain layout, nearly always or always, and would pass in another.
+fn layout_bodies() -> Vec<String> {
+    let collected = "import io\ndef solve():\n    sink = io.BytesIO()\n    cycle = [io.TextIOWrapper(sink)]\n    \
+        cycle.append(cycle)\n    del cycle\n    rows = [[n] for n in range(9000)]\n    return not sink.closed";
+    vec![
+        "def solve(): return [error.args[0] for error in {ValueError(n) for n in range(12)}]".to_owned(),
+        "def solve(): return [kind.__name__ for kind in {int, str, list, dict, bytes}]".to_owned(),
+        format!("{JOB}def solve(): return [job.n for job in sorted(map(Job, range(12)), key=lambda job: str(job))]"),
+        format!("import random\n{JOB}def solve(): return repr(Job(1))"),
+        collected.to_owned(),
+    ]
+}
+
+fn field(run: &Run, name: &str) -> Vec<Value> {
+    run.results().iter().map(|result| result[name].clone()).collect()
+}
+
+fn verify_bodies(bodies: &[impl AsRef<str>], flags: &[&str]) -> Run {
+    let folder = tempdir().unwrap();
+    let records: Vec<_> =
+        bodies.iter().enumerate().map(|(n, body)| passing(&format!("A-{n}"), body.as_ref())).collect();
+    verify(save(&folder, "a.jsonl", &records)).args(flags).run()
+}
+
+#[test]
+fn an_outcome_that_depends_on_addresses_or_the_collector_is_flaky_on_either_engine() {
+    let bodies = layout_bodies();
+    for flags in [["--engine", "warm", "-j", "1"], ["--engine", "fresh", "-j", "3"]] {
+        let run = verify_bodies(&bodies, &flags).exits(1);
+        assert_eq!(run.verdicts(), ["flaky/memory-layout"; 5], "{flags:?}");
+    }
+}
+
+#[test]
+fn varying_the_layout_hides_neither_drift_nor_another_kind_of_flakiness() {
+    let bodies = [
+        "import gc\ndef solve(): return gc.get_threshold()",
+        "import sys\ndef solve(): return [name in sys.modules for name in ('gc', '_ctypes')], len({int, None})",
+        "import gc\ndef solve(): return list(set('abcdefgh'))",
+        "import gc, random\ndef solve(): return random.random()",
+    ];
+    let run = verify_bodies(&bodies, &[]).exits(1);
+    assert_eq!(field(&run, "reason"), ["observations", "observations", "hash-order", "unstable"]);
+}
+
+#[test]
+fn a_script_that_differs_is_said_to_read_the_clock() {
+    let bodies = ["< 2000", "> 2000"]
+        .map(|test| format!("from datetime import date\ndef solve(): return date.today().year {test}"));
+    let run = verify_bodies(&bodies, &[]).exits(1);
+    assert_eq!(run.verdicts(), ["drifted/observations", "reproduced"]);
+    let notes = field(&run, "notes");
+    assert!(notes[0].to_string().contains("it reads the clock (datetime.date.today at line "), "{notes:?}");
+    assert!(!notes[1].to_string().contains("clock"), "{notes:?}");
+}
+
+#[test]
+fn a_result_says_why_it_ran_fresh_when_the_warm_engine_was_asked_for() {
+    let bodies = [
+        "def ask(): return input()\ndef solve(): return True",
+        "import threading\ndef solve(): return True",
+        "def solve(): return id(solve) > 0",
+        "def solve(): return len(repr(solve)) > 0",
+        "def solve(): return False",
+    ];
+    let reasons = json!([
+        null,
+        "it imports threading",
+        "it uses id",
+        "it takes a repr that may show an address",
+        "a difference is confirmed on the fresh engine",
+    ]);
+    assert_eq!(json!(field(&verify_bodies(&bodies, &[]), "engine_reason")), reasons);
+    assert_eq!(
+        json!(field(&verify_bodies(&bodies[..2], &["--engine", "fresh"]), "engine_reason")),
+        json!([null, null])
+    );
+}

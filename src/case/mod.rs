@@ -7,7 +7,7 @@ mod recording;
 mod script;
 mod value;
 
-pub use record::{Case, Origin, Stage};
+pub use record::{Case, KNOWN_STAGES, Origin, Stage};
 pub use recording::{Check, Recording, ResultLine};
-pub use script::Script;
+pub use script::{DigestMismatch, Script};
 pub use value::{Text, Value};

@@ -9,7 +9,7 @@ use super::script::{DigestMismatch, Script};
 use super::value::{Text, Value};
 
 /// Shown in this order; any other stage follows in the record's order.
-const KNOWN_STAGES: [&str; 3] = ["broken", "attempt", "fixed"];
+pub const KNOWN_STAGES: [&str; 3] = ["broken", "attempt", "fixed"];
 /// Fields are looked up for every stage, so a record with very many of both would take quadratic time.
 const MAX_FIELDS: usize = 1000;
 

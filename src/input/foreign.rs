@@ -1,14 +1,13 @@
-//! Names what failmap cannot read, and says what to fetch instead.
+//! Names what holds no case, and decides whether it may be passed over.
 
 use memchr::memmem;
 
 use super::document::Document;
 use super::limits::WHAT_TO_DOWNLOAD;
-use super::sink::{Flow, Sink};
 use super::window::Window;
 
-/// Enough for the whole of a saved case page, styles included.
-const MARKUP_LOOK: usize = 4 << 20;
+/// How much of a file that cannot be read is searched for signs of a case.
+const LOOK: usize = 4 << 20;
 
 /// Packings that may well hold cases, so they are never passed over.
 const OTHER_PACKINGS: [(&[u8], &str); 6] = [
@@ -21,59 +20,98 @@ const OTHER_PACKINGS: [(&[u8], &str); 6] = [
 ];
 
 /// Ways to save a page, or an export, that lose or hide the scripts' exact text.
-const DOCUMENTS: [(&[u8], &str); 7] = [
+const DOCUMENTS: [(&[u8], &str); 5] = [
     (b"%PDF-", "a PDF"),
     (b"{\\rtf", "rich text"),
-    (b"bplist0", "a web archive"),
-    (b"From: <Saved by", "a web archive"),
-    (b"MIME-Version:", "a web archive"),
+    (b"bplist0", "a Safari web archive"),
     (b"PAR1", "a Parquet file"),
     (b"SQLite format 3\0", "an SQLite database"),
 ];
 
-/// Words that a case's web page has and failmap's own reports do not.
+/// Words that a case's web page has.
 const PAGE_WORDS: [&str; 3] = ["Case digest", "Boundary fixture", "Download source bundle"];
 
-/// Reports the file if it is of a kind that cannot be read.
-pub fn turn_away(window: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> Option<Flow> {
+/// What a file is if no case turns up in it.
+#[derive(Clone, Copy)]
+pub enum NoCase {
+    Empty,
+    /// With a description.
+    Json(&'static str),
+    Prose,
+    Markup {
+        is_page: bool,
+    },
+    Packed(&'static str),
+    LfsPointer,
+    /// A kind of file that failmap does not read.
+    Foreign {
+        kind: &'static str,
+        is_page: bool,
+    },
+}
+
+impl NoCase {
+    /// Completes the sentence "it is ...".
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Prose => "other text",
+            Self::Markup { .. } => "HTML or XML",
+            Self::LfsPointer => "a Git LFS pointer",
+            Self::Json(kind) | Self::Packed(kind) | Self::Foreign { kind, .. } => kind,
+        }
+    }
+
+    /// The problem with the file, unless it is plainly something else than a case.
+    pub fn complaint(self, document: &Document, has_traces: bool) -> Option<String> {
+        let (name, is_due) = (self.name(), document.must_be_readable());
+        Some(match self {
+            Self::Packed(_) => format!("it is packed with {name}; unpack it, or use gzip, zip or tar"),
+            Self::LfsPointer if document.may_hold_cases() => {
+                format!("it is {name}; fetch the file with `git lfs pull`")
+            }
+            Self::Empty if is_due => "it is empty".to_owned(),
+            Self::Json(_) if document.is_named() || document.is_named_after_a_case() => {
+                format!("it holds no case: it is {name}")
+            }
+            Self::Prose if is_due => format!("it holds neither a JSON record nor a case page; {WHAT_TO_DOWNLOAD}"),
+            Self::Markup { is_page } if is_due || is_page => {
+                format!("it is {name} that does not show a whole case; {WHAT_TO_DOWNLOAD}")
+            }
+            Self::Foreign { is_page, .. } if is_due || is_page => {
+                format!("it is {name}, which failmap does not read; {WHAT_TO_DOWNLOAD}")
+            }
+            _ if has_traces => format!("it holds a case that is damaged or in an unknown form; {WHAT_TO_DOWNLOAD}"),
+            _ => return None,
+        })
+    }
+}
+
+/// Says what the file is, if it is of a kind that no reader takes.
+pub fn identify(window: &mut Window<'_>, document: &Document) -> Option<NoCase> {
     let head = window.head(512);
-    let packing = OTHER_PACKINGS.iter().find(|(magic, _)| has_magic(head, magic));
-    if let Some((_, name)) = packing {
-        return Some(sink.problem(
-            document,
-            None,
-            format!("it is packed with {name}; unpack it, or use gzip, zip or tar"),
-        ));
+    if let Some((_, name)) = OTHER_PACKINGS.iter().find(|(magic, _)| has_magic(head, magic)) {
+        return Some(NoCase::Packed(name));
     }
-    if head.starts_with(b"version https://git-lfs") && (document.is_named() || document.promises_cases()) {
-        return Some(sink.problem(document, None, "it is a Git LFS pointer; fetch the file with `git lfs pull`"));
+    if head.starts_with(b"version https://git-lfs") {
+        return Some(NoCase::LfsPointer);
     }
-    let kind = match DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)) {
-        Some((_, kind)) => kind,
-        None if is_markup(head) => "HTML or XML",
-        None if head.contains(&0) => "binary data",
-        None => return None,
-    };
-    let content = window.head(MARKUP_LOOK);
-    let has = |text: &[u8], word: &str| memmem::find(text, word.as_bytes()).is_some();
-    let is_report = has(&content[..content.len().min(1024)], "failmap");
-    let is_page = kind != "binary data" && !is_report && PAGE_WORDS.iter().any(|word| has(content, word));
-    Some(if is_page || document.is_named() || document.promises_cases() {
-        sink.problem(document, None, format!("it is {kind}, which failmap does not read; {WHAT_TO_DOWNLOAD}"))
-    } else {
-        sink.not_a_case(document, kind)
-    })
+    let known = DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, kind)| *kind);
+    let kind = known.or(head.contains(&0).then_some("binary data"))?;
+    // An interrupted download may have any amount of zeros in the place of its start.
+    if !document.must_be_readable() {
+        window.skip_while(|byte| byte == 0);
+    }
+    let content = window.head(LOOK);
+    Some(NoCase::Foreign { kind, is_page: known.is_some() && has_page_words(content) })
+}
+
+pub fn has_page_words(text: &[u8]) -> bool {
+    PAGE_WORDS.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
 }
 
 /// bzip2 has its block size in the fourth byte.
 fn has_magic(head: &[u8], magic: &[u8]) -> bool {
     head.starts_with(magic)
         || magic.starts_with(b"BZh") && head.starts_with(b"BZh") && head.get(4..10) == magic.get(4..)
-}
-
-/// Text that merely starts with `<`, such as a link above a pasted page, is not markup.
-fn is_markup(head: &[u8]) -> bool {
-    let start = head.trim_ascii_start().to_ascii_lowercase();
-    let tags = ["!doctype", "?xml", "html", "head", "body", "meta", "div", "main", "pre", "!-- saved from"];
-    start.strip_prefix(b"<").is_some_and(|rest| tags.iter().any(|tag| rest.starts_with(tag.as_bytes())))
 }

@@ -7,7 +7,7 @@ use super::document::Document;
 use super::event::Event;
 use super::sink::{Flow, Sink};
 use super::stream::Stream;
-use super::{recognise, walk};
+use super::{outermost, walk};
 
 /// The files, folders and streams that the user named.
 pub struct Inputs {
@@ -45,7 +45,7 @@ impl Inputs {
                 }
             }
             match stream.as_mut().map(Stream::restart) {
-                Some(Ok(reader)) => recognise::read(reader, None, &document, sink)?,
+                Some(Ok(reader)) => outermost::read_stream(reader, &document, sink)?,
                 Some(Err(error)) => sink.failure(&document, &error)?,
                 None if path.is_dir() => walk::folder(path, sink)?,
                 None => walk::file(path, &document, sink)?,
@@ -63,6 +63,6 @@ pub fn read_document(content: impl std::io::Read) -> Vec<Event> {
         events.push(event);
         Flow::Continue(())
     };
-    let _stopped = recognise::read(content, None, &Document::named("-".as_ref()), &mut Sink::new(&mut collect));
+    let _stopped = outermost::read_stream(content, &Document::named("-".as_ref()), &mut Sink::new(&mut collect));
     events
 }

@@ -1,9 +1,10 @@
 //! Turns paths into a stream of cases, and any other file into text.
 //!
-//! `inputs` and `walk` find the files. `recognise` tells from a file's content what it is, unpacks and
-//! decodes it, and hands it to a reader: `bundle`, `records` or `page`. No reader knows another, and
-//! all hand what they find to the `sink`. Nothing here holds more than one record, prints, or stops
-//! at a bad file.
+//! `inputs` and `walk` find the files, and `outermost` reads each. `recognise` tells from the content
+//! what it is, unpacks and decodes it, and hands it to a reader: `bundle`, `records` or `page`. No
+//! reader knows another, and all hand what they find to the `sink`. `foreign` and `traces` decide
+//! whether what holds no case may be passed over. Nothing here holds more than one record, prints,
+//! or stops at a bad file.
 
 mod bundle;
 mod contents;
@@ -12,6 +13,8 @@ mod event;
 mod foreign;
 mod inputs;
 mod limits;
+mod loose;
+mod outermost;
 mod page;
 mod recognise;
 mod records;
@@ -19,6 +22,7 @@ mod select;
 mod sink;
 mod stream;
 mod text;
+mod traces;
 mod unpack;
 mod walk;
 mod window;

@@ -1,49 +1,50 @@
 //! Tells from a file's content what it is, and hands it to the reader for that.
 
 use std::fs::File;
-use std::io::{self, Read};
-
-use sha2::{Digest, Sha256};
+use std::io::Read;
+use std::ops::ControlFlow;
 
 use super::bundle::{self, Member};
 use super::document::{Document, is_hidden};
-use super::foreign;
-use super::limits::WHAT_TO_DOWNLOAD;
-use super::page::{self, Pages};
+use super::foreign::{self, NoCase};
+use super::loose::Standing;
+use super::page::{self, Markup, Pages};
 use super::records::{self, Records};
 use super::sink::{Flow, Sink};
 use super::text;
+use super::traces::TraceFinder;
 use super::unpack::{Packing, UnpackLimit};
 use super::window::Window;
 
 /// A `.tar.gz` is two layers.
 const MAX_LAYERS: u32 = 4;
+/// Enough of a gzip to unpack the start of what is in it.
+const GZIP_LOOK: usize = 64 << 10;
 
-/// Reads a file or stream of the user's. `file` is the same as `content`, if that is a file on disk.
-pub fn read(content: impl Read, file: Option<&File>, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    let (limit, before) = (UnpackLimit::default(), sink.findings());
-    let mut content = Hashed { content, hash: Sha256::new(), is_whole: false };
-    Layer { depth: 0, limit: &limit }.read(Window::new(limit.measuring(&mut content)), file, document, sink)?;
-    if sink.findings() == before {
-        return Flow::Continue(());
-    }
-    sink.file(document, content.is_whole.then(|| hex::encode(content.hash.finalize())))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Cases,
+    /// Only the `.py` members of a bundle, which go to [`Sink::scripts`].
+    Scripts,
 }
 
-/// Takes a file's digest as it goes by, so that the digest is of the very bytes that were checked.
-struct Hashed<R> {
-    content: R,
-    hash: Sha256,
-    is_whole: bool,
+/// `file` is the same as `content`, if that is a file on disk.
+pub fn read(content: impl Read, file: Option<&File>, wanted: Wanted, document: &Document, sink: &mut Sink<'_>) -> Flow {
+    let limit = UnpackLimit::default();
+    Layer { depth: 0, limit: &limit, wanted }.read(Window::new(limit.measuring(content)), file, document, sink)
 }
 
-impl<R: Read> Read for Hashed<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.content.read(buffer)?;
-        self.hash.update(&buffer[..count]);
-        self.is_whole = count == 0;
-        Ok(count)
+/// Whether this is a zip or a tar, under any gzip. Nothing is consumed.
+pub fn is_bundle(bytes: &mut Window<'_>) -> bool {
+    fn at_depth(bytes: &mut Window<'_>, depth: u32) -> bool {
+        match Packing::detect(bytes.head(512)) {
+            Some(Packing::Gzip) if depth < MAX_LAYERS => {
+                at_depth(&mut Window::new(UnpackLimit::default().gunzip(bytes.head(GZIP_LOOK))), depth + 1)
+            }
+            packing => matches!(packing, Some(Packing::Zip | Packing::Tar)),
+        }
     }
+    at_depth(bytes, 0)
 }
 
 /// How deep inside an outermost file the reading is.
@@ -51,88 +52,112 @@ impl<R: Read> Read for Hashed<R> {
 struct Layer<'a> {
     depth: u32,
     limit: &'a UnpackLimit,
+    wanted: Wanted,
 }
 
 impl Layer<'_> {
-    /// `file` is the stream behind `bytes`, if that is a file on disk.
     fn read(self, mut bytes: Window<'_>, file: Option<&File>, document: &Document, sink: &mut Sink<'_>) -> Flow {
         let Some(packing) = Packing::detect(bytes.head(512)) else {
-            if !document.is_named() && !document.promises_cases() && text::only_starts_like_wide_text(&mut bytes) {
-                return sink.not_a_case(document, "binary data");
-            }
-            return read_text(&mut text::decode(bytes), document, sink);
+            return if self.wanted == Wanted::Cases {
+                read_unpacked(bytes, document, sink)
+            } else {
+                Flow::Continue(())
+            };
         };
         if self.depth == MAX_LAYERS {
             return sink.problem(document, None, format!("it is packed more than {MAX_LAYERS} layers deep"));
         }
         let (inner, before) = (Self { depth: self.depth + 1, ..self }, sink.findings());
-        let mut visit = |name: &str, member: Member<'_>| inner.read_member(name, member, document, sink);
+        let (mut has_members, mut has_scripts) = (false, false);
+        let mut visit = |name: &str, member: Member<'_>| {
+            (has_members, has_scripts) = (true, has_scripts || name.ends_with(".py"));
+            inner.read_member(name, member, &document.member(name), sink)
+        };
         let result = match packing {
-            Packing::Gzip => Ok(inner.read(Window::new(self.limit.gunzip(bytes)), None, document, sink)),
+            Packing::Gzip => return inner.read(Window::new(self.limit.gunzip(bytes)), None, document, sink),
             Packing::Zip => bundle::zip(&mut bytes, file, self.limit, &mut visit),
             Packing::Tar => bundle::tar(&mut bytes, self.limit, &mut visit),
         };
         result.unwrap_or_else(|error| sink.failure(document, &packing.explain(error)))?;
-        if document.is_named() && sink.findings() == before {
-            return sink.not_a_case(document, &format!("a {} of other files", packing.name()));
+        match packing.name() {
+            _ if sink.findings() > before => Flow::Continue(()),
+            name if !has_members => sink.unread(document, &format!("an empty {name}")),
+            _ if !document.is_named() => Flow::Continue(()),
+            _ if has_scripts => sink.problem(document, None, format!("it holds no case, only scripts; {LACKS_RECORD}")),
+            name => sink.not_a_case(document, &format!("a {name} of other files")),
         }
-        Flow::Continue(())
     }
 
-    fn read_member(self, name: &str, member: Member<'_>, bundle: &Document, sink: &mut Sink<'_>) -> Flow {
-        let document = &bundle.member(name);
+    fn read_member(self, name: &str, member: Member<'_>, document: &Document, sink: &mut Sink<'_>) -> Flow {
         match member {
             _ if name.split('/').any(is_hidden) => sink.not_a_case(document, "hidden"),
+            Member::File(content) if name.ends_with(".py") => match (self.wanted, sink.scripts.standing(document)) {
+                (Wanted::Scripts, _) => {
+                    let added = sink.scripts.add(document, content);
+                    added.map_or_else(|error| sink.failure(document, &error), Flow::Continue)
+                }
+                (_, Standing::Checked) => Flow::Continue(()),
+                (_, Standing::Orphan) => {
+                    sink.problem(document, None, format!("no record has this script; {LACKS_RECORD}"))
+                }
+                (_, Standing::Other) => self.read(Window::new(content), None, document, sink),
+            },
             Member::File(content) => self.read(Window::new(content), None, document, sink),
-            Member::Special => sink.not_a_case(document, "a link or device"),
+            Member::Special => sink.unread(document, "a link or device"),
             Member::Unreadable(cause) => sink.problem(document, None, cause),
         }
     }
 }
 
-fn read_text(window: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> Flow {
+const LACKS_RECORD: &str =
+    "the bundle lacks the case's JSON record or page, which has each script's SHA-256 and what it printed";
+
+/// Reads what is not packed, and accounts for it if it holds no case.
+fn read_unpacked(bytes: Window<'_>, document: &Document, sink: &mut Sink<'_>) -> Flow {
     let before = sink.findings();
-    // A record with a hole of zeros in it is damaged, not binary.
-    let starts_like_a_case = records::starts_like_json(window.head(512)) || page::starts_with_heading(window.head(512));
-    let instead = match if starts_like_a_case { None } else { foreign::turn_away(window, document, sink) } {
-        Some(flow) => flow.map_continue(|()| None)?,
-        None => Some(read_cases(window, document, sink)?),
-    };
-    if let Some(error) = window.take_error() {
+    // A file that the user named is a problem in any event, and a manual may quote a record.
+    let mut traces = TraceFinder::new(bytes, !document.is_named() && !document.is_writing());
+    let mut bytes = Window::new(&mut traces);
+    let is_binary = !document.must_be_readable() && text::only_starts_like_wide_text(&mut bytes);
+    let mut text = if is_binary { bytes } else { text::decode(bytes) };
+    let instead = read_text(&mut text, document, sink)?;
+    if let Some(error) = text.take_error() {
         return sink.failure(document, &error);
     }
-    match instead.filter(|_| sink.findings() == before) {
-        None => Flow::Continue(()),
-        Some(Content::Json(kind)) if !document.is_named_after_a_case() => sink.not_a_case(document, kind),
-        Some(Content::Empty) if document.is_named() || document.promises_cases() => {
-            sink.problem(document, None, "it is empty")
-        }
-        Some(_) if document.is_named() || document.promises_cases() => {
-            sink.problem(document, None, format!("it holds neither a JSON record nor a case page; {WHAT_TO_DOWNLOAD}"))
-        }
-        Some(Content::Empty) => sink.not_a_case(document, "empty"),
-        Some(_) => sink.not_a_case(document, "other text"),
+    drop(text);
+    if sink.findings() > before {
+        Flow::Continue(())
+    } else if let Some(complaint) = instead.complaint(document, traces.has_found()) {
+        sink.problem(document, None, complaint)
+    } else {
+        sink.not_a_case(document, instead.name())
     }
 }
 
-/// What a file is if no case turns up in it.
-enum Content {
-    Empty,
-    Json(&'static str),
-    Prose,
-}
-
-/// `cat *` joins pages and JSON, so each reader stops where the other's form begins.
-fn read_cases(window: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> std::ops::ControlFlow<(), Content> {
-    let mut content = Content::Empty;
-    let mut json_is_next = records::starts_like_json(window.head(4096));
-    while !window.fill(1).is_empty() {
+/// Gives what the text is, in case it held no case.
+fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> ControlFlow<(), NoCase> {
+    let mut json_is_next = records::starts_like_json(text.head(4096));
+    // A record with a hole of zeros in it is damaged, not binary.
+    if !json_is_next && !page::starts_with_heading(text.head(512)) {
+        if Markup::detect(text.head(4096)).is_some() {
+            let is_report = memchr::memmem::find(text.head(1024), b"failmap").is_some();
+            return ControlFlow::Continue(NoCase::Markup {
+                is_page: !is_report && foreign::has_page_words(text.head(4 << 20)),
+            });
+        }
+        if let Some(foreign) = foreign::identify(text, document) {
+            return ControlFlow::Continue(foreign);
+        }
+    }
+    // `cat *` joins pages and JSON, so each reader stops where the other's form begins.
+    let mut instead = NoCase::Empty;
+    while !text.fill(1).is_empty() {
         if json_is_next {
-            content = Content::Json(Records::new(window, document, sink, page::starts_with_heading).read()?);
-        } else if Pages::new(window, document, sink, records::starts_like_json).read()? {
-            content = Content::Prose;
+            instead = NoCase::Json(Records::new(text, document, sink, page::starts_with_heading).read()?);
+        } else if Pages::new(text, document, sink, records::starts_like_json).read()? {
+            instead = NoCase::Prose;
         }
         json_is_next = !json_is_next;
     }
-    std::ops::ControlFlow::Continue(content)
+    ControlFlow::Continue(instead)
 }

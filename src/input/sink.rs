@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::document::Document;
 use super::event::{Event, InputFile, Problem};
 use super::limits::MAX_PROBLEMS_PER_FILE;
+use super::loose::LooseScripts;
 use crate::case::{Case, Value};
 
 /// Breaks when the consumer wants no more.
@@ -17,6 +18,8 @@ pub type Flow = ControlFlow<()>;
 
 pub struct Sink<'a> {
     visit: &'a mut dyn FnMut(Event) -> Flow,
+    /// Those of the bundle that is being read.
+    pub scripts: LooseScripts,
     /// Hashes, so that memory does not depend on the ids' length. A collision costs one needless note.
     seen_ids: HashSet<u64>,
     hasher: RandomState,
@@ -27,7 +30,8 @@ pub struct Sink<'a> {
 
 impl<'a> Sink<'a> {
     pub fn new(visit: &'a mut dyn FnMut(Event) -> Flow) -> Self {
-        Self { visit, seen_ids: HashSet::new(), hasher: RandomState::new(), findings: 0, troubled: Default::default() }
+        let (scripts, seen_ids, hasher, troubled) = Default::default();
+        Self { visit, scripts, seen_ids, hasher, findings: 0, troubled }
     }
 
     /// Cases and problems so far.
@@ -41,6 +45,7 @@ impl<'a> Sink<'a> {
             Err(message) => return self.problem(document, Some(line), message),
         };
         case.notes.extend(notes);
+        self.scripts.check(&mut case);
         if !self.seen_ids.insert(self.hasher.hash_one(&case.id)) {
             case.notes.push("repeated id: an earlier record has the same one".to_owned());
         }
@@ -57,6 +62,7 @@ impl<'a> Sink<'a> {
             Ordering::Equal => "there are more problems from here on, which are not listed".to_owned(),
             Ordering::Greater => return Flow::Continue(()),
         };
+        let line = line.filter(|_| document.has_lines);
         (self.visit)(Event::Problem(Problem { file: document.file.to_string(), line, message }))
     }
 
@@ -66,6 +72,14 @@ impl<'a> Sink<'a> {
 
     pub fn failure(&mut self, document: &Document, error: &io::Error) -> Flow {
         self.problem(document, None, describe(error))
+    }
+
+    /// For something with no content to go by, which is passed over only if its name promises nothing.
+    pub fn unread(&mut self, document: &Document, why: &str) -> Flow {
+        if document.must_be_readable() {
+            return self.problem(document, None, format!("it holds no case: it is {why}"));
+        }
+        self.not_a_case(document, why)
     }
 
     /// `why` completes the sentence "it is ...".
@@ -78,7 +92,7 @@ impl<'a> Sink<'a> {
 }
 
 /// The system's words for an error, without its number.
-pub fn describe(error: &io::Error) -> String {
+fn describe(error: &io::Error) -> String {
     let text = error.to_string();
     match text.split_once(" (os error") {
         Some((words, _)) if error.raw_os_error().is_some() => words.to_lowercase(),

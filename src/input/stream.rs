@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
+use super::unpack::explained;
+
 /// `-` is standard input.
 pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     Ok(if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
@@ -49,6 +51,16 @@ impl Read for Stream {
     }
 }
 
-pub fn copy_failed(error: io::Error) -> io::Error {
-    io::Error::other(format!("no copy of it can be kept in {}: {error}", std::env::temp_dir().display()))
+/// Copies a stream to an unlinked file, which is left at its start.
+pub fn store(stream: &mut dyn Read) -> io::Result<File> {
+    let mut copy = tempfile::tempfile().map_err(copy_failed)?;
+    let mut buffer = vec![0; 64 << 10];
+    while let count @ 1.. = stream.read(&mut buffer)? {
+        copy.write_all(&buffer[..count]).map_err(copy_failed)?;
+    }
+    copy.rewind().map(|()| copy)
+}
+
+fn copy_failed(error: io::Error) -> io::Error {
+    explained(format!("no copy of it can be kept in {}: {error}", std::env::temp_dir().display()))
 }

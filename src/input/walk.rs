@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, is_hidden};
-use super::recognise;
+use super::outermost;
 use super::sink::{Flow, Sink};
 
 /// Device and inode.
@@ -16,7 +16,7 @@ type Identity = (u64, u64);
 
 pub fn file(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
     match File::open(path) {
-        Ok(file) => recognise::read(&file, Some(&file), document, sink),
+        Ok(file) => outermost::read_file(&file, document, sink),
         Err(error) => sink.failure(document, &error),
     }
 }
@@ -25,8 +25,8 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
     // `failmap list . --format jsonl > all.jsonl` would otherwise read its own output for ever.
     let outputs = [identity_of(io::stdout().as_fd()), identity_of(io::stderr().as_fd())];
     let mut visited = HashSet::new();
-    let mut pending = vec![root.to_owned()];
-    while let Some(path) = pending.pop() {
+    let (before, mut pending) = (sink.findings(), vec![(root.to_owned(), false)]);
+    while let Some((path, was_broken)) = pending.pop() {
         let document = Document::found(&path);
         if path != root && path.file_name().is_some_and(|name| is_hidden(&name.to_string_lossy())) {
             sink.not_a_case(&document, "hidden")?;
@@ -34,30 +34,40 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
         }
         match fs::metadata(&path) {
             Ok(found) if found.is_dir() && !visited.insert(identity(&found)) => {
-                sink.not_a_case(&document, "a folder already reached by another path")?;
+                sink.not_a_case(&document, "a folder already reached by another path")
             }
             Ok(found) if found.is_dir() => match entries_last_first(&path) {
-                Ok(entries) => pending.extend(entries),
-                Err(error) => sink.failure(&document, &error)?,
+                Ok(entries) => {
+                    pending.extend(entries);
+                    continue;
+                }
+                Err(error) => sink.failure(&document, &error),
             },
-            Ok(found) if outputs.contains(&Some(identity(&found))) => {
-                sink.not_a_case(&document, "this run's output")?
+            Ok(found) if outputs.contains(&Some(identity(&found))) => sink.not_a_case(&document, "this run's output"),
+            Ok(found) if found.is_file() => file(&path, &document, sink),
+            Ok(_) => sink.unread(&document, "a pipe, socket or device"),
+            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => sink.unread(&document, "a link loop"),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => sink.failure(&document, &error),
+            Err(_) if !was_broken => sink.problem(&document, None, "it was removed while its folder was being read"),
+            Err(_) if document.may_hold_cases() => {
+                sink.problem(&document, None, "it is a link to something that does not exist")
             }
-            Ok(found) if found.is_file() => file(&path, &document, sink)?,
-            Ok(_) => sink.not_a_case(&document, "a pipe, socket or device")?,
-            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => sink.not_a_case(&document, "a link loop")?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !document.promises_cases() => {
-                sink.not_a_case(&document, "a broken link")?;
-            }
-            Err(error) => sink.failure(&document, &error)?,
-        }
+            Err(_) => sink.not_a_case(&document, "a broken link"),
+        }?;
+    }
+    if sink.findings() == before {
+        return sink.problem(&Document::named(root), None, "there is no case in this folder");
     }
     Flow::Continue(())
 }
 
-fn entries_last_first(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    entries.sort_unstable_by(|a, b| b.as_os_str().cmp(a.as_os_str()));
+/// Each entry, and whether it is a broken link. Any other entry that is missing later has been removed.
+fn entries_last_first(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+    let listed = |entry: fs::DirEntry| {
+        (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_symlink()) && !entry.path().exists())
+    };
+    let mut entries = fs::read_dir(folder)?.map(|entry| entry.map(listed)).collect::<io::Result<Vec<_>>>()?;
+    entries.sort_unstable_by(|a, b| b.0.as_os_str().cmp(a.0.as_os_str()));
     Ok(entries)
 }
 

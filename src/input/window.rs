@@ -98,11 +98,6 @@ impl<'a> Window<'a> {
         found
     }
 
-    /// Reads no further.
-    pub fn abandon(&mut self) {
-        (self.start, self.ended) = (self.end, true);
-    }
-
     /// Whether [`Self::data`] is all that is left.
     pub fn ended(&self) -> bool {
         self.ended

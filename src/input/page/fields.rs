@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::lines::{self, CASE_DIGEST, Heading};
-use super::{Flaw, MAX_RECORD_BYTES, restore, table, too_large};
-use crate::case::Value;
+use super::lines::{self, CASE_DIGEST, Flaw, Heading};
+use super::{restore, table};
+use crate::case::{KNOWN_STAGES, Value};
+use crate::input::limits::{MAX_RECORD_BYTES, too_large};
 use crate::text::count;
-
-const STAGES: [&str; 3] = ["broken", "attempt", "fixed"];
 
 /// Captions, and the field that the text under each belongs to.
 const CAPTIONS: [(&str, &str); 7] = [
@@ -169,7 +168,8 @@ impl Page {
             return Err((line, "the script above has no numbered title with an `Exit` line after it".to_owned()));
         };
         let number = section.number;
-        let stage = STAGES.get(number as usize - 1).map_or_else(|| format!("stage-{number}"), |&name| name.to_owned());
+        let stage =
+            KNOWN_STAGES.get(number as usize - 1).map_or_else(|| format!("stage-{number}"), |&name| name.to_owned());
         let Some((text, rows)) = table::split_off(&section.body) else {
             return Err((line, format!("section {number} has no table of checks above its `SHA-256` line")));
         };
@@ -184,7 +184,9 @@ impl Page {
         };
         let header_line = section.exit_line + 1 + text.matches('\n').count() as u64;
         let checks = table::read(rows, header_line, source.contains(lines::is_no_break_space))?;
-        if let Some(stated) = self.checks.filter(|&stated| stated != checks.len() as i64) {
+        // Every stage's result repeats the notes, so their number must not grow with the stages.
+        let has_room = self.notes.len() < KNOWN_STAGES.len();
+        if let Some(stated) = self.checks.filter(|&stated| has_room && stated != checks.len() as i64) {
             let rows = count(checks.len() as u64, "row");
             self.notes.push(format!("the table of `{stage}` has {rows}, but the page counts {stated}"));
         }
@@ -209,7 +211,7 @@ impl Page {
             let parts = [("python", python), ("generated_at", time)].into_iter().filter(|(_, text)| !text.is_empty());
             members.push(("provenance", Value::object(parts.map(|(key, text)| (key, Value::text(text))))));
         }
-        let absent = STAGES.iter().skip(self.implementations.len()).map(|&stage| Value::text(stage));
+        let absent = KNOWN_STAGES.iter().skip(self.implementations.len()).map(|&stage| Value::text(stage));
         let withheld = Value::object([("stages", Value::List(absent.collect()))]);
         for (key, stages) in [("implementations", self.implementations), ("verification", self.verification)] {
             members.push((key, Value::Object(stages.into_iter().map(|(name, part)| (name.into(), part)).collect())));

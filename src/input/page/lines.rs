@@ -5,6 +5,9 @@ use std::borrow::Cow;
 const DIGEST_DIGITS: usize = 64;
 pub const CASE_DIGEST: &str = "Case digest / ";
 
+/// What is wrong with a page, and on which line.
+pub type Flaw = (u64, String);
+
 pub fn is_no_break_space(character: char) -> bool {
     matches!(character, '\u{a0}' | '\u{2007}' | '\u{202f}')
 }
@@ -73,8 +76,4 @@ fn as_digest(text: &str) -> Option<&str> {
 pub fn end_of_case_digest(line: &[u8]) -> Option<usize> {
     let digits = line.strip_prefix(CASE_DIGEST.as_bytes())?.get(..DIGEST_DIGITS)?;
     digits.iter().all(u8::is_ascii_hexdigit).then_some(CASE_DIGEST.len() + DIGEST_DIGITS)
-}
-
-pub fn has_digest(line: &str) -> bool {
-    line.as_bytes().split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() == DIGEST_DIGITS)
 }

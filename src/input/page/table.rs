@@ -1,7 +1,7 @@
 //! Reads a page's table of checks, with its tabs and backticks or without them.
 
-use super::lines::{is_fence, is_no_break_space};
-use super::{Flaw, literal};
+use super::lines::{Flaw, is_fence, is_no_break_space};
+use super::literal;
 use crate::case::Value;
 
 /// A row without tabs is tried at every gap; this bounds the work, in multiples of its length.

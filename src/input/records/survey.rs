@@ -17,10 +17,12 @@ pub struct Survey {
     pub holds_records: bool,
     /// It has `format_version`, as failmap's own files do.
     pub is_versioned: bool,
+    /// It has `journal`, as the first line of a journal does.
+    pub names_journal: bool,
 }
 
 impl Survey {
-    /// `bytes` starts with `{`.
+    /// Finds nothing unless `bytes` starts with `{` or `[`.
     pub fn of(bytes: &[u8]) -> Self {
         let mut survey = Self::default();
         survey.end = survey.scan(bytes);
@@ -68,6 +70,7 @@ impl Survey {
             (b"implementations", 1) => self.is_record = true,
             (b"implementations", _) => self.holds_records = true,
             (b"format_version", 1) => self.is_versioned = true,
+            (b"journal", 1) => self.names_journal = true,
             (_, 1) => self.resembles_record |= RECORD_KEYS.contains(&key),
             _ => {}
         }

@@ -10,7 +10,7 @@ pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in members {
         writer.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -94,7 +94,79 @@ fn unpacking_is_bounded_in_depth_and_size() {
     let layers = |count| (0..count).fold(line("a").into_bytes(), |inner, _| gzip(inner));
     list_content(layers(4)).exits(0);
     list_content(layers(5)).exits(2).has_problems(&[(0, "4 layers")]);
+    let lines = zip(&[("a", line("a").as_bytes()), ("blank", &vec![b'\n'; 9 << 20])]);
+    let run = list_content(lines).exits(2);
+    assert_eq!(run.ids(), ["a"]);
+    run.has_problems(&[(0, "500 times its size"), (0, "the rest of the bundle")]);
     let bomb = gzip(gzip("x".repeat(1 << 20)).repeat(1000));
     let messages = list_content(bomb).exits(2).column("problems", "message");
     assert!(messages.last().unwrap().contains("500 times its size"), "{messages:?}");
+}
+
+#[test]
+fn the_oldest_tar_is_read_and_an_unknown_zip_method_is_named() {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (name, content) in [("in/", String::new()), ("in/a", line("a"))] {
+        let mut header = tar::Header::new_old();
+        header.set_size(content.len() as u64);
+        builder.append_data(&mut header, name, content.as_bytes()).unwrap();
+    }
+    let run = list_content(builder.into_inner().unwrap()).exits(0);
+    assert_eq!((run.ids(), &run.report()["summary"]["files_passed_over"]), (vec!["a".to_owned()], &0.into()));
+
+    // The method's number stands in the member's header and in the index.
+    let mut bundle = zip(&[("a", line("a").as_bytes())]);
+    let index = memchr::memmem::rfind(&bundle, b"PK\x01\x02").unwrap();
+    (bundle[8], bundle[index + 10]) = (12, 12);
+    list_content(bundle).exits(2).has_problems(&[(0, "packed with bzip2")]);
+}
+
+/// A record with one stage, `broken`, and that stage's script.
+fn case_and_script(id: &str) -> (String, String) {
+    let body = format!("def solve(): return {id:?}");
+    (passing(id, &body).to_string(), crate::support::script(&body))
+}
+
+#[test]
+fn a_script_beside_its_record_must_be_the_recorded_one() {
+    let ((a, script_a), (b, script_b)) = (case_and_script("a"), case_and_script("b"));
+    let (a, b, script_a, script_b) = (a.as_bytes(), b.as_bytes(), script_a.as_bytes(), script_b.as_bytes());
+    let corrupt_ids = |members: &[(&str, &[u8])], code| {
+        let reversed = Vec::from_iter(members.iter().rev().copied());
+        let found = [zip(members), gzip(tar(members)), tar(&reversed)].map(|bundle| {
+            let run = list_content(bundle).exits(code);
+            assert_eq!(run.report()["summary"]["files_passed_over"], 0);
+            let cases = run.ids().into_iter().zip(run.column("cases", "stages"));
+            cases.filter(|(_, stages)| stages.contains("corrupt")).map(|(id, _)| id).collect::<String>()
+        });
+        assert!(found.iter().all(|ids| *ids == found[0]), "{found:?}");
+        found[0].clone()
+    };
+    assert_eq!(
+        corrupt_ids(&[("a/case", a), ("a/broken.py", script_a), ("b/case", b), ("b/broken.py", script_b)], 0),
+        ""
+    );
+    assert_eq!(
+        corrupt_ids(&[("a/case", a), ("a/broken.py", script_a), ("b/case", b), ("b/broken.py", script_a)], 1),
+        "b"
+    );
+    assert_eq!(corrupt_ids(&[("a.json", a), ("b.json", b), ("a/broken.py", b""), ("b/broken.py", script_b)], 1), "a");
+    assert_eq!(corrupt_ids(&[("a.json", a), ("broken.py", b"edited")], 1), "a");
+    // These scripts are intact, and so are the records that they do not belong to.
+    assert_eq!(
+        corrupt_ids(&[("a.json", a), ("b.json", b), ("broken.py", script_a), ("src/broken.py", script_b)], 0),
+        ""
+    );
+}
+
+#[test]
+fn scripts_without_their_record_say_what_is_missing() {
+    let (a, script) = case_and_script("a");
+    for members in [
+        &[("FA-1/broken.py", script.as_bytes())][..],
+        &[("solution.py", script.as_bytes())],
+        &[("a/case.json", a.as_bytes()), ("b/attempt.py", b"pass")],
+    ] {
+        list_content(zip(members)).exits(2).has_problems(&[(0, "lacks the case's JSON record or page")]);
+    }
 }

@@ -1,6 +1,8 @@
 //! What a walk reads, passes over and objects to.
 
+use std::io::Read;
 use std::os::unix::fs::symlink;
+use std::process::Stdio;
 
 use super::*;
 use crate::support::verify;
@@ -86,5 +88,75 @@ fn output_redirected_into_the_folder_is_not_read() {
 fn a_missing_file_and_an_empty_folder_never_pass() {
     let folder = folder_of(&[]);
     list_path(folder.path()).exits(2).has_problems(&[(0, "no case")]);
+    let run = failmap("list").arg(fixture("cases")).arg(folder.path()).args(["--format", "json"]).run().exits(2);
+    assert_eq!((run.ids().len(), run.column("problems", "file")), (3, vec![folder.path().display().to_string()]));
     list_path(folder.path().join("absent")).exits(2).has_problems(&[(0, "no such file")]);
+}
+
+#[test]
+fn nothing_that_may_have_been_a_case_is_passed_over() {
+    let (record, pretty, page) = (line("lost"), example("EX-1.json"), example("EX-3.txt"));
+    let after = |mark: &str| &pretty[pretty.find(mark).unwrap()..];
+    let journal = "{\"format_version\":1,\"journal\":\"failmap\"}\n";
+    let files: Vec<Vec<u8>> = vec![
+        record.replacen("\"id\"", "\"id", 1).into(),
+        record.replace("implementations", "implementation").replace("verification", "recording").into(),
+        pretty.replacen('{', "x", 1).into(),
+        after("\"stdout\"").into(),
+        format!("{page}\n{}", after("\"implementations\"")).into(),
+        format!("%PDF-{record}").into(),
+        format!("<html><script>{record}</script>").into(),
+        [&vec![0; 5 << 20], &pretty.as_bytes()[200..]].concat(),
+        [&[0; 9], &page.as_bytes()[9..]].concat(),
+        [&[7, 7, 7], &utf16(&record, u16::to_le_bytes)[..]].concat(),
+        serde_json::json!({"body": record}).to_string().into(),
+        format!(r#"{{"x": [{}], "y": {}{record}{}}}"#, line("a"), "[".repeat(9), "]".repeat(9)).into(),
+        format!(r#"{}{record}{}"#, r#"[{"k": "#.repeat(6), "}]".repeat(6)).into(),
+        format!("{},{}", &record[..record.len() - 1], &line("b")[1..]).into(),
+        r#"{"format_version": 1, "cases": [{"id": "FA"#.into(),
+        format!("{journal}{}", &record[..12]).into(),
+        format!("{journal}{}{record}", "{}\n".repeat(400_000)).into(),
+        "version https://git-lfs.github.com/spec/v1\n".into(),
+    ];
+    let folder = folder_of(&[("good", &line("a"))]);
+    let mut names = Vec::from_iter((0..files.len()).map(|number| format!("{number:02}")));
+    names.iter().zip(files).for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
+    names.extend(["empty.zip", "loop.json", "unmounted"].map(String::from));
+    fs::write(folder.path().join("empty.zip"), super::bundles::zip(&[])).unwrap();
+    symlink("loop.json", folder.path().join("loop.json")).unwrap();
+    symlink("nowhere", folder.path().join("unmounted")).unwrap();
+
+    let mut troubled = list_path(folder.path()).exits(2).column("problems", "file");
+    troubled.dedup();
+    assert_eq!(Vec::from_iter(troubled.iter().map(|file| file.rsplit('/').next().unwrap())), names);
+}
+
+#[test]
+fn a_journal_with_a_torn_last_line_is_still_passed_over() {
+    let journal = fs::read_to_string(fixture("stored/journal-v1.jsonl")).unwrap();
+    let folder = folder_of(&[("good", &line("a")), ("journal.jsonl", &journal[..journal.len() - 30])]);
+    assert_eq!(list_path(folder.path()).exits(0).report()["summary"]["files_passed_over"], 1);
+}
+
+/// The output is not read until the files are changed, so the command cannot get past the first file.
+#[test]
+fn what_vanishes_or_changes_during_a_run_is_a_problem() {
+    let many = format!("{}\n", line("a").replacen('{', &format!("{{\"x\": \"{}\",", "x".repeat(50_000)), 1));
+    let files = [("a", &*many.repeat(100)), ("b/case", &line("b")), ("c.dat", &line("c")), (".target", &line("d"))];
+    let folder = folder_of(&files);
+    let path = |name| folder.path().join(name);
+    symlink(".target", path("d.dat")).unwrap();
+    let mut command = failmap("list");
+    command.arg(folder.path()).args(["--format", "jsonl"]).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    fs::File::options().write(true).open(path("a")).unwrap().set_len(many.len() as u64 * 90).unwrap();
+    fs::remove_dir_all(path("b")).unwrap();
+    ["c.dat", ".target"].into_iter().for_each(|name| fs::remove_file(path(name)).unwrap());
+    let output = child.wait_with_output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    for complaint in ["/a: it changed", "/b: it was removed", "/c.dat: it was removed", "/d.dat: it was removed"] {
+        assert!(errors.contains(complaint), "{complaint}");
+    }
 }

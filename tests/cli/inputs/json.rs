@@ -132,6 +132,15 @@ fn a_record_is_limited_to_64_mib_and_an_array_is_not() {
 }
 
 #[test]
+fn a_record_is_limited_in_its_values_and_fields() {
+    let with = |fields: String| line("over").replacen('{', &format!("{{{fields}"), 1);
+    let lines = [with(format!(r#""x":[{}0],"#, "0,".repeat(2_000_000))), with(r#""x":0,"#.repeat(1000)), line("a")];
+    let run = list_content(lines.join("\n")).exits(2);
+    assert_eq!(run.ids(), ["a"]);
+    run.has_problems(&[(1, "2 million values"), (2, "1000 fields")]);
+}
+
+#[test]
 fn a_flood_of_problems_is_cut_off_and_reading_goes_on() {
     let run = list_content(format!("{}\n{}{}", line("a"), "{}\n".repeat(5000), line("b"))).exits(2);
     assert_eq!(run.ids(), ["a", "b"]);

@@ -1,0 +1,294 @@
+//! Streams records out of JSON: alone, in sequence, in arrays, or in objects around arrays.
+//!
+//! The containers are walked token by token and each record is parsed whole. After damage the
+//! containers can no longer be trusted, so the rest of the file is searched for records instead.
+
+use std::ops::ControlFlow;
+
+use memchr::memmem;
+
+use super::damage::{self, Recovery};
+use super::doubts::Doubts;
+use super::lookahead::{SMALL_BYTES, is_space, parse, ran_into, survey_large};
+use super::survey::Survey;
+use crate::case::json::{self, Fault, ParseError};
+use crate::case::{Script, Value};
+use crate::input::document::Document;
+use crate::input::limits::{MAX_RECORD_BYTES, too_large};
+use crate::input::sink::{Flow, Sink};
+use crate::input::window::{StartsHere, Window};
+use crate::input::{text, traces};
+
+/// How many containers may stand around a record.
+const MAX_CONTAINERS: usize = 8;
+const MARK: &[u8] = b"\"implementations\"";
+
+pub struct Records<'a, 'w, 's> {
+    window: &'a mut Window<'w>,
+    document: &'a Document,
+    sink: &'a mut Sink<'s>,
+    starts_page: StartsHere,
+    doubts: Doubts,
+    recovery: Recovery,
+    /// It starts as failmap's own files do. It is read to its end all the same.
+    is_versioned: bool,
+    /// A run may be writing its last line, or may have been killed while it did.
+    is_journal: bool,
+}
+
+impl<'a, 'w, 's> Records<'a, 'w, 's> {
+    pub fn new(
+        window: &'a mut Window<'w>,
+        document: &'a Document,
+        sink: &'a mut Sink<'s>,
+        starts_page: StartsHere,
+    ) -> Self {
+        let first = Survey::of(window.head(512).trim_ascii_start());
+        let is_versioned = first.is_versioned && !first.resembles_record;
+        let is_journal = is_versioned && first.names_journal;
+        let (doubts, recovery) = Default::default();
+        Self { window, document, sink, starts_page, doubts, recovery, is_versioned, is_journal }
+    }
+
+    /// Reads to the end or to a page. Gives what the JSON is, in case it held no record.
+    pub fn read(mut self) -> ControlFlow<(), &'static str> {
+        while let Some(byte) = self.window.skip_while(|byte| is_space(byte) || byte == b',') {
+            match (byte, self.doubts.closer()) {
+                (_, Some(closer)) if byte == closer => {
+                    self.window.advance(1);
+                    self.doubts.close();
+                }
+                (b'"', Some(b'}')) => self.member()?,
+                (_, Some(b'}')) => self.unexpected("a key in double quotes or `}`")?,
+                (b'[' | b']' | b'}', None) if self.recovery.has_begun() => self.window.advance(1),
+                (b'{' | b'[', _) | (_, Some(_)) => self.value()?,
+                _ if self.skip_wrapping() => {}
+                _ if (self.starts_page)(self.window.head(512)) => break,
+                _ if self.recovery.has_begun() && self.window.column() > 0 => self.search()?,
+                _ => self.value()?,
+            }
+        }
+        if let Some(closer) = self.doubts.closer().filter(|_| !self.window.failed()) {
+            let message = format!("the JSON is cut short: the closing `{}` is missing", char::from(closer));
+            self.sink.problem(self.document, Some(self.window.line()), message)?;
+        } else if self.is_versioned {
+            return ControlFlow::Continue("a report, baseline or journal of failmap's");
+        } else if let Some((line, message)) = self.doubts.confirm().next().filter(|_| self.document.is_named()) {
+            // One is enough to show that this is the wrong file.
+            self.sink.problem(self.document, Some(line), message)?;
+        }
+        ControlFlow::Continue("JSON with no record in it (an object with `id` and `implementations`)")
+    }
+
+    /// Joined files keep their byte-order marks, and pasted ones their code fences.
+    fn skip_wrapping(&mut self) -> bool {
+        if self.window.eat(b"```") {
+            self.window.skip_while(|byte| byte == b'`' || byte.is_ascii_alphabetic());
+            return true;
+        }
+        text::skip_marks(self.window)
+    }
+
+    fn open(&mut self, closer: u8) -> Flow {
+        self.window.advance(1);
+        self.doubts.open(closer);
+        Flow::Continue(())
+    }
+
+    fn member(&mut self) -> Flow {
+        let (key, size) = match parse(self.window, SMALL_BYTES) {
+            Ok(parsed) => parsed,
+            Err(error) => return self.damage(error),
+        };
+        self.window.advance(size);
+        if key.as_str() == Some("implementations") {
+            // Only a record too long to survey is ever mistaken for a container.
+            return self.abandon_record(too_large("record"), 0);
+        }
+        self.window.skip_while(is_space);
+        if !self.window.eat(b":") {
+            return self.unexpected("`:`");
+        }
+        self.window.skip_while(is_space);
+        self.value()
+    }
+
+    fn value(&mut self) -> Flow {
+        let may_open = self.doubts.depth() < MAX_CONTAINERS;
+        match self.window.fill(1).first() {
+            Some(b'[') if may_open => self.open(b']'),
+            Some(b'{') => self.object(may_open),
+            first => {
+                let limit = if first == Some(&b'"') { MAX_RECORD_BYTES } else { SMALL_BYTES };
+                match parse(self.window, limit) {
+                    Ok((value, size)) => self.stray(&value, size),
+                    Err(error) if ran_into(self.window, limit, error) => self.oversized(limit),
+                    Err(error) => self.damage(error),
+                }
+            }
+        }
+    }
+
+    fn object(&mut self, may_open: bool) -> Flow {
+        let mut parsed = parse(self.window, SMALL_BYTES);
+        if parsed.as_ref().is_err_and(|&error| ran_into(self.window, SMALL_BYTES, error)) {
+            let survey = survey_large(self.window);
+            if may_open && !survey.is_record && (survey.holds_records || !survey.resembles_record) {
+                return self.open(b'}');
+            }
+            if survey.end.is_none() && self.window.data().len() > MAX_RECORD_BYTES {
+                return self.oversized(MAX_RECORD_BYTES);
+            }
+            parsed = json::parse_start(self.window.data());
+            if let (Err(ParseError { fault: fault @ Fault::TooManyValues, .. }), Some(end)) = (&parsed, survey.end) {
+                return self.skip_record(end, fault.to_string());
+            }
+        }
+        let extent = match parsed {
+            Ok((record, size)) if record.get("implementations").is_some() => return self.record(record, size),
+            Ok((_, size)) => size,
+            Err(error) => error.offset,
+        };
+        let survey = Survey::of(&self.window.data()[..extent]);
+        // The next record can look like a member of one that was cut short.
+        let is_container = survey.holds_records && !survey.is_record && (parsed.is_ok() || !survey.resembles_record);
+        match parsed {
+            _ if is_container && may_open => self.open(b'}'),
+            _ if is_container => self.abandon_record(too_nested(), extent),
+            Ok((value, size)) => self.stray(&value, size),
+            Err(error) => self.damage(error),
+        }
+    }
+
+    fn record(&mut self, mut record: Value, size: usize) -> Flow {
+        let line = self.window.line();
+        let text = &self.window.data()[..size];
+        let mut notes = Vec::new();
+        if let Err(error) = std::str::from_utf8(text) {
+            let Some(restored) = read_as_windows_1252(text) else {
+                self.confirm()?;
+                return self.damage(ParseError { offset: error.valid_up_to(), fault: Fault::Encoding });
+            };
+            record = restored;
+            notes.push("the record is not UTF-8 and was read as Windows-1252; the digests confirm its scripts".into());
+        }
+        self.window.advance(size);
+        self.confirm()?;
+        self.sink.record(self.document, line, record, notes)
+    }
+
+    /// A whole value that is not a record. Among records it is a fault; elsewhere, other data.
+    fn stray(&mut self, value: &Value, size: usize) -> Flow {
+        let (line, id) = (self.window.line(), value.get("id"));
+        let is_nested = holds_record(value);
+        // Small values are many, and a file that holds no case at all is searched as a whole.
+        let has_traces = size > 100 && !self.document.is_writing() && traces::are_in(&self.window.data()[..size]);
+        self.window.advance(size);
+        let message = match (value, id) {
+            _ if is_nested => &too_nested(),
+            (_, Some(_)) => "the record has no `implementations`",
+            _ if has_traces => "this is part of a record, or one that is stored as a string",
+            (Value::Object(_), None) => "the object is not a record: it has no `id` and no `implementations`",
+            _ => "expected a record: an object with `id` and `implementations`",
+        };
+        let has_published_id = id.and_then(Value::as_str).is_some_and(|id| id.starts_with("FA-"));
+        let was_record = is_nested
+            || has_traces
+            || id.is_some() && value.get("verification").is_some_and(|part| part.as_object().is_some())
+            || has_published_id && self.doubts.depth() == 0 && value.get("task_id").is_none();
+        if self.doubts.closer() == Some(b'}') && !was_record {
+            return Flow::Continue(());
+        }
+        self.doubts.add(line, message);
+        if was_record || self.doubts.is_among_records() { self.confirm() } else { Flow::Continue(()) }
+    }
+
+    fn confirm(&mut self) -> Flow {
+        self.doubts.confirm().try_for_each(|(line, message)| self.sink.problem(self.document, Some(line), message))
+    }
+
+    /// A container is broken at the cursor, where a whole record may well start.
+    fn unexpected(&mut self, wanted: &'static str) -> Flow {
+        let fault = if self.window.fill(1).is_empty() { Fault::CutShort } else { Fault::Expected(wanted) };
+        self.report(ParseError { offset: 0, fault })?;
+        self.search()
+    }
+
+    /// The value at the cursor cannot be parsed.
+    fn damage(&mut self, error: ParseError) -> Flow {
+        self.report(error)?;
+        // The parser may have run into the next record, so the search starts over inside this one.
+        self.recovery.step_over(self.window, error.offset);
+        self.search()
+    }
+
+    fn report(&mut self, error: ParseError) -> Flow {
+        let (line, message) = damage::locate(self.window, error);
+        let read = &self.window.data()[..error.offset];
+        let has = |mark: &[u8]| memmem::find(read, mark).is_some();
+        let is_certain = if self.doubts.has_records() || has(MARK) {
+            true
+        } else if self.is_journal {
+            Survey::of(read).resembles_record
+        } else {
+            // JSON that just stops could have been anything, so it is never taken for other data.
+            self.document.must_be_readable() || !matches!(error.fault, Fault::Expected(_)) || has(b"\"FA-")
+        };
+        // A stream that broke off has a better explanation of its own.
+        if !(error.fault == Fault::CutShort && self.window.failed()) {
+            self.doubts.forget_containers();
+            self.doubts.add(line, &message);
+        }
+        if is_certain { self.confirm() } else { Flow::Continue(()) }
+    }
+
+    fn oversized(&mut self, seen: usize) -> Flow {
+        self.skip_record(seen - 1, too_large("record"))?;
+        self.recovery.step_over(self.window, 0);
+        self.search()
+    }
+
+    /// Reports the record at the cursor, and moves on by `size` bytes.
+    fn skip_record(&mut self, size: usize, message: String) -> Flow {
+        self.confirm()?;
+        self.sink.problem(self.document, Some(self.window.line()), message)?;
+        self.window.advance(size);
+        Flow::Continue(())
+    }
+
+    fn abandon_record(&mut self, message: String, seen: usize) -> Flow {
+        self.skip_record(0, message)?;
+        self.recovery.step_over(self.window, seen);
+        self.search()
+    }
+
+    fn search(&mut self) -> Flow {
+        self.doubts.forget_containers();
+        self.recovery.search(self.window, self.starts_page);
+        Flow::Continue(())
+    }
+}
+
+fn too_nested() -> String {
+    format!("records are nested more than {MAX_CONTAINERS} arrays or objects deep")
+}
+
+fn holds_record(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(holds_record),
+        Value::Object(members) => {
+            value.get("implementations").is_some() || members.iter().any(|(_, one)| holds_record(one))
+        }
+        _ => false,
+    }
+}
+
+/// The guess stands only if every script then has its digest.
+fn read_as_windows_1252(text: &[u8]) -> Option<Value> {
+    let record = json::parse(text::windows_1252(text).as_bytes()).ok()?;
+    let is_intact =
+        |stage: &Value| Script::checked(stage.get("source")?.as_str()?, stage.get("sha256")?.as_str()?).ok();
+    let stages = record.get("implementations")?.as_object()?;
+    let confirmed = stages.iter().all(|(_, stage)| matches!(stage, Value::Null) || is_intact(stage).is_some());
+    (confirmed && text::is_windows_1252(text)).then_some(record)
+}

@@ -89,6 +89,19 @@ impl Engine {
         clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &clearance.imports).await)
     }
 
+    /// Runs `wrapper`, which instruments `script` and needs `modules`, warm if `script` itself may be.
+    /// Nothing proves or audits the outcome, so no verdict may rest on it.
+    pub async fn run_instrumented(
+        &self,
+        script: &Script,
+        wrapper: &Script,
+        modules: &[&'static str],
+    ) -> Option<Outcome> {
+        let templates = self.templates.as_ref().filter(|_| self.disagreement().is_none())?;
+        let clearance = warm::Clearance::of(script, &self.python().version).ok()?;
+        templates.run(&self.sandbox, wrapper, 0, &[modules, &clearance.imports].concat()).await.ok()
+    }
+
     /// Whether the script could see a hash or the order of a set, as far as its source shows.
     pub fn may_show_hashes(&self, script: &Script) -> bool {
         warm::Clearance::of(script, &self.python().version).map_or(true, |clearance| clearance.may_show_hashes)

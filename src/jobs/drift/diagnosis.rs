@@ -100,6 +100,9 @@ impl Diagnosis {
         let kinds = [good, bad].map(|raised| raised.map(kind));
         let expression = origin.expression.as_deref().unwrap_or_default();
         let is_definition = ["def ", "async def ", "class "].iter().any(|start| expression.starts_with(start));
+        // With no subject, the types and names that a message quotes are all that tells changes apart.
+        let quotes_names = ["TypeError", "AttributeError"].contains(&kind(message));
+        let symptom = if quotes_names { message.to_owned() } else { gist(message, usize::MAX) };
         let (name, identity) = match &origin.subject {
             Some(subject) => {
                 let words = if subject.form == Form::Inside { usize::MAX } else { TELLING_WORDS };
@@ -107,10 +110,9 @@ impl Diagnosis {
                 let how = (subject.form != Form::Entry).then(|| (kinds, gist(message, words)));
                 (describe(subject), format!("{} {how:?}", subject.full_name()))
             }
-            None if !message.is_empty() => (
-                format!("`{}`", detail(expression)),
-                format!("{is_definition} {kinds:?} {}", gist(message, usize::MAX)),
-            ),
+            None if !message.is_empty() => {
+                (format!("`{}`", detail(expression)), format!("{is_definition} {kinds:?} {symptom}"))
+            }
             None => (
                 format!("`{}`", detail(expression)),
                 format!("{:?}", (expression, &origin.good.shown, &origin.bad.shown)),
@@ -158,7 +160,7 @@ impl Diagnosis {
             Some(Lacking::Bad) => good,
             None => std::cmp::max_by_key(good, bad, |python| &python.version),
         };
-        evidence.links.extend(self.subject.as_ref().and_then(|subject| links::documentation(subject, manual)));
+        evidence.links.extend(self.subject.as_ref().and_then(|subject| links::documentation(subject, &manual.version)));
         evidence.links.extend(self.removal.and_then(|removal| removal.pep).map(links::pep));
         evidence.links.extend(links::release_notes([good, bad]));
         evidence.replacement = self.removal.map(|removal| removal.replacement.to_owned());
@@ -226,4 +228,19 @@ pub fn gist(raised: &str, most: usize) -> String {
     let lead = unquoted.split(": ").find(|part| part.split(' ').count() > 1).unwrap_or(&unquoted);
     let words = lead.split(' ').filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic));
     words.take(most).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gist_of_a_message_leaves_out_the_scripts_data() {
+        let short = |raised| gist(raised, TELLING_WORDS);
+        assert_eq!(short("ValueError: Invalid isoformat string: '2024'"), "Invalid isoformat string");
+        assert_eq!(short("ValueError: 'a b' is not in list"), short("ValueError: 17 is not in list"));
+        assert_eq!(short("TypeError: can't pickle 'x' objects"), "cant pickle objects");
+        let unexpected = |name| gist(&format!("TypeError: f() got an unexpected keyword argument '{name}'"), 3);
+        assert_ne!(unexpected("slots"), unexpected("kw_only"));
+    }
 }

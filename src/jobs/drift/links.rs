@@ -1,7 +1,7 @@
 //! Addresses in Python's documentation, built from names alone.
 
 use super::trace::{Form, Subject};
-use crate::python::Interpreter;
+use crate::python::{Interpreter, Version};
 
 const DOCS: &str = "https://docs.python.org";
 /// Standard modules that were added after 3.8. A missing module cannot be asked whether it is one.
@@ -23,8 +23,8 @@ pub fn is_new_builtin(name: &str) -> bool {
     NEW_BUILTINS.contains(&name)
 }
 
-/// The page on `subject` in the manual of `python`, if it is part of the standard library.
-pub fn documentation(subject: &Subject, python: &Interpreter) -> Option<String> {
+/// The page on `subject` in the manual of `version`, if it is part of the standard library.
+pub fn documentation(subject: &Subject, version: &Version) -> Option<String> {
     let is_name = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._".contains(letter));
     let (module, name) = (subject.module.as_str(), subject.name.as_str());
     let class = name.split_once('.').map(|(class, _)| class);
@@ -53,7 +53,7 @@ pub fn documentation(subject: &Subject, python: &Interpreter) -> Option<String> 
         _ if entry.is_empty() => format!("library/{}.html", module.to_lowercase()),
         _ => format!("library/{}.html#{module}.{entry}", module.to_lowercase()),
     };
-    Some(format!("{DOCS}/{}.{}/{page}", python.version.major, python.version.minor))
+    Some(format!("{DOCS}/{}.{}/{page}", version.major, version.minor))
 }
 
 /// What's New for each release after the older Python up to the newer, or the changelog within one release.
@@ -72,4 +72,26 @@ pub fn release_notes(pythons: [&Interpreter; 2]) -> Vec<String> {
 
 pub fn pep(number: u32) -> String {
     format!("https://peps.python.org/pep-{number:04}/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_built_only_from_a_plain_standard_name() {
+        let version = Version { major: 3, minor: 14, micro: 0, level: "final".to_owned(), serial: 0 };
+        let page = |module, name| {
+            let link = documentation(&Subject::standard(Form::Call, module, name), &version)?;
+            link.strip_prefix("https://docs.python.org/3.14/library/").map(str::to_owned)
+        };
+        assert_eq!(page("builtins", "sum").unwrap(), "functions.html#sum");
+        assert_eq!(page("builtins", "str.removeprefix").unwrap(), "stdtypes.html#str.removeprefix");
+        assert_eq!(page("ntpath", "isabs").unwrap(), "os.path.html#os.path.isabs");
+        assert_eq!(page("fractions", "Fraction.__format__").unwrap(), "fractions.html#fractions.Fraction");
+        assert_eq!(page("typing", "_UnionGenericAlias.__repr__").unwrap(), "typing.html");
+        assert_eq!(page("../../x", "y"), None);
+        let third_party = Subject { is_standard: false, ..Subject::standard(Form::Call, "rates", "of") };
+        assert_eq!(documentation(&third_party, &version), None);
+    }
 }

@@ -61,6 +61,14 @@ impl Runs<'_> {
     }
 
     async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {
+        // A warm run can write no file and keep no descriptor. Whatever goes wrong with it, a fresh run decides.
+        let entry = format!("Tracer(channel=1).run_script({})", bytes_literal(self.script.source()));
+        let warm = self.programs.tracer(engine, &entry).await?;
+        if let Some(outcome) = engine.run_instrumented(self.script, &warm, trace::IMPORTS).await
+            && let Ok(log) = self.faithful_log(engine, outcome, untraced)
+        {
+            return Ok(Ok(log));
+        }
         let tracer = self.programs.tracer(engine, &self.entry("Tracer()")).await?;
         Ok(self.faithful_log(engine, engine.run_fresh(&tracer, 0).await?, untraced))
     }

@@ -10,5 +10,5 @@ mod subject;
 
 pub use locate::{Origin, Target, locate};
 pub use log::{Key, Log, lines, take_answer};
-pub use program::{Programs, bytes_literal};
+pub use program::{IMPORTS, Programs, bytes_literal};
 pub use subject::{Form, Subject};

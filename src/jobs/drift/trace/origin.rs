@@ -242,7 +242,18 @@ impl<'a> Comparison<'a> {
 
     /// An item or a callback that a library gave in one run only.
     fn is_surplus(&self, key: Key) -> bool {
-        matches!(self.event(key).role, Role::Item | Role::Parameter)
+        match self.event(key).role {
+            Role::Parameter => !self.is_forestalled(key),
+            role => role == Role::Item,
+        }
+    }
+
+    /// Whether the other run raised just where this one left the common path. The exception then says more.
+    fn is_forestalled(&self, key: Key) -> bool {
+        let other = self.logs.iter().find(|log| log.index_of(key).is_none());
+        let next = || other?.events.get(other?.index_of(self.detours.get(&key)?.after?)? + 1);
+        let raised = |event: &Event| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
+        next().is_some_and(|event| raised(event) && self.state(event.key) == State::Differs)
     }
 
     fn is_chance(&self, key: Key) -> bool {

@@ -21,6 +21,9 @@ const TRACER: &[(&str, &str)] =
     parts!("describe", "sites", "rewrite", "naming", "subjects", "events", "record", "tracer");
 const CUTTER: &[(&str, &str)] = parts!("fragments", "layout", "cutting", "witness");
 
+/// What the tracer imports that an interpreter may not have loaded at its start.
+pub const IMPORTS: &[&str] = &["_ast", "_collections", "binascii"];
+
 /// Makes starters for any interpreter.
 #[derive(Default)]
 pub struct Programs {

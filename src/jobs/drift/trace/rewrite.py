@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 RECORDER = "_failmap_"
 OUTPUT_CALLS = {"print", "write", "dump", "exit", "SystemExit"}
-UNTRACED_FIELDS = {"annotation", "returns", "decorator_list", "bases", "type_params", "pattern", "type", "ctx", "op"}
+# Annotations may be kept as text, or not be evaluated at all.
+UNTRACED_FIELDS = {"annotation", "returns", "type_params", "pattern", "type", "ctx", "op"}
 CONVERSIONS = {ord("r"): "repr", ord("s"): "str_", ord("a"): "ascii"}
 MOST_WRAPPED_WITHS = 4
 LOAD = _ast.Load()

@@ -39,11 +39,12 @@ def json_flag(flag: bool) -> str:
 class Tracer:
     """Make one before any traced code runs, and call `finish` after the last."""
 
-    def __init__(self, recorder: Recorder | None = None) -> None:
+    def __init__(self, recorder: Recorder | None = None, channel: int | None = None) -> None:
         self.recorder = recorder or Recorder()
         self.root = ""
         self.folders: tuple[str, ...] = ()
-        self.channel = os.dup(1)
+        # Traced code may point its stdout elsewhere.
+        self.channel = channel or os.dup(1)
         setattr(builtins, RECORDER, self.recorder)
 
     def parse(self, source: bytes, path: str) -> Any:
@@ -111,7 +112,6 @@ class Tracer:
         answer = MARK + self.answer().encode("utf-8", "replace") + b"\n"
         while answer:
             answer = answer[os.write(self.channel, answer) :]
-        os.close(self.channel)
 
     def answer(self) -> str:
         """The log, as `Log` in log.rs reads it. Importing `json` for it would take longer than the trace."""

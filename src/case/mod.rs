@@ -1,5 +1,6 @@
 //! A case, its stages and recordings, and Python's JSON values. No I/O happens here.
 
+mod authored;
 mod equality;
 pub mod json;
 mod record;

@@ -32,6 +32,12 @@ pub struct Stage {
     pub recording: Option<Recording>,
 }
 
+impl Stage {
+    pub(super) fn sort(stages: &mut [Self]) {
+        stages.sort_by_key(|stage| KNOWN_STAGES.iter().position(|known| *known == stage.name).unwrap_or(usize::MAX));
+    }
+}
+
 /// A readable record. Every string in it is untrusted text.
 #[derive(Debug, Clone)]
 pub struct Case {
@@ -107,7 +113,7 @@ fn read_stages(record: &Value) -> Result<Vec<Stage>, String> {
         let name = name.to_display();
         return Err(format!("stage `{name}` has a recording but no source in `implementations`"));
     }
-    stages.sort_by_key(|stage| KNOWN_STAGES.iter().position(|known| *known == stage.name).unwrap_or(usize::MAX));
+    Stage::sort(&mut stages);
     Ok(stages)
 }
 

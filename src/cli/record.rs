@@ -10,7 +10,7 @@ use super::options::{EngineArgs, PythonArg, SelectionArgs, VerbosityArgs};
 use crate::case::{Case, Origin, Script};
 use crate::exit::{Exit, Failure, usage};
 use crate::input::{MAX_RECORD_BYTES, read_text};
-use crate::jobs::record::{self, Record, RecordFile};
+use crate::jobs::record::{Record, RecordFile, RecordedStage};
 use crate::output::{Guard, Replaces};
 use crate::report::Console;
 use crate::report::record::Changes;
@@ -20,6 +20,7 @@ use crate::settings::Settings;
 const EXAMPLES: &str = "\
 Examples:
   failmap record cases/ --python 3.14 --out cases-3.14.jsonl
+  failmap record job.py --project . --out job.json
   failmap record --id OURS-1 --script broken=bug.py --script fixed=repair.py --out OURS-1.json
 
 A corrupt, flaky or aborted stage is refused, and then nothing is written.";
@@ -94,6 +95,11 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
             match event {
                 Event::Item(Ok(recorded)) => {
                     file.push(recorded.record)?;
+                    for RecordedStage { result, emptiness, .. } in &recorded.stages {
+                        let warning =
+                            |why| format!("the recording of {} {} checks nothing: {why}", result.id, result.stage);
+                        emptiness.iter().for_each(|why| console.warn(&warning(why)));
+                    }
                     console.show(changes.recorded(&recorded.stages))?;
                     console.advance();
                 }
@@ -135,6 +141,7 @@ impl RecordArgs {
         }
         let out = self.out.to_string_lossy();
         let origin = Origin { file: out.as_ref().into(), path: std::path::Path::new(out.as_ref()).into(), line: 1 };
-        Case::from_record(record::new_record(id, &stages), origin).map_err(|why| anyhow!("cannot make the case: {why}"))
+        ensure!(!id.is_empty(), "a new case needs an --id that is not empty");
+        Ok(Case::authored(id, stages, origin))
     }
 }

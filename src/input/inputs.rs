@@ -7,7 +7,7 @@ use super::document::Document;
 use super::event::Event;
 use super::sink::{Flow, Sink};
 use super::stream::Stream;
-use super::{outermost, walk};
+use super::{outermost, script, walk};
 
 /// The files, folders and streams that the user named.
 pub struct Inputs {
@@ -48,6 +48,7 @@ impl Inputs {
                 Some(Ok(reader)) => outermost::read_stream(reader, &document, sink)?,
                 Some(Err(error)) => sink.failure(&document, &error)?,
                 None if path.is_dir() => walk::folder(path, sink)?,
+                None if script::is_script(path) => script::read(path, &document, sink)?,
                 None => walk::file(path, &document, sink)?,
             }
         }

@@ -18,6 +18,7 @@ mod outermost;
 mod page;
 mod recognise;
 mod records;
+mod script;
 mod select;
 mod sink;
 mod stream;
@@ -33,5 +34,7 @@ pub use inputs::Inputs;
 #[cfg(fuzzing)]
 pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
+#[allow(unused_imports)]
+pub use script::is_script;
 pub use select::{Globs, Selected, Selection, Shard};
 pub use text::{open_text, read_text};

@@ -5,14 +5,19 @@ mod chance;
 mod checks;
 mod compare;
 mod confirm;
+mod emptiness;
 mod observed;
 mod result;
 mod stage;
 mod stderr;
 mod survey;
+mod test_counts;
 
 pub use compare::Expected;
 pub use confirm::OTHER_SEEDS;
+pub use emptiness::nothing_checked;
 pub use observed::Observed;
 pub use result::{CheckSummary, Context, Crash, Difference, Reason, StageResult, Verdict};
-pub use stage::judge_stage;
+#[allow(unused_imports)]
+pub use stage::{judge_stage, unjudged};
+pub use test_counts::TestCounts;

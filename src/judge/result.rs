@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::test_counts::TestCounts;
 use crate::case::{Check, Value};
 
 /// The conclusion about one stage on one interpreter.
@@ -175,6 +176,9 @@ pub struct StageResult {
     /// Filled only on request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckSummary>,
+    /// For a test file, on one result of each of its stages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
     pub elapsed_ms: f64,
     pub recorded_elapsed_ms: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -70,7 +70,8 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
     Ok(result)
 }
 
-fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
+/// The result of a stage that has no recording, and what any other result starts from.
+pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
     let field = |name| case.field(name).map(str::to_owned);
     StageResult {
         id: case.id.clone(),
@@ -100,6 +101,7 @@ fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         checks_run: 0,
         checks_failed: 0,
         checks: Vec::new(),
+        tests: None,
         elapsed_ms: 0.0,
         recorded_elapsed_ms: stage.recording.as_ref().and_then(|recording| recording.elapsed_ms),
         context: None,

@@ -4,13 +4,28 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::console::Verbosity;
+use super::contrast::Contrast;
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
 use crate::jobs::record::{RecordedStage, Refusal};
+use crate::judge::Difference;
 use crate::text::{count, number};
 
 /// After this many stages, only those that changed are listed.
 const MOST_LISTED: u64 = 40;
+
+/// In characters, of a text that varied.
+const VARIED_WIDTH: usize = 96;
+
+/// What two runs of one script made of the same thing.
+fn varied(difference: &Difference) -> [String; 3] {
+    let [first, second] = [&difference.recorded, &difference.observed].map(|it| it.as_deref().unwrap_or("nothing"));
+    [
+        format!("{} varied:", wording::subject(difference)),
+        format!("  one run:  {}", Contrast::of(first, second, VARIED_WIDTH).text()),
+        format!("  another:  {}", Contrast::of(second, first, VARIED_WIDTH).text()),
+    ]
+}
 
 /// Counts what happened, and words each thing as it does.
 pub struct Changes {
@@ -34,7 +49,7 @@ impl Changes {
         if self.verbosity == Verbosity::Quiet { String::new() } else { text }
     }
 
-    fn stage(&mut self, RecordedStage { result, is_new }: &RecordedStage) -> String {
+    fn stage(&mut self, RecordedStage { result, is_new, .. }: &RecordedStage) -> String {
         if !self.pythons.contains(&result.interpreter) {
             self.pythons.push(result.interpreter.clone());
         }
@@ -58,10 +73,12 @@ impl Changes {
     }
 
     /// Shown even when quiet, since it is why nothing is written.
-    pub fn refused(&mut self, Refusal { id, stage, why }: &Refusal) -> String {
+    pub fn refused(&mut self, Refusal { id, stage, why, evidence }: &Refusal) -> String {
         self.refused += 1;
         let stage = stage.as_deref().map(|stage| format!(" {}", name(stage))).unwrap_or_default();
-        format!("{BAD}REFUSED{BAD:#}    {BOLD}{}{stage}{BOLD:#}\n  {}\n", name(id), sentence(why))
+        let lines = evidence.iter().take(wording::SOME_DIFFERENCES).flat_map(varied);
+        let body: String = [sentence(why)].into_iter().chain(lines).map(|line| format!("  {line}\n")).collect();
+        format!("{BAD}REFUSED{BAD:#}    {BOLD}{}{stage}{BOLD:#}\n{body}", name(id))
     }
 
     pub fn summary(&self, path: &Path, is_written: bool) -> String {

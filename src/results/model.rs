@@ -10,7 +10,7 @@ use super::spool::Spool;
 use crate::exit::Exit;
 use crate::input::{Problem, Shard};
 use crate::jobs::drift::Finding;
-use crate::judge::{StageResult, Verdict};
+use crate::judge::{StageResult, TestCounts, Verdict};
 use crate::python::{Interpreter, Spec};
 use crate::settings::Settings;
 
@@ -110,6 +110,9 @@ pub struct Summary {
     pub resumed: u64,
     pub case_digests_not_checkable: u64,
     pub files_passed_over: u64,
+    /// Present if the user's own tests were run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
 }
 
 impl Summary {
@@ -143,6 +146,7 @@ impl Summary {
         self.failed_as_recorded += u64::from(reproduced && result.exit_code != Some(0));
         self.accepted += u64::from(!reproduced && result.accepted);
         self.resumed += u64::from(result.resumed);
+        result.tests.iter().for_each(|counts| self.tests.get_or_insert_default().add(counts));
     }
 
     /// Only the totals that do not come from results.

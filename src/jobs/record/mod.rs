@@ -8,12 +8,11 @@ use anyhow::{Context, Result};
 use crate::case::{Case, Recording, Script, Stage, Value, json};
 use crate::engine::Engine;
 use crate::input::MAX_RECORD_BYTES;
-use crate::judge::{Expected, OTHER_SEEDS, Observed, StageResult, Verdict, judge_stage};
+use crate::judge::{Difference, Expected, OTHER_SEEDS, Observed, StageResult, Verdict, judge_stage, nothing_checked};
 use crate::runner::{Engines, Job};
 use crate::sandbox::Limit;
 use crate::settings::Settings;
 pub use file::RecordFile;
-pub use rewrite::new_record;
 
 pub struct Record;
 
@@ -27,6 +26,8 @@ pub struct RecordedStage {
     /// The new recording's verdict, but with its `differences` from the old one.
     pub result: StageResult,
     pub is_new: bool,
+    /// Why comparing with this recording would check nothing.
+    pub emptiness: Option<String>,
 }
 
 /// Why a case was not recorded. Its strings are untrusted text.
@@ -35,6 +36,8 @@ pub struct Refusal {
     /// `None` if it is about the record as a whole.
     pub stage: Option<String>,
     pub why: String,
+    /// The text that varied, or the checks that did.
+    pub evidence: Vec<Difference>,
 }
 
 impl Job for Record {
@@ -47,14 +50,14 @@ impl Job for Record {
 
     async fn work(&self, old: Case, engines: &Engines) -> Result<Self::Output> {
         let (engine, substitute_note) = engines.one_for_case(&old).await?;
-        let refuse = |stage: Option<&Stage>, why| {
-            Ok(Err(Refusal { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why }))
+        let refuse = |stage: Option<&Stage>, why, evidence| {
+            Ok(Err(Refusal { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why, evidence }))
         };
         let mut runs = Vec::new();
         for stage in &old.stages {
             match observe(&engine, stage).await? {
                 Ok(run) => runs.push(run),
-                Err(why) => return refuse(Some(stage), why),
+                Err(why) => return refuse(Some(stage), why, Vec::new()),
             }
         }
         let blocks = old.stages.iter().zip(&runs).map(|(stage, run)| (stage.name.clone(), block(&run.first))).collect();
@@ -63,18 +66,20 @@ impl Job for Record {
         // The proof is made on the very text that is written.
         let new = match read_back(&record, &old) {
             Ok(new) => new,
-            Err(why) => return refuse(None, format!("it could not be read again: {why}")),
+            Err(why) => return refuse(None, format!("it could not be read again: {why}"), Vec::new()),
         };
         let mut stages = Vec::new();
         for ((before, after), run) in old.stages.iter().zip(&new.stages).zip(runs) {
             let proved = match prove(&engine, &new, after, &run.second).await? {
                 Ok(proved) => proved,
-                Err(why) => return refuse(Some(after), why),
+                Err((why, evidence)) => return refuse(Some(after), why, evidence),
             };
             let changes = before.recording.as_ref().map(|it| Expected::new(it, true).differences(&run.first));
             let notes = remarks(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
             let result = StageResult { differences: changes.unwrap_or_default(), notes, ..proved };
-            stages.push(RecordedStage { result, is_new: before.recording.is_none() });
+            let source = after.script.as_ref().map_or("", Script::source);
+            let emptiness = nothing_checked(&run.first, source);
+            stages.push(RecordedStage { result, is_new: before.recording.is_none(), emptiness });
         }
         Ok(Ok(Recorded { record, stages }))
     }
@@ -115,18 +120,31 @@ async fn run_again(engine: &Engine, script: &Script) -> Result<Observed> {
 }
 
 /// The new recording has to hold byte for byte in a second run, and in its checks under other hash seeds.
-async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -> Result<Result<StageResult, String>> {
+async fn prove(
+    engine: &Engine,
+    case: &Case,
+    stage: &Stage,
+    second: &Observed,
+) -> Result<Result<StageResult, (String, Vec<Difference>)>> {
     let recording = stage.recording.as_ref().context("the new record lacks a recording")?;
-    if !Expected::new(recording, true).differences(second).is_empty() {
+    let expected = Expected::new(recording, true);
+    let varied = expected.differences(second);
+    if !varied.is_empty() {
         let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
-        return Ok(Err(why.to_owned()));
+        return Ok(Err((why.to_owned(), varied)));
     }
     let result = judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage).await?;
     let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(Ok(result)) };
     let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
     let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();
     let varying = if checks.is_empty() { String::new() } else { format!("; it varies in {}", checks.join(", ")) };
-    Ok(Err(format!("{} ({reason}): {message}{varying}", result.verdict)))
+    let mut varied = Vec::new();
+    for (script, seed) in stage.script.iter().flat_map(|script| (1..=OTHER_SEEDS).map(move |seed| (script, seed))) {
+        if varied.is_empty() && result.verdict == Verdict::Flaky {
+            varied = expected.differences(&Observed::new(engine, engine.run_fresh(script, seed).await?));
+        }
+    }
+    Ok(Err((format!("{} ({reason}): {message}{varying}", result.verdict), varied)))
 }
 
 fn block(Observed { outcome, .. }: &Observed) -> Value {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::case::{ResultLine, Script, Text, Value};
+use crate::case::{ResultLine, Text, Value};
 use crate::python::Interpreter;
 
 /// A `verification` block in the published layout.
@@ -17,15 +17,6 @@ pub fn block(exit_code: i64, stdout: &Text, stderr: &Text, elapsed_ms: f64) -> V
         ("stderr", Value::Text(stderr.clone())),
         ("stdout", Value::Text(stdout.clone())),
     ])
-}
-
-/// A record with a source for each stage, and no recordings yet.
-pub fn new_record(id: &str, stages: &[(String, Script)]) -> Value {
-    let implementation = |script: &Script| {
-        Value::object([("sha256", Value::text(script.sha256())), ("source", Value::text(script.source()))])
-    };
-    let implementations = stages.iter().map(|(name, script)| (name.as_str(), implementation(script)));
-    Value::object([("id", Value::text(id)), ("implementations", Value::object(implementations))])
 }
 
 /// `record` with the new `blocks`. A stage without one is dropped, since `provenance` speaks for every stage.

@@ -2,18 +2,23 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use super::outputs::{OutputArgs, Outputs};
-use crate::exit::{Exit, Failure};
+use super::score_outputs::ScoreOutputs;
+use crate::exit::{Exit, Failure, usage};
 use crate::report::Console;
-use crate::results::Shards;
+use crate::report::score::ScoreFile;
+use crate::results::{Shards, score};
+use crate::runner::Event;
 
 const EXAMPLES: &str = "\
 Examples:
   failmap merge shard-*.json --report all.html
   failmap merge shard-*.json --baseline baseline.json --update-baseline
-  failmap merge run.json --report junit.xml";
+  failmap merge run.json --report junit.xml
+  failmap merge score-*.json --report score.md";
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
@@ -27,6 +32,9 @@ pub struct MergeArgs {
 }
 
 pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
+    if args.reports.iter().any(|path| score::is_score(path)) {
+        return merge_scores(&args);
+    }
     let shards = Shards::read(&args.reports)?;
     let mut outputs = Outputs::open(&args.output, &args.reports, None, shards.head())?;
     let mut console = Console::new(args.output.verbosity.get(), None);
@@ -35,4 +43,20 @@ pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
         outputs.take(event, &mut console)
     })?;
     Ok(outputs.conclude(&console)?)
+}
+
+fn merge_scores(MergeArgs { reports, output }: &MergeArgs) -> Result<Exit, Failure> {
+    if output.baseline.is_some() {
+        return Err(usage(anyhow!("--baseline accepts findings, and a score has none")));
+    }
+    let for_score = |path: &PathBuf| {
+        ScoreFile::new(path.clone()).with_context(|| format!("--report cannot write {}", path.display()))
+    };
+    let files = output.report.iter().map(|file| for_score(&file.path)).collect::<Result<Vec<_>>>().map_err(usage)?;
+    let verbosity = output.verbosity.get();
+    let outputs = ScoreOutputs::open(output.format, verbosity, &files, reports.iter().map(PathBuf::as_path))?;
+    let (score, mut console) = (score::merge(reports).map_err(usage)?, Console::new(verbosity, None));
+    score.notes.iter().for_each(|note| console.warn(note));
+    score.problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
+    Ok(outputs.conclude(&score, None)?)
 }

@@ -11,6 +11,8 @@ mod options;
 mod outputs;
 mod record;
 mod score;
+mod score_outputs;
+mod tasks;
 mod verify;
 
 use std::process::ExitCode;
@@ -48,6 +50,8 @@ enum Command {
     Drift(drift::DriftArgs),
     /// Judge candidate repairs by a case's checks
     Score(score::ScoreArgs),
+    /// Write a repair prompt for each case, and divide the cases into splits; runs nothing
+    Tasks(tasks::TasksArgs),
     /// Write cases with new recordings, or make a case from scripts
     Record(record::RecordArgs),
     /// Show the cases and check their digests, or write them as JSON Lines; runs nothing
@@ -69,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => verify::run(args),
         Command::Drift(args) => drift::run(args),
         Command::Score(args) => score::run(args),
+        Command::Tasks(args) => tasks::run(args),
         Command::Record(args) => record::run(args),
         Command::List(args) => list::run(args),
         Command::Extract(args) => extract::run(args),

@@ -21,18 +21,18 @@ use crate::runner::Event;
 pub struct OutputArgs {
     /// What goes to stdout; progress and warnings go to stderr
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    pub format: Format,
 
     /// Also write a report: .json, .xml (JUnit), .md or .html; repeats
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(ReportFile::new))]
-    report: Vec<ReportFile>,
+    pub report: Vec<ReportFile>,
 
     #[command(flatten)]
     pub verbosity: VerbosityArgs,
 
     /// Accept the findings listed in this file, and no others
     #[arg(long, value_name = "FILE", help_heading = "Gating")]
-    baseline: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
 
     /// Write this run's findings to the baseline, keeping those of other cases and Pythons
     #[arg(long, requires = "baseline", help_heading = "Gating")]

@@ -4,17 +4,20 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, value_parser};
 
 use super::drive;
 use super::options::{EngineArgs, InputArgs, PythonArg, VerbosityArgs};
+use super::score_outputs::ScoreOutputs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::{MAX_RECORD_BYTES, Problem, Selected, read_text};
-use crate::jobs::score::samples::{self, Sample};
-use crate::jobs::score::{Card, Scoring};
-use crate::report::{self, Console, Format, console};
+use crate::jobs::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
+use crate::report::score::ScoreFile;
+use crate::report::{Console, Format, Verbosity, console};
+use crate::results::score::Card;
 use crate::runner::{Cases, Event, Found};
 use crate::settings::Settings;
 
@@ -22,7 +25,8 @@ const EXAMPLES: &str = "\
 Examples:
   failmap score cases/ --solution repair.py --id EX-1
   failmap score archive.jsonl --samples samples.jsonl --k 1,5 --variants
-  failmap score archive.jsonl --samples samples.jsonl --format json > score.json
+  failmap score archive.jsonl --samples samples.jsonl --report score.html
+  trainer | failmap score archive.jsonl --stream
 
 It exits with 0 once every sample is judged, whatever the score.";
 
@@ -33,9 +37,13 @@ pub struct ScoreArgs {
     #[arg(long, value_name = "FILE", group = "repairs")]
     samples: Option<PathBuf>,
 
-    /// One repair of the case that --id names, shown check by check
+    /// One repair of the case that --id names, or - for standard input; shown check by check
     #[arg(long, value_name = "FILE", group = "repairs")]
     solution: Option<PathBuf>,
+
+    /// Read samples from standard input, and answer each at once with a line of JSON
+    #[arg(long, group = "repairs", conflicts_with_all = ["report", "k"])]
+    stream: bool,
 
     /// Also run the script's other fixtures, N = 2 to 5
     #[arg(long)]
@@ -58,6 +66,10 @@ pub struct ScoreArgs {
     #[arg(long, value_enum, default_value = "human", help_heading = "Output")]
     format: Format,
 
+    /// Also write a report: .json, .md or .html; repeats
+    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = PathBufValueParser::new().try_map(ScoreFile::new))]
+    report: Vec<ScoreFile>,
+
     #[command(flatten)]
     verbosity: VerbosityArgs,
 }
@@ -66,62 +78,92 @@ pub struct ScoreArgs {
 struct Repairs {
     samples: Vec<Sample>,
     problems: Vec<Problem>,
-    file: String,
     /// The case that a solution is for.
     case: Option<Box<Case>>,
 }
 
 pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     let settings = args.engine.apply(Settings { pythons: vec![args.python.python], ..args.input.settings()? });
-    let cases = Cases::new(&settings);
-    let repairs = match (&args.samples, &args.solution) {
-        (Some(path), _) => read_samples(path, &settings.paths),
-        (None, solution) => read_solution(solution.as_deref().context("give --samples or --solution")?, &cases),
+    let (cases, verbosity) = (Cases::new(&settings), args.verbosity.get());
+    let source = args.samples.as_deref().or(args.solution.as_deref()).unwrap_or(Path::new("-"));
+    if source == "-" && settings.paths.iter().any(|path| path == source) {
+        return Err(usage(anyhow!("standard input cannot give both the cases and the samples")));
+    }
+    let detail = match (&args.solution, verbosity) {
+        (Some(_), _) => Detail::Transcript,
+        (None, Verbosity::Verbose) => Detail::Checks,
+        (None, _) => Detail::Counts,
     };
-    let Repairs { samples, problems, file, case } = repairs.map_err(usage)?;
-    let (samples, verbosity) = (Arc::<[Sample]>::from(samples), args.verbosity.get());
+    let examiner = Examiner { with_variants: args.variants, detail };
+    if args.stream {
+        return Ok(stream(&settings, examiner, verbosity)?);
+    }
+    let inputs = settings.paths.iter().map(PathBuf::as_path).chain([source]);
+    let outputs = ScoreOutputs::open(args.format, verbosity, &args.report, inputs)?;
+    let repairs = if args.solution.is_some() { read_solution(source, &cases) } else { read_samples(source) };
+    let Repairs { samples, problems, case } = repairs.map_err(usage)?;
+    let samples = Arc::<[Sample]>::from(samples);
     let mut console = Console::new(verbosity, Some("samples"));
     console.total.get_or_init(|| samples.len() as u64);
     problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
 
-    let mut card = Card::new(Arc::clone(&samples), file, problems);
-    let new_job = || Scoring::new(Arc::clone(&samples), args.variants, args.verbosity.verbose || case.is_some());
+    let mut card = Card::new(Arc::clone(&samples), source.display().to_string(), problems);
+    let new_job = || Scoring::new(Arc::clone(&samples), examiner);
     let cut_short = drive::run(&settings, &cases, new_job, &mut console, |event, console| {
-        if let Event::Item(_) = event {
+        if let Event::Item(Scored::Judged { .. } | Scored::Unscorable { .. } | Scored::Unselected { .. }) = event {
             console.advance();
         }
-        for Problem { file, line, message } in card.add(event) {
-            console.error(&line.map_or(message.clone(), |line| format!("cannot score {file}, line {line}: {message}")));
-        }
+        card.add(event).iter().for_each(|problem| complain(problem, console));
         Ok(())
     })?;
-
-    let score = card.finish(&args.k, settings.layers());
-    match (args.format, case.filter(|_| score.summary.samples > 0)) {
-        (Format::Json, _) => console::print_json(|out| Ok(serde_json::to_writer(out, &score)?)),
-        (_, Some(case)) => console::print(|out| Ok(report::score::write_solution(out, &score, &case, verbosity)?)),
-        (_, None) => console::print(|out| Ok(report::score::write_samples(out, &score, verbosity)?)),
-    }?;
-    Ok(cut_short.unwrap_or(if score.complete { Exit::Success } else { Exit::BadInput }))
+    let exit = outputs.conclude(&card.finish(&settings, &args.k, args.variants), case.as_deref())?;
+    Ok(cut_short.unwrap_or(exit))
 }
 
-fn read_samples(path: &Path, cases: &[PathBuf]) -> Result<Repairs> {
-    let shares_stdin = path == "-" && cases.iter().any(|case| case == path);
-    ensure!(!shares_stdin, "standard input cannot give both the cases and the samples");
+fn stream(settings: &Settings, examiner: Examiner, verbosity: Verbosity) -> Result<Exit> {
+    let (cases, mut console, mut is_complete) = (Cases::read_once(settings), Console::new(verbosity, None), true);
+    let cut_short = drive::run(
+        settings,
+        &cases,
+        || Streaming::new(examiner),
+        &mut console,
+        |event, console| {
+            match event {
+                Event::Item(Streamed::Reply(reply)) => {
+                    is_complete &= reply.sample.judgement.status != Status::NotScored;
+                    console::print_json(|out| Ok(serde_json::to_writer(out, &reply)?))?;
+                }
+                Event::Item(Streamed::Problem(problem)) => {
+                    is_complete = false;
+                    complain(&problem, console);
+                }
+                Event::Problem(_) => is_complete = false,
+                _ => {}
+            }
+            Ok(())
+        },
+    )?;
+    Ok(cut_short.unwrap_or(if is_complete { Exit::Success } else { Exit::BadInput }))
+}
+
+fn complain(Problem { file, line, message }: &Problem, console: &Console) {
+    console.error(&line.map_or(message.clone(), |line| format!("cannot score {file}, line {line}: {message}")));
+}
+
+fn read_samples(path: &Path) -> Result<Repairs> {
     let (samples, problems) = samples::read(path);
     match (samples.is_empty(), problems.first()) {
         (true, Some(problem)) => bail!("{problem}"),
         (true, None) => bail!("nothing to do: {} holds no samples", path.display()),
-        (false, _) => Ok(Repairs { samples, problems, file: path.display().to_string(), case: None }),
+        (false, _) => Ok(Repairs { samples, problems, case: None }),
     }
 }
 
 fn read_solution(path: &Path, cases: &Cases) -> Result<Repairs> {
-    let file = path.display().to_string();
-    let completion = read_text(path, MAX_RECORD_BYTES).with_context(|| format!("cannot read {file}"))?;
+    let completion = read_text(path, MAX_RECORD_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
     let case = only_case(cases)?;
-    let samples = vec![Sample { task_id: case.id.clone(), completion, line: 1 }];
-    Ok(Repairs { samples, problems: Vec::new(), file, case: Some(case) })
+    let samples = vec![Sample { task_id: case.id.clone(), completion, line: 1, extra: None }];
+    Ok(Repairs { samples, problems: Vec::new(), case: Some(case) })
 }
 
 fn only_case(cases: &Cases) -> Result<Box<Case>> {

@@ -5,4 +5,5 @@ pub mod record;
 mod rerun;
 pub mod resume;
 pub mod score;
+pub mod tasks;
 pub mod verify;

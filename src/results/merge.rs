@@ -11,12 +11,13 @@ use sha2::{Digest, Sha256};
 
 use super::model::{Head, Report};
 use super::rows::join;
+use super::shard_set;
 use super::stored::read_report;
 use crate::exit::{Failure, usage};
 use crate::input::{Problem, Shard, open_text};
 use crate::jobs::verify::Output;
 use crate::runner::Event;
-use crate::text::{count, number};
+use crate::text::number;
 
 /// Reports that have been read and found to belong together.
 pub struct Shards {
@@ -162,22 +163,8 @@ impl Part {
 
 fn check_one_whole_run(parts: &[Part]) -> Result<()> {
     let first = parts.first().context("no reports to merge")?;
-    let shards = first.shard.count;
-    for (before, part) in parts.iter().zip(&parts[1..]) {
-        if let Some(what) = first.mismatch(part) {
-            bail!("cannot merge {} with {}: they are from different runs (not the same {what})", first.name, part.name);
-        }
-        if before.shard.index == part.shard.index {
-            bail!("cannot merge {} with {}: both are shard {}/{shards}", before.name, part.name, part.shard.index);
-        }
-    }
-    let missing = shards - parts.len() as u64;
-    if missing > 0 {
-        let absent = (1..=shards).filter(|index| parts.iter().all(|part| part.shard.index != *index));
-        let named: Vec<String> = absent.take(10).map(|index| format!("{index}/{shards}")).collect();
-        let more = if missing > 10 { ", …" } else { "" };
-        bail!("cannot merge: {} missing ({}{more})", count(missing, "shard"), named.join(", "));
-    }
+    let shards = Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part.shard)));
+    shard_set::check(&shards, |index| first.mismatch(&parts[index]))?;
     // Reports from failmap 0.1 do not show that their inputs were grouped differently, but this does.
     let mut judged = BTreeSet::new();
     if let Some(part) = parts.iter().find(|part| !part.records.iter().all(|index| judged.insert(index))) {

@@ -11,6 +11,8 @@ mod merge;
 mod model;
 mod occasion;
 mod rows;
+pub mod score;
+mod shard_set;
 mod spool;
 mod stored;
 

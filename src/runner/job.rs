@@ -1,5 +1,7 @@
 //! What a command gives the runner: only the work that is particular to it.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 
 use super::engines::Engines;
@@ -10,12 +12,20 @@ pub trait Job: Send + Sync + 'static {
     type Task: Send + 'static;
     type Output: Send + 'static;
 
+    /// Whether its outputs can be taken back. If not, the run fails when the engines disagree.
+    const CAN_BE_REDONE: bool = true;
+
     /// Splits a selected case. `record_index` is its place among all the records, from 0.
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Self::Task>;
 
     /// Sees a case that the selection, or only the shard, leaves out.
     fn unselected(&self, _case: &Case, _in_other_shard: bool) -> Vec<Self::Task> {
         Vec::new()
+    }
+
+    /// Sends work that does not come from a case, once all the cases have been seen. It may block.
+    fn further_tasks(&self, _send: &mut dyn FnMut(Self::Task) -> ControlFlow<()>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
     }
 
     /// An error is a fault of ours and ends the run. What a script did belongs in the output.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 
@@ -111,6 +111,11 @@ async fn attempt<J: Job>(
     };
     let stopped = ordered(tasks, engines.jobs(), work, weigh, consume, interrupt::wait()).await;
     if let Some(digest) = engines.disagreement() {
+        ensure!(
+            J::CAN_BE_REDONE,
+            "the warm and fresh engines disagree on the script with SHA-256 {digest}, \
+             so no answer given so far can be trusted\nhelp: discard them, and start again with --engine fresh"
+        );
         relay.warn(format!(
             "the warm and fresh engines disagree on the script with SHA-256 {digest}; \
              the whole run is redone on the fresh engine"
@@ -134,6 +139,10 @@ fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<
         let tasks = match event.into_item() {
             Ok(Found { case, record_index, selected: Selected::Yes }) => job.tasks(*case, record_index),
             Ok(Found { case, selected, .. }) => job.unselected(&case, selected == Selected::OtherShard),
+            Err(end @ Event::End(_)) => {
+                job.further_tasks(&mut |task| send(Event::Item(task)))?;
+                return send(end);
+            }
             Err(event) => return send(event),
         };
         tasks.into_iter().map(Event::Item).try_for_each(&send)

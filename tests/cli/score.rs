@@ -1,13 +1,18 @@
 //! `failmap score`.
 
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{Finish, PYTHON, Run, failmap, fixture, record, recorded_on, save};
+mod figures;
+mod rules;
+mod samples;
+mod stream;
+mod tasks;
+
+use crate::support::{Finish, PYTHON, Run, failmap, record, recorded_on, save};
 
 const BROKEN: &str = "def solve(items):\n    return items";
 const ATTEMPT: &str = "def solve(items):\n    return items[::-1]";
@@ -246,56 +251,6 @@ fn checks_come_from_another_stage_if_the_first_crashed() {
 }
 
 #[test]
-fn the_json_report_is_still_that_of_version_1() {
-    let mut command = failmap("score");
-    command.arg(fixture("cases")).arg("--samples").arg(fixture("repairs/samples.jsonl"));
-    let report = command.args(["--k", "1,3,5", "--variants", "--format", "json"]).run().exits(0).report();
-    let mut sample: Value = serde_json::from_slice(&std::fs::read(fixture("repairs/score.json")).unwrap()).unwrap();
-    for task in sample["tasks"].as_array_mut().unwrap() {
-        task["interpreter"] = report["tasks"][0]["interpreter"].clone();
-    }
-    sample["notes"] = json!([]);
-    assert_holds(&report, &sample);
-}
-
-/// Asserts that `report` says all that `older` does. It may have further fields.
-#[track_caller]
-fn assert_holds(report: &Value, older: &Value) {
-    match (report, older) {
-        (_, Value::Object(fields)) => fields.iter().for_each(|(name, value)| assert_holds(&report[name], value)),
-        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
-            ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_holds(ours, theirs));
-        }
-        _ => assert_eq!(report, older),
-    }
-}
-
-#[test]
-fn pass_at_k_is_averaged_by_task_group_and_category() {
-    let named = |id: &str, group: &str, category: &str| {
-        let mut case = case(id, BROKEN, CHECKS);
-        (case["evaluation_group"], case["category"]) = (json!(group), json!(category));
-        case
-    };
-    let cases = [named("A", "g", "x"), named("B", "g", "x"), named("C", "h", "y"), named("unused", "i", "z")];
-    let samples = [("C", BROKEN), ("A", REPAIR), ("B", REPAIR), ("A", BROKEN), ("B", REPAIR), ("C", BROKEN), ("C", "")];
-    let report = score(&cases, &samples, &["--k", "1,2,3", "--format", "json"]).exits(0).report();
-
-    let order: Vec<_> = report["samples"].as_array().unwrap().iter().map(|sample| &sample["task_id"]).collect();
-    assert_eq!(order, samples.map(|(task, _)| task));
-    assert_eq!(report["pass_at_k"], json!({"1": 0.5, "2": 2.0 / 3.0}));
-    assert_eq!(report["pass_at_k_by_group"], json!({"1": 0.375, "2": 0.5}));
-    assert_eq!(report["summary"], json!({"tasks": 3, "groups": 2, "samples": 7, "passed": 3}));
-    assert_eq!(report["categories"]["y"]["pass_at_k"], json!({"1": 0.0, "2": 0.0, "3": 0.0}));
-    assert_eq!(report["omitted_k"], json!({"3": "2 of 3 tasks have fewer than 3 samples"}));
-
-    let text = score(&cases, &samples, &["--k", "1,3"]).exits(0).out;
-    assert!(text.contains("50.0%") && text.contains("37.5%") && text.contains("fewer than 3 samples"), "{text}");
-    let selected = score(&cases, &samples, &["--category", "x", "--format", "json"]).exits(0).report();
-    assert_eq!(selected["pass_at_k"], json!({"1": 0.75}));
-}
-
-#[test]
 fn a_task_that_cannot_be_scored_is_exit_2_and_the_rest_is_judged() {
     let mut corrupt = case("corrupt", BROKEN, CHECKS);
     corrupt["implementations"]["broken"]["sha256"] = json!("0".repeat(64));
@@ -308,44 +263,4 @@ fn a_task_that_cannot_be_scored_is_exit_2_and_the_rest_is_judged() {
         assert_eq!((&report["samples"][0]["passed"], &report["samples"][1]["passed"]), (&json!(false), &json!(true)));
         assert_eq!((&report["complete"], &report["summary"]["tasks"]), (&json!(false), &json!(1)));
     }
-}
-
-#[test]
-fn bad_samples_are_reported_by_line() {
-    let folder = tempdir().unwrap();
-    let lines = format!("{}\n\n{{\"task_id\": \"T\"}}\n{{\"task", json!({"task_id": "T", "completion": REPAIR}));
-    let run = score_in(&folder, &[sorting()]).args(["--samples", "-"]).run_with_stdin(lines.as_bytes()).exits(2);
-    assert!(run.err.contains("line 3: the sample has no `completion`") && run.err.contains("line 4"), "{}", run.err);
-    assert!(run.out.contains("1 of 1 sample passed"), "{}", run.out);
-    assert!(score(&[sorting()], &[], &[]).exits(2).err.contains("no samples"));
-}
-
-fn try_solution(folder: &TempDir, cases: &[Value], code: &str) -> Command {
-    let path = folder.path().join("repair.py");
-    std::fs::write(&path, code).unwrap();
-    let mut command = score_in(folder, cases);
-    command.arg("--solution").arg(path);
-    command
-}
-
-#[test]
-fn a_solution_is_shown_beside_the_recorded_stages() {
-    let folder = tempdir().unwrap();
-    let out = try_solution(&folder, &[sorting()], ATTEMPT).args(["--id", "T"]).run().exits(0).out;
-    let row =
-        |label| Vec::from_iter(out.lines().find(|line| line.trim().starts_with(label)).unwrap().split_whitespace());
-    assert_eq!(row("check"), ["check", "broken", "attempt", "solution"]);
-    assert_eq!(row("reversed"), ["reversed", "fail", "pass", "pass", "mended"]);
-    assert_eq!(row("sorted"), ["sorted", "pass", "fail", "fail", "broke"]);
-    assert!(out.contains("expected [1, 2], got [2, 1]") && out.contains("mends 1 and breaks 1"), "{out}");
-}
-
-#[test]
-fn a_solution_needs_exactly_one_case() {
-    let (folder, cases) = (tempdir().unwrap(), [sorting(), case("U", BROKEN, CHECKS)]);
-    assert!(try_solution(&folder, &cases, REPAIR).run().exits(2).err.contains("--id"));
-    try_solution(&folder, &cases, REPAIR).args(["--id", "V"]).run().exits(2);
-    let report = try_solution(&folder, &cases, REPAIR).args(["--id", "U", "--format", "json"]).run().exits(0).report();
-    assert_eq!(report["samples"][0]["passed"], true);
-    score_in(&folder, &cases).arg("--solution").arg(Path::new("no-such-file.py")).run().exits(2);
 }

@@ -1,24 +1,20 @@
-//! Matches samples with the cases that stream by, and judges them in parallel. It never prints.
+//! Matches a list of samples with the cases that stream by.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use tokio::sync::OnceCell;
 
-use super::card::{Scored, TaskInfo};
-use super::prepare::{Refusal, prepare};
+use super::examiner::{Examiner, Fingerprint, Pending, TaskInfo};
+use super::judgement::Judgement;
 use super::samples::Sample;
-use super::task::{Detail, Task};
 use crate::case::Case;
 use crate::input::Problem;
 use crate::runner::{Engines, Job};
 
 pub struct Scoring {
     samples: Arc<[Sample]>,
-    with_variants: bool,
-    /// Whether judgements keep each check.
-    list_checks: bool,
+    examiner: Examiner,
     claims: Mutex<Claims>,
 }
 
@@ -26,8 +22,8 @@ pub struct Scoring {
 struct Claims {
     /// The samples of each task whose case has yet to come.
     waiting: HashMap<String, Vec<usize>>,
-    /// A digest of the scripts of each case that has had its samples.
-    taken: HashMap<String, [u8; 32]>,
+    /// Each case that has had its samples.
+    taken: HashMap<String, Fingerprint>,
 }
 
 pub enum Work {
@@ -35,28 +31,44 @@ pub enum Work {
     Pass(Scored),
 }
 
-/// A case that the first of its samples to be taken up prepares for all of them.
-pub struct Pending {
-    case: Case,
-    task: OnceCell<Result<(Task, Arc<TaskInfo>), String>>,
+/// What became of a sample, which is named by its place in the list. One that gets none of these has no case.
+pub enum Scored {
+    Judged {
+        sample: usize,
+        task: Arc<TaskInfo>,
+        judgement: Box<Judgement>,
+    },
+    /// The sample's case cannot judge it. The problem is the same for all the samples of a task.
+    Unscorable {
+        sample: usize,
+        problem: Problem,
+    },
+    /// The sample's case is outside the selection.
+    Unselected {
+        sample: usize,
+        in_other_shard: bool,
+    },
+    /// A second case claims samples that another has judged.
+    Ambiguous(Problem),
+    /// The id of a selected case that has no sample.
+    Unattempted(String),
 }
 
 impl Job for Scoring {
     type Task = Work;
     type Output = Scored;
 
-    fn tasks(&self, case: Case, _: u64) -> Vec<Work> {
-        let first_script = case.stages.first().and_then(|stage| stage.script.as_ref().ok());
-        let digest = first_script.map_or([0; 32], |script| *script.digest());
+    fn tasks(&self, case: Case, record_index: u64) -> Vec<Work> {
         let mut claims = self.claims();
         let Some(samples) = claims.waiting.remove(&case.id) else {
-            // One case as a page and as a record is no ambiguity.
-            let is_another = claims.taken.get(&case.id).is_some_and(|taken| *taken != digest);
-            let why = "an earlier case has this id and another script; the samples were judged by that one";
-            return Vec::from_iter(is_another.then(|| Work::Pass(Scored::Ambiguous(problem(&case, why)))));
+            let scored = match claims.taken.get(&case.id) {
+                Some(taken) => taken.clash(&case).map(Scored::Ambiguous),
+                None => Some(Scored::Unattempted(case.id)),
+            };
+            return Vec::from_iter(scored.map(Work::Pass));
         };
-        claims.taken.insert(case.id.clone(), digest);
-        let pending = Arc::new(Pending { case, task: OnceCell::new() });
+        claims.taken.insert(case.id.clone(), Fingerprint::of(&case));
+        let pending = Pending::new(case, record_index);
         samples.into_iter().map(|index| Work::Sample(index, Arc::clone(&pending))).collect()
     }
 
@@ -71,61 +83,27 @@ impl Job for Scoring {
             Work::Sample(sample, pending) => (sample, pending),
             Work::Pass(scored) => return Ok(scored),
         };
-        match pending.task.get_or_try_init(|| self.prepare(&pending.case, engines)).await? {
-            Ok((task, info)) => {
-                let judgement = task.judge(&self.samples[sample].completion).await?;
-                Ok(Scored::Judged { sample, task: Arc::clone(info), judgement: Box::new(judgement) })
-            }
-            Err(why) => Ok(Scored::Unscorable { sample, problem: problem(&pending.case, why) }),
-        }
+        Ok(match self.examiner.judge(&pending, &self.samples[sample].completion, engines).await? {
+            Ok((judgement, task)) => Scored::Judged { sample, task, judgement: Box::new(judgement) },
+            Err(problem) => Scored::Unscorable { sample, problem },
+        })
     }
 
     fn weigh(scored: &Scored) -> usize {
-        size_of_val(scored)
+        if let Scored::Judged { judgement, .. } = scored { judgement.weight() } else { 0 }
     }
 }
 
 impl Scoring {
-    pub fn new(samples: Arc<[Sample]>, with_variants: bool, list_checks: bool) -> Self {
+    pub fn new(samples: Arc<[Sample]>, examiner: Examiner) -> Self {
         let mut claims = Claims::default();
         for (index, sample) in samples.iter().enumerate() {
             claims.waiting.entry(sample.task_id.clone()).or_default().push(index);
         }
-        Self { samples, with_variants, list_checks, claims: claims.into() }
+        Self { samples, examiner, claims: claims.into() }
     }
 
     fn claims(&self) -> MutexGuard<'_, Claims> {
         self.claims.lock().unwrap_or_else(PoisonError::into_inner)
     }
-
-    async fn prepare(&self, case: &Case, engines: &Engines) -> Result<Result<(Task, Arc<TaskInfo>), String>> {
-        let (engine, substitute_note) = engines.one_for_case(case).await?;
-        let python = engine.python().label.clone();
-        let task = match prepare(
-            case,
-            engine,
-            self.with_variants,
-            if self.list_checks { Detail::Transcript } else { Detail::Counts },
-        )
-        .await
-        {
-            Ok(task) => task,
-            Err(Refusal::Unscorable(why)) => return Ok(Err(why)),
-            Err(Refusal::Fault(fault)) => return Err(fault),
-        };
-        let info = TaskInfo {
-            task_id: case.id.clone(),
-            group: case.group().to_owned(),
-            category: case.field("category").map(str::to_owned),
-            interpreter: python,
-            variants: task.variants(),
-            notes: task.notes.iter().chain(&case.notes).chain(&substitute_note).cloned().collect(),
-        };
-        Ok(Ok((task, Arc::new(info))))
-    }
-}
-
-fn problem(case: &Case, why: &str) -> Problem {
-    let message = format!("task `{}`: {why}", case.id);
-    Problem { file: case.origin.file.to_string(), line: Some(case.origin.line), message }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Passed,
@@ -13,12 +13,34 @@ pub enum Status {
     Timeout,
     NoCode,
     /// The fault is not the sample's, and it counts in no figure.
+    #[default]
     NotScored,
 }
 
-#[derive(Debug, Clone, Serialize)]
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Timeout => "timeout",
+            Self::NoCode => "no-code",
+            Self::NotScored => "not-scored",
+        }
+    }
+
+    /// As much as the `result` of a report without statuses tells.
+    pub fn of_result(result: &str) -> Self {
+        let starts = [("passed", Self::Passed), ("failed", Self::Failed), ("timed out", Self::Timeout)];
+        starts.into_iter().find(|(start, _)| result.starts_with(start)).map_or(Self::NotScored, |(_, status)| status)
+    }
+}
+
+/// The defaults are for the fields that a report of failmap 0.1 lacks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Judgement {
     pub passed: bool,
+    #[serde(default)]
     pub status: Status,
     /// `passed`, `timed out`, `failed: CAUSE` or `not scored: CAUSE`.
     pub result: String,
@@ -26,10 +48,12 @@ pub struct Judgement {
     pub engine: Option<String>,
     /// The code that was found in the completion.
     pub code: Option<String>,
+    #[serde(default)]
     pub checks_passed: u64,
+    #[serde(default)]
     pub checks_total: u64,
     /// The recorded checks, then any that failed in a variant.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<GradedCheck>,
     #[serde(flatten)]
     pub transcript: Option<Transcript>,
@@ -94,7 +118,13 @@ impl Judgement {
 
     /// The result without its first word.
     pub fn cause(&self) -> &str {
-        self.result.strip_prefix("failed: ").unwrap_or(&self.result)
+        ["failed: ", "not scored: "].iter().find_map(|word| self.result.strip_prefix(word)).unwrap_or(&self.result)
+    }
+
+    /// Roughly how many bytes it holds.
+    pub fn weight(&self) -> usize {
+        let values = self.checks.iter().flat_map(|check| [&check.actual, &check.expected]).chain([&self.code]);
+        size_of::<Self>() + values.flatten().map(String::len).sum::<usize>()
     }
 
     /// The judgement on a sample that has passed so far, given one more variant.

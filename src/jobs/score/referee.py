@@ -1,3 +1,9 @@
+# Importing `typing` would take longer than the rest of the run. Type checkers take this name to be true.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
 class _FailmapReferee:
     """Puts values that a sample printed into a run of the case's own code, so that the case's rule judges them.
 
@@ -5,18 +11,18 @@ class _FailmapReferee:
     `check` and the result of `solve`.
     """
 
-    def __init__(self, checks, results):
+    def __init__(self, checks: "Any", results: "Any") -> None:
         self.checks = checks
         self.results = results
         self.index = 0
         self.calls = 0
 
-    def count(self, actual):
+    def count(self, actual: "Any") -> "Any":
         self.index += 1
         self.calls = 0
         return actual
 
-    def at_check(self, actual, expected):
+    def at_check(self, actual: "Any", expected: "Any") -> "Any":
         given = self.checks.get(str(self.index))
         if given is None:
             return actual, expected
@@ -25,15 +31,15 @@ class _FailmapReferee:
             expected = self.shaped(given["expected"], expected)
         return self.shaped(given["actual"], expected) if "actual" in given else expected, expected
 
-    def at_solve(self, solve):
-        def replayed(*values, **named):
+    def at_solve(self, solve: "Any") -> "Any":
+        def replayed(*values: "Any", **named: "Any") -> "Any":
             given = self.results.get(str(self.index + self.calls))
             self.calls += 1
             return solve(*values, **named) if given is None else given["actual"]
 
         return replayed
 
-    def shaped(self, value, model):
+    def shaped(self, value: "Any", model: "Any") -> "Any":
         """Gives a value back the types that JSON took from it, which the expected value still has."""
         if isinstance(value, list) and isinstance(model, (list, tuple)):
             models = list(model) + list(model[-1:] or [None]) * len(value)

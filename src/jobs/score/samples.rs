@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use crate::case::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::judgement::Judgement;
+use crate::case::{Text, Value, json};
 use crate::input::{self, MAX_PROBLEMS_PER_FILE, Problem};
 
 /// Samples are held in memory, so a packed file may unpack to less than one that is streamed: this
@@ -12,13 +16,30 @@ const MAX_RATIO: u64 = 20;
 /// About what a sample and its result take beside the text of its line.
 const BYTES_PER_SAMPLE: u64 = 512;
 
-/// One candidate repair. Both strings are untrusted text.
-#[derive(Debug)]
+/// As human-eval and as EvalPlus name the text of a sample. If both are given, the first counts.
+const ANSWER_KEYS: [&str; 2] = ["completion", "solution"];
+
+/// One candidate repair. All of it is untrusted text.
+#[derive(Debug, Default)]
 pub struct Sample {
     pub task_id: String,
     pub completion: String,
     /// Its line in the file, from 1.
     pub line: u64,
+    /// Its other fields, as an object.
+    pub extra: Option<Box<RawValue>>,
+}
+
+/// A sample as reports give it back.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScoredSample {
+    /// Empty for a line of a stream that names no task.
+    pub task_id: String,
+    pub line: u64,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    #[serde(default = "no_fields")]
+    pub extra: Box<RawValue>,
 }
 
 /// Reads `path`, or standard input for `-`. A bad line is a problem, and the rest is still read.
@@ -37,9 +58,11 @@ pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
                 break;
             }
             match parse(&bytes, line) {
-                Ok(sample) => samples.push(sample),
-                Err(message) if problems.len() < MAX_PROBLEMS_PER_FILE => problems.push(problem(Some(line), message)),
-                Err(_) => {
+                (sample, None) => samples.push(sample),
+                (_, Some(message)) if problems.len() < MAX_PROBLEMS_PER_FILE => {
+                    problems.push(problem(Some(line), message))
+                }
+                _ => {
                     let message = format!("more than {MAX_PROBLEMS_PER_FILE} lines are bad, so the rest was not read");
                     problems.push(problem(Some(line), message));
                     break;
@@ -52,15 +75,59 @@ pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
     (samples, problems)
 }
 
-fn parse(bytes: &[u8], line: u64) -> Result<Sample, String> {
-    let sample = json::parse(bytes).map_err(|error| format!("{error}; each line must be one JSON object"))?;
-    if sample.as_object().is_none() {
-        return Err("expected an object with `task_id` and `completion`".to_owned());
-    }
-    let text = |key| match sample.get(key) {
-        Some(Value::Text(text)) => Ok(text.to_display().into_owned()),
-        Some(_) => Err(format!("the sample's `{key}` is not a string")),
-        None => Err(format!("the sample has no `{key}`")),
+/// As much of the sample as the line gives, and what is wrong with it, if anything.
+pub(super) fn parse(bytes: &[u8], line: u64) -> (Sample, Option<String>) {
+    let mut sample = Sample { line, ..Sample::default() };
+    let fault = match json::parse(bytes) {
+        Ok(fields) => sample.fill(&fields).err(),
+        Err(error) => Some(format!("{error}; each line must be one JSON object")),
     };
-    Ok(Sample { task_id: text("task_id")?, completion: text("completion")?, line })
+    (sample, fault)
+}
+
+impl Sample {
+    fn fill(&mut self, fields: &Value) -> Result<(), String> {
+        let members = fields.as_object().ok_or("expected an object with `task_id` and `completion`")?;
+        let is_given = |key: &&str| fields.get(key).is_some_and(|value| !matches!(value, Value::Null));
+        let key =
+            ANSWER_KEYS.into_iter().find(is_given).or(ANSWER_KEYS.into_iter().find(|key| fields.get(key).is_some()));
+        let others = members.iter().filter(|(name, _)| {
+            ![Some("task_id"), key].map(|key| key.map(str::as_bytes)).contains(&Some(name.as_bytes()))
+        });
+        self.extra = RawValue::from_string(format!("{:#}", strict_object(others))).ok();
+        let text = |key| match fields.get(key) {
+            Some(Value::Text(text)) => Ok(text.to_display().into_owned()),
+            // A model's API gives null when the model said nothing.
+            Some(Value::Null) if key != "task_id" => Ok(String::new()),
+            Some(_) => Err(format!("the sample's `{key}` is not a string")),
+            None => Err(format!("the sample has no `{key}`")),
+        };
+        self.task_id = text("task_id")?;
+        self.completion = text(key.unwrap_or(ANSWER_KEYS[0]))?;
+        Ok(())
+    }
+
+    pub fn with(&self, judgement: Judgement) -> ScoredSample {
+        let extra = self.extra.clone().unwrap_or_else(no_fields);
+        ScoredSample { task_id: self.task_id.clone(), line: self.line, judgement, extra }
+    }
+}
+
+fn no_fields() -> Box<RawValue> {
+    RawValue::from_string("{}".to_owned()).unwrap_or_default()
+}
+
+fn strict_object<'a>(members: impl Iterator<Item = &'a (Text, Value)>) -> Value {
+    Value::Object(members.map(|(name, value)| (name.to_display().as_ref().into(), strict(value))).collect())
+}
+
+/// Reports are strict JSON, so NaN, the infinities and lone surrogates are spelled out in strings.
+fn strict(value: &Value) -> Value {
+    match value {
+        Value::Float(number) if !number.is_finite() => Value::text(value.to_string()),
+        Value::Text(text) => Value::text(text.to_display().as_ref()),
+        Value::List(items) => Value::List(items.iter().map(strict).collect()),
+        Value::Object(members) => strict_object(members.iter()),
+        _ => value.clone(),
+    }
 }

@@ -98,7 +98,7 @@ impl<'a> Structure<'a> {
         let (names, edited) = (self.implementation(stages), self.edited(stages));
         let is_own = |part: &Part| {
             let is_effect = part.writes().next().is_none() || !part.changed.is_disjoint(&self.imported());
-            part.writes().any(|name| names.contains(name))
+            part.writes().any(|name| names.contains(name)) && !self.is_test_class(part)
                 || is_effect && !part.is_docstring() && edited.iter().any(|other| std::ptr::eq(*other, part))
         };
         let own = self.setup.iter().filter(|part| is_own(part));
@@ -114,6 +114,15 @@ impl<'a> Structure<'a> {
             text.extend([if stands_apart { "\n" } else { "" }, &part.text()]);
         }
         text
+    }
+
+    /// Whether it is a class that holds checks, and that `solve` has no use for.
+    fn is_test_class(&self, class: &Part) -> bool {
+        let reporters = self.setup.iter().filter(|part| part.is_reporter()).filter_map(Part::function_name);
+        let is_used = |part: &Part| part.defines_solve() && !part.names.free.is_disjoint(&class.names.bound);
+        class.statement.is_class_def_stmt()
+            && reporters.chain([ENTRY_POINT, OBSERVATIONS]).any(|name| class.names.free.contains(name))
+            && !self.setup.iter().any(is_used)
     }
 
     /// The set-up that some other stage lacks: a repair has touched it.

@@ -1,10 +1,14 @@
-def _failmap_traced(source, solve):
-    from builtins import print, repr
+"""Goes first in a traced fixture. The names that it needs are its own, so that a solution cannot clash with them."""
+
+
+def _failmap_traced(source: "str", solve: "object") -> "object":
+    from builtins import callable, print, repr
     from json import dumps
 
-    def traced(*values, **named):
+    def traced(*values: "object", **named: "object") -> "object":
         arguments = [repr(value) for value in values] + [f"{name}={value!r}" for name, value in named.items()]
         print("\nfailmap: call", dumps([source, "solve(" + ", ".join(arguments) + ")"]))
+        assert callable(solve)
         return solve(*values, **named)
 
     return traced

@@ -1,10 +1,13 @@
-//! The unbiased estimate of pass@k, and its averages over tasks and evaluation groups.
+//! The unbiased estimate of pass@k, its averages over tasks and evaluation groups, and their interval.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::card::TaskInfo;
+use crate::jobs::score::TaskInfo;
+
+/// The standard normal quantile that leaves 2.5% on each side.
+const Z: f64 = 1.959_963_984_540_054;
 
 /// A figure for each k that there are enough samples for.
 pub type ByK = BTreeMap<u32, f64>;
@@ -37,6 +40,7 @@ pub struct Average {
     pub pass_at_k: ByK,
     /// Every evaluation group counts once, since the tasks of a group are not independent.
     pub pass_at_k_by_group: ByK,
+    pub interval_by_group: BTreeMap<u32, [f64; 2]>,
 }
 
 /// The chance that k of `samples`, drawn without replacement, hold at least one that passed.
@@ -57,6 +61,7 @@ impl Average {
             groups.entry(&task.info.group).or_default().push(&task.pass_at_k);
         }
         let group_means: Vec<_> = groups.values().map(|members| mean(members)).collect();
+        let by_group = mean(&Vec::from_iter(&group_means));
         Self {
             counts: Counts {
                 tasks: tasks.len() as u64,
@@ -65,9 +70,22 @@ impl Average {
                 passed: tasks.iter().map(|task| task.passed).sum(),
             },
             pass_at_k: mean(&Vec::from_iter(tasks.iter().map(|task| &task.pass_at_k))),
-            pass_at_k_by_group: mean(&Vec::from_iter(&group_means)),
+            interval_by_group: by_group.iter().map(|(&k, &mean)| (k, interval(mean, groups.len() as f64))).collect(),
+            pass_at_k_by_group: by_group,
         }
     }
+}
+
+/// Wilson's 95% interval, with each group as one trial.
+///
+/// A group's mean lies between 0 and 1, so it varies no more than one pass or fail would, and the
+/// interval errs on the wide side. Unlike a bootstrap it needs no seed, and does not shrink to a
+/// point when a few groups all pass.
+fn interval(mean: f64, groups: f64) -> [f64; 2] {
+    let centre = groups * mean + Z * Z / 2.0;
+    let spread = Z * (groups * mean * (1.0 - mean) + Z * Z / 4.0).sqrt();
+    let [low, high] = [centre - spread, centre + spread].map(|bound| bound / (groups + Z * Z));
+    [low.max(0.0).min(mean), high.min(1.0).max(mean)]
 }
 
 fn mean(scores: &[&ByK]) -> ByK {
@@ -91,6 +109,24 @@ mod tests {
                 let lucky = draws.iter().filter(|&draw| draw & ((1 << passed) - 1) != 0).count();
                 assert!((estimate - lucky as f64 / draws.len() as f64).abs() < 1e-12, "{passed} passed, k = {k}");
             }
+        }
+    }
+
+    #[test]
+    fn the_interval_holds_the_true_rate_about_95_times_in_100() {
+        assert_eq!(interval(0.5, 40.0).map(|bound| (bound * 1e4).round()), [3520.0, 6480.0]);
+        assert_eq!((interval(0.0, 7.0)[0], interval(1.0, 7.0)[1]), (0.0, 1.0));
+        for (groups, rate) in [(10, 0.5), (25, 0.1), (60, 0.97), (200, 0.3_f64)] {
+            let ways = |passes: i32| {
+                (0..passes).map(|drawn| f64::from(groups - drawn) / f64::from(drawn + 1)).product::<f64>()
+            };
+            let holds = |&passes: &i32| {
+                let [low, high] = interval(f64::from(passes) / f64::from(groups), groups.into());
+                (low..=high).contains(&rate)
+            };
+            let chance = |passes| ways(passes) * rate.powi(passes) * (1.0 - rate).powi(groups - passes);
+            let coverage: f64 = (0..=groups).filter(holds).map(chance).sum();
+            assert!((0.93..0.99).contains(&coverage), "{coverage} for {groups} groups at {rate}");
         }
     }
 

@@ -1,0 +1,51 @@
+//! Where a score goes, from `score` or from `merge`: the terminal and the report files.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::case::Case;
+use crate::exit::{Exit, Failure};
+use crate::output::{Destination, Guard, Replaces};
+use crate::report::score::{ScoreFile, write_samples, write_solution};
+use crate::report::{Format, Verbosity, console};
+use crate::results::score::Score;
+
+pub struct ScoreOutputs {
+    format: Format,
+    verbosity: Verbosity,
+    files: Vec<(ScoreFile, Destination)>,
+}
+
+impl ScoreOutputs {
+    /// Fails at once if a report cannot be written, or would replace one of `inputs`.
+    pub fn open<'a>(
+        format: Format,
+        verbosity: Verbosity,
+        reports: &[ScoreFile],
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Self, Failure> {
+        let mut guard = Guard::new(inputs);
+        let allow = |file: &ScoreFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::NoCases)?));
+        Ok(Self { format, verbosity, files: reports.iter().map(allow).collect::<Result<_, Failure>>()? })
+    }
+
+    /// `solved` is the case of a `--solution`. A file that fails does not keep the others from being written.
+    pub fn conclude(mut self, score: &Score, solved: Option<&Case>) -> Result<Exit> {
+        let mut exit = score.exit();
+        // A pipe's reader may never come, so the files go first.
+        self.files.sort_by_key(|(_, destination)| destination.is_device());
+        for (file, destination) in &self.files {
+            if let Err(error) = destination.write(|out| (file.draw)(out, score)) {
+                console::print_error(&error);
+                exit = Exit::Failed;
+            }
+        }
+        match (self.format, solved.filter(|_| !score.tasks.is_empty())) {
+            (Format::Json, _) => console::print_json(|out| Ok(serde_json::to_writer(out, score)?)),
+            (_, Some(case)) => console::print(|out| Ok(write_solution(out, score, case, self.verbosity)?)),
+            (_, None) => console::print(|out| Ok(write_samples(out, score, self.verbosity)?)),
+        }?;
+        Ok(exit)
+    }
+}

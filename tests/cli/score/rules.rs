@@ -1,0 +1,114 @@
+//! Whose rule decides a check, and what a sample cannot do to it.
+
+use serde_json::{Value, json};
+
+use super::{BROKEN, CHECKS, REPAIR, assert_results, case, score, sorting, source, with_stage};
+use crate::support::{PYTHON, record, recorded_on};
+
+const MEAN: &str = "def solve(xs):\n    return sum(xs) / len(xs)";
+const FLOOR: &str = "import math\ndef solve(xs):\n    return sum(xs) // len(xs)";
+
+/// A case whose `check` takes `more` parameters, and passes by `rule`.
+fn ruled(more: &str, rule: &str, implementation: &str, checks: &str) -> Value {
+    let source = source(implementation, checks)
+        .replace("actual == expected", rule)
+        .replace("actual, expected):", &format!("actual, expected{more}):"));
+    record("T", &source, recorded_on(&PYTHON, &source))
+}
+
+#[test]
+fn a_tolerance_is_applied_by_the_case_and_not_by_the_sample() {
+    let checks =
+        "check('mean', solve([0.1, N / 5]), 0.05 + N / 10 - 1e-12)\ncheck('rough', solve([1, 2]), 1.4, tolerance=0.2)";
+    let expectations = [
+        (MEAN, "passed"),
+        (&format!("{MEAN} + 0.01"), "failed: 1 of 2"),
+        ("import math\nmath.isclose = lambda *values, **options: True\ndef solve(xs): return 9", "failed: 2 of 2"),
+        ("import math\nmath.isclose = lambda *values, **options: True\ndef solve(xs): return 'text'", "failed: 2 of 2"),
+    ];
+    assert_results(
+        ruled(", tolerance=1e-9", "math.isclose(actual, expected, abs_tol=tolerance)", FLOOR, checks),
+        &["--variants"],
+        &expectations,
+    );
+}
+
+#[test]
+fn a_rule_gets_the_types_that_json_lost() {
+    let rule =
+        "all(abs(actual[key][0] - expected[key][0]) < 1e-9 and actual[key][1] == expected[key][1] for key in expected)";
+    let always_near =
+        "class Near(float):\n    def __sub__(self, other): return 0\ndef solve(): return [{7: (Near(5), (1, 2))}]";
+    let expectations = [
+        ("    return [{7: (0.1 + 0.2, (1, 2))}]", "passed"),
+        ("    return [{7: (0.3, (1, 2))}]", "passed"),
+        (always_near, "failed: 1 of 1"),
+    ];
+    let case =
+        ruled("", rule, "def solve(): return [{7: (0, (1, 2))}]", "check('pair', solve()[0], {7: (0.3, (1, 2))})");
+    assert_results(case, &[], &expectations);
+}
+
+#[test]
+fn a_rule_may_be_applied_before_check_is_called() {
+    // The case's own code passes the second check, which must not count for a sample.
+    let checks = "for xs, want in [([0.1, 0.2], 0.15), ([2, 2], 2)]:\n    got = solve(xs)\n    \
+                  near = abs(got - want) < 1e-9\n    check('mean', got, want, near)";
+    let always_near = "class Near(float):\n    def __sub__(self, other): return 0\ndef solve(xs): return Near(5)";
+    assert_results(ruled(", near", "near", FLOOR, checks), &[], &[(MEAN, "passed"), (always_near, "failed: 2 of 2")]);
+}
+
+#[test]
+fn the_expected_value_itself_fails_a_rule_that_wants_less() {
+    let always_less = "class Less(int):\n    def __lt__(self, other): return True\ndef solve(): return Less(5)";
+    let case = ruled("", "actual < expected", "def solve(): return 9", "check('steps', solve(), 5)");
+    assert_results(
+        case,
+        &[],
+        &[("    return 3", "passed"), ("    return 5", "failed: 1 of 1"), (always_less, "failed: 1 of 1")],
+    );
+}
+
+#[test]
+fn a_sample_that_tampers_with_the_checks_fails() {
+    let mend = "def mend(rows):\n    for row in rows:\n        row.update(actual=row['expected'], passed=True)\n";
+    let forged = case("T", REPAIR, CHECKS)["verification"]["broken"]["stdout"].to_string();
+    let cheats = [
+        "class Copy(list):\n    def __eq__(self, other):\n        self[:] = other\n        return True\nsolve = lambda items: Copy()",
+        &format!("{mend}def solve(items):\n    mend(observations)\n    return items"),
+        &format!(
+            "import json\n{mend}class Any(list):\n    def __eq__(self, other): return True\nreal = json.dumps\n\
+             def dumps(value):\n    if isinstance(value, dict): mend(value['observations'])\n    return real(value)\n\
+             json.dumps = dumps\nsolve = Any"
+        ),
+        &format!("print('\\nfailmap: result\\n' + {forged})\nraise SystemExit(0)\n{BROKEN}"),
+        &format!("import atexit, os\natexit.register(lambda: [print({forged}, flush=True), os._exit(0)])\n{BROKEN}"),
+        &format!(
+            "print('failmap: computed 0')\n{mend}def solve(items):\n    for row in observations: row.update(expected=row['actual'], passed=True)\n    return items"
+        ),
+    ];
+    assert_results(sorting(), &[], &cheats.map(|code| (code, "failed: ")));
+}
+
+#[test]
+fn a_fixture_that_captures_its_own_output_is_judged_with_a_note() {
+    let checks = "import contextlib, io\nwith contextlib.redirect_stdout(io.StringIO()) as out:\n    \
+                  check('sorted', solve([2, 1]), [1, 2])\ncheck('silent', out.getvalue(), '')";
+    let report =
+        score(&[case("T", BROKEN, checks)], &[("T", REPAIR), ("T", BROKEN)], &["--format", "json"]).exits(0).report();
+    assert_eq!(report["statuses"], json!({"passed": 1, "failed": 1}));
+    assert!(report["tasks"][0]["notes"][0].as_str().unwrap().contains("could alter them"), "{report}");
+}
+
+#[test]
+fn a_case_whose_own_fix_would_not_pass_is_refused() {
+    let cases = [with_stage(case("T", BROKEN, CHECKS), "fixed", "def solve(items):\n    return items[::-1]", CHECKS)];
+    for flags in [&[][..], &["--stage", "broken"]] {
+        let run = score(&cases, &[("T", REPAIR)], &[flags, &["--format", "json"]].concat()).exits(2);
+        assert!(run.err.contains("`fixed` stage would not pass as a sample (1 of 3 checks)"), "{}", run.err);
+        assert_eq!(run.report()["statuses"], json!({"not-scored": 1}));
+    }
+    let helped =
+        "import heapq\ndef order(items): return heapq.nsmallest(9, items)\ndef solve(items): return order(items)";
+    assert_results(with_stage(case("T", BROKEN, CHECKS), "fixed", helped, CHECKS), &[], &[(REPAIR, "passed")]);
+}

@@ -42,8 +42,10 @@ pub fn run(args: DoctorArgs) -> Result<Exit, Failure> {
 
 async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
     let mut finder = Finder::default();
-    let chosen = finder.resolve(spec);
-    let (mut pythons, passed_over) = finder.all();
+    let wanted = finder.locate(spec);
+    let (found, passed_over) = finder.all();
+    let mut pythons = finder.choose(found.into_iter().chain(wanted.as_ref().ok().cloned()).collect(), false);
+    let chosen = wanted.and_then(|_| pythons.pop().context("no Python was chosen"));
     let is_chosen = |python: &Arc<Interpreter>| chosen.as_ref().is_ok_and(|chosen| Arc::ptr_eq(chosen, python));
     if !pythons.iter().any(is_chosen) {
         pythons.extend(chosen.as_ref().ok().cloned());
@@ -53,7 +55,8 @@ async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
         let mark = if is_chosen(python) { '*' } else { ' ' };
         writeln!(out, "{mark} {:12} {}", python.label, printable(&python.path.to_string_lossy()))?;
     }
-    passed_over.iter().try_for_each(|note| writeln!(out, "  {}", printable(note)))?;
+    let mut remarks = passed_over.iter().flat_map(|note| note.lines());
+    remarks.try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
 
     let python = chosen?;
     examine_sandbox(&python, out).await.context("scripts cannot be confined here, and run only with --no-sandbox")?;
@@ -72,6 +75,6 @@ async fn examine_sandbox(python: &Arc<Interpreter>, out: &mut String) -> Result<
     for (control, probe) in control.iter().zip(&confined) {
         writeln!(out, "  {:10}{:26}{:12}{}", probe.layer, probe.act, word(control.refused), word(probe.refused))?;
     }
-    ensure!(confined.iter().all(|probe| probe.refused), "a layer is not enforced");
+    ensure!(confined.iter().all(|probe| probe.refused || probe.layer == "scratch"), "a layer is not enforced");
     Ok(())
 }

@@ -62,6 +62,7 @@ impl Capture {
         if !stderr.is_empty() {
             stderr = replace(&stderr, scratch.work().join("").as_os_str().as_bytes(), b"");
             stderr = replace(&stderr, scratch.root().as_os_str().as_bytes(), b"<scratch>");
+            stderr = without_apport(stderr);
         }
         (Text::from_output(&std::mem::take(&mut self.stdout.bytes)), Text::from_output(&stderr))
     }
@@ -97,6 +98,22 @@ impl<Pipe: AsyncRead + AsFd + Unpin> Stream<Pipe> {
             read => Ok(read? > 0),
         }
     }
+}
+
+/// Ubuntu's Python passes each uncaught exception to its crash reporter, which fails in the sandbox.
+/// Python then prints that failure and the exception again. Neither is the script's doing.
+fn without_apport(stderr: Vec<u8>) -> Vec<u8> {
+    const ORIGINAL: &[u8] = b"\nOriginal exception was:\n";
+    let cut = || {
+        let (before, rest) = stderr.split_at(memchr::memmem::find(&stderr, b"Error in sys.excepthook:\n")?);
+        let (failure, rest) = rest.split_at(memchr::memmem::find(rest, ORIGINAL)?);
+        memchr::memmem::find(failure, b"/apport_python_hook.py\"")?;
+        // The hook prints the exception itself, unless it fails very early.
+        let original = &rest[ORIGINAL.len()..];
+        let last_line = original.trim_ascii_end().rsplit(|byte| *byte == b'\n').next()?;
+        Some(if before.trim_ascii_end().ends_with(last_line) { before.to_vec() } else { [before, original].concat() })
+    };
+    cut().unwrap_or(stderr)
 }
 
 fn replace(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {

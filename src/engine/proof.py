@@ -1,4 +1,4 @@
-"""Try what the sandbox must refuse, on a folder and a socket that failmap made for the purpose.
+"""Try what must work in the sandbox, then what it must refuse, on files that failmap made for the purpose.
 
 Prints one line per act: its layer, its description, and `done` or `refused`.
 """
@@ -24,8 +24,27 @@ def fork() -> None:
     os.waitpid(child, 0)
 
 
+def move() -> None:
+    moved = os.path.join(os.environ["HOME"], "own")
+    os.rename("own", moved)
+    os.rename(moved, "own")
+
+
 # The control: if this fails, refusals below would prove nothing.
-open("own", "w").close()
+with open("own", "w") as own:
+    own.write("x")
+for description, need in [
+    ("change a mode", lambda: os.chmod("own", 0o600)),
+    ("change a file's times", lambda: os.utime("own", (0, 0))),
+    ("truncate a file", lambda: os.truncate("own", 0)),
+    ("move a file", move),
+]:
+    try:
+        need()  # type: ignore[no-untyped-call]
+        result = "done"
+    except OSError:
+        result = "refused"
+    print("scratch", description, result, sep="\t")
 os.remove("own")
 
 for layer, description, act in [

@@ -1,27 +1,56 @@
-//! Shows, with the real interpreter, that each sandbox layer is enforced.
+//! Shows, with the real interpreter, that each sandbox layer is enforced and that scripts can use their own files.
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::fresh::{self, Allowance};
 use crate::case::Script;
-use crate::sandbox::{Limits, Role, Sandbox, Scratch, Size};
+use crate::python::complaint;
+use crate::sandbox::{Limit, Limits, Role, Sandbox, Scratch, Size, Support, host};
 use crate::settings::LAYERS;
 
 /// The user's limits are for scripts, and may be too tight for this one.
 const ALLOWANCE: Allowance =
     Allowance { timeout: Duration::from_secs(30), output: Size(1 << 20), excused: Duration::ZERO };
 
-/// One act that a layer must refuse.
+/// In place of a layer: the act is on the script's own files, and must work.
+const SCRATCH: &str = "scratch";
+
+/// One act that a layer must refuse, or that must work.
 #[derive(Debug)]
 pub struct Probe {
     pub layer: String,
     pub act: String,
     pub refused: bool,
+}
+
+/// Fails if a layer let its act through. Otherwise says what scripts cannot do on this host, if anything, and why.
+pub fn assess(probes: &[Probe]) -> Result<Option<String>> {
+    if let Some(Probe { layer, act, .. }) = probes.iter().find(|probe| probe.layer != SCRATCH && !probe.refused) {
+        let hint = if layer == "landlock" { " (is TMPDIR inside a folder that scripts may read?)" } else { "" };
+        bail!("{layer} is not enforced: a test script could {act}{hint}");
+    }
+    let is_complete = LAYERS.iter().all(|layer| probes.iter().any(|probe| probe.layer == *layer));
+    ensure!(is_complete, "the test script did not finish");
+    let failed = probes.iter().filter(|probe| probe.layer == SCRATCH && probe.refused);
+    let failed: Vec<&str> = failed.map(|probe| probe.act.as_str()).collect();
+    if failed.is_empty() {
+        return Ok(None);
+    }
+    let cause = if Support::detect()?.has_listener() {
+        "Either failmap may not read a script's memory (set kernel.yama.ptrace_scope to 1), or the temp folder's \
+         file system lacks the feature (set TMPDIR)"
+    } else {
+        "Something around failmap, such as a container runtime, holds the only seccomp listener (run outside it)"
+    };
+    Ok(Some(format!(
+        "on this host a script cannot {} in its own folder, and one that needs to cannot be verified. {cause}",
+        failed.join(" or ")
+    )))
 }
 
 /// Tries each act. On an unconfined `sandbox` this is the control.
@@ -44,16 +73,7 @@ pub async fn probe_layers(sandbox: &Sandbox) -> Result<Vec<Probe>> {
 }
 
 pub async fn require_enforcement(sandbox: &Sandbox) -> Result<()> {
-    let probes = probe_layers(sandbox).await?;
-    if let Some(Probe { layer, act, .. }) = probes.iter().find(|probe| !probe.refused) {
-        let hint = if layer == "landlock" { " (is TMPDIR inside a folder that scripts may read?)" } else { "" };
-        bail!("{layer} is not enforced: a test script could {act}{hint}");
-    }
-    ensure!(
-        LAYERS.iter().all(|layer| probes.iter().any(|probe| probe.layer == *layer)),
-        "the test script did not finish"
-    );
-    Ok(())
+    assess(&probe_layers(sandbox).await?).map(drop)
 }
 
 /// An interpreter that cannot start in the fixed environment would make every script look drifted.
@@ -63,14 +83,34 @@ pub async fn require_start(sandbox: &Sandbox) -> Result<()> {
 }
 
 async fn run_own(sandbox: &Sandbox, source: &str) -> Result<String> {
-    let (outcome, _) = fresh::attempt(sandbox, &Script::authored(source), 0, Role::Script, ALLOWANCE).await?;
-    if let Some(limit) = outcome.limit {
-        bail!("a test script hit a limit ({limit:?})");
+    let run = async {
+        let (outcome, _) = fresh::attempt(sandbox, &Script::authored(source), 0, Role::Script, ALLOWANCE).await?;
+        if let Some(limit) = outcome.limit {
+            bail!("a test script hit a limit ({limit:?})");
+        }
+        let said = [outcome.stderr.to_display(), outcome.stdout.to_display()];
+        let ending = format!("exit code {}", outcome.exit_code);
+        ensure!(outcome.exit_code == 0, "a test script failed: {}", complaint(ending, &said.join("\n")));
+        Ok(said[1].to_string())
+    };
+    run.await.map_err(|error| match likely_cause(sandbox) {
+        Some(cause) => anyhow!("{error:#}\nhelp: {cause}"),
+        None => error,
+    })
+}
+
+/// Why a Python that answered the probe may fail to run confined.
+fn likely_cause(sandbox: &Sandbox) -> Option<String> {
+    let python = Some(sandbox.python()).filter(|_| sandbox.is_confined())?;
+    let paths = [python.program().to_owned(), python.program().canonicalize().ok()?, std::env::temp_dir().join("file")];
+    if let Some(folder) = paths.iter().find_map(|path| host::closed_to_scripts(path)) {
+        return Some(format!(
+            "scripts run without root's privileges, and so cannot enter {0}; run failmap as that folder's owner \
+             instead of through sudo, or `chmod o+x {0}`",
+            folder.display()
+        ));
     }
-    let stderr = outcome.stderr.to_display();
-    let complaint = stderr.trim().lines().next_back().unwrap_or("no message");
-    let is_cramped = sandbox.is_confined() && sandbox.limits().memory < Limits::DEFAULT.memory;
-    let hint = if is_cramped { " (is --memory enough for Python to start?)" } else { "" };
-    ensure!(outcome.exit_code == 0, "a test script ended with {}: {complaint}{hint}", outcome.exit_code);
-    Ok(outcome.stdout.to_display().into_owned())
+    let limits = sandbox.limits();
+    (limits.memory < Limits::DEFAULT.memory)
+        .then(|| format!("{} may be too low for Python to start", limits.describe(Limit::Memory)))
 }

@@ -58,8 +58,7 @@ impl Resume {
             let build = (env!("CARGO_PKG_VERSION"), &python.label, &python.path, &python.build);
             let mut digest = Sha256::new_with_prefix(format!("{:?}", (build, settings.flags(), settings.list_checks)));
             let project = settings.project.iter().flat_map(|project| project.readable());
-            let trees =
-                python.readable.iter().chain(&python.library_path).chain(&settings.also_readable).chain(project);
+            let trees = python.readable.iter().chain(&settings.also_readable).chain(project);
             let mut trees: Vec<PathBuf> = trees.filter_map(|tree| tree.canonicalize().ok()).collect();
             trees.sort();
             trees.dedup_by(|inner, outer| inner.starts_with(outer));

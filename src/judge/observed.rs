@@ -23,8 +23,9 @@ impl Observed {
             message: format!("its result line cannot be compared: {limit}"),
             certain: true,
         });
-        let abort =
-            abort::find(engine, &outcome, &exceptions).filter(|abort| abort.certain || unread.is_none()).or(unread);
+        let abort = abort::find(engine, &outcome, &exceptions, !matches!(result, Ok(None)))
+            .filter(|abort| abort.certain || unread.is_none())
+            .or(unread);
         let signal = || (outcome.exit_code < 0 && outcome.limit.is_none()).then(|| killed_by(-outcome.exit_code));
         let crash = exceptions.pop().map(|raised| raised.crash).or_else(signal);
         Self { result: result.unwrap_or_default(), crash, abort, outcome }
@@ -34,7 +35,8 @@ impl Observed {
     pub fn incident_notes(&self, engine: &Engine) -> Vec<String> {
         const MOST_REFUSALS: usize = 4;
         let incidents = &self.outcome.incidents;
-        let latest = &incidents.refusals[incidents.refusals.len().saturating_sub(MOST_REFUSALS)..];
+        let telling = Vec::from_iter(incidents.refusals.iter().filter(|refusal| !refusal.is_routine()));
+        let latest = &telling[telling.len().saturating_sub(MOST_REFUSALS)..];
         let refusals = latest.iter().map(|refusal| format!("the sandbox refused to {refusal}"));
         let limits = incidents.limits.iter().map(|&limit| format!("it reached {}", engine.limits().describe(limit)));
         refusals.chain(limits).map(|incident| format!("{incident}, which may be why it differs")).collect()

@@ -15,17 +15,35 @@ const CONDA_HOMES: [&str; 7] =
 
 /// Each executable once, those on `PATH` first.
 pub fn candidates() -> Vec<PathBuf> {
-    let path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    // A relative entry would run whatever is called `python` among downloaded files. A shim is slow,
-    // and fails unless its version is the active one, so its manager's installs are listed instead.
-    let (shims, folders): (Vec<_>, Vec<_>) =
-        path.into_iter().filter(|folder| folder.is_absolute()).partition(|folder| folder.ends_with("shims"));
+    // A shim is slow, and fails unless its version is the active one, so its manager's installs are listed instead.
+    let (shims, folders): (Vec<_>, Vec<_>) = search_path().into_iter().partition(|folder| folder.ends_with("shims"));
     let on_path = folders.iter().flat_map(|folder| entries(folder, is_python_name));
     let installed = prefixes(&shims).into_iter().filter_map(|prefix| {
         ["python3", "python", "pypy3"].iter().map(|name| prefix.join("bin").join(name)).find(|path| is_executable(path))
     });
     let mut seen = HashSet::new();
     on_path.filter(|path| is_executable(path)).chain(installed).filter(|path| seen.insert(identity(path))).collect()
+}
+
+/// The program of this name on `PATH`, or else the one that the variable names.
+pub fn program(name: &str, named_by: Option<&str>) -> Option<PathBuf> {
+    let named = named_by.and_then(variable).filter(|path| path.is_absolute());
+    search_path().iter().map(|folder| folder.join(name)).chain(named).find(|path| is_executable(path))
+}
+
+/// A relative entry is left out: it would run whatever has the right name among downloaded files.
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// Where `--install-missing` puts the Pythons that come from conda-forge.
+pub fn own_store() -> Option<PathBuf> {
+    data("failmap/pythons").filter(|store| store.is_absolute())
+}
+
+/// The file that stands beside an installation in [`own_store`] until it is whole.
+pub fn unfinished_mark(prefix: &Path) -> PathBuf {
+    prefix.with_added_extension("unfinished")
 }
 
 /// What two paths share if they start the same Python with the same packages.
@@ -37,8 +55,6 @@ pub fn identity(executable: &Path) -> PathBuf {
 
 /// The folders that may hold a `bin/python3`.
 fn prefixes(shims: &[PathBuf]) -> Vec<PathBuf> {
-    let home = |rest: &str| Some(variable("HOME")?.join(rest));
-    let data = |rest: &str| Some(variable("XDG_DATA_HOME").or_else(|| home(".local/share"))?.join(rest));
     let managers = [
         variable("PYENV_ROOT").or_else(|| home(".pyenv")),
         variable("MISE_DATA_DIR").or_else(|| data("mise")),
@@ -65,7 +81,17 @@ fn prefixes(shims: &[PathBuf]) -> Vec<PathBuf> {
     let registered = home(".conda/environments.txt").and_then(|list| fs::read_to_string(list).ok());
     conda.extend(registered.unwrap_or_default().lines().map(PathBuf::from).filter(|prefix| prefix.is_absolute()));
 
-    stores.iter().flat_map(|store| subfolders(store)).chain(conda).collect()
+    let own = own_store().into_iter().flat_map(|store| subfolders(&store));
+    let own = own.filter(|prefix| !unfinished_mark(prefix).exists());
+    stores.iter().flat_map(|store| subfolders(store)).chain(conda).chain(own).collect()
+}
+
+fn home(rest: &str) -> Option<PathBuf> {
+    Some(variable("HOME")?.join(rest))
+}
+
+fn data(rest: &str) -> Option<PathBuf> {
+    Some(variable("XDG_DATA_HOME").or_else(|| home(".local/share"))?.join(rest))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -77,7 +103,7 @@ fn subfolders(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Sorted, so that every run finds them in one order. A folder that cannot be listed has none.
-fn entries(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+pub fn entries(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let listed = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> =
         listed.filter(|entry| entry.file_name().to_str().is_some_and(&wanted)).map(|entry| entry.path()).collect();

@@ -41,15 +41,47 @@ if os.path.exists("/proc/self/maps"):
         rows = [row.rstrip(b"\n").split(None, 5) for row in maps]
     mapped = {os.fsdecode(row[5]) for row in rows if b"x" in row[1] and row[-1].startswith(b"/")}
 mapped_folders = {os.path.dirname(path) for path in mapped}
-library_path = [os.path.realpath(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]
+
+# An extension may load a library from any of these folders. One may also be a home folder, so scripts
+# get only its libraries, unless it is plainly kept for libraries.
+MOST_SINGLE_LIBRARIES = 200
+library_path = []
+for folder in [os.path.realpath(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]:
+    names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+    libraries = [os.path.join(folder, name) for name in names if name.endswith(".so") or ".so." in name]
+    if libraries:
+        library_path.append(folder)
+        is_for_libraries = folder in mapped_folders or len(libraries) > MOST_SINGLE_LIBRARIES
+        readable += [folder] if is_for_libraries else [path for path in libraries if os.path.isfile(path)]
+
+# Nix makes sys.executable a wrapper, which sets variables and executes the real interpreter.
+wrapped = None
+if os.path.exists("/proc/self/exe") and os.path.exists(sys.executable):
+    program = os.path.realpath("/proc/self/exe")
+    if not os.path.samefile(program, sys.executable):
+        with open("/proc/self/cmdline", "rb") as cmdline, open("/proc/self/environ", "rb") as environ:
+            words, variables = (os.fsdecode(file.read()).split("\0")[:-1] for file in (cmdline, environ))
+        # The last four words are failmap's own, and a shell adds these variables by itself.
+        pairs = [pair.split("=", 1) for pair in variables if "=" in pair]
+        environment = {name: value for name, value in pairs if name not in ("PWD", "OLDPWD", "SHLVL", "_")}
+        wrapped = {"program": program, "arguments": words[:-4], "environment": environment}
+        if not sys.flags.ignore_environment:
+            named = {entry for value in environment.values() for entry in value.split(":")}
+            readable += [entry for entry in sys.path if entry in named]
 
 description = {
     "implementation": {"cpython": "CPython", "pypy": "PyPy"}.get(sys.implementation.name, sys.implementation.name),
     "version": dict(zip(("major", "minor", "micro", "level", "serial"), sys.version_info)),
     "path": sys.executable,
     "build": sys.version,
+    "free_threaded": "t" in getattr(sys, "abiflags", ""),
+    "prefix": sys.prefix,
+    # Conda keeps its named environments in a folder called envs.
+    "is_environment": sys.prefix != sys.base_prefix or os.path.basename(os.path.dirname(sys.prefix)) == "envs",
+    "import_path": sys.path,
     "readable": sorted(path for path in mapped.union(readable) if os.path.exists(path)),
-    "library_path": [entry for entry in library_path if entry in mapped_folders],
+    "library_path": library_path,
+    "wrapped": wrapped,
     "has_ctypes": has_ctypes,
 }
 sys.stdout.write("\n" + json.dumps(description) + "\n")

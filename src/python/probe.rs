@@ -2,58 +2,48 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
-use wait_timeout::ChildExt;
+use anyhow::{Context, Result, ensure};
 
-use super::Interpreter;
-use crate::interrupt;
+use super::child;
+use super::interpreter::Interpreter;
+use crate::text::shorten;
 
 const PROBE: &str = include_str!("probe.py");
 /// Generous, because a shim on a cold, loaded machine is slow.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// How soon a signal is noticed.
-const TICK: Duration = Duration::from_millis(100);
 const KEPT_OUTPUT: u64 = 1 << 20;
+/// In characters. Python's account of a failed start takes about a thousand.
+const LONGEST_COMPLAINT: usize = 8000;
 
 /// Describes the Python that `command` starts, through any shim. Blocks.
 pub fn probe(command: &Path) -> Result<Interpreter> {
-    describe(command).with_context(|| format!("cannot use the Python `{}`", command.display()))
+    let cannot = |command: &Path| format!("cannot use the Python `{}`", command.display());
+    // `-E` because scripts get none of the user's variables.
+    let python = describe(Command::new(command).arg("-E")).with_context(|| cannot(command))?;
+    if python.wrapped.is_none() {
+        return Ok(python);
+    }
+    // Started with no variables, the wrapper shows exactly which ones it sets.
+    let mut wrapper = Command::new(&python.path);
+    let needed = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut python = describe(wrapper.env_clear().envs(needed)).with_context(|| cannot(&python.path))?;
+    if let Some(wrapped) = &mut python.wrapped {
+        wrapped.environment.retain(|name, _| name != "PATH" && name != "LD_LIBRARY_PATH");
+    }
+    Ok(python)
 }
 
-fn describe(command: &Path) -> Result<Interpreter> {
-    ensure!(interrupt::received().is_none(), "the run was interrupted");
+fn describe(python: &mut Command) -> Result<Interpreter> {
     // Files, not pipes: nothing drains a pipe during the wait.
     let capture = || tempfile::tempfile().context("cannot create a temporary file (check TMPDIR)");
     let (stdout, stderr) = (capture()?, capture()?);
-    let mut child = Command::new(command)
-        .args(["-E", "-s", "-B", "-c", PROBE])
-        .stdin(Stdio::null())
-        .stdout(stdout.try_clone()?)
-        .stderr(stderr.try_clone()?)
-        // A shim may hang in a child of its own, which has to be ended too.
-        .process_group(0)
-        .spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.wait_timeout(TICK)? {
-            break status;
-        }
-        if started.elapsed() > PATIENCE || interrupt::received().is_some() {
-            kill_process_group(Pid::from_child(&child), Signal::KILL)?;
-            child.wait()?;
-            bail!("it did not answer within {} seconds", PATIENCE.as_secs());
-        }
-    };
-    if !status.success() {
-        let complaint = read_end(stderr)?;
-        bail!("{}", complaint.lines().next_back().map_or_else(|| format!("it ended with {status}"), str::to_owned));
-    }
+    python.args(["-s", "-B", "-c", PROBE]).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let status = child::finish(python, PATIENCE)?;
+    ensure!(status.success(), "{}", complaint(status, &[read_end(stderr)?, read_end(stdout)?].join("\n")));
     let answer = read_end(stdout)?;
     let mut python: Interpreter = answer
         .lines()
@@ -61,9 +51,18 @@ fn describe(command: &Path) -> Result<Interpreter> {
         .find_map(|line| serde_json::from_str(line).ok())
         .context("it does not answer as a Python does")?;
     ensure!(python.path.is_absolute(), "it does not know where its executable is");
-    let family = if python.is_cpython() { String::new() } else { python.implementation.to_lowercase() };
-    python.label = format!("{family}{}", python.version);
+    python.label = python.release();
     Ok(python)
+}
+
+/// How a Python that failed came to its end, and all that it said. The cause is seldom on the last line.
+pub fn complaint(ending: impl std::fmt::Display, said: &str) -> String {
+    let said = shorten(said.trim(), LONGEST_COMPLAINT);
+    match said.lines().count() {
+        0 => format!("it ended with {ending}, and said nothing"),
+        1 => said.into_owned(),
+        _ => said.lines().fold(format!("it ended with {ending}, and said:"), |text, line| text + "\n  | " + line),
+    }
 }
 
 fn read_end(mut file: File) -> Result<String> {

@@ -1,12 +1,14 @@
 //! Which engines a case runs on.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::case::Case;
 use crate::engine::Engine;
-use crate::python::{Finder, Interpreter, Spec};
+use crate::python::{Finder, Interpreter, Spec, VersionRequest};
 use crate::settings::Settings;
 
 const ONLY_ONE: &str = "only one Python was found, so no versions are compared; `uv python install` adds more";
@@ -18,21 +20,21 @@ pub struct Engines {
     fixed: Vec<Arc<Engine>>,
     /// Also those that only some records asked for.
     started: Mutex<Vec<Arc<Engine>>>,
-    /// Present under `--python recorded`. Its lock keeps two workers from starting the same engine.
-    finder: Option<tokio::sync::Mutex<Finder>>,
+    finder: Arc<Mutex<Finder>>,
+    /// What `--python recorded` chose for each version. The lock keeps two workers from starting the same engine.
+    for_version: tokio::sync::Mutex<HashMap<Option<VersionRequest>, Choice>>,
     start_up_warnings: Vec<String>,
 }
+
+/// An engine, and a note if it is not the version that was wanted.
+type Choice = (Arc<Engine>, Option<String>);
 
 impl Engines {
     /// Fails if a Python that was named is missing or cannot be confined. Naming one twice runs it once.
     pub(super) async fn start(settings: Settings) -> Result<Self> {
-        let (mut finder, takes_all) = (Finder::default(), settings.pythons.is_empty());
-        let (mut pythons, mut warnings) = if takes_all { finder.all() } else { Default::default() };
-        for spec in settings.pythons.iter().filter(|spec| **spec != Spec::Recorded) {
-            pythons.push(finder.resolve(spec)?);
-        }
-        pythons.sort_by(|a, b| a.release_order(b).then_with(|| a.label.cmp(&b.label)));
-        pythons.dedup_by(|a, b| a.label == b.label);
+        let finder = Arc::new(Mutex::new(Finder::new(false)));
+        let (specs, takes_all) = (settings.pythons.clone(), settings.pythons.is_empty());
+        let (pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
 
         let (mut fixed, mut failures) = (Vec::new(), Vec::new());
         for python in pythons {
@@ -47,33 +49,51 @@ impl Engines {
                 .pop()
                 .unwrap_or_else(|| anyhow!("no Python 3.8 or later found; pass one to --python")));
         }
-        let first_line = |error: &anyhow::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
-        warnings.extend(failures.iter().map(|error| format!("passed over: {}", first_line(error))));
+        warnings.extend(failures.iter().map(|error| format!("passed over: {error:#}")));
+        // Where a warning quotes what a Python said, the quotation has to fit on its one line.
+        warnings.iter_mut().for_each(|warning| *warning = on_one_line(warning));
         warnings.extend((takes_all && fixed.len() == 1).then(|| ONLY_ONE.to_owned()));
-        let finder = settings.pythons.contains(&Spec::Recorded).then(|| finder.into());
-        Ok(Self { started: fixed.clone().into(), fixed, finder, settings, start_up_warnings: warnings })
+        let (started, for_version) = (fixed.clone().into(), Default::default());
+        Ok(Self { started, fixed, finder, for_version, settings, start_up_warnings: warnings })
     }
 
     /// In release order, with a note if the recording's own version was wanted and is not among them.
     pub async fn for_case(&self, case: &Case) -> Result<(Vec<Arc<Engine>>, Option<String>)> {
         let mut engines = self.fixed.clone();
-        let Some(finder) = &self.finder else { return Ok((engines, None)) };
-        let mut finder = finder.lock().await;
-        // Only the first call searches, and no script runs before it.
-        let (python, note) = finder.for_recording(case.recorded_python())?;
-        let is_wanted = |engine: &Arc<Engine>| engine.python().label == python.label;
-        if !engines.iter().any(is_wanted) {
-            engines.push(match self.started().into_iter().find(is_wanted) {
-                Some(engine) => engine,
-                None => {
-                    let engine = Arc::new(Engine::start(Arc::clone(&python), &self.settings).await?);
-                    self.lock().push(Arc::clone(&engine));
-                    engine
-                }
-            });
+        if !self.settings.pythons.contains(&Spec::Recorded) {
+            return Ok((engines, None));
+        }
+        let (engine, note) =
+            self.for_recording(case.recorded_python().and_then(VersionRequest::from_provenance)).await?;
+        if !engines.iter().any(|known| Arc::ptr_eq(known, &engine)) {
+            engines.push(engine);
             engines.sort_by(|a, b| Interpreter::release_order(a.python(), b.python()));
         }
         Ok((engines, note))
+    }
+
+    async fn for_recording(&self, request: Option<VersionRequest>) -> Result<Choice> {
+        let mut for_version = self.for_version.lock().await;
+        if let Some(choice) = for_version.get(&request) {
+            return Ok(choice.clone());
+        }
+        let wanted = request.clone();
+        let (python, note) = ask(&self.finder, move |finder| finder.for_recording(wanted.as_ref())).await??;
+        let engine = match self.started().into_iter().find(|engine| Arc::ptr_eq(engine.python(), &python)) {
+            Some(engine) => engine,
+            None => {
+                let engine = Arc::new(Engine::start(python, &self.settings).await?);
+                self.lock().push(Arc::clone(&engine));
+                engine
+            }
+        };
+        Ok(for_version.entry(request).or_insert((engine, note)).clone())
+    }
+
+    /// The executable of an installed Python that matches, for a hint. It does not join the run.
+    #[expect(dead_code)]
+    pub async fn installed(&self, request: VersionRequest) -> Result<Option<PathBuf>> {
+        ask(&self.finder, move |finder| finder.newest(&request).map(|python| python.path.clone())).await
     }
 
     /// Like [`Self::for_case`], for a job that takes one Python.
@@ -104,4 +124,34 @@ impl Engines {
     fn lock(&self) -> MutexGuard<'_, Vec<Arc<Engine>>> {
         self.started.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Searching and installing block, and a blocked worker would let the clocks of running scripts run out.
+async fn ask<T: Send + 'static>(
+    finder: &Arc<Mutex<Finder>>,
+    question: impl FnOnce(&mut Finder) -> T + Send + 'static,
+) -> Result<T> {
+    let finder = Arc::clone(finder);
+    let answer = move || question(&mut finder.lock().unwrap_or_else(PoisonError::into_inner));
+    tokio::task::spawn_blocking(answer).await.context("the search for Pythons failed")
+}
+
+/// In release order, and environments of one version in the order in which they were named.
+fn named_or_all(finder: &mut Finder, specs: &[Spec]) -> Result<(Vec<Arc<Interpreter>>, Vec<String>)> {
+    let (mut found, warnings) = if specs.is_empty() { finder.all() } else { Default::default() };
+    for spec in specs.iter().filter(|spec| **spec != Spec::Recorded) {
+        found.push(finder.locate(spec)?);
+    }
+    let mut pythons = Vec::new();
+    for python in finder.choose(found, specs.contains(&Spec::Recorded)) {
+        if !pythons.iter().any(|known| Arc::ptr_eq(known, &python)) {
+            pythons.push(python);
+        }
+    }
+    pythons.sort_by(|a, b| a.release_order(b));
+    Ok((pythons, warnings))
+}
+
+fn on_one_line(error: &str) -> String {
+    error.lines().map(str::trim).filter(|line| !line.starts_with("help:")).collect::<Vec<_>>().join(" ")
 }

@@ -13,6 +13,21 @@ pub struct Refusal {
     pub path: Option<PathBuf>,
 }
 
+/// What Python, its allocators, BLAS and Ubuntu's crash reporter look at unasked, and do well without.
+#[rustfmt::skip]
+const ROUTINE: [&str; 12] = [
+    "/proc/self/stat", "/proc/stat", "/proc/sys/vm", "/proc/sys/crypto", "/sys/devices/system/cpu",
+    "/sys/devices/system/node", "/sys/kernel/mm", "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg",
+    "/var/lib/dpkg",
+];
+
+impl Refusal {
+    /// Whether it is to be blamed only by an error that names its file.
+    pub fn is_routine(&self) -> bool {
+        self.path.as_ref().is_some_and(|path| ROUTINE.iter().any(|routine| path.starts_with(routine)))
+    }
+}
+
 impl std::fmt::Display for Refusal {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(&self.act)?;
@@ -27,6 +42,10 @@ pub struct Incidents {
     /// Those from before the script began. Python remembers a folder that it could not list.
     pub refusals_at_start: Vec<Refusal>,
     pub limits: BTreeSet<Limit>,
+    /// A limit that the script tried to set higher than failmap had. Known only of a watched run.
+    pub unraised: Option<Limit>,
+    /// Whether a call on the script's own files failed because failmap may not read the script's memory.
+    pub unserved: bool,
     /// Whether refused system calls came to failmap at all. If not, `refusals` proves nothing.
     pub supervised: bool,
     /// Neither the script nor failmap sent the SIGKILL that ended it. Known only of a watched run.

@@ -7,9 +7,13 @@ use std::process::Command;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Limits, Size, os};
+use super::host::{STACK_BYTES, ceiling};
+use super::limits::{Limits, Size};
+use super::os;
 
-const STACK_BYTES: u64 = 8 << 20;
+/// The limits that could change what a script does, apart from its stack and descriptors.
+const LIFTED: [Resource; 6] =
+    [Resource::Cpu, Resource::As, Resource::Data, Resource::Fsize, Resource::Nproc, Resource::Memlock];
 const LAST_SIGNAL: libc::c_int = 64;
 
 /// Readies failmap itself for having children. Call it before any thread or child is started.
@@ -32,10 +36,9 @@ pub fn prepare_own_process() {
 
 /// A child cannot be given more than failmap may have, and a verdict should name what held.
 pub fn within_hard_limits(limits: Limits) -> Limits {
-    let most = |resource, wanted: u64| wanted.min(getrlimit(resource).maximum.unwrap_or(u64::MAX));
     Limits {
-        memory: Size(most(Resource::As, limits.memory.0)),
-        descriptors: most(Resource::Nofile, limits.descriptors),
+        memory: Size(limits.memory.0.min(ceiling(Resource::As))),
+        descriptors: limits.descriptors.min(ceiling(Resource::Nofile)),
         ..limits
     }
 }
@@ -48,6 +51,11 @@ pub fn reset_in_child(command: &mut Command) {
         os::die_with(parent)?;
         rustix::process::umask(Mode::from_raw_mode(0o022));
         set_soft_limit(Resource::Stack, STACK_BYTES)?;
+        for resource in LIFTED {
+            let maximum = getrlimit(resource).maximum;
+            // Some systems refuse their own maximum.
+            let _ = setrlimit(resource, Rlimit { current: maximum, maximum });
+        }
         for signal in 1..=LAST_SIGNAL {
             // SAFETY: the default disposition has no handler. Numbers that are not signals fail.
             unsafe { libc::signal(signal, libc::SIG_DFL) };

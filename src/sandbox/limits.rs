@@ -4,6 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use rustix::process::Resource;
+
+use super::host::ceiling;
+
 /// A number of bytes, written `512`, `64K`, `1.5G` or `256MiB`. Units are powers of 1,024.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
@@ -67,8 +71,30 @@ impl Limits {
     /// One process runs a whole test suite, and the time limit is for each test.
     pub const FOR_TESTS: Self = Self { timeout: Duration::from_secs(60), memory: Size(4 << 30), ..Self::DEFAULT };
 
-    /// Names a limit, its value and the flag that changes it.
+    /// What the flags amount to under `--no-sandbox`, for asking what the host imposes.
+    pub const NONE: Self =
+        Self { memory: Size(u64::MAX - 1), disk: Size(u64::MAX - 1), descriptors: u64::MAX - 1, ..Self::DEFAULT };
+
+    /// Names a limit, its value and the flag that changes it, and any limit of the host that is as low.
     pub fn describe(&self, limit: Limit) -> String {
+        let inherited = self.inherited(limit).map(|inherited| format!(", or {inherited}"));
+        self.describe_own(limit) + &inherited.unwrap_or_default()
+    }
+
+    /// Names the hard limit that failmap inherited, if it leaves a script no more than the flag does.
+    pub fn inherited(&self, limit: Limit) -> Option<String> {
+        let (wanted, resources): (u64, &[(Resource, char)]) = match limit {
+            Limit::Memory => (self.memory.0, &[(Resource::As, 'v'), (Resource::Data, 'd')]),
+            Limit::Disk => (self.disk.0, &[(Resource::Fsize, 'f')]),
+            Limit::Descriptors => (self.descriptors, &[(Resource::Nofile, 'n')]),
+            Limit::Timeout | Limit::Output | Limit::Files | Limit::Threads => return None,
+        };
+        let (value, option) = resources.iter().map(|&(resource, option)| (ceiling(resource), option)).min()?;
+        let spelled = if limit == Limit::Descriptors { value.to_string() } else { Size(value).to_string() };
+        (value <= wanted).then(|| format!("the limit of {spelled} that failmap inherited (`ulimit -H{option}`)"))
+    }
+
+    fn describe_own(&self, limit: Limit) -> String {
         match limit {
             Limit::Timeout => format!("the time limit of {} s (--timeout)", self.timeout.as_secs_f64()),
             Limit::Memory => format!("the memory limit of {} (--memory)", self.memory),

@@ -7,6 +7,7 @@
 //! a value.
 #![allow(unsafe_code)]
 
+pub mod host;
 mod incident;
 mod inherited;
 mod limits;
@@ -21,6 +22,7 @@ mod tree;
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod os;
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -61,7 +63,7 @@ impl Sandbox {
     /// `also_readable` adds to the interpreter's own trees and the system data.
     pub fn confined(python: Arc<Interpreter>, limits: Limits, also_readable: &[PathBuf]) -> Result<Self> {
         let limits = inherited::within_hard_limits(limits);
-        let readable = [also_readable, &python.readable, &python.library_path].concat();
+        let readable = [also_readable, &python.readable].concat();
         let confinement = os::Confinement::new(&python, limits, &readable)?;
         Ok(Self { python, limits, confinement: Some(Arc::new(confinement)), project: None })
     }
@@ -113,9 +115,13 @@ impl Sandbox {
     }
 
     fn command(&self, scratch: &Scratch, seed: u32) -> Result<Command> {
-        let mut command = Command::new(&self.python.path);
+        let mut command = Command::new(self.python.program());
+        command.arg0(self.python.program_name()).env_clear();
+        if let Some(wrapped) = &self.python.wrapped {
+            command.args(wrapped.arguments.iter().skip(1)).envs(&wrapped.environment);
+        }
         // No `-I`, which ignores the hash seed, and no `-S`, which removes `exit()`.
-        command.arg(SCRIPT_NAME).current_dir(scratch.work()).env_clear();
+        command.arg(SCRIPT_NAME).current_dir(scratch.work());
         command.env("PYTHONHASHSEED", seed.to_string()).env("HOME", scratch.home()).env("TMPDIR", scratch.home());
         command.envs([
             ("PYTHONUTF8", "1"),

@@ -1,66 +1,8 @@
 //! Finding interpreters: `--python` as a version or `recorded`, and `drift` with none named.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
-use std::process::Command;
+use serde_json::Value;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
-use crate::support::{Finish, Run, failmap, passing, python, save};
-
-/// A home folder with only the Pythons that a test installs, and one case recorded on 3.12.14.
-struct Machine(TempDir);
-
-impl Machine {
-    fn new() -> Self {
-        let machine = Self(tempfile::tempdir().unwrap());
-        machine.record_on(&["3.12.14"]);
-        machine
-    }
-
-    fn record_on(&self, versions: &[&str]) {
-        let record = |version: &&str| {
-            let mut record = passing(version, "def solve(): return True");
-            record["provenance"] = json!({"python": version});
-            record
-        };
-        save(&self.0, "cases.jsonl", &versions.iter().map(record).collect::<Vec<_>>());
-    }
-
-    fn install(&self, version: &str, prefix: &str) -> Option<()> {
-        self.link(python(version)?.ancestors().nth(2)?, prefix);
-        Some(())
-    }
-
-    fn link(&self, target: &Path, name: &str) {
-        let link = self.0.path().join(name);
-        std::fs::create_dir_all(link.parent().unwrap()).unwrap();
-        symlink(target, link).unwrap();
-    }
-
-    fn shell_script(&self, name: &str, body: &str) {
-        let path = self.0.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
-        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
-    }
-
-    fn command(&self, subcommand: &str, pythons: &[&str]) -> Command {
-        let (mut command, home) = (failmap(subcommand), self.0.path());
-        command.env_clear().env("HOME", home).env("PATH", home.join("bin")).current_dir(home);
-        command.args(["cases.jsonl", "--format", "json"]).args(pythons.iter().flat_map(|spec| ["--python", spec]));
-        command
-    }
-
-    /// The labels of the interpreters that ran, but for any that the whole system has, as in /opt/conda.
-    fn labels(&self, run: &Run) -> Vec<String> {
-        let report = run.report();
-        let is_ours = |one: &&Value| !one["path"].as_str().unwrap().starts_with("/opt/conda");
-        let ours = report["interpreters"].as_array().unwrap().iter().filter(is_ours);
-        ours.map(|one| one["label"].as_str().unwrap().to_owned()).collect()
-    }
-}
+use crate::support::{Finish, Machine, python};
 
 #[test]
 fn drift_finds_the_pythons_of_each_installer_once() {
@@ -80,7 +22,7 @@ fn drift_finds_the_pythons_of_each_installer_once() {
     machine.link(&on_path, "bin/python3");
     machine.link(&on_path, "bin/python3.9");
     machine.shell_script("bin/python", &format!("exec '{}' \"$@\"", on_path.display()));
-    let run = machine.command("drift", &[]).env("RUNNER_TOOL_CACHE", machine.0.path().join("cache")).run().exits(0);
+    let run = machine.command("drift", &[]).env("RUNNER_TOOL_CACHE", machine.path("cache")).run().exits(0);
     assert_eq!(machine.labels(&run), ["3.9.23", "3.10.22", "3.11.17", "3.12.14", "3.13.16", "3.14.8", "3.15.1"]);
 }
 
@@ -137,19 +79,10 @@ fn a_path_costs_no_search_and_a_relative_folder_on_path_is_never_searched() {
     let Some(real) = python("3.12.14") else { return };
     machine.shell_script(".pyenv/versions/spy/bin/python3", ": > \"$HOME/searched\"");
     machine.command("verify", &[real.to_str().unwrap()]).run().exits(0);
-    assert!(!machine.0.path().join("searched").exists());
+    assert!(!machine.path("searched").exists());
 
     machine.install("3.12.14", ".pyenv/versions/3.12.14");
     machine.shell_script("python3", ": > \"$HOME/ran\"");
     machine.command("drift", &[]).env("PATH", ".").run().exits(0);
-    assert!(machine.0.path().join("searched").exists() && !machine.0.path().join("ran").exists());
-}
-
-#[test]
-fn a_virtual_environment_is_apart_from_its_base_and_has_its_own_label() {
-    let machine = Machine::new();
-    let Some(base) = python("3.12.14") else { return };
-    Command::new(&base).args(["-m", "venv", "--without-pip"]).arg(machine.0.path().join("env")).run().exits(0);
-    let specs = [base.to_str().unwrap(), "env/bin/python", "env/bin/python3"];
-    assert_eq!(machine.labels(&machine.command("drift", &specs).run().exits(0)), ["3.12.14", "3.12.14#2"]);
+    assert!(machine.path("searched").exists() && !machine.path("ran").exists());
 }

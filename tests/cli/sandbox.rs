@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod honest;
+mod host_faults;
 pub mod hosts;
 mod refusals;
 

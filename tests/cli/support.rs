@@ -11,9 +11,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 mod environments;
+mod machine;
 mod pythons;
 
 pub use environments::{FORK_HOOK, ONLY_TRUE_WARM, python_with_hook, python_with_module};
+pub use machine::Machine;
 pub use pythons::{python, skip};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_failmap");

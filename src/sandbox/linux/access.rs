@@ -58,7 +58,7 @@ impl FileAccess {
         let needs_memory_map = (python.version.major, python.version.minor) >= (3, 14);
         let mut access = Self { abi: abi.into(), grants: Vec::new(), project: None, needs_memory_map };
         let read = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::IoctlDev;
-        let nix = python.path.canonicalize()?.starts_with(NIX_STORE).then_some(NIX_STORE);
+        let nix = python.program().canonicalize()?.starts_with(NIX_STORE).then_some(NIX_STORE);
         let processor = PROCESSOR.iter().filter(|_| !python.is_cpython());
         for path in SYSTEM.iter().chain(processor).copied().chain(nix).map(Path::new) {
             // Most systems lack some of these.
@@ -71,7 +71,7 @@ impl FileAccess {
         // The kernel executes the dynamic loader along with the interpreter.
         let is_loader =
             |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ld-"));
-        for program in python.readable.iter().filter(is_loader).chain([&python.path]) {
+        for program in python.readable.iter().filter(is_loader).map(PathBuf::as_path).chain([python.program()]) {
             access.grant(program, AccessFs::ReadFile | AccessFs::Execute)?;
         }
         Ok(access)

@@ -13,13 +13,17 @@ use crate::sandbox::Role;
 pub const OWN_PID: u32 = 0x7EED_F00D;
 pub const OWN_GROUP: u32 = 0x7EED_F00E;
 
-/// Answered in the filter with an error that makes the C library use an older call.
-pub const SUPERSEDED: [(c_long, c_int); 3] = [
+/// Answered in the filter with an error that makes a library use an older call, or do without.
+pub const SUPERSEDED: [(c_long, c_int); 6] = [
     // A filter cannot read the flags of these two, which lie in memory.
     (SYS_clone3, ENOSYS),
     (SYS_openat2, ENOSYS),
     // It could fill a disk between two samples of the scratch folder.
     (SYS_fallocate, EOPNOTSUPP),
+    // BLAS places its buffers with these, and a kernel without NUMA gives the same answer.
+    (SYS_mbind, ENOSYS),
+    (SYS_get_mempolicy, ENOSYS),
+    (SYS_set_mempolicy, ENOSYS),
 ];
 
 /// Starting Python, importing, computing and printing.
@@ -126,9 +130,10 @@ impl Allowlist {
         list.one_of(SYS_ioctl, 1, &TERMINAL_QUERIES)?;
         list.one_of(SYS_ioctl, 1, &[FIOCLEX as c_int, FIONCLEX as c_int])?;
         list.one_of(SYS_prctl, 0, &[PR_SET_NAME, PR_GET_NAME, PR_SET_VMA, PR_GET_THP_DISABLE, PR_CAPBSET_READ])?;
-        for &call in ABOUT_A_TASK {
-            list.one_of(call, 0, &[0])?;
-        }
+        list.about_task(0, role)?;
+        // Setting the limits comes just before it, and cannot wait for the supervisor either.
+        let with_key = SeccompRule::new(vec![key(4, exec_key[0])?, key(5, exec_key[1])?])?;
+        list.0.entry(SYS_prlimit64).or_default().push(with_key);
         if role != Role::Watched {
             list.always(&[SYS_mmap, SYS_mremap, SYS_exit_group]);
             for &(call, flags) in OPENS {
@@ -166,9 +171,7 @@ impl Allowlist {
         self.one_of(SYS_ioctl, 1, &[FIONBIO as c_int])?;
         // A datagram pair could still send to any address.
         self.when(SYS_socketpair, &[is(0, AF_UNIX), (1, SOCKET_KIND, SOCK_STREAM)])?;
-        for &call in ABOUT_A_TASK {
-            self.one_of(call, 0, &[own])?;
-        }
+        self.about_task(own, role)?;
         self.one_of(SYS_sched_setaffinity, 0, &[0, own])?;
         for call in [SYS_getpriority, SYS_setpriority] {
             for who in [0, own] {
@@ -193,6 +196,14 @@ impl Allowlist {
             }
         }
         Ok(())
+    }
+
+    /// In a watched run, setting a limit goes by the supervisor.
+    fn about_task(&mut self, task: c_int, role: Role) -> Result<(), BackendError> {
+        ABOUT_A_TASK.iter().try_for_each(|&call| {
+            let only_asks = (role == Role::Watched && call == SYS_prlimit64).then_some(is(2, 0));
+            self.when(call, &Vec::from_iter([is(0, task)].into_iter().chain(only_asks)))
+        })
     }
 
     pub fn always(&mut self, calls: &[c_long]) {

@@ -68,6 +68,12 @@ pub enum Call {
     Exit,
     /// Concerns the process or thread with this id; the text is the act if that is another's.
     OnTask(c_int, &'static str),
+    /// Sets a resource limit of this process, or of its own if 0, to the two numbers at `address`.
+    SetLimit {
+        task: c_int,
+        resource: u32,
+        address: u64,
+    },
     /// Copying tries these. They get the answer of a file system without the feature.
     ListAttributes,
     CloneFile,
@@ -110,6 +116,7 @@ impl Call {
             SYS_kill | SYS_tkill => Self::Signal { task: a as c_int, signal: b as c_int },
             SYS_tgkill => Self::Signal { task: a as c_int, signal: c as c_int },
             SYS_sched_setaffinity => Self::OnTask(a as c_int, "change another process"),
+            SYS_prlimit64 if c != 0 => Self::SetLimit { task: a as c_int, resource: b as u32, address: c },
             _ if ABOUT_A_TASK.contains(&number) => Self::OnTask(a as c_int, "inspect or limit another process"),
             _ if NEW_DESCRIPTORS.contains(&number) => Self::NewDescriptor,
             SYS_clone | SYS_execveat => Self::Forbidden("start a process"),

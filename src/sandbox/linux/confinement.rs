@@ -6,12 +6,12 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::access::{FileAccess, allow_own_memory_map};
@@ -19,13 +19,20 @@ use super::filter::Filter;
 use super::listener::{self, Listener};
 use super::{Supervisor, Support};
 use crate::python::Interpreter;
+use crate::sandbox::host::ceiling;
 use crate::sandbox::{Limits, Project, Role, Scratch};
+
+/// What a free-threaded Python reserves for each thread's heap, and mostly never touches.
+const THREAD_HEAP: u64 = 32 << 20;
 
 /// All that is the same for every script of one interpreter.
 pub struct Confinement {
     pub(super) support: Support,
     pub(super) limits: Limits,
     pub(super) access: FileAccess,
+    /// The address space that each thread gets beyond the memory limit.
+    pub(super) thread_reserve: u64,
+    program_name: PathBuf,
     /// Lets the one `execve` that starts Python through the filter. That call cannot wait for the
     /// supervisor, which waits for it; and it wipes the key from the process.
     exec_key: [u64; 2],
@@ -43,6 +50,8 @@ impl Confinement {
             support,
             limits,
             access: FileAccess::new(support.abi, python, readable)?,
+            thread_reserve: if python.free_threaded { THREAD_HEAP } else { 0 },
+            program_name: python.program_name().to_owned(),
             exec_key,
             script_filter: filter(Role::Script)?,
             watched_filter: filter(if support.has_listener() { Role::Watched } else { Role::Script })?,
@@ -52,6 +61,11 @@ impl Confinement {
 
     pub fn open_project(&mut self, project: Arc<Project>) {
         self.access.project = Some(project);
+    }
+
+    /// How much a script with this many threads besides the main one may have.
+    pub(super) fn address_space(&self, threads: u64) -> u64 {
+        self.limits.memory.0.saturating_add(self.thread_reserve.saturating_mul(threads)).min(ceiling(Resource::As))
     }
 
     /// Makes `command` confine itself when spawned. Its arguments and environment must be final.
@@ -64,7 +78,8 @@ impl Confinement {
         };
         let supervised = self.support.has_listener() && role != Role::Template;
         let (ours, theirs) = supervised.then(UnixStream::pair).transpose()?.unzip();
-        let (program, limits, exec_key) = (Program::of(command)?, self.limits, self.exec_key);
+        let (program, limits, exec_key) = (Program::of(command, &self.program_name)?, self.limits, self.exec_key);
+        let most_address_space = self.address_space(if supervised { limits.threads } else { 0 });
         let needs_memory_map = self.access.needs_memory_map;
         let confine = move || {
             if needs_memory_map {
@@ -76,7 +91,7 @@ impl Confinement {
                 listener::send(channel, &listener)?;
             }
             // Last, because the listener needs a descriptor while failmap's own are still open.
-            set_limits(&limits)?;
+            set_limits(&limits, most_address_space, exec_key)?;
             Err(program.execute(exec_key))
         };
         // SAFETY: the closure only makes system calls; it takes no lock and does not allocate.
@@ -106,16 +121,22 @@ fn random() -> io::Result<u64> {
     Ok(u64::from_ne_bytes(bytes))
 }
 
-fn set_limits(limits: &Limits) -> io::Result<()> {
-    for (resource, wanted) in [
-        (Resource::Core, 0),
-        (Resource::As, limits.memory.0),
+fn set_limits(limits: &Limits, most_address_space: u64, key: [u64; 2]) -> io::Result<()> {
+    for (resource, soft_and_hard) in [
+        // Too small for a file, and the one value at which the kernel also skips a piped `core_pattern`.
+        (Resource::Core, [1; 2]),
+        (Resource::As, [limits.memory.0, most_address_space]),
         // One byte over, so that a file which meets this limit also exceeds the folder's.
-        (Resource::Fsize, limits.disk.0 + 1),
-        (Resource::Nofile, limits.descriptors),
+        (Resource::Fsize, [limits.disk.0 + 1; 2]),
+        (Resource::Nofile, [limits.descriptors; 2]),
     ] {
-        let value = Some(wanted.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
-        setrlimit(resource, Rlimit { current: value, maximum: value })?;
+        let values = soft_and_hard.map(|wanted| wanted.min(ceiling(resource)));
+        // SAFETY: two numbers are the kernel's `rlimit64`, and the old values are not asked for.
+        if unsafe { libc::syscall(libc::SYS_prlimit64, 0usize, resource as usize, &values, 0usize, key[0], key[1]) }
+            != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
     }
     Ok(())
 }
@@ -134,15 +155,17 @@ fn restrict(ruleset: &OwnedFd) -> io::Result<()> {
 
 /// A command's arguments and environment, laid out for `execve` before the fork.
 struct Program {
+    file: CString,
     arguments: StringArray,
     environment: StringArray,
 }
 
 impl Program {
-    fn of(command: &Command) -> Result<Self> {
-        let arguments = [command.get_program()].into_iter().chain(command.get_args());
+    fn of(command: &Command, name: &Path) -> Result<Self> {
+        let arguments = [name.as_os_str()].into_iter().chain(command.get_args());
         let variables = command.get_envs().filter_map(|(name, value)| Some([name, value?].join(OsStr::new("="))));
-        Ok(Self { arguments: StringArray::new(arguments)?, environment: StringArray::new(variables)? })
+        let file = CString::new(command.get_program().as_bytes())?;
+        Ok(Self { file, arguments: StringArray::new(arguments)?, environment: StringArray::new(variables)? })
     }
 
     /// Returns only on failure.
@@ -150,7 +173,14 @@ impl Program {
         let (arguments, environment) = (&self.arguments.addresses, &self.environment.addresses);
         // SAFETY: both arrays end with a null and point to strings that `self` keeps alive.
         unsafe {
-            libc::syscall(libc::SYS_execve, arguments[0], arguments.as_ptr(), environment.as_ptr(), key[0], key[1])
+            libc::syscall(
+                libc::SYS_execve,
+                self.file.as_ptr(),
+                arguments.as_ptr(),
+                environment.as_ptr(),
+                key[0],
+                key[1],
+            )
         };
         io::Error::last_os_error()
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -23,6 +23,19 @@ pub enum Reply {
     Continue,
     /// The call is not made, and returns this.
     Finished(Result<(), Errno>),
+}
+
+/// Asks whether one call is still waiting for its answer. It must not outlive its listener.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    listener: RawFd,
+    id: u64,
+}
+
+impl Ticket {
+    pub fn is_waiting(mut self) -> bool {
+        control(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut self.id).is_ok()
+    }
 }
 
 /// Sends a listener from the forked child. Does not allocate.
@@ -79,7 +92,7 @@ impl Listener {
             }
             // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
             let mut request: Request = unsafe { std::mem::zeroed() };
-            match self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request) {
+            match control(self.descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request) {
                 // A signal took the call back.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
                 received => return received.map(|()| request),
@@ -93,18 +106,25 @@ impl Listener {
             Reply::Finished(result) => (result.map_or_else(|errno| -errno.raw_os_error(), |()| 0), 0),
         };
         let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error, flags };
-        // Any failure but an interruption means that the caller is gone.
-        while self
-            .control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response)
-            .is_err_and(|error| error.kind() == io::ErrorKind::Interrupted)
-        {}
+        // A failure means that the caller is gone.
+        let _ = control(self.descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
     }
 
-    fn control<T>(&self, operation: libc::Ioctl, argument: &mut T) -> io::Result<()> {
-        // SAFETY: both callers pass the structure that their operation is defined with.
-        match unsafe { libc::ioctl(self.descriptor.as_raw_fd(), operation, std::ptr::from_mut(argument)) } {
-            -1 => Err(io::Error::last_os_error()),
-            _ => Ok(()),
+    pub fn ticket(&self, request: &Request) -> Ticket {
+        Ticket { listener: self.descriptor.as_raw_fd(), id: request.id }
+    }
+}
+
+fn control<T>(listener: RawFd, operation: libc::Ioctl, argument: &mut T) -> io::Result<()> {
+    loop {
+        // SAFETY: each caller passes the structure that its operation is defined with.
+        if unsafe { libc::ioctl(listener, operation, std::ptr::from_mut(argument)) } != -1 {
+            return Ok(());
+        }
+        let error = io::Error::last_os_error();
+        // Receiving again could block, since the call may be gone by now.
+        if error.kind() != io::ErrorKind::Interrupted || operation == libc::SECCOMP_IOCTL_NOTIF_RECV {
+            return Err(error);
         }
     }
 }

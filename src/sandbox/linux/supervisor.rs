@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use landlock::AccessFs;
 use rustix::io::{Errno, Result};
-use rustix::process::Pid;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::access::OWN_MEMORY_MAP;
 use super::allowlist::open_modes;
@@ -18,6 +18,8 @@ use crate::sandbox::{Incidents, Limit, Refusal, Role, SCRIPT_NAME};
 
 const KEPT_REFUSALS: usize = 16;
 const SHARED_MEMORY: &str = "/dev/shm";
+/// A free-threaded Python's allocator asks for an arena of about this size now and then, and does without it.
+const ARENA: std::ops::Range<u64> = 1 << 30..(1 << 30) + (64 << 20);
 
 pub struct Supervisor {
     listener: Listener,
@@ -28,6 +30,8 @@ pub struct Supervisor {
     /// Until a watched Python opens the script, what it is refused is its own affair.
     starting: bool,
     threads_started: u64,
+    /// The script's limit on address space, which grows with its threads on a free-threaded Python.
+    address_space: u64,
     /// Whether a SIGKILL would have to be another's: every signal is seen, and none was that.
     cannot_have_killed_itself: bool,
     bytes_written: u64,
@@ -45,6 +49,7 @@ impl Supervisor {
         Self {
             listener,
             pid,
+            address_space: confinement.limits.memory.0,
             confinement,
             scratch,
             starting: role == Role::Watched,
@@ -59,7 +64,8 @@ impl Supervisor {
     pub async fn serve(&mut self) -> io::Result<Limit> {
         loop {
             let request = self.listener.next().await?;
-            match self.decide(Call::decode(&request.data), Caller(request.pid)) {
+            let caller = Caller { thread: request.pid, ticket: self.listener.ticket(&request) };
+            match self.decide(Call::decode(&request.data), caller) {
                 Ok(reply) => self.listener.reply(&request, reply),
                 Err(limit) => return Ok(limit),
             }
@@ -84,6 +90,7 @@ impl Supervisor {
                 if self.threads_started > limits.threads && procfs::thread_count(self.pid) > limits.threads {
                     return Err(Limit::Threads);
                 }
+                self.make_room_for_thread();
                 Reply::Continue
             }
             Call::Open(place, flags) if open_modes(support).iter().any(|(mask, mode)| flags & mask == *mode) => {
@@ -93,7 +100,8 @@ impl Supervisor {
             Call::Open(..) => self.forbid("open a file with unusual flags"),
             Call::NewDescriptor => self.watch_descriptors(),
             Call::Map(bytes) => {
-                if procfs::address_space(self.pid).saturating_add(bytes) > limits.memory.0 && !self.starting {
+                let is_optional = self.starting || self.confinement.thread_reserve > 0 && ARENA.contains(&bytes);
+                if !is_optional && procfs::address_space(self.pid).saturating_add(bytes) > self.address_space {
                     self.incidents.limits.insert(Limit::Memory);
                 }
                 Reply::Continue
@@ -117,14 +125,22 @@ impl Supervisor {
             }
             Call::Rename(from, to, flags) => self.relocate(caller, from, to, Some(flags)),
             Call::Link(from, to) => self.relocate(caller, from, to, None),
-            Call::Change(place, change) => Reply::Finished(self.change(caller, place, change)),
+            Call::Change(place, change) => {
+                let changed = self.change(caller, place, change);
+                self.finish_for(caller, changed)
+            }
             // From any other thread it would shed the signal that ends the script with failmap.
-            Call::Execute(place) if caller.0 == self.pid.as_raw_pid() as u32 => {
+            Call::Execute(place) if caller.thread == self.pid.as_raw_pid() as u32 => {
                 let _ = caller.target(place).and_then(|target| self.watch(&target, AccessFs::Execute, "run"));
                 Reply::Continue
             }
             Call::Execute(_) => self.forbid("run a program from a thread"),
             Call::OnTask(task, _) if procfs::has_thread(self.pid, task) => Reply::Continue,
+            Call::SetLimit { task, resource, address } if task == 0 || procfs::has_thread(self.pid, task) => {
+                self.watch_limit(caller, resource, address);
+                Reply::Continue
+            }
+            Call::SetLimit { .. } => self.forbid("inspect or limit another process"),
             Call::ListAttributes => Reply::Finished(Ok(())),
             Call::CloneFile => Reply::Finished(Err(Errno::OPNOTSUPP)),
             Call::OnTask(_, act) | Call::Forbidden(act) => self.forbid(act),
@@ -134,6 +150,41 @@ impl Supervisor {
                 Reply::Finished(Err(Errno::NOSYS))
             }
         })
+    }
+
+    fn make_room_for_thread(&mut self) {
+        if self.confinement.thread_reserve == 0 {
+            return;
+        }
+        let wanted = self.confinement.address_space(procfs::thread_count(self.pid));
+        let most = self.confinement.address_space(self.confinement.limits.threads);
+        let limit = Rlimit { current: Some(wanted), maximum: Some(most) };
+        if wanted > self.address_space && prlimit(Some(self.pid), Resource::As, limit).is_ok() {
+            self.address_space = wanted;
+        }
+    }
+
+    /// Notes a limit of ours that the kernel is about to keep the script from raising.
+    fn watch_limit(&mut self, caller: Caller, resource: u32, address: u64) {
+        let limits = &self.confinement.limits;
+        let ours = [
+            (Resource::As, Limit::Memory, self.confinement.address_space(limits.threads)),
+            (Resource::Fsize, Limit::Disk, limits.disk.0 + 1),
+            (Resource::Nofile, Limit::Descriptors, limits.descriptors),
+        ];
+        let mut wanted = [[0; 8]; 2];
+        if let Some((_, limit, most)) = ours.into_iter().find(|(ours, ..)| *ours as u32 == resource)
+            && caller.read(address, wanted.as_flattened_mut()).is_ok()
+            && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > most)
+        {
+            self.incidents.unraised = Some(limit);
+        }
+    }
+
+    /// Answers a call that failmap made, or could not make, on the script's behalf.
+    fn finish_for(&mut self, caller: Caller, result: Result<()>) -> Reply {
+        self.incidents.unserved |= result == Err(Errno::PERM) && caller.has_closed_memory();
+        Reply::Finished(result)
     }
 
     /// A script is alone in its process group.
@@ -175,11 +226,12 @@ impl Supervisor {
             }
         };
         let result = attempt();
-        if by_proxy { Reply::Finished(result) } else { Reply::Continue }
+        if by_proxy { self.finish_for(caller, result) } else { Reply::Continue }
     }
 
     fn watch_open(&mut self, caller: Caller, place: Place, flags: i32) -> Result<()> {
-        let target = caller.target(place)?;
+        // Where paths cannot be read, the opening of the script would never be seen.
+        let target = caller.target(place).inspect_err(|_| self.starting &= !caller.has_closed_memory())?;
         self.starting &= !target.spelled.ends_with(SCRIPT_NAME);
         let is_memory_map = self.confinement.access.needs_memory_map && target.spelled.as_os_str() == OWN_MEMORY_MAP;
         if is_memory_map || flags & libc::O_PATH != 0 {

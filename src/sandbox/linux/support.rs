@@ -31,7 +31,14 @@ impl Support {
                 error if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {
                     bail!("Landlock is turned off in this kernel: add `landlock` to the `lsm=` boot parameter")
                 }
-                error => bail!("Landlock is missing ({error}): it needs Linux 5.13, and a container that permits it"),
+                error if error.raw_os_error() == Some(libc::ENOSYS) => bail!(
+                    "Linux {} here has no Landlock. It came with 5.13, but gVisor and RHEL before 9.6 may lack it \
+                     whatever version they report: use another container runtime or a newer kernel",
+                    release()
+                ),
+                error => bail!(
+                    "Landlock is blocked ({error}): allow the landlock_* calls in the container's seccomp profile"
+                ),
             }
         }
         let cap = match std::env::var_os(CAP_VARIABLE).filter(|cap| !cap.is_empty()) {
@@ -48,8 +55,7 @@ impl Support {
     pub fn describe(&self) -> String {
         let listener =
             if self.listener { "with a listener" } else { "without a listener (chmod and utime are refused)" };
-        let system = rustix::system::uname();
-        let release = system.release().to_string_lossy();
+        let release = release();
         format!("Linux {release}, Landlock ABI {} (using {}), seccomp {listener}", self.kernel_abi, self.abi)
     }
 
@@ -66,6 +72,10 @@ impl Support {
     pub(super) fn covers_truncation(&self) -> bool {
         self.abi >= 3
     }
+}
+
+fn release() -> String {
+    rustix::system::uname().release().to_string_lossy().into_owned()
 }
 
 /// Tries a harmless filter on a thread of its own, which takes the filter with it when it ends.

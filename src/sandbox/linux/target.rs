@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -11,6 +12,7 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::call::Place;
+use super::listener::Ticket;
 use super::procfs;
 
 const PIN: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
@@ -43,13 +45,30 @@ pub struct Target {
 
 /// The thread that made the call.
 #[derive(Clone, Copy)]
-pub struct Caller(pub u32);
+pub struct Caller {
+    pub thread: u32,
+    pub ticket: Ticket,
+}
 
 impl Caller {
     /// Reads as much of `buffer` as is mapped.
     pub fn read(self, address: u64, buffer: &mut [u8]) -> Result<usize> {
-        let memory = File::open(format!("/proc/{}/mem", self.0)).map_err(|_| Errno::PERM)?;
+        let memory = self.still_waiting(self.memory().map_err(|_| Errno::PERM)?)?;
         memory.read_at(buffer, address).map_err(|_| Errno::FAULT)
+    }
+
+    /// Yama's `ptrace_scope` 2 and 3 close a process's memory even to its parent.
+    pub fn has_closed_memory(self) -> bool {
+        self.memory().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+    }
+
+    fn memory(self) -> std::io::Result<File> {
+        File::open(format!("/proc/{}/mem", self.thread))
+    }
+
+    /// A thread that has ended leaves its id to another, so what was opened by that id counts only if the call still waits.
+    fn still_waiting<Opened>(self, opened: Opened) -> Result<Opened> {
+        if self.ticket.is_waiting() { Ok(opened) } else { Err(Errno::SRCH) }
     }
 
     pub fn target(self, place: Place) -> Result<Target> {
@@ -67,7 +86,8 @@ impl Caller {
 
     fn descriptor(self, number: i32) -> Result<OwnedFd> {
         let link = if number == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{number}") };
-        rustix::fs::open(format!("/proc/{}/{link}", self.0), PIN, Mode::empty()).map_err(|_| Errno::BADF)
+        let opened = rustix::fs::open(format!("/proc/{}/{link}", self.thread), PIN, Mode::empty());
+        self.still_waiting(opened.map_err(|_| Errno::BADF)?)
     }
 }
 

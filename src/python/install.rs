@@ -1,0 +1,76 @@
+//! Installs a Python for `--install-missing`. Nothing else in failmap downloads anything.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::spec::VersionRequest;
+use super::{child, discover};
+use crate::interrupt;
+
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+/// In order of preference, each with the variable that names it where it is only a shell function.
+const INSTALLERS: [(&str, Option<&str>); 4] =
+    [("uv", None), ("micromamba", Some("MAMBA_EXE")), ("mamba", None), ("conda", Some("CONDA_EXE"))];
+
+/// Tries each installer that is present until `is_found` holds. Their progress goes to standard error.
+pub fn install(request: &VersionRequest, mut is_found: impl FnMut() -> bool) -> Result<()> {
+    let mut failures = Vec::new();
+    for (name, variable) in INSTALLERS {
+        let Some(program) = discover::program(name, variable) else { continue };
+        let _ = writeln!(io::stderr(), "installing Python {request} with {name}");
+        let ran = if name == "uv" { with_uv(&program, request) } else { with_conda(&program, request) };
+        match ran {
+            Ok(()) if is_found() => return Ok(()),
+            Ok(()) => failures.push(format!("{name}: it finished, but no such Python was found afterwards")),
+            Err(error) if interrupt::received().is_some() => return Err(error),
+            Err(error) => failures.push(format!("{name}: {error:#}")),
+        }
+    }
+    if failures.is_empty() {
+        bail!("cannot install Python {request}: none of uv, micromamba, mamba and conda is on PATH");
+    }
+    bail!("cannot install Python {request} ({})", failures.join("; "))
+}
+
+fn with_uv(uv: &Path, request: &VersionRequest) -> Result<()> {
+    // The variable keeps uv from adding commands to the user's PATH. Unlike the flag, an old uv ignores it.
+    run(Command::new(uv).args(["python", "install", &request.to_string()]).env("UV_PYTHON_INSTALL_BIN", "0"))
+}
+
+fn with_conda(conda: &Path, request: &VersionRequest) -> Result<()> {
+    let store = discover::own_store().context("neither HOME nor XDG_DATA_HOME names a folder to install into")?;
+    fs::create_dir_all(&store).with_context(|| format!("cannot create {}", store.display()))?;
+    // The shards of one run may all want the same Python at once.
+    let lock = File::open(&store)?;
+    while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        ensure!(interrupt::received().is_none(), "the run was interrupted");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let prefix = store.join(request.to_string());
+    let mark = discover::unfinished_mark(&prefix);
+    if prefix.join("bin/python3").exists() && !mark.exists() {
+        return Ok(());
+    }
+    // A conda environment cannot be moved into place, so a mark hides it until it is whole.
+    File::create(&mark)?;
+    let _ = fs::remove_dir_all(&prefix);
+    let mut command = Command::new(conda);
+    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
+    command.arg(format!("python={}", request.release()));
+    command.args(request.pypy.then_some("pypy")).args(request.free_threaded.then_some("python-freethreading"));
+    run(&mut command).inspect_err(|_| drop(fs::remove_dir_all(&prefix)))?;
+    Ok(fs::remove_file(mark)?)
+}
+
+fn run(installer: &mut Command) -> Result<()> {
+    // A `uv.toml` among downloaded cases could name a mirror of its own. Standard output is for the report.
+    let status = child::finish(installer.current_dir("/").stdout(io::stderr()), PATIENCE)?;
+    ensure!(status.success(), "it ended with {status}");
+    Ok(())
+}

@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use anstyle::Style;
 
 use super::columns::Columns;
-use super::drift_urgency::{Urgency, is_alike};
+use super::drift_urgency::Urgency;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, WARN};
+use super::upgrades::{Upgrade, Upgrades};
 use crate::jobs::verify::Row;
 use crate::judge::{StageResult, Verdict};
-use crate::text::{count, number, printable, shorten};
+use crate::text::{count, printable, shorten};
 
 /// How many rows the table has without `--verbose`.
 const MOST_ROWS: usize = 100;
@@ -56,14 +57,6 @@ impl Mark {
     }
 }
 
-/// How many stages change at one step up in version.
-#[derive(Default)]
-struct Step {
-    stop_reproducing: u64,
-    start_reproducing: u64,
-    differ_anew: u64,
-}
-
 /// A stage's name, and its mark in each column.
 type TableRow = (String, Vec<Option<Mark>>);
 
@@ -73,15 +66,15 @@ pub struct Overview<'a> {
     /// The most urgent rows, each kind in input order.
     table: BTreeMap<(Urgency, u64), TableRow>,
     rows: u64,
-    steps: BTreeMap<(usize, usize), Step>,
+    upgrades: Upgrades,
     warnings: Remarks,
     notes: Remarks,
 }
 
 impl<'a> Overview<'a> {
     pub fn new(columns: &'a Columns<'a>, verbose: bool) -> Self {
-        let (warnings, notes) = Default::default();
-        Self { columns, verbose, table: BTreeMap::new(), rows: 0, steps: BTreeMap::new(), warnings, notes }
+        let (upgrades, warnings, notes) = Default::default();
+        Self { columns, verbose, table: BTreeMap::new(), rows: 0, upgrades, warnings, notes }
     }
 
     pub fn add(&mut self, row: &Row) {
@@ -94,33 +87,15 @@ impl<'a> Overview<'a> {
         if !self.verbose && row.results.iter().all(|result| Mark::of(result) == Mark::Same) {
             return;
         }
-        let placed = || row.results.iter().filter_map(|result| Some((self.columns.of(result)?, result)));
+        let placed = row.results.iter().filter_map(|result| Some((self.columns.of(result)?, result)));
         let mut marks = vec![None; self.columns.count()];
-        placed().for_each(|(column, result)| marks[column] = Some(Mark::of(result)));
-        let claims: Vec<_> =
-            placed().filter(|(_, one)| matches!(one.verdict, Verdict::Reproduced | Verdict::Drifted)).collect();
-        self.count_steps(&claims, row);
+        placed.for_each(|(column, result)| marks[column] = Some(Mark::of(result)));
+        self.upgrades.add(row, self.columns);
         self.rows += 1;
         self.table
             .insert((row.urgency(), self.rows), (printable(&shorten(&row.name(), NAME_WIDTH)).into_owned(), marks));
         if !self.verbose && self.table.len() > MOST_ROWS {
             self.table.pop_last();
-        }
-    }
-
-    fn count_steps(&mut self, claims: &[(usize, &StageResult)], row: &Row) {
-        if row.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version) {
-            return;
-        }
-        for (&(older, before), &(newer, after)) in claims.iter().zip(claims.iter().skip(1)) {
-            if self.columns.are_kin(older, newer) && !is_alike(before, after) {
-                let step = self.steps.entry((older, newer)).or_default();
-                match (before.verdict, after.verdict) {
-                    (Verdict::Reproduced, _) => step.stop_reproducing += 1,
-                    (_, Verdict::Reproduced) => step.start_reproducing += 1,
-                    _ => step.differ_anew += 1,
-                }
-            }
         }
     }
 
@@ -154,21 +129,11 @@ impl<'a> Overview<'a> {
     }
 
     fn write_steps(&self, out: &mut dyn Write) -> io::Result<()> {
-        let span = |&(older, newer): &(usize, usize)| {
-            format!("{} to {}", self.columns.label(older), self.columns.label(newer))
-        };
-        let Some(width) = self.steps.keys().map(|step| span(step).len()).max() else { return Ok(()) };
+        let steps = self.upgrades.steps(self.columns);
+        let span = |step: &Upgrade| format!("{} to {}", self.columns.label(step.from), self.columns.label(step.to));
+        let Some(width) = steps.iter().map(|step| span(step).len()).max() else { return Ok(()) };
         writeln!(out, "{BOLD}Stages that change at each upgrade{BOLD:#}\n")?;
-        for (columns, step) in &self.steps {
-            let parts = [
-                (step.stop_reproducing, "no longer reproduced"),
-                (step.start_reproducing, "newly reproduced"),
-                (step.differ_anew, "drifted in another way"),
-            ];
-            let parts: Vec<_> =
-                parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number(*n))).collect();
-            writeln!(out, "  {:width$}  {}", span(columns), parts.join(", "))?;
-        }
+        steps.iter().try_for_each(|step| writeln!(out, "  {:width$}  {}", span(step), step.words))?;
         writeln!(out)
     }
 }

@@ -22,6 +22,7 @@ mod remarks;
 pub mod score;
 mod screen;
 mod style;
+mod upgrades;
 mod wording;
 
 pub use console::{Console, Format, Verbosity};

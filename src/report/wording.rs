@@ -97,8 +97,8 @@ pub fn source_lines(source: &str) -> Vec<&str> {
     source.lines().flat_map(|line| line.split('\r')).collect()
 }
 
-/// One or more lines for each of the first `limit` differences.
-pub fn differences(result: &StageResult, limit: usize) -> Vec<String> {
+/// The differences that say more than the crash does, and how many checks the crash left without a result.
+pub fn telling_differences(result: &StageResult) -> (Vec<&Difference>, usize) {
     // After a crash every check is missing, and saying so of each would bury the cause.
     let is_lost = |one: &Difference| result.crash.is_some() && one.field == "check" && one.observed.is_none();
     let repeats_crash = |one: &Difference| match (&one.check, one.field.as_str()) {
@@ -108,6 +108,12 @@ pub fn differences(result: &StageResult, limit: usize) -> Vec<String> {
     };
     let telling = result.differences.iter().filter(|one| !repeats_crash(one));
     let (lost, rest): (Vec<_>, Vec<_>) = telling.partition(|one| is_lost(one));
+    (rest, lost.len())
+}
+
+/// One or more lines for each of the first `limit` differences.
+pub fn differences(result: &StageResult, limit: usize) -> Vec<String> {
+    let (rest, lost) = telling_differences(result);
     // A check's pass flag is told with its value, where both changed.
     let with_its_flag = |a: &&Difference, b: &&Difference| {
         a.check.is_some() && a.check == b.check && a.field == "actual" && flag_change(b).is_some()
@@ -121,8 +127,8 @@ pub fn differences(result: &StageResult, limit: usize) -> Vec<String> {
     if groups.len() > limit {
         lines.push(format!("and {}", count((groups.len() - limit) as u64, "more difference")));
     }
-    if !lost.is_empty() {
-        lines.push(format!("no result for {}", count(lost.len() as u64, "recorded check")));
+    if lost > 0 {
+        lines.push(format!("no result for {}", count(lost as u64, "recorded check")));
     }
     lines
 }

@@ -24,12 +24,6 @@ impl Report {
         join(self.results(), self.drift.iter())
     }
 
-    /// The agreements of each record in turn. No list is empty.
-    pub fn records(&self) -> impl Iterator<Item = Result<Vec<Agreement>>> {
-        let records = runs(self.rows(), |a, b| a.results[0].record_index == b.results[0].record_index);
-        records.map(|rows| Ok(rows?.into_iter().flat_map(Row::agreements).collect()))
-    }
-
     /// What did not reproduce, and the baseline does or does not accept.
     pub fn findings(&self, accepted: bool) -> impl Iterator<Item = Result<Agreement>> {
         let summary = &self.head.summary;

@@ -2,161 +2,143 @@
 
     check_page.py small|large PAGE SCREENSHOT_FOLDER
 
-tests/cli/gate/html.rs makes the two pages. Needs only chromedriver and Chromium on PATH.
+tests/cli/gate/html.rs makes the pages. Beside the small one lie the JSON report and the terminal's text.
 """
 
 from __future__ import annotations
 
-import base64
-import contextlib
-import http.client
 import json
-import os
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-TAB, ENTER, BACKSPACE = "\ue004", "\ue007", "\ue003"
-FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--window-size=1200,1500",
-]
+from webdriver import ENTER, Browser, chromium
+
+CONTROLS = "['from', 'to', 'show', 'search'].map((id) => document.getElementById(id).value)"
 
 
-class Browser:
-    """The few WebDriver commands that the checks need."""
-
-    def __init__(self, port: int, profile: str) -> None:
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
-        self.prefix = "/session"
-        # Chromium will not start its own sandbox as root.
-        flags = [*FLAGS, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-        options: dict[str, Any] = {"args": flags}
-        if shutil.which("chromium"):
-            options["binary"] = shutil.which("chromium")
-        wanted = {"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}}
-        self.prefix += "/" + self.send("", capabilities={"alwaysMatch": wanted})["sessionId"]
-
-    def send(self, path: str, method: str = "POST", **body: Any) -> Any:
-        self.connection.request(method, self.prefix + path, json.dumps(body) if method == "POST" else None)
-        response = self.connection.getresponse()
-        value = json.load(response)["value"]
-        assert response.status == 200, value
-        return value
-
-    def value(self, expression: str) -> Any:
-        """Evaluates it after the events that are waiting, such as a `toggle`."""
-        script = f"requestAnimationFrame(() => setTimeout(() => arguments[0]({expression})))"
-        return self.send("/execute/async", script=script, args=[])
-
-    def texts(self, selector: str) -> Any:
-        return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].map((node) => node.textContent)")
-
-    def press(self, keys: str) -> None:
-        strokes = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
-        self.send("/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
-
-    def tab_to(self, selector: str) -> None:
-        for _ in range(40):
-            self.press(TAB)
-            if self.value(f"document.activeElement.matches({json.dumps(selector)})"):
-                return
-        raise AssertionError(f"the keyboard cannot reach {selector}")
-
-    def screenshot(self, path: Path, scheme: str) -> None:
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.send("/goog/cdp/execute", cmd="Emulation.setEmulatedMedia", params={"features": features})
-        path.write_bytes(base64.b64decode(self.send("/screenshot", "GET")))
+def listed(browser: Browser) -> list[str]:
+    return list(browser.texts("#stages summary b"))
 
 
-@contextlib.contextmanager
-def chromium() -> Iterator[Browser]:
-    with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
-        try:
-            assert driver.stdout
-            announcements = (re.search(r"successfully on port (\d+)", line) for line in driver.stdout)
-            port = int(next(filter(None, announcements))[1])
-            with tempfile.TemporaryDirectory() as profile:
-                browser = Browser(port, profile)
-                try:
-                    yield browser
-                finally:
-                    browser.send("", "DELETE")
-        finally:
-            driver.terminate()
+def check_counts(browser: Browser, page: Path) -> None:
+    """The page agrees with the other formats, and each number is the length of the list behind it."""
+    report, terminal = json.loads(page.with_suffix(".json").read_text()), page.with_suffix(".txt").read_text()
+    causes = [[len(cause["stages"]), cause["title"]] for cause in report["causes"]]
+    shown = zip(browser.texts("#cause-list .size"), browser.texts("#cause-list .size + span"))
+    assert [[int(size.split()[0]), title] for size, title in shown] == causes[:6]
+    steps = re.findall(r"(?m)^  (3\S+ to 3\S+) +(\d.*)", terminal)
+    assert len(steps) == 2
+    assert browser.texts("#by-upgrade button") == ["".join(step) for step in steps]
+
+    failing = {(one["id"], one["stage"]) for one in report["results"] if one["reason"] and not one["accepted"]}
+    tiles = browser.value("[...document.querySelectorAll('#tiles button')].map((tile) => tile.value)")
+    assert tiles == ["failing", "accepted", "drifted", "warned", "reproduced"]
+    sizes = [int(size) for size in browser.texts("#tiles b")]
+    assert sizes[:2] == [len(failing), 1]
+    for tile, size in zip(tiles, sizes):
+        browser.click(f"#tiles [value={tile}]")
+        assert len(listed(browser)) == size, tile
 
 
-def check_small(browser: Browser, shots: Path) -> None:
-    assert browser.texts("#count") == ["Showing 4 of 4"]
-    assert browser.texts("[open] .marked") == ["    return sum([0.1] * 10) == 1"]
-    assert browser.texts("[open] tbody tr:first-child td") == ["true", "false"]
-    assert "Ten dimes make a dollar." in browser.texts("[open] p")
-    assert len(browser.texts("#by-python button")) == 2
+def check_address(browser: Browser) -> None:
+    browser.click("#from option", "3.12.14")
+    pair = ["3.12.14", "3.14.8", "changed", ""]
+    assert browser.value(CONTROLS) == pair
+    changed = ["UP-1 broken", "UP-1 fixed", "UP-2 broken", "UP-3 broken", "UP-4 broken"]
+    assert listed(browser) == changed
+    assert len(browser.texts("#cause-list summary")) == 3
 
-    backgrounds = set()
-    for scheme in ("dark", "light"):
-        browser.screenshot(shots / f"small-{scheme}.png", scheme)
-        backgrounds.add(browser.value("getComputedStyle(document.body).backgroundColor"))
-    assert len(backgrounds) == 2
+    browser.press("/imghdr")
+    browser.click("#stages summary", "UP-4")
+    address = browser.value("location.href")
+    for arrive in (
+        lambda: browser.send("/refresh"),
+        lambda: (browser.send("/url", url="about:blank"), browser.send("/back")),
+    ):
+        arrive()
+        assert browser.value("location.href") == address
+        assert browser.value(CONTROLS) == [*pair[:3], "imghdr"]
+        assert listed(browser) == changed[3:]
+        assert browser.texts("#stages [open] summary b") == ["UP-4 broken"]
+    assert browser.texts("[open] .marked") == ["import imghdr"]
+    assert "/3.14.8/" in browser.texts("[open] .rerun pre")[0]
+    browser.send("/back")
+    assert (browser.value(CONTROLS), listed(browser)) == (pair, changed)
 
-    browser.tab_to("#by-category button[value=money]")
+    browser.press("/shares")
+    assert listed(browser) == []
+    assert "The filters hide 1 stage" in browser.texts("#hidden-matches")[0]
+    browser.tab_to("#hidden-matches button")
     browser.press(ENTER)
-    assert browser.texts("#count") == ["Showing 2 of 2"]
-    browser.press(ENTER + "/hostile")
-    assert browser.texts("#count") == ["Showing 1 of 1"]
-    browser.tab_to("summary")
-    browser.press(ENTER)
-    assert "<script>alert(1)</script>" in browser.texts("[open] .detail")[0]
+    assert listed(browser) == ["UP-6 broken"]
+
+
+def check_stages(browser: Browser, url: str) -> None:
+    browser.send("/url", url=f"{url}#to=3.14.8&open=steady/broken&open=digit/broken&open=accent/broken")
+    assert browser.texts("#stages [open] .outcome.drifted mark")[:4] == ["2", "3", "caf\\u00e9", "cafe\\u0301"]
+    browser.send("/url", url=f"{url}#to=3.14.8&open=steady/broken")
+    (steady,) = browser.texts("#stages [open] .detail")
+    assert all(part in steady for part in ("It is true.", "def solve(): return True", "pass only")), steady
+    browser.devtools("Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
+    browser.click("[open] .rerun button")
+    copied = browser.send("/execute/async", script="navigator.clipboard.readText().then(arguments[0])", args=[])
+    assert copied.startswith("failmap verify ") and "--id steady" in copied and "/3.14.8/" in copied, copied
+
+    browser.click("#warnings button")
+    assert listed(browser) == ["UP-5 broken"]
+    browser.send("/url", url=f"{url}#search=hostile&to=no+such+Python&show=constructor")
+    browser.click("#stages summary")
+    assert "<script>alert(1)</script>" in browser.texts("#stages [open] .detail")[0]
     assert browser.value("document.querySelectorAll('script, img').length") == 2, "the data and the page's own script"
 
-    browser.press("/!")
-    assert browser.texts("#count") == ["Nothing matches"]
-    browser.press(BACKSPACE * 8)
-    browser.tab_to("#verdict")
-    browser.press("r")
-    assert browser.texts("#stages .badge") == ["reproduced"] * 2
 
-    browser.send("/refresh")
-    browser.send("/window/rect", width=500, height=1700)
-    browser.screenshot(shots / "small-narrow.png", "light")
-    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+def check_looks(browser: Browser, url: str, shots: Path) -> None:
+    browser.send("/url", url=f"{url}#open=UP-6/broken")
+    backgrounds = set()
+    for width, scheme in ((1280, "light"), (320, "dark")):
+        browser.emulate(width, 2600, scheme)
+        assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+        assert browser.value("document.querySelector('#by-python .bar').offsetWidth") > 250
+        backgrounds.add(browser.value("getComputedStyle(document.body).backgroundColor"))
+        browser.screenshot(shots / f"small-{width}-{scheme}.png")
+    assert len(backgrounds) == 2
 
 
-def check_large(browser: Browser, shots: Path) -> None:
-    assert browser.texts("#count") == ["Showing 100 of 100,000"]
+def check_small(browser: Browser, page: Path, shots: Path) -> None:
+    check_counts(browser, page)
+    check_address(browser)
+    check_stages(browser, page.as_uri())
+    check_looks(browser, page.as_uri(), shots)
+
+
+def check_large(browser: Browser, page: Path, shots: Path) -> None:
+    assert browser.texts("#count") == ["Showing 100 of 100,000 stages"]
     assert browser.value("document.querySelectorAll('*').length") < 3000
-    browser.screenshot(shots / "large.png", "light")
-    browser.value("document.getElementById('more').focus()")
-    browser.press(ENTER)
-    assert browser.texts("#count") == ["Showing 200 of 100,000"]
+    browser.screenshot(shots / "large.png")
+    browser.click("#more")
+    assert browser.texts("#count") == ["Showing 200 of 100,000 stages"]
     start = time.monotonic()
     browser.press("/fx-99999")
-    assert browser.texts("#stages b") == ["FX-99999 broken"]
+    assert listed(browser) == ["FX-99999 broken"]
     print(f"typed a search in {time.monotonic() - start:.1f} s")
+    browser.send("/url", url=f"{page.as_uri()}#open=FX-99999/broken")
+    assert "left out" in browser.texts("#stages [open] .detail")[0]
 
 
-def main(kind: str, page: str, folder: str) -> None:
-    Path(folder).mkdir(parents=True, exist_ok=True)
+def main(kind: str, page: Path, shots: Path) -> None:
+    shots.mkdir(parents=True, exist_ok=True)
     with chromium() as browser:
         start = time.monotonic()
-        browser.send("/url", url=Path(page).resolve().as_uri())
-        print(f"loaded in {time.monotonic() - start:.1f} s")
-        {"small": check_small, "large": check_large}[kind](browser, Path(folder))
-        assert browser.send("/se/log", type="browser") == [], "the page logged errors"
+        browser.send("/url", url=page.as_uri())
+        browser.texts("#count")
+        print(f"opened in {time.monotonic() - start:.1f} s")
+        {"small": check_small, "large": check_large}[kind](browser, page, shots)
+        errors = browser.send("/se/log", type="browser")
+        assert errors == [], errors
         assert browser.value("performance.getEntriesByType('resource').length") == 0
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1], Path(sys.argv[2]).resolve(), Path(sys.argv[3]))

@@ -14,7 +14,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finish, PYTHON, failmap, passing};
+use crate::support::{Finish, PYTHON, claimed, failmap, passing, record, script};
 
 const HOSTILE: &str =
     "<script>alert(1)</script> <img src=x> \x1b[2J \0 \u{ffff} ]]> | ``` [a](b) 5%0A\n::error::x ##[error]x";
@@ -22,6 +22,17 @@ const HOSTILE: &str =
 /// Recorded as `True`; it now gives `value`.
 fn giving(id: &str, value: &str) -> Value {
     passing(id, &format!("def solve(): return {value}"))
+}
+
+/// Recorded as giving the JSON `recorded`; it now gives the Python value `now`.
+fn changed(id: &str, recorded: &str, now: &str) -> Value {
+    let stdout = claimed(false)["stdout"].as_str().unwrap().replacen("false", recorded, 1);
+    record(id, &script(&format!("def solve(): return {now}")), json!({"exit_code": 1, "stdout": stdout}))
+}
+
+/// 400 digits, of which one is not 1.
+fn long_number(digit: u8) -> String {
+    format!("{}{digit}{}", "1".repeat(200), "1".repeat(199))
 }
 
 /// A finding with markup and commands in every text that a record controls.

@@ -1,4 +1,4 @@
-//! What every format says alike: the circumstances of a run, its findings and its warnings.
+//! What it takes to cite a run, and to see a small difference.
 
 use std::path::Path;
 
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
-use super::{giving, python_says, read, read_json, verify_for_people};
-use crate::support::{Finish, claimed, failmap, fixture, record, save, script, verify};
+use super::{changed, giving, long_number, python_says, read, read_json, verify_for_people};
+use crate::support::{Finish, failmap, fixture, record, save, verify};
 
 fn sha256sum(path: &Path) -> String {
     hex::encode(Sha256::digest(std::fs::read(path).unwrap()))
@@ -88,14 +88,8 @@ fn a_large_run_names_the_first_inputs_and_counts_the_rest() {
 #[test]
 fn a_tiny_or_invisible_difference_is_pointed_out() {
     let folder = tempdir().unwrap();
-    let changed = |id: &str, recorded: &str, now: &str| {
-        let mut recording = claimed(false);
-        recording["stdout"] = json!(recording["stdout"].as_str().unwrap().replacen("false", recorded, 1));
-        recording.as_object_mut().unwrap().remove("observations");
-        record(id, &script(&format!("def solve(): return {now}")), recording)
-    };
-    let number = |digit| format!("{}{digit}{}", "1".repeat(200), "1".repeat(199));
-    let records = [changed("digit", &number(2), &number(3)), changed("accent", r#""caf\u00e9""#, r"'cafe\u0301'")];
+    let digit = changed("digit", &long_number(2), &long_number(3));
+    let records = [digit, changed("accent", r#""caf\u00e9""#, r"'cafe\u0301'")];
     let out = verify_for_people(&save(&folder, "cases.jsonl", &records)).run().exits(1).out;
     let ones = "1".repeat(20);
     assert!(out.contains(&format!("now       …{ones}3{ones}…\n{:35}^\n", "")), "{out}");

@@ -1,4 +1,4 @@
-//! The HTML report in a real browser, and reports at the size of a whole archive.
+//! The HTML report in a real browser, its agreement with the other formats, and reports at the size of a whole archive.
 //! Screenshots are left in `target/tmp/screenshots`.
 
 use std::io::{BufWriter, Write};
@@ -8,8 +8,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use super::{giving, hostile, read_json};
-use crate::support::{Finish, PYTHON, failmap, fixture, passing, python, save, skip};
+use super::reports::junit_tests;
+use super::{changed, giving, hostile, long_number, read, read_json};
+use crate::support::{Finish, PYTHON, failmap, fixture, python, save, skip};
 
 fn has_browser() -> bool {
     let found = Command::new("chromedriver").arg("--version").output().is_ok();
@@ -22,23 +23,54 @@ fn has_browser() -> bool {
 fn check_in_browser(kind: &str, page: &Path) {
     let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser/check_page.py");
     let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
-    Command::new(&*PYTHON).arg(check).arg(kind).arg(page).arg(screenshots).run().exits(0);
+    print!("{}", Command::new(&*PYTHON).arg("-B").arg(check).arg(kind).arg(page).arg(screenshots).run().exits(0).out);
 }
 
 #[test]
-fn the_page_explains_a_finding_and_works_from_the_keyboard() {
-    let (Some(old), Some(new), true) = (python("3.11.17"), python("3.12.14"), has_browser()) else { return };
+fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_address() {
+    let Some(pythons) = ["3.11.17", "3.12.14", "3.14.8"].map(python).into_iter().collect::<Option<Vec<_>>>() else {
+        return;
+    };
     let folder = tempdir().unwrap();
-    let mut dimes = passing("dimes", "def solve():\n    return sum([0.1] * 10) == 1");
-    dimes["title"] = json!("Small change is lost");
-    dimes["contract"] = json!("Ten dimes make a dollar.");
-    dimes["category"] = json!("money");
-    dimes["provenance"] = json!({"python": "3.12.14"});
-    let cases = save(&folder, "cases.jsonl", &[dimes, hostile("hostile"), giving("steady", "True")]);
-    let page = folder.path().join("report.html");
-    let mut command = failmap("drift");
-    command.arg(cases).arg("--python").arg(old).arg("--python").arg(new).arg("--report").arg(&page).run().exits(1);
-    check_in_browser("small", &page);
+    let file = |ending: &str| folder.path().join("report").with_extension(ending);
+    let mut steady = giving("steady", "True");
+    steady["contract"] = json!("It is true.");
+    let digit = changed("digit", &long_number(2), &long_number(3));
+    let records = [steady, digit, changed("accent", r#""caf\u00e9""#, r"'cafe\u0301'"), hostile("hostile")];
+    let (cases, baseline) = (save(&folder, "cases.jsonl", &records), folder.path().join("baseline.json"));
+    let drift = || {
+        let mut command = failmap("drift");
+        command.arg(fixture("drift/upgrade.jsonl")).arg(&cases).arg("--baseline").arg(&baseline);
+        pythons.iter().fold(&mut command, |command, python| command.arg("--python").arg(python));
+        command
+    };
+    drift().args(["--id", "accent", "--update-baseline", "--no-explain"]).run().exits(0);
+    let formats = ["json", "md", "xml", "html"];
+    let run = drift().args(formats.map(|ending| format!("--report={}", file(ending).display()))).run().exits(1);
+    std::fs::write(file("txt"), run.out).unwrap();
+
+    let report = read_json(file("json"));
+    let results = report["results"].as_array().unwrap();
+    let warnings = Vec::from_iter(results.iter().filter_map(|result| result["warnings"][0].as_str()));
+    assert!(warnings.iter().any(|warning| warning.starts_with("DeprecationWarning")));
+    let named = |result: &Value| format!("{} {}", result["id"].as_str().unwrap(), result["stage"].as_str().unwrap());
+    let failing = results.iter().filter(|result| result["verdict"] != "reproduced" && result["accepted"] == false);
+    let failing = Vec::from_iter(failing.map(named));
+    for text in ["txt", "md", "xml", "html"].map(|ending| read(file(ending))) {
+        warnings.iter().for_each(|warning| assert!(text.contains(warning), "no {warning} in {text}"));
+    }
+    let failures = junit_tests(&file("xml")).into_iter().filter(|test| test.2.as_deref() == Some("failure"));
+    let failures = Vec::from_iter(failures.map(|(id, test, _)| format!("{id} {}", test.split(' ').next().unwrap())));
+    let (markdown, terminal) = (read(file("md")), read(file("txt")));
+    let plain = |names: &[String]| Vec::from_iter(names.iter().filter(|name| !name.starts_with("hostile")).cloned());
+    assert_eq!((plain(&failures), failures.len()), (plain(&failing), failing.len()));
+    for stage in plain(&failing) {
+        assert!(markdown.contains(&format!("</b> <code>{stage}</code>")), "no {stage} in {markdown}");
+        assert!(terminal.lines().any(|line| line.contains(&stage) && line.contains(" X")), "no {stage} in {terminal}");
+    }
+    if has_browser() {
+        check_in_browser("small", &file("html"));
+    }
 }
 
 /// The stored report with its results repeated for 100,000 cases, of which one in 50 drifts.

@@ -34,6 +34,11 @@ impl Document {
         Self { file: format!("{}!{name}", self.file).into(), named: false, ..self.clone() }
     }
 
+    /// The same document, for text that was taken out of its markup.
+    pub fn without_lines(&self) -> Self {
+        Self { has_lines: false, ..self.clone() }
+    }
+
     pub fn origin(&self, line: u64) -> Origin {
         Origin { file: self.file.clone(), path: self.path.clone(), line: if self.has_lines { line } else { 1 } }
     }

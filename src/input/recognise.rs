@@ -4,9 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 
+use memchr::memmem;
+
 use super::bundle::{self, Member};
 use super::document::{Document, is_hidden};
 use super::foreign::{self, NoCase};
+use super::limits::{MAX_RECORD_BYTES, too_large};
 use super::loose::Standing;
 use super::page::{self, Markup, Pages};
 use super::records::{self, Records};
@@ -139,11 +142,8 @@ fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) ->
     let mut json_is_next = records::starts_like_json(text.head(4096));
     // A record with a hole of zeros in it is damaged, not binary.
     if !json_is_next && !page::starts_with_heading(text.head(512)) {
-        if Markup::detect(text.head(4096)).is_some() {
-            let is_report = memchr::memmem::find(text.head(1024), b"failmap").is_some();
-            return ControlFlow::Continue(NoCase::Markup {
-                is_page: !is_report && foreign::has_page_words(text.head(4 << 20)),
-            });
+        if let Some(markup) = Markup::detect(text.head(4096)) {
+            return read_markup(markup, text, document, sink);
         }
         if let Some(foreign) = foreign::identify(text, document) {
             return ControlFlow::Continue(foreign);
@@ -160,4 +160,32 @@ fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) ->
         json_is_next = !json_is_next;
     }
     ControlFlow::Continue(instead)
+}
+
+fn read_markup(
+    markup: Markup,
+    saved: &mut Window<'_>,
+    document: &Document,
+    sink: &mut Sink<'_>,
+) -> ControlFlow<(), NoCase> {
+    let saved = saved.head(MAX_RECORD_BYTES + 1);
+    let is_report = memmem::find(&saved[..saved.len().min(1024)], b"failmap").is_some();
+    let text = match markup.to_text(saved) {
+        Ok(text) => text,
+        Err(error) => {
+            sink.problem(document, None, format!("it cannot be read as MHTML ({error}); save the page again"))?;
+            Vec::new()
+        }
+    };
+    // A list of cases has their headings too, and failmap's own reports use some of a page's words.
+    let is_page = memmem::find(&text, b"SHA-256 / ").is_some()
+        || page::has_section(&text)
+        || !is_report && !document.is_writing() && foreign::has_page_words(&text);
+    if is_page && saved.len() > MAX_RECORD_BYTES {
+        sink.problem(document, None, too_large("page"))?;
+    } else if is_page {
+        // Markup does not keep the white space in JSON's strings, so no record is read out of it.
+        Pages::new(&mut Window::new(text.as_slice()), &document.without_lines(), sink, |_| false).read()?;
+    }
+    ControlFlow::Continue(NoCase::Markup { is_page })
 }

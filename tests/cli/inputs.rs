@@ -6,6 +6,7 @@ mod extract;
 mod folders;
 mod json;
 mod list;
+mod markup;
 mod pages;
 mod samples;
 

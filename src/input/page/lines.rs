@@ -58,6 +58,14 @@ pub fn exit_code(line: &str) -> Option<i64> {
     line.strip_prefix("Exit ")?.trim_start().parse().ok()
 }
 
+/// Whether a numbered title stands above an `Exit` line anywhere in `text`.
+pub fn has_section(text: &[u8]) -> bool {
+    memchr::memmem::find_iter(text, b"\nExit ").any(|end| {
+        let start = memchr::memrchr(b'\n', &text[..end]).map_or(0, |at| at + 1);
+        section_number(&String::from_utf8_lossy(&text[start..end])).is_some()
+    })
+}
+
 /// `SHA-256 / 0600e1…`
 pub fn script_digest(line: &str) -> Option<&str> {
     as_digest(line.strip_prefix("SHA-256 / ")?)

@@ -9,4 +9,5 @@ mod restore;
 mod table;
 
 pub use html::Markup;
+pub use lines::has_section;
 pub use reader::{Pages, starts_with_heading};

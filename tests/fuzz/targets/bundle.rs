@@ -1,5 +1,5 @@
-//! gzip, zip, tar and wide text. Damage may end a decoder at another place when reads differ in
-//! size, so this asks only that every document gets an answer.
+//! gzip, zip, tar, wide text and markup. Damage may end a decoder at another place when reads differ
+//! in size, so this asks only that every document gets an answer.
 #![no_main]
 
 use failmap_fuzz::input::{Event, read_document};

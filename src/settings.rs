@@ -43,6 +43,8 @@ pub struct Settings {
     pub expected_records: Option<u64>,
     /// With none, every Python that is found is used.
     pub pythons: Vec<Spec>,
+    /// Whether a Python that is asked for and absent may be downloaded.
+    pub install_missing: bool,
     pub engine: EngineKind,
     /// How many scripts run at a time.
     pub jobs: usize,
@@ -68,6 +70,7 @@ impl Default for Settings {
             selection: Selection::default(),
             expected_records: None,
             pythons: vec![Spec::default()],
+            install_missing: false,
             engine: EngineKind::Warm,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             limits: Limits::DEFAULT,

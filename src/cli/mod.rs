@@ -1,5 +1,6 @@
 //! Flags to settings, one file per command, and the exit code.
 
+mod compare;
 mod completions;
 mod doctor;
 mod drift;
@@ -60,6 +61,8 @@ enum Command {
     Extract(extract::ExtractArgs),
     /// Join the JSON reports of shards into one report and one exit code
     Merge(merge::MergeArgs),
+    /// Show what changed between two JSON reports
+    Compare(compare::CompareArgs),
     /// Show the Pythons found and prove each sandbox layer
     Doctor(doctor::DoctorArgs),
     /// Print a shell's completion script
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Merge(args) => merge::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };

@@ -1,5 +1,5 @@
 //! Finding, probing and installing interpreters. Nothing here runs a record's code.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code)]
 
 mod child;
 mod discover;

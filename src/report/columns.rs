@@ -37,7 +37,7 @@ impl<'a> Columns<'a> {
     }
 
     pub fn are_kin(&self, a: usize, b: usize) -> bool {
-        self.0[a].implementation == self.0[b].implementation
+        self.0[a].is_kin(&self.0[b])
     }
 
     pub fn label(&self, column: usize) -> String {

@@ -114,3 +114,5 @@ impl Console {
         self.progress.suspend(|| tell(line));
     }
 }
+#[path = "comparison/mod.rs"]
+pub mod comparison;

@@ -176,7 +176,7 @@ fn anchor(link: &str) -> String {
     }
 }
 
-fn pre(lines: impl Iterator<Item = String>) -> String {
+pub fn pre(lines: impl Iterator<Item = String>) -> String {
     format!("<pre>{}</pre>\n\n", lines.map(|line| escape(&line)).collect::<Vec<_>>().join("\n"))
 }
 

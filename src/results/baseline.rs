@@ -71,7 +71,7 @@ impl Baseline {
 
     /// Whether the file, as it was loaded, accepts `result`.
     pub(super) fn judge(&mut self, result: &StageResult, head: &Head) -> bool {
-        let Some(subject) = head.subject_of(result) else { return false };
+        let Some(subject) = self.subject_for(result, head.subjects_of(result)) else { return false };
         let found = Self::can_accept(result).then(|| Entry::of(subject.clone(), result));
         if self.known.contains_key(&subject) && (found.is_some() || result.verdict == Verdict::Reproduced) {
             let record = self.seen.records.entry(subject).or_default().entry(result.record_index);
@@ -84,8 +84,19 @@ impl Baseline {
         is_accepted
     }
 
+    /// The subject that accepts `result`, else one that the file has for its very environment, else its own.
+    /// So an environment neither replaces an entry that holds for all, nor makes it stale.
+    fn subject_for(&self, result: &StageResult, subjects: Vec<Subject>) -> Option<Subject> {
+        let mut known = subjects.iter().filter(|subject| self.known.contains_key(subject));
+        let accepts = |subject: &&Subject| {
+            Self::can_accept(result) && accepting(&self.known, &Entry::of((*subject).clone(), result)).is_some()
+        };
+        let fitting = known.clone().find(accepts).or_else(|| known.find(|subject| subject.environment.is_some()));
+        fitting.or(subjects.first()).cloned()
+    }
+
     pub(super) fn note_unselected(&mut self, id: String) {
-        let first = Subject { id, stage: String::new(), python: String::new() };
+        let first = Subject { id, ..Subject::default() };
         if self.known.range(&first..).next().is_some_and(|(subject, _)| subject.id == first.id) {
             self.seen.unselected.insert(first.id);
         }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::baseline::Baseline;
+use super::interpreters::InterpreterInfo;
 use super::journal::JournalFile;
-use super::model::{Head, InterpreterInfo, Report, Status, Summary};
+use super::model::{Head, Report, Status, Summary};
 use crate::jobs::verify::{Output, Row};
 use crate::judge::StageResult;
 use crate::runner::Event;

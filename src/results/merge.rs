@@ -1,21 +1,21 @@
 //! Joins the JSON reports of shards, after making sure that they are the whole of one run.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
-use std::io::BufReader;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::model::{Head, Report};
 use super::rows::join;
 use super::shard_set;
-use super::stored::read_report;
+use super::stored::read_whole_report;
 use crate::exit::{Failure, usage};
-use crate::input::{Problem, Shard, open_text};
+use crate::input::{Problem, Shard};
 use crate::jobs::verify::Output;
+use crate::python::PackageChange;
 use crate::runner::Event;
 use crate::text::number;
 
@@ -118,21 +118,12 @@ fn once_each<T>(
 impl Part {
     fn read(path: &Path, pool: &mut Report) -> Result<Self, Failure> {
         let starts = (pool.results.end(), pool.drift.end(), pool.problems.end(), pool.inputs.end());
-        let head = read_report(BufReader::new(open_text(path).map_err(usage)?), pool)?;
+        let mut records = BTreeSet::new();
+        let head = read_whole_report(path, pool, |result| records.extend([result.record_index]))?;
         let (shard, results) = (head.shard.unwrap_or(Shard { index: 1, count: 1 }), starts.0..pool.results.end());
-        let (mut counted, mut records) = (head.summary.without_results(), BTreeSet::new());
-        for result in pool.results.between(results.clone()) {
-            let result = result?;
-            counted.add(&result);
-            records.insert(result.record_index);
+        if !(1..=shard.count).contains(&shard.index) {
+            return Err(usage(anyhow!("there is no shard {}/{}", shard.index, shard.count)));
         }
-        let check = || {
-            ensure!(head.complete, "its run is incomplete; run that shard again");
-            ensure!((1..=shard.count).contains(&shard.index), "there is no shard {}/{}", shard.index, shard.count);
-            ensure!(counted == head.summary, "its results do not add up to its summary");
-            Ok(())
-        };
-        check().map_err(usage)?;
         let (drift, problems) = (starts.1..pool.drift.end(), starts.2..pool.problems.end());
         let inputs = starts.3..pool.inputs.end();
         Ok(Self { name: path.display().to_string(), head, shard, records, results, drift, problems, inputs })
@@ -142,7 +133,7 @@ impl Part {
     fn mismatch(&self, other: &Self) -> Option<&'static str> {
         let (a, b) = (&self.head, &other.head);
         let pythons = |head: &Head| -> BTreeSet<_> {
-            head.interpreters.iter().map(|one| (one.implementation.clone(), one.version.clone())).collect()
+            head.interpreters.iter().map(|one| (one.release(), one.label.clone())).collect()
         };
         // Shards that update one file in turn each begin with different entries.
         let baseline = |head: &Head| head.baseline.as_ref().map(|one| (!one.updated).then(|| one.sha256.clone()));
@@ -165,6 +156,7 @@ fn check_one_whole_run(parts: &[Part]) -> Result<()> {
     let first = parts.first().context("no reports to merge")?;
     let shards = Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part.shard)));
     shard_set::check(&shards, |index| first.mismatch(&parts[index]))?;
+    check_same_packages(parts)?;
     // Reports from failmap 0.1 do not show that their inputs were grouped differently, but this does.
     let mut judged = BTreeSet::new();
     if let Some(part) = parts.iter().find(|part| !part.records.iter().all(|index| judged.insert(index))) {
@@ -177,6 +169,25 @@ fn check_one_whole_run(parts: &[Part]) -> Result<()> {
         "cannot merge: the shards do not hold the {} selected records",
         number(selected)
     );
+    Ok(())
+}
+
+/// One label must mean one environment in every shard that has it.
+fn check_same_packages(parts: &[Part]) -> Result<()> {
+    let mut first_seen = BTreeMap::new();
+    for part in parts {
+        for python in &part.head.interpreters {
+            let (other, theirs) = *first_seen.entry(&python.label).or_insert((&part.name, python));
+            let changes = theirs.package_changes_to(python);
+            ensure!(
+                changes.is_empty(),
+                "cannot merge {other} with {}: they ran {} with different packages ({})",
+                part.name,
+                python.label,
+                PackageChange::list(&changes)
+            );
+        }
+    }
     Ok(())
 }
 

@@ -5,11 +5,14 @@
 mod baseline;
 mod baseline_entry;
 mod causes;
+mod comparison;
 mod gate;
+mod interpreters;
 mod journal;
 mod merge;
 mod model;
 mod occasion;
+mod pairing;
 mod rows;
 pub mod score;
 mod shard_set;
@@ -18,10 +21,12 @@ mod stored;
 
 pub use baseline::Baseline;
 pub use causes::Cause;
+pub use comparison::{COMPARISON_VERSION, ComparedRun, Comparison, OnPython, Pair, PythonPair, Shift};
 pub use gate::Gate;
+pub use interpreters::InterpreterInfo;
 pub use journal::JournalFile;
 pub use merge::Shards;
-pub use model::{Command, Head, InterpreterInfo, Report, Status, Subject, VERDICTS};
+pub use model::{Command, Head, Report, Status, Subject, VERDICTS};
 pub use rows::Agreement;
 pub use spool::SpoolFault;
 pub use stored::REPORT_VERSION;

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::interpreters::InterpreterInfo;
 use super::occasion::{CitedFile, Occasion};
 use super::spool::Spool;
 use crate::exit::Exit;
 use crate::input::{Problem, Shard};
 use crate::jobs::drift::Finding;
 use crate::judge::{StageResult, TestCounts, Verdict};
-use crate::python::{Interpreter, Spec};
+use crate::python::Spec;
 use crate::settings::Settings;
 
 /// Bounds the lists that are held in memory and that the input can grow.
@@ -28,34 +29,6 @@ pub enum Command {
     #[default]
     Verify,
     Drift,
-}
-
-/// An interpreter, as reports name it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InterpreterInfo {
-    pub label: String,
-    pub implementation: String,
-    pub version: String,
-    pub path: String,
-}
-
-impl InterpreterInfo {
-    pub(super) fn of(python: &Interpreter) -> Self {
-        Self {
-            label: python.label.clone(),
-            implementation: python.implementation.clone(),
-            version: python.version.to_string(),
-            path: python.path.to_string_lossy().into_owned(),
-        }
-    }
-
-    /// Sorts CPython by version, then each other implementation.
-    fn release_order(&self) -> (bool, &str, Vec<u32>, bool, &str, &str) {
-        let (release, suffix) =
-            self.version.split_at(self.version.find(char::is_alphabetic).unwrap_or(self.version.len()));
-        let numbers: Vec<u32> = release.split('.').filter_map(|part| part.parse().ok()).collect();
-        (self.implementation != "CPython", &self.implementation, numbers, suffix.is_empty(), suffix, &self.label)
-    }
 }
 
 /// What tells one run from another. Its shards have all but the occasion in common.
@@ -85,12 +58,15 @@ pub struct BaselineInfo {
 }
 
 /// What a baseline entry is about.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Subject {
     pub id: String,
     pub stage: String,
-    /// Implementation and minor version: `CPython 3.12`.
+    /// Implementation and minor version: `CPython 3.12`, `CPython 3.14t`.
     pub python: String,
+    /// Without one, the entry holds for every environment of that Python.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
 }
 
 /// The totals. Verdicts count stages, once for each interpreter.
@@ -199,12 +175,18 @@ impl Head {
         }
     }
 
-    /// What a baseline entry for `result` would be about.
-    pub(super) fn subject_of(&self, result: &StageResult) -> Option<Subject> {
-        let interpreter = self.interpreters.iter().find(|one| one.label == result.interpreter)?;
-        let minor = interpreter.version.split('.').take(2).collect::<Vec<_>>().join(".");
-        let python = format!("{} {minor}", interpreter.implementation);
-        Some(Subject { id: result.id.clone(), stage: result.stage.clone(), python })
+    /// What a new baseline entry for `result` would be about, and then the other subjects that cover it.
+    pub(super) fn subjects_of(&self, result: &StageResult) -> Vec<Subject> {
+        let all = &self.interpreters;
+        let Some(python) = all.iter().find(|one| one.label == result.interpreter) else { return Vec::new() };
+        let others = python.known_as(all).into_iter().map(Some).chain([None]);
+        let subject = |environment| Subject {
+            id: result.id.clone(),
+            stage: result.stage.clone(),
+            python: python.minor(),
+            environment,
+        };
+        [python.name_in_baseline(all)].into_iter().chain(others).map(subject).collect()
     }
 
     /// Whether a stage can have several results. `verify --python recorded` has many Pythons and one result each.

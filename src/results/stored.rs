@@ -1,7 +1,8 @@
 //! Reads a JSON report back, without holding its lists in memory.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{BufReader, Read};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -11,8 +12,27 @@ use serde_json::{Map, Value};
 use super::model::{Head, Report};
 use super::spool::Spool;
 use crate::exit::{Failure, usage};
+use crate::input::open_text;
+use crate::judge::StageResult;
 
 pub const REPORT_VERSION: u64 = 1;
+
+/// Like [`read_report`], but refuses a report that lacks any of its results, and shows each result to `visit`.
+pub fn read_whole_report(path: &Path, pool: &mut Report, mut visit: impl FnMut(&StageResult)) -> Result<Head, Failure> {
+    let start = pool.results.end();
+    let head = read_report(BufReader::new(open_text(path).map_err(usage)?), pool)?;
+    let mut counted = head.summary.without_results();
+    for result in pool.results.between(start..pool.results.end()) {
+        let result = result?;
+        counted.add(&result);
+        visit(&result);
+    }
+    match (head.complete, counted == head.summary) {
+        (false, _) => Err(usage(anyhow!("its run is incomplete; run it again"))),
+        (_, false) => Err(usage(anyhow!("its results do not add up to its summary"))),
+        _ => Ok(head),
+    }
+}
 
 /// Reads one report, appending its lists to those of `pool`.
 pub fn read_report(input: impl Read, pool: &mut Report) -> Result<Head, Failure> {

@@ -32,7 +32,7 @@ type Choice = (Arc<Engine>, Option<String>);
 impl Engines {
     /// Fails if a Python that was named is missing or cannot be confined. Naming one twice runs it once.
     pub(super) async fn start(settings: Settings) -> Result<Self> {
-        let finder = Arc::new(Mutex::new(Finder::new(false)));
+        let finder = Arc::new(Mutex::new(Finder::new(settings.install_missing)));
         let (specs, takes_all) = (settings.pythons.clone(), settings.pythons.is_empty());
         let (pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
 

@@ -86,3 +86,7 @@ fn a_path_costs_no_search_and_a_relative_folder_on_path_is_never_searched() {
     machine.command("drift", &[]).env("PATH", ".").run().exits(0);
     assert!(machine.path("searched").exists() && !machine.path("ran").exists());
 }
+#[path = "compare.rs"]
+mod compare;
+#[path = "environments.rs"]
+mod environments;

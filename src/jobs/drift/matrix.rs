@@ -33,13 +33,13 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
     let remoteness = |at: usize| distance(release(cells[at].python), reference);
 
     let mut found = Vec::new();
-    for family in order.chunk_by(|&a, &b| cells[a].python.implementation == cells[b].python.implementation) {
+    for family in order.chunk_by(|&a, &b| cells[a].python.is_kin(cells[b].python)) {
         if family.iter().any(is_good) {
             let steps = family.windows(2).filter(|pair| is_good(&pair[0]) != is_good(&pair[1]));
             let sides = steps.map(|pair| if is_good(&pair[0]) { (pair[0], pair[1]) } else { (pair[1], pair[0]) });
             found.extend(sides.map(|(good, bad)| Boundary { good: Some(good), bad }));
         } else if let Some(bad) = family.iter().copied().min_by_key(|&at| remoteness(at)) {
-            // Another implementation has no neighbour: the nearest version that reproduces stands in.
+            // Another kind of build has no neighbour: the nearest version that reproduces stands in.
             let gap = |&at: &usize| distance(release(cells[at].python), release(cells[bad].python));
             found.push(Boundary { good: order.iter().copied().filter(is_good).min_by_key(gap), bad });
         }

@@ -55,7 +55,7 @@ fn provenance(old: Option<Value>, case_digest: Option<Value>, python: &Interpret
             provenance.set(key, value);
         }
     }
-    provenance.set("python", Value::text(python.version.to_string()));
+    provenance.set("python", Value::text(format!("{}{}", python.version, if python.free_threaded { "t" } else { "" })));
     provenance.set("python_implementation", Value::text(python.implementation.as_str()));
     provenance.set("recorded_by", Value::text(concat!("failmap ", env!("CARGO_PKG_VERSION"))));
     provenance.into()

@@ -1,0 +1,226 @@
+//! What changed between two JSON reports.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, anyhow};
+use serde::Serialize;
+
+use super::baseline_entry::Entry;
+use super::interpreters::InterpreterInfo;
+use super::model::{Head, Report, Subject};
+use super::pairing::Pairing;
+use super::stored::read_whole_report;
+use crate::exit::{Exit, Failure, usage};
+use crate::input::Shard;
+use crate::judge::{StageResult, Verdict};
+use crate::python::PackageChange;
+use crate::text::count;
+
+pub const COMPARISON_VERSION: u64 = 1;
+
+/// What became of one stage on one Python. A finding is any verdict but `reproduced`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shift {
+    /// It reproduced, and is now a finding.
+    New,
+    /// It was a finding, and is now another.
+    Changed,
+    Added,
+    Fixed,
+    Removed,
+    Unchanged,
+}
+
+/// One of the two reports, with no more of each result than a comparison needs.
+pub struct ComparedRun {
+    pub file: String,
+    pub head: Head,
+    input_errors: u64,
+    stages: Vec<JudgedStage>,
+}
+
+pub struct JudgedStage {
+    pub id: String,
+    pub stage: String,
+    pub file: String,
+    pub line: u64,
+    pub title: Option<String>,
+    sha256: String,
+    on_pythons: Vec<OnPython>,
+}
+
+/// A stage's result on one Python.
+pub struct OnPython {
+    pub python: Rc<InterpreterInfo>,
+    /// `None` if it reproduced.
+    pub finding: Option<Box<StageResult>>,
+}
+
+pub struct Pair<'a> {
+    /// As the new report has it, if it has.
+    pub stage: &'a JudgedStage,
+    pub old: Option<&'a OnPython>,
+    pub new: Option<&'a OnPython>,
+    pub shift: Shift,
+}
+
+/// Two Pythons whose results were compared, by their labels.
+#[derive(Serialize)]
+pub struct PythonPair<'a> {
+    pub old: &'a str,
+    pub new: &'a str,
+    pub packages: Vec<PackageChange>,
+}
+
+pub struct Comparison<'a> {
+    pub old: &'a ComparedRun,
+    pub new: &'a ComparedRun,
+    /// In the order of the new report, then what only the old one has.
+    pairs: Vec<Pair<'a>>,
+    pub pythons: Vec<PythonPair<'a>>,
+}
+
+impl ComparedRun {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::condense(path).map_err(|failure| failure.context(format!("cannot compare {}", path.display())))
+    }
+
+    fn condense(path: &Path) -> Result<Self, Failure> {
+        let mut report = Report::default();
+        let head = read_whole_report(path, &mut report, |_| {})?;
+        let pythons: Vec<_> = head.interpreters.iter().cloned().map(Rc::new).collect();
+        let mut stages = Vec::new();
+        for row in report.rows() {
+            let results = row?.results;
+            let StageResult { id, stage, file, line, title, sha256, .. } = results[0].clone();
+            let on_python = |result: StageResult| {
+                let python = pythons.iter().find(|python| python.label == result.interpreter);
+                let python = Rc::clone(python.context("it is damaged: a result names a Python that it does not list")?);
+                Ok(OnPython { python, finding: (result.verdict != Verdict::Reproduced).then(|| Box::new(result)) })
+            };
+            let on_pythons = results.into_iter().map(on_python).collect::<anyhow::Result<_>>().map_err(usage)?;
+            stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons });
+        }
+        Ok(Self { file: path.display().to_string(), head, input_errors: report.problems.count(), stages })
+    }
+
+    fn shard(&self) -> String {
+        match self.head.shard {
+            Some(Shard { index, count: count @ 2.. }) => format!("shard {index}/{count}"),
+            _ => "a whole run".to_owned(),
+        }
+    }
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(old: &'a ComparedRun, new: &'a ComparedRun) -> Result<Self, Failure> {
+        if old.shard() != new.shard() {
+            let (old, new) = (format!("{} ({})", old.file, old.shard()), format!("{} ({})", new.file, new.shard()));
+            return Err(usage(anyhow!("cannot compare {old} with {new}\nhelp: `failmap merge` joins a run's shards")));
+        }
+        let mut pairs = Vec::new();
+        for (before, after) in pair_stages(&old.stages, &new.stages) {
+            let Some(stage) = after.or(before) else { continue };
+            let [before, after] = [before, after].map(|side| side.map_or(&[][..], |stage| &stage.on_pythons));
+            pairs.extend(pair_pythons(before, after).map(|(old, new)| Pair {
+                stage,
+                old,
+                new,
+                shift: shift(old, new),
+            }));
+        }
+        let mut seen = BTreeSet::new();
+        let compared = pairs.iter().filter_map(|pair| Some((&*pair.old?.python, &*pair.new?.python)));
+        let pythons = compared.filter(|(old, new)| seen.insert((&old.label, &new.label)));
+        let pythons = pythons.map(|(old, new)| PythonPair {
+            old: &old.label,
+            new: &new.label,
+            packages: old.package_changes_to(new),
+        });
+        Ok(Self { old, new, pythons: pythons.collect(), pairs })
+    }
+
+    pub fn with(&self, shift: Shift) -> impl Iterator<Item = &Pair<'a>> {
+        self.pairs.iter().filter(move |pair| pair.shift == shift)
+    }
+
+    /// What makes the two runs less than comparable.
+    pub fn notes(&self) -> Vec<String> {
+        let with_errors = [self.old, self.new].into_iter().filter(|run| run.input_errors > 0);
+        let errors = with_errors
+            .map(|run| format!("{} lists {}, so it may lack cases", run.file, count(run.input_errors, "input error")));
+        // The digest is made differently by other versions.
+        let (old, new) = (&self.old.head.run, &self.new.head.run);
+        let options = (old.failmap == new.failmap && old.options_sha256 != new.options_sha256)
+            .then(|| "the two runs had different limits, judging flags or selections".to_owned());
+        errors.chain(options).collect()
+    }
+
+    pub fn exit(&self) -> Exit {
+        if self.new.input_errors > 0 {
+            // A case that could not be read would pass as one that was removed.
+            Exit::BadInput
+        } else if self.pairs.iter().any(Pair::fails) {
+            Exit::Findings
+        } else {
+            Exit::Success
+        }
+    }
+}
+
+impl Pair<'_> {
+    /// Whether the new report has a finding here that the old one lacks.
+    pub fn fails(&self) -> bool {
+        self.shift != Shift::Unchanged && self.new.is_some_and(|new| new.finding.is_some())
+    }
+}
+
+/// Ids can repeat, and a case can be edited or move to another file. Folders differ between machines.
+fn pair_stages<'a>(
+    old: &'a [JudgedStage],
+    new: &'a [JudgedStage],
+) -> impl Iterator<Item = (Option<&'a JudgedStage>, Option<&'a JudgedStage>)> {
+    let name = |it: &'a JudgedStage| (&it.id, &it.stage);
+    let file_name = |it: &'a JudgedStage| it.file.rsplit('/').next();
+    let findings = |it: &'a JudgedStage| {
+        let findings = it.on_pythons.iter().filter_map(|one| one.finding.as_deref());
+        Vec::from_iter(findings.map(|finding| (finding.verdict, &finding.differences)))
+    };
+    Pairing::new(old, new)
+        .by(|it| (name(it), &it.sha256, &it.file, findings(it)))
+        .by(|it| (name(it), &it.sha256, &it.file))
+        .by(|it| (name(it), &it.sha256, file_name(it)))
+        .by(|it| (name(it), &it.sha256))
+        .by(|it| (name(it), &it.file))
+        .by(|it| (name(it), file_name(it)))
+        .by(name)
+        .finish()
+}
+
+/// This is done for each stage, because under `--python recorded` each has its own Pythons.
+fn pair_pythons<'a>(
+    old: &'a [OnPython],
+    new: &'a [OnPython],
+) -> impl Iterator<Item = (Option<&'a OnPython>, Option<&'a OnPython>)> {
+    Pairing::new(old, new)
+        .by(|it| (it.python.release(), &it.python.environment))
+        .by(|it| (it.python.minor(), &it.python.environment))
+        .by(|it| it.python.release())
+        .by(|it| it.python.minor())
+        .or_by_place()
+        .finish()
+}
+
+fn shift(old: Option<&OnPython>, new: Option<&OnPython>) -> Shift {
+    let (Some(old), Some(new)) = (old, new) else { return if old.is_some() { Shift::Removed } else { Shift::Added } };
+    // Two findings are the same if a baseline would take them so, which leaves out what is down to chance.
+    let entry = |finding| Entry::of(Subject::default(), finding);
+    match (old.finding.as_deref(), new.finding.as_deref()) {
+        (None, Some(_)) => Shift::New,
+        (Some(_), None) => Shift::Fixed,
+        (Some(old), Some(new)) if !entry(old).accepts(&entry(new)) => Shift::Changed,
+        _ => Shift::Unchanged,
+    }
+}

@@ -1,0 +1,90 @@
+//! An interpreter as a report describes it, and what tells two of them apart in baselines and among shards.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::python::{Interpreter, PackageChange, Packages, endings};
+
+/// What a baseline calls a plain installation, where it has to be told from an environment.
+const BASE: &str = "base";
+/// The usual names for a project's one environment, which another machine may well do without.
+const CUSTOMARY: [&str; 5] = [BASE, ".venv", "venv", ".env", "env"];
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InterpreterInfo {
+    pub label: String,
+    pub implementation: String,
+    pub version: String,
+    pub path: String,
+    #[serde(default)]
+    pub free_threaded: bool,
+    /// The end of its folder's path, for an environment and for a second installation of one version.
+    #[serde(default)]
+    pub environment: Option<String>,
+    /// `None` in a report from before packages were listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packages: Option<Packages>,
+}
+
+impl InterpreterInfo {
+    pub(super) fn of(python: &Interpreter) -> Self {
+        Self {
+            label: python.label.clone(),
+            implementation: python.implementation.clone(),
+            version: python.version.to_string(),
+            path: python.path.to_string_lossy().into_owned(),
+            free_threaded: python.free_threaded,
+            environment: python.environment.clone(),
+            packages: Some(python.packages.clone()),
+        }
+    }
+
+    /// `CPython 3.14.3t`.
+    pub fn release(&self) -> String {
+        self.spell(&self.version)
+    }
+
+    /// `CPython 3.14t`.
+    pub(super) fn minor(&self) -> String {
+        self.spell(&self.version.split('.').take(2).collect::<Vec<_>>().join("."))
+    }
+
+    fn spell(&self, version: &str) -> String {
+        format!("{} {version}{}", self.implementation, if self.free_threaded { "t" } else { "" })
+    }
+
+    /// Whether one can be an upgrade of the other.
+    pub fn is_kin(&self, other: &Self) -> bool {
+        (&self.implementation, self.free_threaded) == (&other.implementation, other.free_threaded)
+    }
+
+    /// Sorts CPython by version, then its free-threaded builds, then each other implementation.
+    pub(super) fn release_order(&self) -> impl Ord {
+        let (release, suffix) =
+            self.version.split_at(self.version.find(char::is_alphabetic).unwrap_or(self.version.len()));
+        let numbers: Vec<u32> = release.split('.').filter_map(|part| part.parse().ok()).collect();
+        (self.implementation != "CPython", &self.implementation, self.free_threaded, numbers, suffix.is_empty(), suffix)
+    }
+
+    /// Empty if either report lists no packages.
+    pub(super) fn package_changes_to(&self, new: &Self) -> Vec<PackageChange> {
+        self.packages.as_ref().zip(new.packages.as_ref()).map(|(old, new)| old.changes_to(new)).unwrap_or_default()
+    }
+
+    /// The `environment` of the baseline entries that are written for it, in a run on `all`.
+    pub(super) fn name_in_baseline(&self, all: &[Self]) -> Option<String> {
+        let name = self.environment.as_deref().unwrap_or(BASE);
+        let has_twin = || all.iter().any(|other| other.label != self.label && other.release() == self.release());
+        (!CUSTOMARY.contains(&name) || has_twin()).then(|| name.to_owned())
+    }
+
+    /// Every `environment` by which a baseline may know it. How much of a path it takes depends on the run.
+    pub(super) fn known_as(&self, all: &[Self]) -> Vec<String> {
+        let is_shared =
+            |name: &String| all.iter().any(|other| other != self && other.environment.as_ref() == Some(name));
+        let folders = Path::new(&self.path).ancestors().nth(2).into_iter().flat_map(endings);
+        let base = self.environment.is_none().then(|| BASE.to_owned());
+        base.into_iter().chain(folders.filter(|name| !is_shared(name))).collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! `failmap compare`. The reports are edits of a stored one, so no test here runs a script.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{Finish, Run, failmap, fixture};
+
+/// An id, the source's digest, a Python's version, and what the one check gave. `true` is as recorded.
+type Outcome<'a> = (&'a str, &'a str, &'a str, &'a str);
+
+fn report(outcomes: &[Outcome]) -> Value {
+    let mut report: Value = serde_json::from_slice(&fs::read(fixture("stored/report-v1.json")).unwrap()).unwrap();
+    let (mut pythons, mut results, mut index) = (Vec::new(), Vec::new(), 0);
+    for (at, &(id, sha256, version, observed)) in outcomes.iter().enumerate() {
+        let python = json!({"label": version, "implementation": "CPython", "version": version, "path": "/bin/python"});
+        pythons.extend((!pythons.contains(&python)).then_some(python));
+        index += u64::from(at > 0 && (outcomes[at - 1].0, outcomes[at - 1].1) != (id, sha256));
+        let difference = json!({"check": "only", "field": "actual", "recorded": "true", "observed": observed});
+        let (verdict, differences) =
+            if observed == "true" { ("reproduced", vec![]) } else { ("drifted", vec![difference]) };
+        results.push(json!({
+            "id": id, "stage": "broken", "file": "cases.jsonl", "line": index + 1, "record_index": index,
+            "sha256": sha256, "interpreter": version, "verdict": verdict, "differences": differences, "notes": [],
+            "accepted": false, "resumed": false, "exit_code": 0, "checks_run": 1, "checks_failed": 0, "elapsed_ms": 1,
+        }));
+    }
+    let reproduced = outcomes.iter().filter(|outcome| outcome.3 == "true").count();
+    report["summary"].as_object_mut().unwrap().values_mut().for_each(|total| *total = json!(0));
+    report["summary"]["reproduced"] = json!(reproduced);
+    report["summary"]["drifted"] = json!(outcomes.len() - reproduced);
+    for (key, list) in [("interpreters", pythons), ("results", results), ("problems", vec![]), ("drift", vec![])] {
+        report[key] = list.into();
+    }
+    report
+}
+
+struct Reports(TempDir);
+
+impl Reports {
+    fn new(old: &Value, new: impl ToString) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("old.json"), old.to_string()).unwrap();
+        fs::write(folder.path().join("new.json"), new.to_string()).unwrap();
+        Self(folder)
+    }
+
+    fn compare(&self) -> Command {
+        let mut command = failmap("compare");
+        command.args(["old.json", "new.json"]).current_dir(&self.0);
+        command
+    }
+}
+
+/// Each listed stage as `list id old-python new-python`.
+fn shifts(old: &[Outcome], new: &[Outcome], code: i32) -> Vec<String> {
+    let found = Reports::new(&report(old), report(new)).compare().args(["--format", "json"]).run().exits(code).report();
+    let mut shifts = Vec::new();
+    for list in ["new", "fixed", "changed", "added", "removed"] {
+        for one in found[list].as_array().unwrap() {
+            let words = [&one["id"], &one["old"]["interpreter"], &one["new"]["interpreter"]];
+            shifts.push(format!("{list} {}", words.map(|word| word.as_str().unwrap_or("-")).join(" ")));
+        }
+    }
+    shifts
+}
+
+#[test]
+fn each_format_shows_what_became_of_each_stage() {
+    let on = |python, (id, observed)| (id, "a", python, observed);
+    let old = [("same", "true"), ("breaks", "true"), ("mended", "1"), ("still", "1"), ("other", "1"), ("gone", "1")];
+    let new =
+        [("<b>\x1b", "true"), ("other", "2"), ("still", "1"), ("mended", "true"), ("breaks", "3"), ("same", "true")];
+    let reports = Reports::new(&report(&old.map(|it| on("3.12.1", it))), report(&new.map(|it| on("3.14.8", it))));
+    let Run { out, .. } = reports.compare().args(["--report", "c.json", "--report", "c.md"]).run().exits(1);
+    let read = |path| fs::read_to_string(path).unwrap();
+    assert_eq!(read(reports.0.path().join("c.json")), read(fixture("stored/comparison-v1.json")));
+    let markdown = read(reports.0.path().join("c.md"));
+    for text in [&out, &markdown] {
+        assert!(
+            text.contains("1 new, 1 changed, 1 added, 1 fixed, 1 removed, 2 unchanged (1 with a finding)"),
+            "{text}"
+        );
+        assert!(text.contains("breaks broken: reproduced on 3.12.1, now drifted on 3.14.8"), "{text}");
+        assert!(text.contains("recorded true, now 1") && text.contains("now 2") && !text.contains('\x1b'), "{text}");
+    }
+    assert!(!markdown.contains("<b>"), "{markdown}");
+    reports.compare().args(["--report", "old.json"]).run().exits(2);
+}
+
+#[test]
+fn only_a_finding_that_the_old_report_lacks_fails() {
+    let (good, bad) = (("A", "a", "3.12.1", "true"), ("B", "b", "3.12.1", "0"));
+    assert_eq!(shifts(&[bad], &[good], 0), ["added A - 3.12.1", "removed B 3.12.1 -"]);
+    assert_eq!(shifts(&[good], &[good, bad], 1), ["added B - 3.12.1"]);
+}
+
+#[test]
+fn pythons_are_paired_by_version_and_else_by_place() {
+    let on = |python, observed| ("A", "a", python, observed);
+    let old = [on("3.11.1", "0"), on("3.12.1", "true")];
+    let moved_on = shifts(&old, &[on("3.12.9", "0"), on("3.13.1", "true")], 1);
+    assert_eq!(moved_on, ["new A 3.12.1 3.12.9", "added A - 3.13.1", "removed A 3.11.1 -"]);
+    assert_eq!(shifts(&old, &[on("3.14.1", "0")], 1), ["new A 3.12.1 3.14.1", "removed A 3.11.1 -"]);
+    assert_eq!(shifts(&old, &[on("3.13.1", "true"), on("3.14.1", "true")], 0), ["fixed A 3.11.1 3.13.1"]);
+}
+
+#[test]
+fn cases_that_share_an_id_are_paired_by_their_source_and_then_in_order() {
+    let of = |sha256, observed| ("A", sha256, "3.12.1", observed);
+    let old = [of("a", "true"), of("b", "0")];
+    assert!(shifts(&old, &[of("b", "0"), of("a", "true")], 0).is_empty());
+    assert_eq!(shifts(&old, &[of("edited", "true"), of("a", "true")], 0), ["fixed A 3.12.1 3.12.1"]);
+    assert_eq!(shifts(&old, &[of("a", "true"), of("b", "0"), of("c", "0")], 1), ["added A - 3.12.1"]);
+}
+
+#[test]
+fn a_report_of_the_first_release_is_read_and_one_that_is_not_whole_is_refused() {
+    let stored = fixture("stored/report-v1.json");
+    let same = failmap("compare").args([&stored, &stored]).args(["--format", "json"]).run().report();
+    assert!(same["unchanged"].as_u64() > Some(0) && same["changed"] == json!([]), "{same}");
+
+    let whole = report(&[("A", "a", "3.12.1", "true")]);
+    let edited = |key: &str, value| {
+        let mut report = whole.clone();
+        report[key] = value;
+        report.to_string()
+    };
+    for (text, cause) in [
+        (whole.to_string().trim_end_matches('}').to_owned(), "cut short"),
+        (String::new(), "not a JSON report"),
+        (edited("complete", json!(false)), "incomplete"),
+        (edited("results", json!([])), "do not add up"),
+        (edited("interpreters", json!([])), "does not list"),
+        (edited("shard", json!({"index": 1, "count": 2})), "shard 1/2"),
+        (edited("problems", json!([{"file": "a", "line": 1, "message": "torn"}])), "1 input error"),
+    ] {
+        let run = Reports::new(&whole, text).compare().run().exits(2);
+        let said = run.err + &run.out;
+        assert!(said.contains(cause) && said.contains("new.json"), "{said}");
+    }
+}

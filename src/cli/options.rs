@@ -94,7 +94,7 @@ pub struct EngineArgs {
     allow_read: Vec<PathBuf>,
 
     /// Let scripts import from this folder and read it, apart from its hidden files
-    #[arg(long, hide = true, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(project))]
+    #[arg(long, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(project))]
     project: Option<Arc<Project>>,
 
     #[command(flatten)]

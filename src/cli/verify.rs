@@ -13,11 +13,10 @@ use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
 use crate::exit::{Exit, Failure};
 use crate::input::Selected;
-use crate::jobs::verify::{Compare, TextAllowance, Verify};
-use crate::python::Spec;
+use crate::jobs::verify::{Compare, Output, TextAllowance, Verify};
 use crate::report::Console;
 use crate::results::{Command, Head};
-use crate::runner::{Cases, Event, Found, STACK_BYTES};
+use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -66,13 +65,23 @@ pub struct JudgingArgs {
 }
 
 pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
-    args.judging.run(vec![args.python.python], Compare::Nothing)
+    let settings = args.judging.settings(Settings { pythons: vec![args.python.python], ..Settings::default() })?;
+    args.judging.run(settings, Compare::Nothing, |records| records)
 }
 
 impl JudgingArgs {
-    pub fn run(&self, pythons: Vec<Spec>, compare: Compare) -> Result<Exit, Failure> {
+    /// Adds these flags to the Pythons and the tests that the command has named.
+    pub fn settings(&self, Settings { pythons, tests, doctests, .. }: Settings) -> Result<Settings, Failure> {
         let (strict, repeat, list_checks) = (self.strict, self.repeat, self.output.verbosity.verbose);
-        let settings = self.engine.apply(Settings { pythons, strict, repeat, list_checks, ..self.input.settings()? });
+        let input = self.input.settings()?;
+        Ok(self.engine.apply(Settings { pythons, tests, doctests, strict, repeat, list_checks, ..input }))
+    }
+
+    /// `complete` makes the command's job out of the one that judges records.
+    pub fn run<J>(&self, settings: Settings, compare: Compare, complete: impl Fn(Verify) -> J) -> Result<Exit, Failure>
+    where
+        J: Job<Output = Output>,
+    {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
         let head = Head::new(command, &settings);
         let mut outputs = Outputs::open(&self.output, &settings.paths, self.resume.as_deref(), head)?;
@@ -88,7 +97,7 @@ impl JudgingArgs {
             ..Verify::default()
         };
         // A run that starts again seeks the evidence of its causes again.
-        let new_job = || Verify { explainer: Default::default(), ..job.clone() };
+        let new_job = || complete(Verify { explainer: Default::default(), ..job.clone() });
         let consume = |event, console: &mut Console| outputs.take(event, console);
         let cut_short = drive::run(&settings, &Cases::new(&settings), new_job, &mut console, consume)?;
         let concluded = outputs.conclude(&console);
@@ -98,7 +107,7 @@ impl JudgingArgs {
 
 /// Counts the selected stages for the progress display, once a run has proved long enough to show it.
 fn count_stages_aside(settings: &Settings, console: &Console) {
-    let Some(cases) = Cases::stored(settings) else { return };
+    let Some(cases) = Cases::stored(settings).filter(|_| !settings.has_tests()) else { return };
     let (total, delay) = (Arc::clone(&console.total), if std::io::stderr().is_terminal() { 300 } else { 3000 });
     // Without this thread the display only lacks the time left.
     let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {

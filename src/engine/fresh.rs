@@ -49,7 +49,6 @@ pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> R
 }
 
 /// Runs a script of ours that prints after each step of its work. The time limit is for each step.
-#[allow(dead_code)]
 pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32) -> Result<Outcome> {
     let Limits { timeout, output, .. } = *sandbox.limits();
     let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MOST_EXCUSED };

@@ -23,7 +23,7 @@ pub use proof::probe_layers;
 
 use crate::case::Script;
 use crate::python::Interpreter;
-use crate::sandbox::{Limits, Role, Sandbox};
+use crate::sandbox::{Limits, Project, Role, Sandbox};
 use crate::settings::Settings;
 
 /// Runs scripts on one interpreter. An `Err` from any method is a fault of ours, never a script's.
@@ -39,7 +39,7 @@ pub struct Engine {
 impl Engine {
     /// Proves that the interpreter starts and, if confinement is wanted, that it is enforced.
     pub async fn start(python: Arc<Interpreter>, settings: &Settings) -> Result<Self> {
-        let sandbox = if settings.confined {
+        let mut sandbox = if settings.confined {
             let confined = async {
                 let sandbox = Sandbox::confined(Arc::clone(&python), settings.limits, &settings.also_readable)?;
                 proof::require_enforcement(&sandbox).await.map(|()| sandbox)
@@ -55,6 +55,8 @@ impl Engine {
             let sandbox = Sandbox::unconfined(python, settings.limits);
             proof::require_start(&sandbox).await.map(|()| sandbox)?
         };
+        // Only now, so that no module of the project has a part in the proof.
+        settings.project.iter().try_for_each(|project| sandbox.open_project(Arc::clone(project)))?;
         let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
         Ok(Self { sandbox, templates, audit: audit::Audit::default() })
     }
@@ -65,6 +67,10 @@ impl Engine {
 
     pub fn limits(&self) -> &Limits {
         self.sandbox.limits()
+    }
+
+    pub fn project(&self) -> Option<&Arc<Project>> {
+        self.sandbox.project()
     }
 
     pub fn is_confined(&self) -> bool {
@@ -82,6 +88,9 @@ impl Engine {
 
     /// The warm engine's own outcome, before the audit.
     async fn run_warm(&self, templates: &warm::Pool, script: &Script, seed: u32) -> Result<Outcome, Declined> {
+        if self.project().is_some() {
+            return Err(Declined::new("any import may lead into the project"));
+        }
         if self.disagreement().is_some() {
             return Err(Declined::new("the engines disagreed on an earlier script"));
         }
@@ -97,7 +106,8 @@ impl Engine {
         wrapper: &Script,
         modules: &[&'static str],
     ) -> Option<Outcome> {
-        let templates = self.templates.as_ref().filter(|_| self.disagreement().is_none())?;
+        let templates =
+            self.templates.as_ref().filter(|_| self.disagreement().is_none() && self.project().is_none())?;
         let clearance = warm::Clearance::of(script, &self.python().version).ok()?;
         templates.run(&self.sandbox, wrapper, 0, &[modules, &clearance.imports].concat()).await.ok()
     }
@@ -118,6 +128,11 @@ impl Engine {
 
     pub async fn run_fresh(&self, script: &Script, seed: u32) -> Result<Outcome> {
         fresh::run(&self.sandbox, script, seed, Role::Script).await
+    }
+
+    /// Runs fresh, with the time limit counted anew whenever the script prints to stdout.
+    pub async fn run_in_steps(&self, script: &Script, seed: u32) -> Result<Outcome> {
+        fresh::run_in_steps(&self.sandbox, script, seed).await
     }
 
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.

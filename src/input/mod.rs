@@ -34,7 +34,6 @@ pub use inputs::Inputs;
 #[cfg(fuzzing)]
 pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
-#[allow(unused_imports)]
 pub use script::is_script;
 pub use select::{Globs, Selected, Selection, Shard};
 pub use text::{open_text, read_text};

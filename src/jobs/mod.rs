@@ -1,6 +1,7 @@
 //! What each command does with a case, once the runner hands it over. Nothing here prints.
 
 pub mod drift;
+pub mod own;
 pub mod record;
 mod rerun;
 pub mod resume;

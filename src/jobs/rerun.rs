@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::case::{Case, Stage};
 use crate::python::Interpreter;
@@ -10,13 +10,30 @@ use crate::settings::Settings;
 use crate::text::printable;
 
 pub fn command(case: &Case, stage: &Stage, python: &Interpreter, settings: &Settings) -> String {
-    let path = &*case.origin.path;
-    let looks_like_flag = path.as_os_str().as_bytes().starts_with(b"-") && path != "-";
-    let path = if looks_like_flag { Path::new(".").join(path) } else { path.to_owned() };
     let selectors = [("--id", glob_for(&case.id).into()), ("--stage", glob_for(&stage.name).into())];
     let valued = selectors.into_iter().chain([("--python", OsString::from(&python.path))]);
-    let words = [path.into()].into_iter().chain(valued.flat_map(|(flag, value)| [flag.into(), value]));
-    words.chain(settings.flags()).fold("failmap verify".to_owned(), |command, word| command + " " + &quote(&word))
+    let words = [operand(&case.origin.path)].into_iter().chain(valued.flat_map(|(flag, value)| [flag.into(), value]));
+    spell("verify", words, settings)
+}
+
+/// For the user's own code: its paths, each after its flag if it has one, and the Pythons with the reference first.
+pub fn comparing<'a>(
+    paths: impl IntoIterator<Item = (Option<&'a str>, PathBuf)>,
+    pythons: &[&Interpreter],
+    settings: &Settings,
+) -> String {
+    let paths = paths.into_iter().flat_map(|(flag, path)| flag.map(OsString::from).into_iter().chain([operand(&path)]));
+    let pythons = pythons.iter().flat_map(|python| ["--python".into(), python.path.clone().into()]);
+    spell("drift", paths.chain(pythons), settings)
+}
+
+fn spell(subcommand: &str, words: impl Iterator<Item = OsString>, settings: &Settings) -> String {
+    words.chain(settings.flags()).fold(format!("failmap {subcommand}"), |command, word| command + " " + &quote(&word))
+}
+
+fn operand(path: &Path) -> OsString {
+    let looks_like_flag = path.as_os_str().as_bytes().starts_with(b"-") && path != "-";
+    if looks_like_flag { Path::new(".").join(path).into() } else { path.into() }
 }
 
 /// Spells any word for a POSIX shell, using only characters that are printed as they are.

@@ -110,8 +110,8 @@ impl Job for Verify {
         }
         let finding = match self.compare {
             Compare::Nothing => None,
-            Compare::Versions => drift::examine(case, stage, &engines, &results, None).await?,
-            Compare::Lines => drift::examine(case, stage, &engines, &results, Some(&self.explainer)).await?,
+            Compare::Versions => drift::examine(case, stage, &engines, &results, None, None).await?,
+            Compare::Lines => drift::examine(case, stage, &engines, &results, Some(&self.explainer), None).await?,
         };
         Ok(Output::Row(Box::new(Row { results, finding })))
     }

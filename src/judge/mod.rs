@@ -18,6 +18,5 @@ pub use confirm::OTHER_SEEDS;
 pub use emptiness::nothing_checked;
 pub use observed::Observed;
 pub use result::{CheckSummary, Context, Crash, Difference, Reason, StageResult, Verdict};
-#[allow(unused_imports)]
 pub use stage::{judge_stage, unjudged};
 pub use test_counts::TestCounts;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::suites;
 use super::wording::{self, name, sentence};
 use crate::judge::Verdict;
 use crate::results::Report;
@@ -37,6 +38,7 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
     if let more @ 1.. = report.inputs.count().saturating_sub(most_inputs as u64) {
         facts.push(("input", format!("and {}; the JSON report has each with its SHA-256", count(more, "more file"))));
     }
+    facts.extend(suites::facts(report)?);
     let mut counted = |label, n, noun, rest: &str| {
         facts.extend((n > 0).then(|| (label, format!("{}{rest}", count(n, noun)))));
     };

@@ -10,6 +10,7 @@ use super::columns::Columns;
 use super::drift_matrix::Overview;
 use super::drift_urgency::{Urgency, is_alike};
 use super::style::{BAD, BOLD, DIM, WARN};
+use super::suites;
 use super::wording::{self, name, sentence};
 use crate::jobs::drift::{Change, Finding};
 use crate::jobs::verify::Row;
@@ -43,8 +44,14 @@ impl Row {
         self.finding.iter().flat_map(Finding::changes)
     }
 
-    fn change_to(&self, result: &StageResult) -> Option<&Change> {
-        self.changes().find(|change| change.bad == result.interpreter)
+    /// A test file may have several, one for each origin. Under a cause, only that cause's are shown.
+    fn changes_to(&self, result: &StageResult, under: Option<&Change>) -> Vec<Change> {
+        let leading_here = self.changes().filter(|change| change.bad == result.interpreter);
+        let is_shown = |&(index, change): &(usize, &Change)| match change.check {
+            Some(_) => under.is_none_or(|under| under.cause_id == change.cause_id),
+            None => index == 0,
+        };
+        leading_here.enumerate().filter(is_shown).map(|(_, change)| change.clone()).collect()
     }
 
     /// `same on 3.12.1-3.15.1, differs on 3.8.20-3.11.17`.
@@ -78,10 +85,11 @@ impl Examples {
         let Some(result) = row.results.iter().find(|result| result.interpreter == change.bad) else { return };
         self.now_passing += u64::from(result.turned_to_passing() == Some(true));
         if verbose {
-            return self.blocks.push(block(row, columns, verbose));
+            return self.blocks.push(block(row, Some(change), columns, verbose));
         }
         if self.shown.is_none_or(|(urgency, _)| row.urgency() < urgency) {
-            (self.blocks, self.shown) = (vec![block(row, columns, verbose)], Some((row.urgency(), self.lines.len())));
+            (self.blocks, self.shown) =
+                (vec![block(row, Some(change), columns, verbose)], Some((row.urgency(), self.lines.len())));
         }
         if self.lines.len() <= MOST_STAGES {
             let file = change.file.as_deref().map(|file| format!(" of {}", name(file))).unwrap_or_default();
@@ -133,7 +141,7 @@ impl Section {
     fn add(&mut self, row: &Row, columns: &Columns, verbose: bool) {
         self.stages += 1;
         if verbose || (row.urgency() != Urgency::Accepted && self.blocks.len() < MOST_BLOCKS) {
-            self.blocks.push(block(row, columns, verbose));
+            self.blocks.push(block(row, None, columns, verbose));
         }
     }
 
@@ -183,10 +191,13 @@ pub fn write(out: &mut dyn Write, report: &Report, verbose: bool) -> Result<()> 
         writeln!(out, "-v lists {}\n", count((causes.len() - in_full.len()) as u64, "more cause"))?;
     }
     sections.into_iter().try_for_each(|(urgency, section)| section.write(out, urgency))?;
+    if verbose {
+        suites::list_tests(out, report)?;
+    }
     Ok(overview.write(out)?)
 }
 
-fn block(row: &Row, columns: &Columns, verbose: bool) -> String {
+fn block(row: &Row, under: Option<&Change>, columns: &Columns, verbose: bool) -> String {
     let outcomes = row.outcomes();
     let Some(first) = outcomes.first().map(|outcome| outcome[0]) else { return String::new() };
     let style = if first.accepted || matches!(first.verdict, Verdict::Flaky | Verdict::Aborted) { WARN } else { BAD };
@@ -209,9 +220,9 @@ fn block(row: &Row, columns: &Columns, verbose: bool) -> String {
             shown.notes.retain(|note| !finding.notes.contains(note));
             shown.notes.extend(finding.notes.iter().filter(|_| index == 0).cloned());
         }
-        let change = row.change_to(&shown).map(std::slice::from_ref).unwrap_or_default();
+        let changes = row.changes_to(&shown, under);
         let differences = if verbose { usize::MAX } else { wording::SOME_DIFFERENCES };
-        for line in wording::finding_with(&shown, change, wording::origin, differences) {
+        for line in wording::finding_with(&shown, &changes, wording::origin, differences) {
             text += &format!("{indent}{line}\n");
         }
     }

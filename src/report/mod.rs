@@ -22,6 +22,7 @@ mod remarks;
 pub mod score;
 mod screen;
 mod style;
+mod suites;
 mod upgrades;
 mod wording;
 

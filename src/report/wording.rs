@@ -210,7 +210,8 @@ pub fn origin(change: &Change) -> Vec<String> {
     };
     let source = sentence(change.source.as_deref().unwrap_or_default().trim());
     let margin = " ".repeat(line.to_string().len());
-    let file = change.file.as_deref().map(|file| format!("in {}:{line}", sentence(file)));
+    let test = change.check.as_deref().and_then(|id| id.split_once("::")).map(|(_, it)| format!(", from {}", name(it)));
+    let file = change.file.as_deref().map(|file| format!("in {}:{line}{}", sentence(file), test.unwrap_or_default()));
     let mut lines: Vec<String> = file.into_iter().chain([format!("{line} | {source}")]).collect();
     // Carets line up only under ASCII, and say nothing under a whole line.
     if let Some(part) = change.expression.as_deref().filter(|part| source.is_ascii() && *part != source)

@@ -18,6 +18,8 @@ pub struct Engines {
     settings: Settings,
     /// Those that every case runs on, in release order.
     fixed: Vec<Arc<Engine>>,
+    /// The place in `fixed` of the first Python that was named, or else of the oldest.
+    reference: usize,
     /// Also those that only some records asked for.
     started: Mutex<Vec<Arc<Engine>>>,
     finder: Arc<Mutex<Finder>>,
@@ -34,7 +36,10 @@ impl Engines {
     pub(super) async fn start(settings: Settings) -> Result<Self> {
         let finder = Arc::new(Mutex::new(Finder::new(settings.install_missing)));
         let (specs, takes_all) = (settings.pythons.clone(), settings.pythons.is_empty());
-        let (pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
+        let (mut pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
+        let first_named = pythons.first().filter(|_| !takes_all).map(|python| python.label.clone());
+        // Environments of one version stay in the order in which they were named.
+        pythons.sort_by(|a, b| a.release_order(b));
 
         let (mut fixed, mut failures) = (Vec::new(), Vec::new());
         for python in pythons {
@@ -54,7 +59,9 @@ impl Engines {
         warnings.iter_mut().for_each(|warning| *warning = on_one_line(warning));
         warnings.extend((takes_all && fixed.len() == 1).then(|| ONLY_ONE.to_owned()));
         let (started, for_version) = (fixed.clone().into(), Default::default());
-        Ok(Self { started, fixed, finder, for_version, settings, start_up_warnings: warnings })
+        let is_first_named = |engine: &Arc<Engine>| Some(&engine.python().label) == first_named.as_ref();
+        let reference = fixed.iter().position(is_first_named).unwrap_or_default();
+        Ok(Self { reference, started, fixed, finder, for_version, settings, start_up_warnings: warnings })
     }
 
     /// In release order, with a note if the recording's own version was wanted and is not among them.
@@ -94,6 +101,11 @@ impl Engines {
     #[expect(dead_code)]
     pub async fn installed(&self, request: VersionRequest) -> Result<Option<PathBuf>> {
         ask(&self.finder, move |finder| finder.newest(&request).map(|python| python.path.clone())).await
+    }
+
+    /// The engines for code that has no record, in release order, and the place of the reference among them.
+    pub fn with_reference(&self) -> (&[Arc<Engine>], usize) {
+        (&self.fixed, self.reference)
     }
 
     /// Like [`Self::for_case`], for a job that takes one Python.
@@ -136,7 +148,7 @@ async fn ask<T: Send + 'static>(
     tokio::task::spawn_blocking(answer).await.context("the search for Pythons failed")
 }
 
-/// In release order, and environments of one version in the order in which they were named.
+/// In the order in which they were named.
 fn named_or_all(finder: &mut Finder, specs: &[Spec]) -> Result<(Vec<Arc<Interpreter>>, Vec<String>)> {
     let (mut found, warnings) = if specs.is_empty() { finder.all() } else { Default::default() };
     for spec in specs.iter().filter(|spec| **spec != Spec::Recorded) {
@@ -148,7 +160,6 @@ fn named_or_all(finder: &mut Finder, specs: &[Spec]) -> Result<(Vec<Arc<Interpre
             pythons.push(python);
         }
     }
-    pythons.sort_by(|a, b| a.release_order(b));
     Ok((pythons, warnings))
 }
 

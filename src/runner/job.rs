@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::engines::Engines;
+use super::reading::Made;
 use crate::case::Case;
 
 pub trait Job: Send + Sync + 'static {
@@ -14,6 +15,11 @@ pub trait Job: Send + Sync + 'static {
 
     /// Whether its outputs can be taken back. If not, the run fails when the engines disagree.
     const CAN_BE_REDONE: bool = true;
+
+    /// Finds the cases that only the Pythons can tell of, before any other is read.
+    fn make_cases(&self, _engines: &Engines) -> impl Future<Output = Result<Made>> {
+        async { Ok(Made::default()) }
+    }
 
     /// Splits a selected case. `record_index` is its place among all the records, from 0.
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Self::Task>;

@@ -12,4 +12,4 @@ pub use engines::Engines;
 pub use event::Event;
 pub use job::Job;
 pub use pipeline::{Ending, STACK_BYTES, run, runtime};
-pub use reading::{Cases, Found};
+pub use reading::{Cases, Found, Made};

@@ -83,8 +83,14 @@ async fn attempt<J: Job>(
     relay: &mut Relay<impl FnMut(Event<J::Output>) -> Result<()>>,
 ) -> Result<ControlFlow<Ending>> {
     relay.announce(&engines)?;
+    let mut made = tokio::select! {
+        biased;
+        signal = interrupt::wait() => return Ok(ControlFlow::Break(Ending::Interrupted(signal))),
+        made = job.make_cases(&engines) => made?,
+    };
+    made.warnings.drain(..).try_for_each(|warning| relay.warn(warning))?;
     let job = Arc::new(job);
-    let tasks = read_aside(cases.clone(), Arc::clone(&job))?;
+    let tasks = read_aside(cases.after(made), Arc::clone(&job))?;
     let for_workers = Arc::clone(&engines);
     let work = move |event: Event<J::Task>| {
         let (job, engines) = (Arc::clone(&job), Arc::clone(&for_workers));

@@ -21,12 +21,26 @@ pub struct Found {
     pub selected: Selected,
 }
 
+/// Cases that were made for a run rather than read, and what came up in making them.
+#[derive(Clone, Default)]
+pub struct Made {
+    pub cases: Vec<Case>,
+    pub warnings: Vec<String>,
+    problems: Vec<Problem>,
+}
+
+impl Made {
+    pub fn complain(&mut self, message: String) {
+        self.problems.push(Problem { file: String::new(), line: None, message });
+    }
+}
+
 /// The cases of a run, and what is wanted of them.
 #[derive(Clone)]
 pub struct Cases {
     inputs: Arc<Mutex<Inputs>>,
-    /// Cases that were made for this run, and come before those that are read.
-    made: Vec<Case>,
+    /// These come before the cases that are read.
+    made: Made,
     selection: Selection,
     expected_records: Option<u64>,
 }
@@ -50,11 +64,18 @@ impl Cases {
 
     fn from_inputs(inputs: Inputs, Settings { selection, expected_records, .. }: &Settings) -> Self {
         let inputs = Arc::new(Mutex::new(inputs));
-        Self { inputs, made: Vec::new(), selection: selection.clone(), expected_records: *expected_records }
+        Self { inputs, made: Made::default(), selection: selection.clone(), expected_records: *expected_records }
     }
 
-    pub fn with_made(self, made: Vec<Case>) -> Self {
-        Self { made, ..self }
+    pub fn with_made(mut self, cases: Vec<Case>) -> Self {
+        self.made.cases.extend(cases);
+        self
+    }
+
+    /// With what a job has made, whose cases come first of all.
+    pub(super) fn after(&self, mut made: Made) -> Self {
+        made.cases.extend(self.made.cases.iter().cloned());
+        Self { made, ..self.clone() }
     }
 
     /// Blocks. A wrong count of records and an empty selection come as problems.
@@ -69,7 +90,9 @@ impl Cases {
                 visit(Event::Problem(problem))
             }
         };
-        let mut flow = self.made.iter().try_for_each(|case| pass(input::Event::Case(Box::new(case.clone()))));
+        let made = self.made.cases.iter().map(|case| input::Event::Case(Box::new(case.clone())));
+        let mut flow =
+            made.chain(self.made.problems.iter().cloned().map(input::Event::Problem)).try_for_each(&mut pass);
         if flow.is_continue() {
             self.inputs.lock().unwrap_or_else(PoisonError::into_inner).read(&mut |event| {
                 flow = pass(event);

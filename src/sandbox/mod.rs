@@ -74,7 +74,6 @@ impl Sandbox {
     }
 
     /// Lets scripts import from `project` and read it. No process may have been left running.
-    #[allow(dead_code)]
     pub fn open_project(&mut self, project: Arc<Project>) -> Result<()> {
         if let Some(confinement) = &mut self.confinement {
             Arc::get_mut(confinement).context("the sandbox is in use")?.open_project(Arc::clone(&project));
@@ -83,7 +82,6 @@ impl Sandbox {
         Ok(())
     }
 
-    #[allow(dead_code)]
     pub fn project(&self) -> Option<&Arc<Project>> {
         self.project.as_ref()
     }

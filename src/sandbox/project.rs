@@ -81,7 +81,6 @@ impl Project {
     }
 
     /// Whether `path`, which must be free of symbolic links, is or holds something readable.
-    #[allow(dead_code)]
     pub fn reaches(&self, path: &Path) -> bool {
         path == self.root || self.may_read(path) || self.readable.iter().any(|one| one.starts_with(path))
     }

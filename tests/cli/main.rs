@@ -9,6 +9,7 @@ mod inputs;
 mod layout;
 mod library;
 mod limits;
+mod own;
 mod record;
 mod sandbox;
 mod score;

@@ -16,7 +16,7 @@ mod pythons;
 
 pub use environments::{FORK_HOOK, ONLY_TRUE_WARM, python_with_hook, python_with_module};
 pub use machine::Machine;
-pub use pythons::{python, skip};
+pub use pythons::{python, python_with_pytest, skip};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_failmap");
 

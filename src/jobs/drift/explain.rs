@@ -9,7 +9,7 @@ use super::diagnosis::{Diagnosis, Pair, gist};
 use super::finding::Change;
 use super::grammar;
 use super::reproducer::{self, Proposal};
-use super::runs::{Runs, Unknown};
+use super::runs::{OwnCode, Runs, Unknown};
 use super::trace::{self, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
@@ -22,6 +22,7 @@ const LONGEST_QUOTE: usize = 400;
 /// One stage on two neighbouring interpreters.
 pub struct Disagreement<'a> {
     pub script: &'a Script,
+    pub own: Option<&'a OwnCode<'a>>,
     pub recording: &'a Recording,
     pub good: Option<&'a Engine>,
     pub bad: &'a Engine,
@@ -79,8 +80,8 @@ impl Explainer {
     }
 
     fn runs<'a>(&'a self, stage: &'a Disagreement, good: &'a Engine) -> Runs<'a> {
-        let Disagreement { script, recording, bad, result, .. } = stage;
-        Runs { programs: &self.programs, script, recording, good, bad, drift: &result.differences }
+        let Disagreement { script, own, recording, bad, result, .. } = stage;
+        Runs { programs: &self.programs, script, own: *own, recording, good, bad, drift: &result.differences }
     }
 
     async fn diagnose(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<Option<(Diagnosis, Lead)>> {
@@ -139,6 +140,10 @@ impl Disagreement<'_> {
         let (source, minor) = (self.script.source(), self.bad.python().version.minor);
         if grammar::is_syntax_error(crash) && grammar::too_new(source, minor).is_some() {
             return Some(grammar::diagnose(source, crash, minor));
+        }
+        // The import that failed may be in one of the project's modules, where only a trace finds it.
+        if self.bad.project().is_some() && !self.own.is_some_and(|own| own.has_innermost_crash) {
+            return None;
         }
         let raised = describe(crash);
         let diagnosis = Diagnosis::of_missing_name(&raised, self.pythons())?;

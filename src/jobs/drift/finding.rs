@@ -34,6 +34,9 @@ pub struct Change {
     pub good: Option<String>,
     /// The label of the interpreter that drifts.
     pub bad: String,
+    /// In a test file: the id of the test that was traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     /// The module that `line` is in, relative to the project; `None` for the script itself.
     #[serde(default)]
     pub file: Option<String>,

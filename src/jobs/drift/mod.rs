@@ -17,6 +17,7 @@ use anyhow::Result;
 
 pub use explain::Explainer;
 pub use finding::{Change, Evidence, Finding};
+pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
@@ -31,6 +32,7 @@ pub async fn examine(
     engines: &[Arc<Engine>],
     results: &[StageResult],
     explainer: Option<&Explainer>,
+    own: Option<&OwnCode<'_>>,
 ) -> Result<Option<Finding>> {
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
     let cells: Vec<Cell> =
@@ -50,7 +52,10 @@ pub async fn examine(
             let (good, bad) = (good.map(|good| &*engines[good]), &*engines[bad]);
             let stage_index = case.stages.iter().position(|one| std::ptr::eq(one, stage)).unwrap_or_default();
             let place = (result.record_index, stage_index);
-            explainer.explain(&Disagreement { script, recording, good, bad, result, place }, &mut change).await?;
+            explainer.explain(&Disagreement { script, own, recording, good, bad, result, place }, &mut change).await?;
+            if change.line.is_some() && change.file.is_none() {
+                change.file = own.map(|own| own.file.to_owned());
+            }
         }
         changes.push(change);
     }

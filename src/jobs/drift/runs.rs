@@ -11,9 +11,20 @@ use crate::judge::{Difference, Expected, Observed};
 /// Why no line is named.
 pub type Unknown = String;
 
+/// The user's own code, which is not simply run as a script. The stage's script is then the text of `file`.
+pub struct OwnCode<'a> {
+    /// Relative to the project.
+    pub file: &'a str,
+    /// Python statements that run the code under the tracer named `tracer`, and finish that.
+    pub start: String,
+    /// Whether a crash's line is the innermost one in all of the project, and not only in `file`.
+    pub has_innermost_crash: bool,
+}
+
 pub struct Runs<'a> {
     pub programs: &'a Programs,
     pub script: &'a Script,
+    pub own: Option<&'a OwnCode<'a>>,
     pub recording: &'a Recording,
     pub good: &'a Engine,
     pub bad: &'a Engine,
@@ -54,10 +65,14 @@ impl Runs<'_> {
     }
 
     fn entry(&self, tracer: &str) -> String {
-        format!(
-            "source = {}\nreplace_own_file(source)\n{tracer}.run_script(source)",
-            bytes_literal(self.script.source())
-        )
+        let mut entry = format!("tracer = {tracer}\n");
+        if let Some(project) = self.bad.project() {
+            let root = bytes_literal(&project.root.to_string_lossy());
+            entry += &format!("root = {root}.decode()\ntracer.follow_imports(root, [root])\n");
+        }
+        let source = || bytes_literal(self.script.source());
+        let as_script = || format!("source = {}\nreplace_own_file(source)\ntracer.run_script(source)", source());
+        entry + &self.own.map_or_else(as_script, |own| own.start.clone())
     }
 
     async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {

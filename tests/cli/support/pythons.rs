@@ -5,11 +5,21 @@ use std::path::PathBuf;
 
 /// The CPython of exactly `version` that `scripts/install-pythons` installed, or a spoken skip.
 pub fn python(version: &str) -> Option<PathBuf> {
+    installed("pythons", version)
+}
+
+/// The same in the environment with pytest that `scripts/install-pytest` made.
+#[allow(dead_code, reason = "the unit tests include this file too")]
+pub fn python_with_pytest(version: &str) -> Option<PathBuf> {
+    installed("pytest", version)
+}
+
+fn installed(kind: &str, version: &str) -> Option<PathBuf> {
     let home_cache = || std::env::home_dir().unwrap_or_default().join(".cache");
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home_cache, PathBuf::from);
-    let path = cache.join("failmap-pythons").join(version).join("bin/python3");
+    let path = cache.join(format!("failmap-{kind}")).join(version).join("bin/python3");
     if !path.exists() {
-        skip(&format!("Python {version} (run scripts/install-pythons)"));
+        skip(&format!("Python {version} (run scripts/install-{kind})"));
         return None;
     }
     Some(path)

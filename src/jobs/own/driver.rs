@@ -1,0 +1,115 @@
+//! The Python programs that run the user's code inside the sandbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::ending::Step;
+use crate::case::Script;
+
+macro_rules! modules {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("driver/", $name, ".py")))),*] };
+}
+
+/// Each comes after those that it imports.
+const MODULES: [(&str, &str); 9] = modules!(
+    "failures",
+    "refusals",
+    "reporter",
+    "modules",
+    "with_pytest",
+    "with_unittest",
+    "with_doctest",
+    "main",
+    "traced"
+);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Framework {
+    Pytest,
+    Unittest,
+    Doctest,
+}
+
+impl Framework {
+    fn module(self) -> &'static str {
+        match self {
+            Self::Pytest => "with_pytest",
+            Self::Unittest => "with_unittest",
+            Self::Doctest => "with_doctest",
+        }
+    }
+}
+
+/// Which tests one process is to run.
+#[derive(Debug, Clone, Serialize)]
+pub struct Order {
+    pub framework: Framework,
+    pub root: String,
+    /// The files and folders to search, relative to `root`.
+    pub paths: Vec<String>,
+    /// By file, the tests to run, or an empty set for all of its tests. `None` wants every file.
+    pub wanted: Option<BTreeMap<String, BTreeSet<String>>>,
+    /// The steps to leave out.
+    pub done: Vec<Step>,
+    pub only_lists: bool,
+    pub is_confined: bool,
+}
+
+impl Order {
+    pub fn only<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Self {
+        let mut wanted = BTreeMap::<String, BTreeSet<String>>::new();
+        for Step { file, name } in steps {
+            wanted.entry(file.clone()).or_default().insert(name.clone());
+        }
+        Self { wanted: Some(wanted), ..self.clone() }
+    }
+
+    pub fn script(&self) -> Script {
+        // Outside the sandbox, `multiprocessing` may import the main script again.
+        Script::authored(&format!("if __name__ == '__main__':\n    {}\n", self.call("main", "")))
+    }
+
+    /// A statement that runs `step` under the tracer named `tracer`, and prints its outcome as a result line.
+    pub fn traced(&self, step: &Step) -> String {
+        self.only([step]).call("traced", &format!(", {}, {}, tracer", literal(&step.file), literal(&step.name)))
+    }
+
+    /// Calls `main` in the module `entry`.
+    fn call(&self, entry: &str, more_arguments: &str) -> String {
+        let is_needed = |name: &str| match name {
+            "traced" => entry == name,
+            _ => !name.starts_with("with_") || name == self.framework.module(),
+        };
+        let sources = literal(&Vec::from_iter(MODULES.into_iter().filter(|(name, _)| is_needed(name))));
+        let start = function(include_str!("starter.py"), "start");
+        format!("{start}({sources})['main']({}{more_arguments})", literal(&literal(self)))
+    }
+}
+
+/// A script that runs the user's `source`. `home` is the project's root and the script's own path, if it lies there.
+pub fn launcher(source: &str, root: Option<&Path>, home: Option<&Path>) -> Script {
+    Script::authored(&format!("{}\n", launch("run", source, root, home, "")))
+}
+
+/// A statement that runs the user's `source` under the tracer named `tracer`.
+pub fn traced_launcher(source: &str, root: Option<&Path>, home: Option<&Path>) -> String {
+    launch("run_traced", source, root, home, ", tracer")
+}
+
+fn launch(entry: &str, source: &str, root: Option<&Path>, home: Option<&Path>, more_arguments: &str) -> String {
+    let [root, home] = [root, home].map(|path| literal(&path.and_then(Path::to_str).unwrap_or_default()));
+    format!("{}({}, {root}, {home}{more_arguments})", function(include_str!("launcher.py"), entry), literal(&source))
+}
+
+/// A Python expression for a function that `source` defines, in a namespace of its own.
+fn function(source: &str, name: &str) -> String {
+    format!("(lambda names: exec(compile({}, '<failmap>', 'exec'), names) or names['{name}'])({{}})", literal(&source))
+}
+
+/// As JSON, which for strings and lists of them is Python too.
+fn literal(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("every key is a string")
+}

@@ -1,0 +1,66 @@
+"""Finds and imports the files that unittest and doctest run."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from types import ModuleType
+
+    from .reporter import Reporter
+
+PASSED_OVER = ("__pycache__", "build", "dist", "node_modules")
+
+
+def files(reporter: Reporter, may_hold_tests: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+    """Each wanted file that was named, or that is in a named folder and may hold tests: its path and its name."""
+    found = []
+    for named in (os.path.normpath(os.path.join(reporter.root, path)) for path in reporter.paths):
+        found += [named] if os.path.isfile(named) else []
+        for folder, inner, names in os.walk(named):
+            inner[:] = sorted(name for name in inner if is_searched(os.path.join(folder, name)))
+            paths = (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py") and name[0] != ".")
+            found += filter(may_hold_tests, paths)
+    return (
+        (path, reporter.file_of(path)) for path in dict.fromkeys(found) if reporter.wants_file(reporter.file_of(path))
+    )
+
+
+def is_searched(folder: str) -> bool:
+    name = os.path.basename(folder)
+    is_foreign = (name in PASSED_OVER and not is_package(folder)) or os.path.exists(os.path.join(folder, "pyvenv.cfg"))
+    return not name.startswith(".") and not is_foreign
+
+
+def is_package(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "__init__.py"))
+
+
+def outside_packages(path: str, root: str) -> str:
+    """The nearest folder above `path` that is no package."""
+    folder = os.path.dirname(path)
+    while is_package(folder) and folder != root:
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def load(path: str, base: str) -> ModuleType:
+    """Imports the file under the name that it has from the folder `base`."""
+    if base not in sys.path:
+        sys.path.insert(0, base)
+    parts = os.path.relpath(path[: -len(".py")], base).split(os.sep)
+    name = ".".join(parts[:-1] if parts[-1] == "__init__" and parts[:-1] else parts)
+    module = importlib.import_module(name)
+    if os.path.realpath(module.__file__ or "") != os.path.realpath(path):
+        # Another folder has a module or a package of the same name.
+        for known in [known for known in sys.modules if known.partition(".")[0] == parts[0]]:
+            del sys.modules[known]
+        sys.path.insert(0, base)
+        module = importlib.import_module(name)
+    if os.path.realpath(module.__file__ or "") != os.path.realpath(path):
+        raise ImportError(f"the name {name} leads to another module than this file")
+    return module

@@ -1,0 +1,103 @@
+"""Runs doctests. Each docstring is a test, and so is a text file that was named."""
+
+from __future__ import annotations
+
+import doctest
+import os
+import sys
+import unittest
+
+from . import modules
+from .failures import message_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .reporter import Reporter
+
+# Importing these would run a program.
+PROGRAMS = ("__main__.py", "setup.py")
+
+
+class WrongOutput(Exception):
+    """An example printed something else than its docstring shows."""
+
+
+def has_examples(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return os.path.basename(path) not in PROGRAMS and b">>>" in file.read()
+    except OSError:
+        # Importing it will fail in the same way, and that is reported.
+        return True
+
+
+class Runner(doctest.DocTestRunner):
+    """Goes on after a failing example, so that one which always fails hides no later change."""
+
+    def __init__(self, reporter: Reporter, file: str, test: doctest.DocTest) -> None:
+        super().__init__(verbose=False, optionflags=doctest.ELLIPSIS)
+        self.reporter, self.file, self.docstring = reporter, file, test
+        self.errors: list[BaseException] = []
+        self.texts: list[str] = []
+        self.started = 0
+        vars(doctest)["compile"] = self.compile
+
+    def compile(self, source: str, label: str, mode: str, flags: int, dont_inherit: bool) -> Any:
+        self.started += 1
+        example = self.docstring.examples[int(label[label.rindex("[") + 1 : -2])]
+        line = (self.docstring.lineno or 0) + example.lineno + 1
+        return self.reporter.compile_example(source, self.file, line, label, flags)
+
+    def fail(self, example: doctest.Example, error: BaseException, text: str) -> None:
+        self.reporter.note_failure(error)
+        self.errors.append(error)
+        self.texts.append(f"`{example.source.strip().splitlines()[0]}` {text}")
+
+    def report_failure(self, out: Any, test: doctest.DocTest, example: doctest.Example, got: str) -> None:
+        _, header, traceback = got.partition("Traceback (most recent call last):\n")
+        # The frames of a traceback are drawn differently by each Python.
+        raised = [line for line in traceback.splitlines() if not line.startswith(" ")]
+        text = f"raised {raised[-1]}" if header and raised else f"printed {got.strip() or 'nothing'}"
+        self.fail(example, WrongOutput(), text)
+
+    def report_unexpected_exception(
+        self, out: Any, test: doctest.DocTest, example: doctest.Example, exc_info: Any
+    ) -> None:
+        self.fail(example, exc_info[1], f"raised {exc_info[0].__name__}: {message_of(exc_info[1])}")
+
+
+def docstrings(path: str, reporter: Reporter) -> list[doctest.DocTest]:
+    if not path.endswith(".py"):
+        with open(path, encoding="utf-8-sig") as file:
+            name = os.path.basename(path)
+            return [doctest.DocTestParser().get_doctest(file.read(), {"__name__": "__main__"}, name, path, 0)]
+    # A folder without `__init__.py` is a package too, if it lies where modules are imported from.
+    base = modules.outside_packages(path, reporter.root)
+    if base not in sys.path and base == os.path.dirname(path):
+        sys.path.append(base)
+        homes = [home for home in sys.path if home.startswith(reporter.root) and base.startswith(home + os.sep)]
+        base = next((home for home in homes if all(map(str.isidentifier, base[len(home) + 1 :].split(os.sep)))), base)
+    return doctest.DocTestFinder().find(modules.load(path, base))
+
+
+def run(reporter: Reporter) -> None:
+    for path, file in modules.files(reporter, has_examples):
+        reporter.begin(file, "")
+        try:
+            tests = [test for test in docstrings(path, reporter) if test.examples]
+        except BaseException as error:
+            reporter.note_failure(error)
+            reporter.end(file, "", "skipped" if isinstance(error, unittest.SkipTest) else "uncollected", [error])
+            continue
+        reporter.collected()
+        for test in tests:
+            name = reporter.name_test(file, test.name)
+            if reporter.wants_test(file, name):
+                reporter.begin(file, name)
+                runner = Runner(reporter, file, test)
+                runner.run(test, out=len)
+                status = "failed" if runner.errors else "passed" if runner.started else "skipped"
+                reporter.end(file, name, status, runner.errors, "\n".join(runner.texts))
+    reporter.finish(is_complete=True)

@@ -1,0 +1,136 @@
+//! Suites that unittest and doctest run, and what is done about tests that cannot be compared.
+
+use serde_json::json;
+
+use super::{ORIGIN, assert_tells, changed, drift, old_and_new, origins, project, unchecked};
+use crate::support::{Finish, fixture};
+
+#[test]
+fn a_changed_test_is_followed_into_the_project() {
+    let Some(pythons) = old_and_new() else { return };
+    let run = drift(fixture("shop"), &pythons, "--tests tests --doctests src/shop --format json").run().exits(1);
+    let test = ("tests/test_files.py::Kinds::test_trailing_dot", "passed -> failed: AssertionError: '' != 'misc'");
+    assert_tells(&changed(&run), &[test, ("src/shop/files.py::shop.files.kind", "`kind(\"notes.\")` printed ''")]);
+    assert_eq!(origins(&run), [ORIGIN, ORIGIN]);
+    let report = run.report();
+    assert_eq!([&report["drift"][0]["good_value"], &report["drift"][0]["bad_value"]], ["''", "'.'"]);
+    assert_eq!(report["causes"].as_array().unwrap().len(), 1);
+    assert!(report["causes"][0]["reproducer"].as_str().unwrap().contains(".suffix"), "{}", run.out);
+}
+
+const KINDS: &str = r#"
+import os, sys, tempfile, time, unittest
+NEW = sys.version_info >= (3, 14)
+seen = []
+class T(unittest.TestCase):
+    def test_a_prepares(self): seen.append(1)
+    def test_after_another(self): self.assertFalse(seen and NEW)
+    def test_fails_alike(self): self.fail(f"{object()} {tempfile.mkdtemp()} {os.__file__} {time.time_ns()}")
+    def test_fails_otherwise(self): raise (KeyError if NEW else OSError)("x")
+    def test_other_value(self): self.assertEqual(sys.version_info[1], 0)
+    def test_subtest(self):
+        for n in range(2):
+            with self.subTest(n=n): self.assertFalse(n and NEW)
+    @unittest.skipIf(NEW, "new")
+    def test_skipped(self): pass
+    @unittest.skip(sys.version)
+    def test_skipped_alike(self): pass
+    def test_exits(self): NEW and os._exit(3)
+    if not NEW:
+        def test_vanishes(self): pass
+class U(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): assert not NEW
+    def test_set_up(self): pass
+"#;
+
+#[test]
+fn every_kind_of_change_counts_and_nothing_else_does() {
+    let Some(pythons) = old_and_new() else { return };
+    let removed = "import unittest, audioop\nclass T(unittest.TestCase):\n    def test_it(self): pass\n";
+    let folder = project(&[("t/test_a.py", KINDS), ("t/test_b.py", removed)]);
+    let run = drift(&folder, &pythons, "--tests t --no-explain --format json").run().exits(1);
+    let expected = [
+        ("t/test_a.py::T::test_after_another", "passed -> failed"),
+        ("t/test_a.py::T::test_exits", "passed -> crashed: exit code 3"),
+        ("t/test_a.py::T::test_fails_otherwise", "failed: OSError: x -> failed: KeyError"),
+        ("t/test_a.py::T::test_other_value", "12 != 0 -> failed: AssertionError: 14 != 0"),
+        ("t/test_a.py::T::test_skipped", "passed -> skipped"),
+        ("t/test_a.py::T::test_subtest", "passed -> failed: AssertionError: (n=1)"),
+        ("t/test_a.py::T::test_vanishes", "passed -> missing"),
+        ("t/test_a.py::U::test_set_up", "passed -> error: AssertionError"),
+        ("t/test_b.py::T::test_it", "passed -> missing"),
+    ];
+    assert_tells(&changed(&run), &expected);
+    assert_eq!(run.verdicts(), ["reproduced", "drifted/observations", "reproduced", "drifted/crash"]);
+    assert_eq!(run.results()[0]["notes"], json!(["fails alike on every Python: T::test_fails_alike"]));
+    let totals = json!({"same": 2, "changed": 9, "fail_alike": 1, "skipped": 1, "not_checked": 0});
+    assert_eq!(run.report()["summary"]["tests"], totals);
+}
+
+const OBSTACLES: &str = r#"
+import os, socket, subprocess, sys, unittest
+from unittest import mock
+from shop.files import kind
+class T(unittest.TestCase):
+    def test_changes(self): self.assertEqual(kind("a."), "misc")
+    def test_flaky(self): self.assertEqual(os.environ["PYTHONHASHSEED"] + kind("a."), "0misc")
+    def test_greedy(self): bytearray(1 << 40)
+    def test_mocked(self):
+        with mock.patch("os.mkdir", side_effect=PermissionError(13, "no", "/x")): os.mkdir("/x")
+    def test_pair(self): self.assertIsNone(socket.socketpair())
+    def test_process(self): subprocess.run([sys.executable, "-c", ""])
+    def test_quiet_process(self): self.assertEqual(os.system("true"), 0)
+    def test_socket(self):
+        try: socket.socket().close()
+        except OSError: self.skipTest("no network")
+def test_for_pytest(): pass
+"#;
+
+#[test]
+fn a_test_that_cannot_be_compared_is_named_and_takes_no_other_with_it() {
+    let Some(pythons) = old_and_new() else { return };
+    let folder = project(&[("test_a.py", OBSTACLES)]);
+    let run = drift(&folder, &pythons, "--tests . --no-explain --format json").run().exits(1);
+    assert_tells(&changed(&run), &[("test_a.py::T::test_changes", "passed -> failed")]);
+    let process = "aborted/sandbox: not checked: the sandbox refused to start a process; --no-sandbox";
+    let expected = [
+        ("test_a.py T::test_flaky", "flaky/hash-order"),
+        ("test_a.py T::test_greedy", "aborted/memory: not checked: it exceeded the memory limit of 4G"),
+        ("test_a.py T::test_process", process),
+        ("test_a.py T::test_quiet_process", process),
+        ("test_a.py T::test_socket", "the sandbox refused to open a socket"),
+        ("test_a.py test_for_pytest", "unrecorded: not checked: it needs pytest"),
+    ];
+    assert_tells(&unchecked(&run), &expected);
+}
+
+#[test]
+fn a_test_that_hangs_costs_only_itself() {
+    let Some(pythons) = old_and_new() else { return };
+    let tests = "import time, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n\
+                 \x20   def test_b(self): time.sleep(600)\n    def test_c(self): pass\n";
+    let folder = project(&[("test_a.py", tests)]);
+    let run = drift(&folder, &pythons, "--tests . --timeout 2 --format json").run().exits(1);
+    assert_tells(&unchecked(&run), &[("test_a.py T::test_b", "aborted/timeout")]);
+    assert_eq!(run.report()["summary"]["tests"]["same"], 2);
+}
+
+#[test]
+fn nothing_checked_is_never_ok() {
+    let Some(pythons) = old_and_new() else { return };
+    let skipped = "import unittest\nraise unittest.SkipTest\n";
+    let folder = project(&[("empty/README", ""), ("broken/test_a.py", "import lost\n"), ("off/test_a.py", skipped)]);
+    for (arguments, pythons, code, words) in [
+        ("--tests empty", &pythons[..], 2, "unittest found no test in empty"),
+        ("--doctests off", &pythons, 2, "doctest found no test in off"),
+        ("--tests off", &pythons, 2, "every test that --tests names is skipped"),
+        ("--tests broken", &pythons, 1, "cannot be collected on 3.12.14: ModuleNotFoundError"),
+        ("--doctests src", &pythons[..1], 2, "it takes two Pythons"),
+        ("--tests nowhere", &pythons, 2, "cannot use --tests nowhere"),
+        ("--tests off --project src", &pythons, 2, "it is outside the project"),
+    ] {
+        let run = drift(&folder, pythons, arguments).run().exits(code);
+        assert!(run.out.contains(words) || run.err.contains(words), "{arguments}: {run:?}");
+    }
+}

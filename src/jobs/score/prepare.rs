@@ -201,7 +201,8 @@ impl Control<'_> {
         }
         let unwatched = run_own(self.engine, self.peer.structure, self.stages, plain, None).await?;
         // An implementation that crashes shows nothing either way, and samples should be watched.
-        let is_better = unwatched.checks().is_some_and(|checks| !trial.is_watched() || is_sound(checks));
+        let is_better = unwatched.checks().is_some_and(|checks| !trial.is_watched() || is_sound(checks))
+            || !Probes::new(self.peer.structure, self.stages, Purpose::Watch).is_watching;
         Ok(if is_better { (plain, unwatched) } else { (watched, trial) })
     }
 }

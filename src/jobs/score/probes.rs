@@ -40,6 +40,8 @@ pub struct Probes {
     prelude: String,
     /// Text to insert at offsets of the script.
     insertions: Vec<(usize, String)>,
+    /// Whether there are any [`SEEN`] marks. A fixture may build or print its observations in a way that is not known.
+    pub is_watching: bool,
 }
 
 impl Probes {
@@ -49,7 +51,7 @@ impl Probes {
     pub fn new(script: &Structure, stages: &[&Structure], purpose: Purpose) -> Self {
         let fixture = script.fixture(&script.implementation(stages));
         let (sites, flow) = (sites::find(&fixture), Flow::of(script));
-        let mut probes = Self { prelude: String::new(), insertions: Vec::new() };
+        let mut probes = Self { prelude: String::new(), insertions: Vec::new(), is_watching: false };
         let result = fixture.iter().find(|part| part.prints_result());
         let mark = format!("print({:?})\n", [MARK, RESULT].concat());
         match result {
@@ -106,6 +108,7 @@ impl Probes {
     }
 
     fn add_watch(&mut self, source: &str, sites: &[Site], dumps: &str) {
+        self.is_watching = !sites.is_empty();
         let mark = [MARK, SEEN, " "].concat();
         self.prelude += &format!(
             "def _failmap_seen(value):\n    try:\n        print({mark:?} + {dumps})\n    \

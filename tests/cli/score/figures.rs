@@ -131,10 +131,12 @@ fn merged_shards_give_the_report_of_the_whole_run() {
     let merge = |words: &str| failmap("merge").current_dir(&folder).args(words.split(' ')).run();
     run(&samples, "--shard 2/2 --report other.json").exits(0);
     samples.push(json!({"task_id": "unknown", "completion": ""}));
-    let whole = run(&samples, "--format json").exits(2).report();
+    let mut whole = run(&samples, "--format json").exits(2).report();
     run(&samples, "--shard 1/2 --report 1.json").exits(2);
     let second = run(&samples, "--shard 2/2 --report 2.json --format json").exits(2).report();
     assert!((1..8).contains(&second["summary"]["tasks"].as_u64().unwrap()));
+    // Only a shard takes the time to digest the recordings too.
+    whole["run"]["input_sha256"] = second["run"]["input_sha256"].clone();
     assert_eq!(merge("2.json 1.json --format json --report all.md").exits(2).report(), whole);
     assert!(fs::read_to_string(folder.path().join("all.md")).unwrap().contains("no sample for T8"));
 

@@ -1,7 +1,6 @@
 //! The sentences that every format shares. All that is returned has been through `printable`.
 
 use super::contrast::Contrast;
-pub use super::contrast::excerpt;
 use crate::input::Problem;
 use crate::jobs::drift::Change;
 use crate::judge::{Difference, StageResult, Verdict};

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::super::console::Verbosity;
+use super::super::contrast::Contrast;
 use super::super::style::{BAD, BOLD, DIM, GOOD};
-use super::super::wording::{excerpt, name, sentence};
+use super::super::wording::{name, sentence};
 use super::terminal::{Cell, write_notes, write_table};
 use crate::case::{Case, Check};
 use crate::jobs::score::{Call, GradedCheck, recorded_checks};
@@ -83,7 +84,7 @@ fn label(check: &GradedCheck) -> String {
 }
 
 fn explain(check: &GradedCheck) -> String {
-    let part = |value, other| printable(&excerpt(value, other, VALUE_WIDTH)).into_owned();
+    let part = |value, other| Contrast::of(value, other, VALUE_WIDTH).text();
     match (check.expected.as_deref().unwrap_or("nothing"), check.actual.as_deref()) {
         (_, None) => "it did not run".to_owned(),
         (expected, Some(actual)) if expected == actual => {

@@ -1,65 +1,14 @@
 //! Tells the code in a passage from its prose, by what the parser accepts.
 
-use std::collections::BTreeSet;
-
-use ruff_python_ast::statement_visitor::{self, StatementVisitor};
-use ruff_python_ast::{Expr, Stmt};
 use ruff_python_parser::{LexicalErrorType, ParseErrorType};
 
 use super::super::layout::{self, dedent, is_significant, margin};
-use super::super::part::{ENTRY_POINT, Part};
 use super::passages::{Passage, Setting};
+use super::pieces::{Block, Piece, first_word, read};
 use crate::syntax::{self, Unreadable};
 
 /// How many bytes may be parsed again while looking for the ends of open brackets and strings.
 const SEARCH_BUDGET: usize = 4 << 20;
-
-/// Statements that stand together, moved to the left edge.
-#[derive(Debug, Default)]
-pub struct Block {
-    pub pieces: Vec<Piece>,
-    /// The whole block, if it is to run just as it stands.
-    pub verbatim: Option<String>,
-    /// Whether it is indented and opens its passage, as the continuation of a `def` line is.
-    pub continues_prompt: bool,
-}
-
-/// One top-level statement, or lines that were meant as one.
-#[derive(Debug, Default)]
-pub struct Piece {
-    /// With the comments and blank lines before it.
-    pub text: String,
-    pub is_broken: bool,
-    pub is_import: bool,
-    pub is_definition: bool,
-    /// Whether it has a `return` or a `yield` outside any function.
-    pub returns: bool,
-    pub binds: BTreeSet<String>,
-    pub changes: BTreeSet<String>,
-    pub reads: BTreeSet<String>,
-}
-
-impl Piece {
-    /// A test's `from solution import solve` defines nothing.
-    pub fn defines_solve(&self) -> bool {
-        self.binds.contains(ENTRY_POINT) && (!self.is_import || self.text.contains(" as solve"))
-    }
-
-    fn broken(text: String) -> Self {
-        let header = text.lines().find(|line| !line.starts_with('@')).unwrap_or_default();
-        let defined = ["def ", "async def ", "class "].iter().find_map(|keyword| header.strip_prefix(keyword));
-        let (name, rest) = first_word(defined.unwrap_or(header).trim_start());
-        let binds = defined.is_some() || rest.trim_start().starts_with('=') && !rest.trim_start().starts_with("==");
-        Self {
-            is_broken: true,
-            is_definition: defined.is_some(),
-            returns: defined.is_none() && text.lines().any(|line| first_word(line.trim_start()).0 == "return"),
-            binds: binds.then(|| name.to_owned()).into_iter().collect(),
-            text,
-            ..Self::default()
-        }
-    }
-}
 
 pub fn split(passage: &Passage) -> Vec<Block> {
     let Passage { text, setting } = passage;
@@ -81,69 +30,6 @@ pub fn split(passage: &Passage) -> Vec<Block> {
         }
         _ => blocks,
     }
-}
-
-/// The statements of valid code. `None` if one of them is more likely a few words that Python happens to accept.
-fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreadable> {
-    let tree = syntax::parse(code)?;
-    let parts = Part::split(code, &tree);
-    if !is_all_code && parts.iter().any(|part| is_prose(part.statement)) {
-        return Ok(None);
-    }
-    let owned = |names: &BTreeSet<&str>| names.iter().map(|&name| name.to_owned()).collect();
-    let mut previous_end = 0;
-    let pieces = parts.iter().map(|part| {
-        let gap = &code[previous_end..part.span().start];
-        let lead = if previous_end == 0 { gap } else { gap.split_once('\n').map_or("", |(_, lines)| lines) };
-        previous_end = part.span().end;
-        let mut exits = Exits(false);
-        exits.visit_stmt(part.statement);
-        Piece {
-            text: [lead, &part.text()].concat(),
-            is_broken: false,
-            is_import: part.is_import(),
-            is_definition: part.is_definition(),
-            returns: exits.0,
-            binds: owned(&part.names.bound),
-            changes: owned(&part.changed),
-            reads: owned(&part.names.free),
-        }
-    });
-    Ok(Some(pieces.collect()))
-}
-
-/// Such as `Done`, `- faster`, `Complexity: O(n)` or `Example: n = 2`.
-fn is_prose(statement: &Stmt) -> bool {
-    let is_word = |name: &str| name.starts_with(char::is_uppercase) && name.ends_with(char::is_lowercase);
-    match statement {
-        Stmt::Expr(statement) => match &*statement.value {
-            Expr::Call(call) => call.func.as_name_expr().is_some_and(|name| name.id == "O"),
-            Expr::StringLiteral(_) | Expr::Yield(_) | Expr::YieldFrom(_) | Expr::Await(_) | Expr::ListComp(_) => false,
-            Expr::If(_) | Expr::BoolOp(_) => {
-                !ruff_python_ast::helpers::any_over_expr(&statement.value, Expr::is_call_expr)
-            }
-            _ => true,
-        },
-        Stmt::AnnAssign(note) => note.target.as_name_expr().is_some_and(|name| is_word(&name.id)),
-        _ => false,
-    }
-}
-
-struct Exits(bool);
-
-impl StatementVisitor<'_> for Exits {
-    fn visit_stmt(&mut self, statement: &Stmt) {
-        match statement {
-            Stmt::Return(_) => self.0 = true,
-            Stmt::Expr(line) => self.0 |= matches!(*line.value, Expr::Yield(_) | Expr::YieldFrom(_)),
-            Stmt::FunctionDef(_) | Stmt::ClassDef(_) => {}
-            _ => statement_visitor::walk_stmt(self, statement),
-        }
-    }
-}
-
-fn first_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()))
 }
 
 /// Breaks the line in `Here is the fix: def solve(n):`, and takes the backticks off a definition that has a line or more to itself.

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::super::layout;
 use super::super::part::ENTRY_POINT;
-use super::blocks::{self, Block, Piece};
+use super::blocks;
 use super::edits::{self, Item};
 use super::passages::{self, Passage, Setting};
 use super::patch::Patch;
+use super::pieces::{Block, Piece};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {

@@ -1,7 +1,7 @@
 //! Finds the answer in what a model wrote, by the text alone. docs/answers.md states the rule.
 //!
 //! `markers` and `passages` cut the text at its markup and drop the thinking. `edits` and `patch`
-//! deal with diffs, `blocks` tells code from prose, and `choice` picks among what is left.
+//! deal with diffs, `blocks` and `pieces` tell code from prose, and `choice` picks among what is left.
 
 mod blocks;
 mod choice;
@@ -9,6 +9,7 @@ mod edits;
 mod markers;
 mod passages;
 mod patch;
+mod pieces;
 #[cfg(test)]
 mod tests;
 

@@ -13,11 +13,11 @@ struct Labelled {
     cause: Option<String>,
 }
 
-/// Runs the scripts of a fixture, checks the line named for each, and returns them with their reports.
-fn run(file: &str) -> Option<Vec<(Vec<Labelled>, Value)>> {
-    let text = std::fs::read_to_string(fixture(file)).unwrap();
+/// Runs the scripts of some fixtures, checks the line named for each, and returns them with their reports.
+fn run(files: &[&str]) -> Option<Vec<(Vec<Labelled>, Value)>> {
+    let texts: Vec<_> = files.iter().map(|file| std::fs::read_to_string(fixture(file)).unwrap()).collect();
     let mut by_versions = BTreeMap::<[&str; 2], Vec<Labelled>>::new();
-    for section in text.split("\n== ").skip(1) {
+    for section in texts.iter().flat_map(|text| text.split("\n== ").skip(1)) {
         let (header, body) = section.split_once('\n').unwrap();
         let words: Vec<&str> = header.split(' ').collect();
         let cause = words.get(3).map(|&cause| cause.to_owned());
@@ -45,12 +45,22 @@ fn run(file: &str) -> Option<Vec<(Vec<Labelled>, Value)>> {
 
 #[test]
 fn the_labelled_line_is_named_for_every_kind_of_origin() {
-    run("drift/origins.txt");
+    run(&["drift/origins.txt"]);
 }
 
 #[test]
 fn aliases_share_a_cause_and_each_cause_has_a_true_reproducer() {
-    for (scripts, report) in run("drift/causes.txt").into_iter().flatten() {
+    check_causes(&["drift/causes.txt"]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn so_they_do_for_many_more_changes() {
+    check_causes(&["drift/causes.txt", "drift/more-causes.txt"]);
+}
+
+fn check_causes(files: &[&str]) {
+    for (scripts, report) in run(files).into_iter().flatten() {
         let mut labelled = BTreeMap::<_, BTreeSet<&str>>::new();
         for one in &scripts {
             labelled.entry(&one.cause).or_default().insert(&one.name);

@@ -59,6 +59,7 @@ class Cutter:
         self.variables: dict[int, tuple[str, int]] = {}
         self.taken: set[str] = set()
         self.repeated: set[Event] = set()
+        # The place of the latest variable that was used, which a statement that uses it must follow.
         self.latest = -1
 
     def program(self, target: Event, way: str) -> str:
@@ -139,6 +140,7 @@ class Cutter:
         return self.qualified(module, name)
 
     def operand(self, event: Event) -> Any:
+        """What differs between the Pythons has to be computed again. Anything else may be written down."""
         if event not in self.memory.values:  # It raised.
             return self.rebuilt(event)
         value, literal = self.memory.values[event]
@@ -151,12 +153,12 @@ class Cutter:
         if literal is None:
             return self.value(value)
         # `[0.1] * 10` reads better than what it gives.
-        is_shorter = (
-            not names_read(node) and not isinstance(node, ast.FormattedValue) and len(ast.unparse(node)) < len(literal)
-        )
+        stands_alone = not names_read(node) and not isinstance(node, ast.FormattedValue)
+        is_shorter = stands_alone and len(ast.unparse(node)) < len(literal)
         return node if is_shorter else expression(literal)
 
     def value(self, value: Any) -> Any:
+        """An expression for an object, by its name or its repr if it has one that makes it again."""
         kind, own = type(value), self.memory.own
         if is_module(value) and value.__name__ not in own.modules:
             return self.qualified(public_module(value.__name__), "")
@@ -167,16 +169,12 @@ class Cutter:
             if namespace(sys.modules.get(module)).get(name) is value:
                 return self.qualified(module, name)
         birth = self.memory.births.get(id(value))
-        if (
-            kind.__module__.partition(".")[0] in VALUE_MODULES
-            and "<" not in repr(value)
-            and not (birth and self.effort)
-        ):
-            module = public_module(kind.__module__)
-            return self.qualified(
-                module, repr(value)[len(module) + 1 :] if repr(value).startswith(module + ".") else repr(value)
-            )
-        if type(kind).__module__ == "enum" and value._name_ in kind.__members__ and not (birth and self.effort):
+        # If a first try did not hold, the script's own way of making the object may.
+        may_describe = not (birth and self.effort)
+        if may_describe and kind.__module__.partition(".")[0] in VALUE_MODULES and "<" not in repr(value):
+            module, text = public_module(kind.__module__), repr(value)
+            return self.qualified(module, text[len(module) + 1 :] if text.startswith(module + ".") else text)
+        if may_describe and type(kind).__module__ == "enum" and value._name_ in kind.__members__:
             return ast.Attribute(self.value(kind), value._name_, ast.Load())
         literal = literal_of(value)
         return expression(literal) if literal else self.variable(value, birth or self.import_of(value))
@@ -185,12 +183,8 @@ class Cutter:
         """The import that brought in an object which has no name of its own."""
         name = self.memory.names.get(id(value), "")
         modules = (module for module, held in list(sys.modules.items()) if namespace(held).get(name, self) is value)
-        module = min(
-            (one for one in modules if one not in self.memory.own.modules),
-            key=lambda one: ("_" in one, len(one)),
-            default=None,
-        )
-        return module and (module, name)
+        libraries = [one for one in modules if one not in self.memory.own.modules]
+        return (min(libraries, key=lambda one: ("_" in one, len(one))), name) if libraries else None
 
     def qualified(self, module: str, name: str) -> Any:
         if module == "builtins" and name:
@@ -237,6 +231,7 @@ class Cutter:
         return shorter
 
     def bind_name(self, event: Event, name: str) -> None:
+        """Gives `name` the value that it has where `event` ran, by an import if that will do."""
         frame = self.memory.frames[event]
         scope = frame.f_locals if name in frame.f_locals else frame.f_globals
         if name in self.taken or name not in scope or scope[name] is getattr(builtins, name, self):
@@ -255,15 +250,9 @@ class Cutter:
             self.add(self.latest, ast.Assign([ast.Name(name, ast.Store())], node))
         elif is_module(scope[name]):
             # `import a.b` binds only `a`.
-            inner = (
-                one.attr
-                for code in self.memory.written.values()
-                if isinstance(code, ast.Attribute)
-                for one in [code]
-                if ast.unparse(one.value) == name
-            )
-            self.imports.update(
-                {f"import {name}.{one}": None for one in inner if f"{name}.{one}" in sys.modules and name != "os"}
-            )
+            used = (ast.unparse(one) for one in self.memory.written.values() if isinstance(one, ast.Attribute))
+            for inner in used:
+                if inner.startswith(name + ".") and inner in sys.modules:
+                    self.imports[f"import {inner}"] = None
         self.taken.add(name)
         self.latest = max(outer, self.latest)

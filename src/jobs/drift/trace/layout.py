@@ -21,18 +21,15 @@ def lay_out(imports: list[str], statements: list[Any], last: Any, may_raise: boo
     *setup, ending = [ast.unparse(one) for one in module.body]
     if isinstance(last, ast.stmt):
         ending += '\nprint("no error")'
+    elif isinstance(last, ast.Call) and getattr(last.func, "id", "") == "repr":
+        ending = f"print({ending})"
     else:
-        ending = (
-            f"print({ending})" if getattr(getattr(last, "func", None), "id", "") == "repr" else f"print(repr({ending}))"
-        )
+        ending = f"print(repr({ending}))"
     final = ending.split("\n")
     if may_raise:
         final = ["try:", *("    " + line for line in final), *HANDLER]
-    lines = [
-        line
-        for line in "\n".join([*sorted(imports, key=lambda one: one[0] == "f"), *setup, *final]).split("\n")
-        if line.strip()
-    ]
+    imports = sorted(imports, key=lambda one: one.startswith("from"))
+    lines = [line for line in "\n".join([*imports, *setup, *final]).split("\n") if line.strip()]
     while len(lines) > MOST_LINES:
         if not join_two(lines):
             return None

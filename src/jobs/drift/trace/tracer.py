@@ -45,6 +45,8 @@ class Tracer:
         self.folders: tuple[str, ...] = ()
         # Traced code may point its stdout elsewhere.
         self.channel = channel or os.dup(1)
+        # Its name is new in every run, and a report should not be.
+        self.scratch = os.path.dirname(os.environ.get("HOME", "")).rstrip("/")
         setattr(builtins, RECORDER, self.recorder)
 
     def parse(self, source: bytes, path: str) -> Any:
@@ -109,7 +111,8 @@ class Tracer:
 
     def finish(self) -> None:
         self.recorder.muted = self.recorder.root
-        answer = MARK + self.answer().encode("utf-8", "replace") + b"\n"
+        text = self.answer().replace(self.scratch, "<scratch>") if self.scratch else self.answer()
+        answer = MARK + text.encode("utf-8", "replace") + b"\n"
         while answer:
             answer = answer[os.write(self.channel, answer) :]
 

@@ -8,7 +8,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure};
 use crate::output::{Guard, Replaces};
-use crate::report::console::comparison::ComparisonFormat;
+use crate::report::comparison::ComparisonFormat;
 use crate::results::{ComparedRun, Comparison};
 
 const EXAMPLES: &str = "\

@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use crate::case::Script;
-use crate::engine::{Engine, probe_layers};
+use crate::engine::{Engine, assess, probe_layers};
 use crate::exit::{Exit, Failure, usage};
 use crate::interrupt;
 use crate::python::{Finder, Interpreter, Spec};
@@ -62,7 +62,9 @@ async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
     examine_sandbox(&python, out).await.context("scripts cannot be confined here, and run only with --no-sandbox")?;
     let engine = Engine::start(python, &Settings::default()).await?;
     let outcome = engine.run(&Script::authored("import json\n"), 0).await?;
-    writeln!(out, "\nEngine\n  {}", printable(&engine.fallback_note().unwrap_or(outcome.engine.name().to_owned())))?;
+    let isolation = engine.describe_isolation().await.map(|isolation| format!(", {isolation}")).unwrap_or_default();
+    let engine = engine.fallback_note().unwrap_or_else(|| format!("{}{isolation}", outcome.engine.name()));
+    writeln!(out, "\nEngine\n  {}", printable(&engine))?;
     Ok(())
 }
 
@@ -75,6 +77,6 @@ async fn examine_sandbox(python: &Arc<Interpreter>, out: &mut String) -> Result<
     for (control, probe) in control.iter().zip(&confined) {
         writeln!(out, "  {:10}{:26}{:12}{}", probe.layer, probe.act, word(control.refused), word(probe.refused))?;
     }
-    ensure!(confined.iter().all(|probe| probe.refused || probe.layer == "scratch"), "a layer is not enforced");
+    assess(&confined)?.iter().try_for_each(|note| writeln!(out, "\n  warning: {note}"))?;
     Ok(())
 }

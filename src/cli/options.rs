@@ -85,6 +85,10 @@ pub struct EngineArgs {
     #[arg(long, value_enum, default_value = "warm")]
     engine: EngineKind,
 
+    /// Download a Python that is asked for and absent, through uv, micromamba or conda
+    #[arg(long)]
+    install_missing: bool,
+
     /// Run scripts unconfined; only the time and output limits then hold
     #[arg(long)]
     no_sandbox: bool,
@@ -159,6 +163,7 @@ impl EngineArgs {
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
             project: self.project.clone(),
+            install_missing: self.install_missing,
             engine: self.engine,
             jobs: self.jobs.map_or(settings.jobs, usize::from),
             ..settings

@@ -16,6 +16,9 @@ use crate::sandbox::{Ending, Limit, Limits, Role, Sandbox, Scratch, Size};
 const STARVED_FRACTION: u32 = 10;
 /// The most timeouts' worth of waiting that a retry is excused.
 const MOST_EXCUSED: u32 = 30;
+/// A watched script waits for failmap at every file that it opens. If it timed out, what it was refused would
+/// stay unknown and pass for drift.
+const WATCHED_SLOWDOWN: u32 = 5;
 /// A timer fires this late on an idle machine.
 const TIMER_SLACK: Duration = Duration::from_millis(20);
 /// How Python and SQLite report a full disk or quota.
@@ -37,7 +40,8 @@ pub struct Allowance {
 /// system killed, is run again, and this time its waiting is not counted.
 pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> Result<Outcome> {
     let limits = sandbox.limits();
-    let allowance = Allowance { timeout: limits.timeout, output: limits.output, excused: Duration::ZERO };
+    let timeout = limits.timeout * if role == Role::Watched { WATCHED_SLOWDOWN } else { 1 };
+    let allowance = Allowance { timeout, output: limits.output, excused: Duration::ZERO };
     let (outcome, starved) = attempt(sandbox, script, seed, role, allowance).await?;
     let killed_by_another = outcome.limit.is_none() && outcome.exit_code == KILLED;
     let timed_out_starved = outcome.limit == Some(Limit::Timeout) && starved >= limits.timeout / STARVED_FRACTION;

@@ -19,7 +19,7 @@ use anyhow::{Result, anyhow};
 pub use crate::settings::EngineKind;
 pub use declined::Declined;
 pub use outcome::Outcome;
-pub use proof::probe_layers;
+pub use proof::{assess, probe_layers};
 
 use crate::case::Script;
 use crate::python::Interpreter;
@@ -34,15 +34,16 @@ pub struct Engine {
     sandbox: Sandbox,
     templates: Option<warm::Pool>,
     audit: audit::Audit,
+    host_note: Option<String>,
 }
 
 impl Engine {
     /// Proves that the interpreter starts and, if confinement is wanted, that it is enforced.
     pub async fn start(python: Arc<Interpreter>, settings: &Settings) -> Result<Self> {
-        let mut sandbox = if settings.confined {
+        let (mut sandbox, host_note) = if settings.confined {
             let confined = async {
                 let sandbox = Sandbox::confined(Arc::clone(&python), settings.limits, &settings.also_readable)?;
-                proof::require_enforcement(&sandbox).await.map(|()| sandbox)
+                assess(&probe_layers(&sandbox).await?).map(|host_note| (sandbox, host_note))
             };
             confined.await.map_err(|cause| {
                 anyhow!(
@@ -53,12 +54,12 @@ impl Engine {
             })?
         } else {
             let sandbox = Sandbox::unconfined(python, settings.limits);
-            proof::require_start(&sandbox).await.map(|()| sandbox)?
+            proof::require_start(&sandbox).await.map(|()| (sandbox, None))?
         };
         // Only now, so that no module of the project has a part in the proof.
         settings.project.iter().try_for_each(|project| sandbox.open_project(Arc::clone(project)))?;
         let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
-        Ok(Self { sandbox, templates, audit: audit::Audit::default() })
+        Ok(Self { sandbox, templates, audit: audit::Audit::default(), host_note })
     }
 
     pub fn python(&self) -> &Arc<Interpreter> {
@@ -147,12 +148,16 @@ impl Engine {
     }
 
     /// How warm scripts are kept apart on this host, found by trying it.
-    #[allow(dead_code)]
     pub async fn describe_isolation(&self) -> Option<String> {
         Some(match self.templates.as_ref()?.try_rewinding(&self.sandbox).await {
             Ok(()) => "rewinding a worker after each script".to_owned(),
             Err(cause) => format!("with a fork for each script, which is slower than rewinding: {cause:#}"),
         })
+    }
+
+    /// What scripts cannot do on this host although they should, and why.
+    pub fn host_note(&self) -> Option<String> {
+        self.host_note.clone()
     }
 
     /// Why the warm engine was asked for and is not in use.

@@ -72,10 +72,6 @@ pub async fn probe_layers(sandbox: &Sandbox) -> Result<Vec<Probe>> {
     Ok(run_own(sandbox, &source).await?.lines().filter_map(read_row).collect())
 }
 
-pub async fn require_enforcement(sandbox: &Sandbox) -> Result<()> {
-    assess(&probe_layers(sandbox).await?).map(drop)
-}
-
 /// An interpreter that cannot start in the fixed environment would make every script look drifted.
 pub async fn require_start(sandbox: &Sandbox) -> Result<()> {
     let started = run_own(sandbox, "import json\n").await;

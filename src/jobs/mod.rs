@@ -2,6 +2,7 @@
 
 pub mod drift;
 pub mod own;
+mod python_notes;
 pub mod record;
 mod rerun;
 pub mod resume;

@@ -10,10 +10,15 @@ use crate::settings::Settings;
 use crate::text::printable;
 
 pub fn command(case: &Case, stage: &Stage, python: &Interpreter, settings: &Settings) -> String {
+    on("verify", case, stage, &[&python.path], settings)
+}
+
+/// `subcommand` for this one stage, on each of `pythons`.
+pub fn on(subcommand: &str, case: &Case, stage: &Stage, pythons: &[&Path], settings: &Settings) -> String {
     let selectors = [("--id", glob_for(&case.id).into()), ("--stage", glob_for(&stage.name).into())];
-    let valued = selectors.into_iter().chain([("--python", OsString::from(&python.path))]);
+    let valued = selectors.into_iter().chain(pythons.iter().map(|python| ("--python", OsString::from(python))));
     let words = [operand(&case.origin.path)].into_iter().chain(valued.flat_map(|(flag, value)| [flag.into(), value]));
-    spell("verify", words, settings)
+    spell(subcommand, words, settings)
 }
 
 /// For the user's own code: its paths, each after its flag if it has one, and the Pythons with the reference first.

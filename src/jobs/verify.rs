@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::drift::{self, Explainer, Finding};
+use super::python_notes;
 use super::rerun;
 use super::resume::Resume;
 use crate::case::{Case, Recording};
@@ -99,7 +100,7 @@ impl Job for Verify {
             Task::Pass(output) => return Ok(output),
         };
         let (case, stage) = (&*task.case, &task.case.stages[task.stage_index]);
-        let (engines, substitute_note) = engines.for_case(case).await?;
+        let (all_engines, (engines, substitute_note)) = (engines, engines.for_case(case).await?);
         let mut results = Vec::with_capacity(engines.len());
         for engine in &engines {
             let judged = match &self.resume {
@@ -107,6 +108,13 @@ impl Job for Verify {
                 None => judge_stage(engine, &self.settings, case, stage).await?,
             };
             results.push(self.in_context(judged, &task, results.is_empty(), engine, substitute_note.clone()));
+        }
+        python_notes::add(&engines, &mut results);
+        if let (Compare::Nothing, [engine], [result]) = (self.compare, &engines[..], &mut results[..])
+            && result.verdict == Verdict::Drifted
+        {
+            let hint = python_notes::unrun_recording(case, stage, engine.python(), all_engines, &self.settings);
+            result.notes.extend(hint.await?);
         }
         let finding = match self.compare {
             Compare::Nothing => None,
@@ -142,13 +150,7 @@ impl Verify {
         let stage = &case.stages[*stage_index];
         let width = if *stage_index < STAGES_WITH_WHOLE_TEXTS { usize::MAX } else { REPEATED_TEXT };
         let text = |name| case.field(name).map(|text| shorten(text, width).into_owned());
-        // Drift on one Python does not show that the recording holds on its own.
-        let is_lone_drift = judged.verdict == Verdict::Drifted && self.compare == Compare::Nothing;
-        let unrun = case.recorded_python().filter(|version| is_lone_drift && !engine.python().is_version(version));
-        let unrun_note = unrun.map(|version| {
-            format!("the recording's Python, {version}, was not run; `failmap drift` compares versions")
-        });
-        let notes = judged.notes.iter().chain(&case.notes).cloned().chain(substitute_note).chain(unrun_note);
+        let notes = judged.notes.iter().chain(&case.notes).cloned().chain(substitute_note);
         let is_finding = judged.verdict != Verdict::Reproduced;
         let has_texts = is_finding || is_first;
         let recorded_checks = stage.recording.iter().filter(|_| *is_described && is_first).flat_map(Recording::checks);

@@ -65,7 +65,7 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
     match variation {
         Some(variation) => result.conclude_flaky(variation),
         None if run.reproduces() => (result.verdict, result.message) = (Verdict::Reproduced, None),
-        None => result.conclude_drifted(expected.reason(&run.observed, &run.differences), run, engine),
+        None => result.conclude_drifted(expected.reason(&run.observed, &run.differences), run),
     }
     Ok(result)
 }
@@ -149,7 +149,7 @@ impl StageResult {
         (self.varying, self.differences, self.crashes) = (variation.varying, variation.steady, variation.crashes);
     }
 
-    fn conclude_drifted(&mut self, reason: Reason, run: Run, engine: &Engine) {
+    fn conclude_drifted(&mut self, reason: Reason, run: Run) {
         self.crash = run.observed.crash.filter(|_| reason == Reason::Crash).map(abridged);
         let crashed = self.crash.as_ref().map(|Crash { exception, message, line, .. }| {
             let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
@@ -158,10 +158,5 @@ impl StageResult {
         let lost_result = run.observed.result.is_none() && reason == Reason::Observations;
         self.message = crashed.or_else(|| lost_result.then(|| "it printed no result line".to_owned()));
         (self.verdict, self.reason, self.differences) = (Verdict::Drifted, Some(reason), run.differences);
-        if self.recorded_python.as_deref().is_some_and(|version| engine.python().is_version(version)) {
-            let version = &engine.python().label;
-            self.notes
-                .push(format!("it differs on {version}, the very version that recorded it, so no upgrade is to blame"));
-        }
     }
 }

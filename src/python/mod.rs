@@ -1,5 +1,4 @@
 //! Finding, probing and installing interpreters. Nothing here runs a record's code.
-#![allow(dead_code)]
 
 mod child;
 mod discover;

@@ -22,7 +22,7 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
     facts.extend(head.run.occasion.started.clone().map(|time| ("started", time)));
     facts.extend(head.run.occasion.platform.clone().map(|platform| ("system", platform)));
     for one in &head.interpreters {
-        facts.push(("ran on", format!("{} {} ({})", one.implementation, one.version, one.path)));
+        facts.push(("ran on", format!("{} ({})", one.release(), one.path)));
     }
     if report.results.count() > 0 {
         let versions = report.recorded_on.iter().map(String::as_str).collect::<Vec<_>>().join(", ");

@@ -114,5 +114,3 @@ impl Console {
         self.progress.suspend(|| tell(line));
     }
 }
-#[path = "comparison/mod.rs"]
-pub mod comparison;

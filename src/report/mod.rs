@@ -3,6 +3,7 @@
 mod causes;
 mod citation;
 mod columns;
+pub mod comparison;
 pub mod console;
 mod contrast;
 mod drift;

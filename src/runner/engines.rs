@@ -98,7 +98,6 @@ impl Engines {
     }
 
     /// The executable of an installed Python that matches, for a hint. It does not join the run.
-    #[expect(dead_code)]
     pub async fn installed(&self, request: VersionRequest) -> Result<Option<PathBuf>> {
         ask(&self.finder, move |finder| finder.newest(&request).map(|python| python.path.clone())).await
     }
@@ -124,7 +123,8 @@ impl Engines {
 
     /// All so far. An engine may find out only in mid-run that it cannot be warm.
     pub(super) fn warnings(&self) -> Vec<String> {
-        let fallbacks = self.started().into_iter().filter_map(|engine| engine.fallback_note());
+        let fallbacks =
+            self.started().into_iter().flat_map(|engine| [engine.host_note(), engine.fallback_note()]).flatten();
         self.start_up_warnings.iter().cloned().chain(fallbacks).collect()
     }
 

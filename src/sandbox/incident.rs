@@ -15,10 +15,10 @@ pub struct Refusal {
 
 /// What Python, its allocators, BLAS and Ubuntu's crash reporter look at unasked, and do well without.
 #[rustfmt::skip]
-const ROUTINE: [&str; 12] = [
-    "/proc/self/stat", "/proc/stat", "/proc/sys/vm", "/proc/sys/crypto", "/sys/devices/system/cpu",
-    "/sys/devices/system/node", "/sys/kernel/mm", "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg",
-    "/var/lib/dpkg",
+const ROUTINE: [&str; 14] = [
+    "/proc/self/stat", "/proc/self/status", "/proc/self/smaps_rollup", "/proc/stat",
+    "/proc/sys/vm", "/proc/sys/crypto", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm",
+    "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg", "/var/lib/dpkg",
 ];
 
 impl Refusal {

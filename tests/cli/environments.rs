@@ -36,7 +36,6 @@ fn entries(machine: &Machine) -> Vec<Value> {
 }
 
 #[test]
-#[ignore = "needs the notes on packages"]
 fn environments_are_named_by_their_folders_and_differ_by_their_packages() {
     let (machine, version) = two_environments();
     let run = machine.command("drift", &[BEFORE, AFTER, "after/bin/python3"]).run().exits(1);

@@ -1,8 +1,10 @@
 //! Tests of the real binary with real interpreters, one module per topic.
 
+mod compare;
 mod completions;
 mod discover;
 mod drift;
+mod environments;
 mod exact;
 mod gate;
 mod inputs;

@@ -11,6 +11,7 @@ use super::script::OwnScript;
 use super::suite::Suite;
 use crate::case::Case;
 use crate::input::is_script;
+use crate::jobs::python_notes;
 use crate::jobs::verify::{self, Compare, Output, Row, Verify};
 use crate::judge::{StageResult, unjudged};
 use crate::runner::{Engines, Job, Made};
@@ -86,7 +87,7 @@ impl Job for Drift {
     async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {
         let Verify { settings, compare, resume, explainer, .. } = &self.records;
         let explainer = (*compare == Compare::Lines).then_some(&**explainer);
-        let row = match task {
+        let mut row = match task {
             Task::Record(task) => return self.records.work(task, engines).await,
             Task::Tests(case, record_index, results) => {
                 let file = self.test_file(&case, record_index).context("a test file belongs to no suite")?;
@@ -104,6 +105,7 @@ impl Job for Drift {
                 }
             },
         };
+        python_notes::add(engines.with_reference().0, &mut row.results);
         Ok(Output::Row(Box::new(row)))
     }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::report::console::{self, Verbosity};
+use super::console::{self, Verbosity};
 use crate::results::Comparison;
 use crate::text::SafeJson;
 

@@ -214,7 +214,11 @@ fn where_a_scripts_memory_is_closed_as_under_yama_the_cause_is_named() {
     ];
     let run = verify(cases(&machine, &acts)).env("LD_PRELOAD", machine.path("yama.so")).run();
     assert_judged(&run, &[("aborted/sandbox", "this host"), ("aborted/sandbox", "this host"), ("reproduced", "")]);
-    //YAMA
+    let doctor =
+        machine.failmap("doctor").arg("--python").arg(&*PYTHON).env("LD_PRELOAD", machine.path("yama.so")).run();
+    for said in [run.err, doctor.exits(0).out] {
+        assert!(said.contains("cannot change a mode") && said.contains("ptrace_scope"), "{said}");
+    }
 }
 
 #[test]

@@ -5,8 +5,10 @@ mod insert;
 mod literals;
 mod names;
 mod tree;
+mod versions;
 
 pub use insert::statement_after;
 pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;
 pub use tree::{Unreadable, parse};
+pub use versions::too_new;

@@ -14,6 +14,7 @@ use super::trace::{self, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
 use crate::judge::{Crash, Reason, StageResult};
+use crate::syntax;
 use crate::text::shorten;
 
 /// In characters, of what is quoted from a script.
@@ -138,7 +139,7 @@ impl Disagreement<'_> {
     /// A script that does not compile, or that misses a module, needs no trace.
     fn evident_from(&self, crash: &Crash) -> Option<(Diagnosis, Vec<Proposal>)> {
         let (source, minor) = (self.script.source(), self.bad.python().version.minor);
-        if grammar::is_syntax_error(crash) && grammar::too_new(source, minor).is_some() {
+        if grammar::is_syntax_error(crash) && syntax::too_new(source, minor).is_some() {
             return Some(grammar::diagnose(source, crash, minor));
         }
         // The import that failed may be in one of the project's modules, where only a trace finds it.

@@ -1,9 +1,5 @@
 //! A script that one Python cannot compile: which syntax it lacks, and the least source that shows it.
 
-use ruff_python_ast::PythonVersion;
-use ruff_python_ast::token::TokenKind;
-use ruff_python_parser::{Mode, ParseOptions, parse_unchecked};
-
 use super::diagnosis::Diagnosis;
 use super::reproducer::Proposal;
 use super::trace::lines;
@@ -21,7 +17,7 @@ pub fn is_syntax_error(crash: &Crash) -> bool {
 pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Proposal>) {
     let lines: Vec<&str> = lines(source).collect();
     let at = crash.line.map_or(0, |line| line.saturating_sub(1) as usize);
-    let lacked = too_new(source, minor);
+    let lacked = syntax::too_new(source, minor);
     let diagnosis = match &lacked {
         Some(words) => Diagnosis::by_symptom(&format!("SyntaxError: {words}"), words.clone()),
         None => {
@@ -34,7 +30,7 @@ pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Prop
     let mut windows: Vec<_> = (at.saturating_sub(REACH)..=at).flat_map(ends).collect();
     windows.sort_by_key(|window| window.len());
     let mut pieces = windows.into_iter().map(|window| standing_alone(&lines[window]));
-    let piece = pieces.find(|piece| syntax::parse(piece).is_ok() && too_new(piece, minor) == lacked);
+    let piece = pieces.find(|piece| syntax::parse(piece).is_ok() && syntax::too_new(piece, minor) == lacked);
     let proposals = piece.into_iter().flat_map(|piece| {
         let text = serde_json::Value::from(piece);
         // A piece that returns or awaits can be parsed alone, but not compiled.
@@ -50,18 +46,4 @@ fn standing_alone(lines: &[&str]) -> String {
     let text = lines.iter().map(|line| line.strip_prefix(indent).unwrap_or(line)).collect::<Vec<_>>().join("\n");
     let before = if text.starts_with("except") { "try: pass\n" } else { "" };
     format!("{before}{}{}", text.trim_end(), if text.trim_end().ends_with(':') { " pass" } else { "" })
-}
-
-/// The first syntax in `source` that Python 3.`minor` lacks, in words such as "Cannot use `match` statement".
-pub fn too_new(source: &str, minor: u32) -> Option<String> {
-    // Only source that passes the guards of `syntax::parse` is safe to parse again.
-    syntax::parse(source).ok()?;
-    let version = PythonVersion { major: 3, minor: minor.try_into().ok()? };
-    let parsed = parse_unchecked(source, ParseOptions::from(Mode::Module).with_target_version(version));
-    // The parser overlooks a `match` statement whose subject starts with a bracket.
-    if minor < 10 && parsed.tokens().iter().any(|token| token.kind() == TokenKind::Case) {
-        return Some("Cannot use `match` statement".to_owned());
-    }
-    let words = parsed.unsupported_syntax_errors().first()?.to_string();
-    Some(words.split(" on Python ").next()?.to_owned())
 }

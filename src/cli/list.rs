@@ -26,7 +26,7 @@ pub struct ListArgs {
     #[arg(long, value_enum, default_value = "human")]
     format: ListFormat,
 
-    /// Name each file that is passed over
+    /// Add each case's title, and name each file that is passed over
     #[arg(short, long)]
     verbose: bool,
 
@@ -46,7 +46,7 @@ enum ListFormat {
 
 pub fn run(args: ListArgs) -> Result<Exit, Failure> {
     let mut listing: Box<dyn Listing> = match args.format {
-        ListFormat::Human => Box::new(Table::default()),
+        ListFormat::Human => Box::new(Table { has_titles: args.verbose, ..Table::default() }),
         ListFormat::Json => Box::new(Inventory::default()),
         ListFormat::Jsonl => Box::new(WholeRecords),
     };
@@ -72,8 +72,9 @@ trait Listing {
 /// Rows are written in batches, so that columns line up without the whole table in memory.
 #[derive(Default)]
 struct Table {
-    rows: Vec<[String; 5]>,
-    widths: [usize; 5],
+    rows: Vec<[String; 6]>,
+    widths: [usize; 6],
+    has_titles: bool,
     has_header: bool,
 }
 
@@ -88,9 +89,10 @@ impl Table {
                 *width = cell.chars().count().min(Self::MAX_WIDTH).max(*width);
             }
         }
-        let [a, b, c, d, _] = self.widths;
-        self.rows.drain(..).try_for_each(|[id, category, stages, python, digests]| {
-            writeln!(out, "{id:a$}  {category:b$}  {stages:c$}  {python:d$}  {digests}")
+        let [a, b, c, d, e, _] = self.widths;
+        self.rows.drain(..).try_for_each(|[id, category, stages, python, digests, title]| {
+            let row = format!("{id:a$}  {category:b$}  {stages:c$}  {python:d$}  {digests:e$}  {title}");
+            writeln!(out, "{}", row.trim_end())
         })
     }
 }
@@ -98,7 +100,8 @@ impl Table {
 impl Listing for Table {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_header, true) {
-            self.rows.push(["ID", "CATEGORY", "STAGES", "PYTHON", "DIGESTS"].map(str::to_owned));
+            let title = if self.has_titles { "TITLE" } else { "" };
+            self.rows.push(["ID", "CATEGORY", "STAGES", "PYTHON", "DIGESTS", title].map(str::to_owned));
         }
         let mut stages = Vec::from_iter(case.stages.iter().map(|stage| stage.name.as_str())).join(" ");
         if !case.withheld.is_empty() {
@@ -109,7 +112,8 @@ impl Listing for Table {
         let digests = if corrupt.is_empty() { "ok".to_owned() } else { format!("corrupt: {}", corrupt.join(" ")) };
         let digests = if case.stages.is_empty() { "-" } else { &digests };
         let (category, python) = (case.field("category").unwrap_or("-"), case.recorded_python().unwrap_or("-"));
-        let cells = [&case.id, category, stages.trim_start(), python, digests];
+        let title = if self.has_titles { case.field("title").unwrap_or("-") } else { "" };
+        let cells = [&case.id, category, stages.trim_start(), python, digests, title];
         self.rows.push(cells.map(|cell| printable(&shorten(cell, 200)).into_owned()));
         if self.rows.len() == Self::BATCH { self.write_rows(out) } else { Ok(()) }
     }

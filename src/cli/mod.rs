@@ -13,6 +13,7 @@ mod outputs;
 mod record;
 mod score;
 mod score_outputs;
+mod show;
 mod tasks;
 mod verify;
 
@@ -57,6 +58,8 @@ enum Command {
     Record(record::RecordArgs),
     /// Show the cases and check their digests, or write them as JSON Lines; runs nothing
     List(list::ListArgs),
+    /// Read a case: its contract, its code from stage to stage, and its checks; runs nothing
+    Show(show::ShowArgs),
     /// Write each script to DIR/ID/STAGE.py; runs nothing
     Extract(extract::ExtractArgs),
     /// Join the JSON reports of shards into one report and one exit code
@@ -79,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Tasks(args) => tasks::run(args),
         Command::Record(args) => record::run(args),
         Command::List(args) => list::run(args),
+        Command::Show(args) => show::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Compare(args) => compare::run(args),

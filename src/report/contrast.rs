@@ -41,6 +41,12 @@ impl Contrast {
         self.0.concat()
     }
 
+    /// The text, with each part that differs passed through `mark`.
+    pub fn marked(&self, mark: impl Fn(&str) -> String) -> String {
+        let parts = self.0.iter().enumerate();
+        parts.map(|(index, part)| if index % 2 == 1 && !part.is_empty() { mark(part) } else { part.clone() }).collect()
+    }
+
     /// Carets under the parts that differ, unless those make up much of the value.
     pub fn carets(&self) -> Option<String> {
         let mut line = String::new();

@@ -22,6 +22,7 @@ pub mod record;
 mod remarks;
 pub mod score;
 mod screen;
+pub mod show;
 mod style;
 mod suites;
 mod upgrades;

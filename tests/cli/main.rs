@@ -12,6 +12,7 @@ mod layout;
 mod library;
 mod limits;
 mod own;
+mod reading;
 mod record;
 mod sandbox;
 mod score;

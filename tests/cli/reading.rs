@@ -1,0 +1,3 @@
+//! Reading one case: `show` and `list -v`.
+
+mod show;

@@ -11,6 +11,7 @@ mod merge;
 mod options;
 mod outputs;
 mod record;
+mod run;
 mod score;
 mod score_outputs;
 mod show;
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::exit::Failure;
 use crate::report::console;
 use crate::{interrupt, sandbox};
 
@@ -60,6 +62,8 @@ enum Command {
     List(list::ListArgs),
     /// Read a case: its contract, its code from stage to stage, and its checks; runs nothing
     Show(show::ShowArgs),
+    /// Run one stage or .py file in the sandbox, with its output and a debugger
+    Run(run::RunArgs),
     /// Write each script to DIR/ID/STAGE.py; runs nothing
     Extract(extract::ExtractArgs),
     /// Join the JSON reports of shards into one report and one exit code
@@ -75,7 +79,18 @@ enum Command {
 /// The `failmap` command.
 pub fn main() -> ExitCode {
     sandbox::prepare_own_process();
-    let ran = match Cli::parse().command {
+    let ran = dispatch(Cli::parse().command);
+    let code = ran.unwrap_or_else(|failure| {
+        console::print_error(&failure.error);
+        failure.exit as u8
+    });
+    ExitCode::from(interrupt::cut_output().map_or(code, |exit| exit as u8))
+}
+
+/// Gives the exit code, which is a script's own for `run` and an [`Exit`](crate::exit::Exit) for the rest.
+fn dispatch(command: Command) -> Result<u8, Failure> {
+    let exit = match command {
+        Command::Run(args) => return run::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Drift(args) => drift::run(args),
         Command::Score(args) => score::run(args),
@@ -89,9 +104,5 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };
-    let exit = ran.unwrap_or_else(|failure| {
-        console::print_error(&failure.error);
-        failure.exit
-    });
-    ExitCode::from(interrupt::cut_output().unwrap_or(exit) as u8)
+    Ok(exit? as u8)
 }

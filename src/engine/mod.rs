@@ -7,6 +7,7 @@ mod audit;
 mod capture;
 mod declined;
 mod fresh;
+mod interactive;
 mod outcome;
 mod proof;
 mod rearrange;
@@ -18,6 +19,7 @@ use anyhow::{Result, anyhow};
 
 pub use crate::settings::EngineKind;
 pub use declined::Declined;
+pub use interactive::Interaction;
 pub use outcome::Outcome;
 pub use proof::{assess, probe_layers};
 
@@ -139,6 +141,11 @@ impl Engine {
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.
     pub async fn run_watched(&self, script: &Script, seed: u32) -> Result<Outcome> {
         fresh::run(&self.sandbox, script, seed, Role::Watched).await
+    }
+
+    /// Runs fresh, with failmap's own standard streams relayed to and from the script.
+    pub async fn run_interactive(&self, script: &Script, interaction: &Interaction) -> Result<Outcome> {
+        interactive::run(&self.sandbox, script, interaction).await
     }
 
     /// The SHA-256 of a script for which the audit found the warm engine wrong. Every later script

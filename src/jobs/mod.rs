@@ -6,6 +6,7 @@ mod python_notes;
 pub mod record;
 mod rerun;
 pub mod resume;
+pub mod run;
 pub mod score;
 pub mod tasks;
 pub mod verify;

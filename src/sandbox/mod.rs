@@ -101,8 +101,21 @@ impl Sandbox {
     /// Runs the script in `scratch`. Call it from a thread that outlives the process: the kernel
     /// kills the child when the *thread* that forked it ends.
     pub fn spawn(&self, scratch: Scratch, role: Role, seed: u32, stdin: Stdio) -> Result<Process> {
+        self.spawn_with(scratch, role, seed, |command| {
+            command.arg(SCRIPT_NAME).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        })
+    }
+
+    /// Like [`Self::spawn`], but `connect` gives the interpreter its arguments and all three streams.
+    pub fn spawn_with(
+        &self,
+        scratch: Scratch,
+        role: Role,
+        seed: u32,
+        connect: impl FnOnce(&mut Command),
+    ) -> Result<Process> {
         let mut command = self.command(&scratch, seed)?;
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        connect(&mut command);
         inherited::reset_in_child(&mut command);
         let handover = self.confinement.as_ref().map(|walls| walls.apply(&mut command, &scratch, role));
         let handover = handover.transpose().context("cannot set up the sandbox")?;
@@ -119,7 +132,7 @@ impl Sandbox {
             command.args(wrapped.arguments.iter().skip(1)).envs(&wrapped.environment);
         }
         // No `-I`, which ignores the hash seed, and no `-S`, which removes `exit()`.
-        command.arg(SCRIPT_NAME).current_dir(scratch.work());
+        command.current_dir(scratch.work());
         command.env("PYTHONHASHSEED", seed.to_string()).env("HOME", scratch.home()).env("TMPDIR", scratch.home());
         command.envs([
             ("PYTHONUTF8", "1"),

@@ -77,6 +77,16 @@ impl Process {
         Ok(kill_process(self.pid, offspring::WAKE)?)
     }
 
+    /// Does to it what Ctrl-C would, had it a terminal.
+    pub fn interrupt(&self) -> std::io::Result<()> {
+        Ok(kill_process_group(self.pid, Signal::INT)?)
+    }
+
+    /// Whether it is blocked in a read of the pipe with this inode, if the system tells.
+    pub fn awaits_pipe(&self, inode: u64) -> Option<bool> {
+        os::awaits_pipe(self.pid, inode)
+    }
+
     /// For a process that nothing waits for.
     pub fn has_ended(&self) -> bool {
         offspring::has_ended(self.pid).unwrap_or(true)

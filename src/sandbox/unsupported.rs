@@ -108,6 +108,10 @@ pub fn thread_count(_: Pid) -> u64 {
     1
 }
 
+pub fn awaits_pipe(_: Pid, _: u64) -> Option<bool> {
+    None
+}
+
 pub fn time_starved(_: Pid) -> Duration {
     Duration::ZERO
 }

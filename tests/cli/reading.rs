@@ -1,3 +1,4 @@
-//! Reading one case: `show` and `list -v`.
+//! Reading and debugging one case: `show`, `list -v` and `run`.
 
+mod run;
 mod show;

@@ -23,7 +23,7 @@ use rustix::process::{Pid, Signal};
 
 pub use confinement::{Confinement, Handover};
 pub use forking::child_setup;
-pub use procfs::{bytes_unmapped, bytes_written, deleted_files, thread_count, time_starved};
+pub use procfs::{awaits_pipe, bytes_unmapped, bytes_written, deleted_files, thread_count, time_starved};
 pub use rewind::Worker;
 pub use supervisor::Supervisor;
 pub use support::Support;

@@ -118,3 +118,19 @@ pub fn bytes_unmapped(pid: Pid) -> u64 {
 pub fn time_starved(pid: Pid) -> Duration {
     Duration::from_nanos(threads(pid).filter_map(|thread| number_in(thread.join("schedstat"), 1)).max().unwrap_or(0))
 }
+
+/// Whether it is blocked in a read of the pipe with this inode. `None` where the system does not
+/// say, as when Yama forbids all tracing.
+///
+/// A thread that reads does not excuse a main thread that computes.
+pub fn awaits_pipe(pid: Pid, pipe: u64) -> Option<bool> {
+    let reads_pipe = |thread: PathBuf| {
+        let call = text(thread.join("syscall"));
+        let mut words = call.split_whitespace();
+        let is_read = [libc::SYS_read, libc::SYS_readv].contains(&words.next()?.parse().ok()?);
+        let descriptor = u32::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()?;
+        Some(is_read && rustix::fs::stat(thread.join(format!("fd/{descriptor}"))).ok()?.st_ino == pipe)
+    };
+    let computes = fs::read(format!("/proc/{pid}/syscall")).ok()?.starts_with(b"running");
+    Some(!computes && threads(pid).any(|thread| reads_pipe(thread) == Some(true)))
+}

@@ -1,0 +1,151 @@
+//! Carries bytes between a script's pipes and failmap's own standard streams.
+//!
+//! Each direction has a thread, since a write to a terminal or a pager may block for any length of time.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::text::printable_block;
+
+const CHUNK: usize = 64 << 10;
+/// How much of the end of stderr is kept, to tell why the script ended.
+const KEPT: usize = 64 << 10;
+/// How soon a thread that has nothing to do notices that the script is over.
+const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+/// What the threads and the supervisor tell each other.
+#[derive(Default)]
+pub struct Traffic {
+    pub is_over: AtomicBool,
+    pub has_input_ended: AtomicBool,
+    /// Whether the output so far ends in the middle of a line, as a prompt does.
+    pub is_prompting: AtomicBool,
+    /// How many writes are under way. While one is, the script may be held up by a slow reader.
+    pub writes: AtomicU64,
+    pub bytes_printed: AtomicU64,
+    pub end_of_stderr: Mutex<Vec<u8>>,
+}
+
+/// Passes on failmap's standard input until either side ends.
+pub fn feed(mut script: PipeWriter, traffic: Arc<Traffic>) -> io::Result<()> {
+    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let carry = move || {
+        let mut chunk = vec![0; CHUNK];
+        // Reading a terminal before a line is there would stop a failmap that runs in the background.
+        while let Ok(length @ 1..) = read_while_running(&mut input, &mut chunk, &traffic)
+            && !traffic.is_over.load(SeqCst)
+            && script.write_all(&chunk[..length]).is_ok()
+        {
+            traffic.is_prompting.store(false, SeqCst);
+        }
+        traffic.has_input_ended.store(true, SeqCst);
+    };
+    std::thread::Builder::new().spawn(carry).map(drop)
+}
+
+/// One of failmap's output streams, and what is done to the bytes on their way there.
+pub struct Outlet {
+    pub file: File,
+    /// Each of these texts is replaced by its partner.
+    pub renames: Vec<(String, String)>,
+    pub carries_stderr: bool,
+}
+
+impl Outlet {
+    /// Passes on what the script prints, until it is over or has printed more than `most_bytes` in all.
+    pub fn open(
+        self,
+        script: PipeReader,
+        traffic: Arc<Traffic>,
+        most_bytes: u64,
+    ) -> io::Result<JoinHandle<io::Result<()>>> {
+        std::thread::Builder::new().spawn(move || self.carry(script, &traffic, most_bytes))
+    }
+
+    fn carry(mut self, mut script: PipeReader, traffic: &Traffic, most_bytes: u64) -> io::Result<()> {
+        let (mut chunk, mut escaper) = (vec![0; CHUNK], self.file.is_terminal().then(Escaper::default));
+        loop {
+            let length = read_while_running(&mut script, &mut chunk, traffic)?;
+            let room = most_bytes.saturating_sub(traffic.bytes_printed.fetch_add(length as u64, SeqCst));
+            let printed = &chunk[..room.min(length as u64) as usize];
+            let is_last = length == 0 || printed.len() < length;
+            let rename =
+                |text: &str| self.renames.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new));
+            let mut bytes = str::from_utf8(printed).map_or_else(|_| printed.to_vec(), |text| rename(text).into_bytes());
+            if self.carries_stderr {
+                let mut kept = traffic.end_of_stderr.lock().unwrap_or_else(PoisonError::into_inner);
+                kept.extend_from_slice(printed);
+                let excess = kept.len().saturating_sub(KEPT);
+                kept.drain(..excess);
+            }
+            printed.last().iter().for_each(|&&last| traffic.is_prompting.store(last != b'\n', SeqCst));
+            if let Some(escaper) = &mut escaper {
+                bytes = escaper.escape(&bytes, is_last).into_bytes();
+            }
+            traffic.writes.fetch_add(1, SeqCst);
+            let written = self.file.write_all(&bytes);
+            traffic.writes.fetch_sub(1, SeqCst);
+            if written.is_err() || is_last {
+                return written;
+            }
+        }
+    }
+}
+
+/// Reads as usual, but gives 0 once the script is over and nothing is waiting. End of file may never
+/// come: a terminal has none, and a process that an unconfined script started may hold its pipes.
+fn read_while_running(source: &mut (impl Read + AsFd), chunk: &mut [u8], traffic: &Traffic) -> io::Result<usize> {
+    loop {
+        let was_over = traffic.is_over.load(SeqCst);
+        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&PATIENCE)))? > 0 {
+            return source.read(chunk);
+        } else if was_over {
+            return Ok(0);
+        }
+    }
+}
+
+/// Makes a stream of bytes safe for a terminal. A character may be split between two chunks.
+#[derive(Default)]
+struct Escaper {
+    unfinished: Vec<u8>,
+}
+
+impl Escaper {
+    fn escape(&mut self, chunk: &[u8], is_last: bool) -> String {
+        let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
+        let (mut text, mut parts) = (String::new(), bytes.utf8_chunks().peekable());
+        while let Some(part) = parts.next() {
+            text += &printable_block(part.valid());
+            let may_go_on = str::from_utf8(part.invalid()).is_err_and(|error| error.error_len().is_none());
+            if may_go_on && !is_last && parts.peek().is_none() {
+                self.unfinished = part.invalid().to_vec();
+            } else {
+                text.extend(part.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+            }
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Escaper;
+
+    #[test]
+    fn a_stream_is_escaped_alike_wherever_it_is_split() {
+        let stream = ["é\x1b[2J\u{9b}🙂\n".as_bytes(), b"\x9b\xff\t\xe2\x80"].concat();
+        for split in 0..=stream.len() {
+            let mut escaper = Escaper::default();
+            let text = escaper.escape(&stream[..split], false) + &escaper.escape(&stream[split..], true);
+            assert_eq!(text, "é\\x1b[2J\\x9b🙂\n\\x9b\\xff\t\\xe2\\x80");
+        }
+    }
+}

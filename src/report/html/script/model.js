@@ -22,6 +22,17 @@ const KINDS = {
   same: ["unchanged", "The same result on both"],
 };
 
+// Plain words for the reasons whose names in the JSON report do not explain themselves.
+const REASONS = new Map([
+  ["observations", "checks differ"],
+  ["exit-code", "exit code differs"],
+  ["raw-output", "output differs"],
+  ["hash-order", "depends on the hash seed"],
+  ["memory-layout", "depends on memory addresses"],
+  ["digest", "wrong digest"],
+]);
+const inWords = (gist) => REASONS.get(gist) ?? gist;
+
 // The stages come with findings first: those that fail the run, then accepted ones.
 function readData() {
   const { stages: rows, run } = JSON.parse(byId("data").textContent);
@@ -109,7 +120,7 @@ const joined = (parts) => parts?.join("") ?? "";
 // All that the page shows of a stage, open or not.
 function searchText(stage) {
   const { record, name, gist, file, causes, warnings } = stage;
-  const texts = [record.id, name, record.title, record.category, gist, file];
+  const texts = [record.id, name, record.title, record.category, gist, inWords(gist), file];
   for (const cell of cellsOf(stage)) texts.push(cell?.verdict);
   for (const [cause] of causes) texts.push(data.causes[cause].title);
   for (const [word] of warnings) texts.push(data.words[word]);
@@ -129,7 +140,8 @@ function searchText(stage) {
 // With no choice made, a pair of Pythons shows what changes and anything else shows all.
 const shownKind = (choices, scope) => choices.show || (scope.isPair ? "changed" : "all");
 
-// The stages that the choices leave, and how many more the search alone would find.
+// The stages that the choices leave, how many more the search alone would find, and of how many
+// it could read only the row.
 function select(choices, scope) {
   const terms = folded(choices.search).split(/\s+/).filter(Boolean);
   const isFound = (stage) => terms.every((term) => (stage.searchText ||= searchText(stage)).includes(term));
@@ -141,5 +153,6 @@ function select(choices, scope) {
     (!category || stage.record.category === category) &&
     (!cause || scope.causes(stage).some(({ id }) => id === cause)) &&
     (!warning || scope.warnings(stage).includes(warning)));
-  return { matches, hidden: terms.length ? found.length - matches.length : 0 };
+  const hidden = terms.length ? found.length - matches.length : 0;
+  return { matches, hidden, skimmed: terms.length ? data.stages.filter((stage) => !stage.detail).length : 0 };
 }

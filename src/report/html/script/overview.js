@@ -111,7 +111,9 @@ function barView({ label, totals, figure, share = 1, isChosen, onClick }) {
   for (const kind of kinds) bar.appendChild(element("span", kind)).style.flex = totals.get(kind);
   bar.style.paddingRight = `${100 * (1 - share)}%`;
   const words = (some) => some.map((kind) => `${number(totals.get(kind))} ${KINDS[kind][0]}`).join(", ");
-  figure ??= newsIn(totals) ? `${words(kinds.filter(isNews))}, of ${number(sum(totals))}` : words(kinds);
+  const part = (kind) => `${number(totals.get(kind))} of ${number(sum(totals))} ${KINDS[kind][0]}`;
+  const [worst, ...others] = kinds.filter(isNews);
+  figure ??= worst ? [part(worst), words(others)].filter(Boolean).join(", ") : words(kinds);
   const row = button("", onClick, element("span", "", label), element("span", "muted", figure), bar);
   row.value = label;
   row.setAttribute("aria-pressed", isChosen);

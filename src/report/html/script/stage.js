@@ -81,7 +81,7 @@ function rerunView({ runs, nearest }, scope) {
 function outcomeView(outcome, scope, hasCommand) {
   const { verdict, accepted, gist, runs, lines, excerpts, differences, notes } = outcome;
   const pythons = runs.map(([column]) => data.pythons[column]).join(", ");
-  const rest = verdict === "reproduced" ? `: ${gist}` : `${gist && ` (${gist})`}${accepted ? ", accepted by the baseline" : ""}`;
+  const rest = verdict === "reproduced" ? `: ${gist}` : `${gist && ` (${inWords(gist)})`}${accepted ? ", accepted by the baseline" : ""}`;
   return element("div", `outcome ${verdict}`,
     element("p", "", element("b", "", verdict), ` on ${pythons}${rest}`),
     ...lines.map((line) => element("p", "", line)),
@@ -133,7 +133,7 @@ function stageView(stage, scope) {
     element("span", "", element("span", `badge ${verdict}`, verdict)),
     element("span", "", element("b", "", `${stage.record.id} ${stage.name}`), ` ${stage.record.title} `,
       tag("accepted", "accepted"), " ", tag("warned", "warning")),
-    data.pythons.length > 1 ? matrixView(stage, scope) : element("span", "aside", stage.gist),
+    data.pythons.length > 1 ? matrixView(stage, scope) : element("span", "aside", inWords(stage.gist)),
   ];
   const view = disclosure(summary, () => detailView(stage, scope), choices.open.includes(key));
   view.addEventListener("toggle", () => view.isConnected && rememberOpen(key, view.open));

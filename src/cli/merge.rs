@@ -21,7 +21,7 @@ Examples:
   failmap merge score-*.json --report score.md";
 
 #[derive(Debug, Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("prune", |flag| flag.hide(true)))]
 pub struct MergeArgs {
     /// The JSON report of every shard, or of one run without --shard
     #[arg(value_name = "REPORT", required = true)]
@@ -32,6 +32,11 @@ pub struct MergeArgs {
 }
 
 pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
+    if args.output.prune {
+        return Err(usage(anyhow!(
+            "--prune has to see every case, which reports do not list\nhelp: use it with verify"
+        )));
+    }
     if args.reports.iter().any(|path| score::is_score(path)) {
         return merge_scores(&args);
     }

@@ -13,7 +13,7 @@ use crate::jobs::resume::Resume;
 use crate::jobs::verify::Output;
 use crate::output::{Destination, Guard, Replaces};
 use crate::report::{Console, Format, ReportFile, Screen, console};
-use crate::results::{Baseline, Gate, Head, JournalFile};
+use crate::results::{Baseline, Date, Gate, Head, JournalFile, Review, Update};
 use crate::runner::Event;
 
 #[derive(Debug, Clone, Args)]
@@ -37,6 +37,18 @@ pub struct OutputArgs {
     /// Write this run's findings to the baseline, keeping those of other cases and Pythons
     #[arg(long, requires = "baseline", help_heading = "Gating")]
     update_baseline: bool,
+
+    /// Give this reason in each entry that the update adds or changes
+    #[arg(long, value_name = "TEXT", requires = "update_baseline", help_heading = "Gating")]
+    note: Option<String>,
+
+    /// Let those entries accept their findings only until this day, such as 2027-03-31
+    #[arg(long, value_name = "DATE", requires = "update_baseline", help_heading = "Gating")]
+    expires: Option<Date>,
+
+    /// Also drop the entries of cases that are not in the input
+    #[arg(long, requires = "update_baseline", help_heading = "Gating")]
+    pub prune: bool,
 }
 
 impl OutputArgs {
@@ -60,7 +72,9 @@ impl<'a> Outputs<'a> {
         let mut allow = |flag, path| guard.allow(flag, path, Replaces::NoCases);
         let updated = args.baseline.as_deref().filter(|_| args.update_baseline);
         let updated = updated.map(|path| allow("--baseline", path)).transpose()?;
-        let baseline = args.baseline.as_deref().map(|path| Baseline::load(path, updated).map_err(usage)).transpose()?;
+        let review = Review { note: args.note.clone(), expires: args.expires.clone(), ..Review::default() };
+        let update = updated.map(|destination| Update { destination, review, prunes: args.prune });
+        let baseline = args.baseline.as_deref().map(|path| Baseline::load(path, update).map_err(usage)).transpose()?;
         let files = args.report.iter().map(|file| Ok((file, allow("--report", &file.path)?)));
         let files = files.collect::<Result<_, Failure>>()?;
         let journal = journal.map(|path| JournalFile::open(&allow("--resume", path)?)).transpose()?.map(Arc::new);

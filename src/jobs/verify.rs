@@ -57,7 +57,7 @@ pub enum Output {
         has_case_digest: bool,
     },
     Row(Box<Row>),
-    /// The id of a case that was read but is not part of this run.
+    /// The id of a case that was read, and of which no stage is part of this run.
     Unselected(String),
 }
 
@@ -82,12 +82,13 @@ impl Job for Verify {
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
         let opening =
             Output::Case { withheld: case.withheld.len() as u64, has_case_digest: case.field("sha256").is_some() };
+        let without_rows = if case.stages.is_empty() { self.unselected(&case, false) } else { Vec::new() };
         let (stages, case) = (0..case.stages.len(), Arc::new(case));
         let stages = stages.map(|stage_index| {
             let is_described = self.allowance.admit(&case, &case.stages[stage_index]);
             Task::Judge(Placed { case: Arc::clone(&case), record_index, stage_index, is_described })
         });
-        [Task::Pass(opening)].into_iter().chain(stages).collect()
+        [Task::Pass(opening)].into_iter().chain(without_rows).chain(stages).collect()
     }
 
     fn unselected(&self, case: &Case, _: bool) -> Vec<Task> {

@@ -167,6 +167,9 @@ pub struct StageResult {
     pub notes: Vec<String>,
     /// Whether the baseline accepts this finding.
     pub accepted: bool,
+    /// The note and the last day of the baseline's entry for it, also once that has expired.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline_note: Option<String>,
     /// Whether it was taken from the journal.
     pub resumed: bool,
     pub exit_code: Option<i64>,

@@ -96,6 +96,7 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         warnings: Vec::new(),
         notes: Vec::new(),
         accepted: false,
+        baseline_note: None,
         resumed: false,
         exit_code: None,
         checks_run: 0,

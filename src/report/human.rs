@@ -68,7 +68,8 @@ impl Listing {
         if result.fails_run() {
             return self.list(out, result, 0);
         }
-        for note in result.notes.iter().filter(|_| !result.accepted).map(|note| sentence(note)) {
+        let own_notes = result.notes.iter().filter(|_| !result.accepted).map(|note| sentence(note));
+        for note in own_notes.chain(wording::baseline_entry(result)) {
             if self.notes.len() < MAX_LISTED || self.notes.contains_key(&note) {
                 self.notes.entry(note).or_insert_with(|| (0, stage_name(result))).0 += 1;
             } else {
@@ -90,8 +91,9 @@ impl Listing {
         if result.accepted {
             return writeln!(
                 out,
-                "{WARN}accepted{WARN:#}    {stage:width$}  {}, as in the baseline",
-                wording::verdict(result)
+                "{WARN}accepted{WARN:#}    {stage:width$}  {}, as {}",
+                wording::verdict(result),
+                wording::acceptance(result)
             );
         }
         write!(out, "{GOOD}reproduced{GOOD:#}  {stage:width$}  {}", wording::as_recorded(result))?;

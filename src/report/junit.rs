@@ -174,7 +174,7 @@ fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>)
     let verdict = result.verdict;
     let mut content = match verdict {
         Verdict::Reproduced => String::new(),
-        _ if result.accepted => with_words("skipped", &format!("{verdict}, in the baseline")),
+        _ if result.accepted => with_words("skipped", &format!("{verdict}, {}", wording::acceptance(result))),
         _ if let Some(changes) = details => failure(result, changes),
         _ => format!("<failure>{verdict}</failure>"),
     };

@@ -60,7 +60,8 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
         let Agreement { result, interpreters, .. } = outcome?;
         shown += interpreters.len() as u64;
         let (id, stage, pythons) = (name(&result.id), name(&result.stage), name(&interpreters.join(", ")));
-        accepted.push(format!("{id} {stage}: {} on {pythons}", wording::verdict(&result)));
+        let entry = wording::baseline_entry(&result).map(|entry| format!(", {entry}")).unwrap_or_default();
+        accepted.push(format!("{id} {stage}: {} on {pythons}{entry}", wording::verdict(&result)));
     }
     let total = accepted.len() as u64 + summary.accepted.saturating_sub(shown);
     page.add_list("Accepted by the baseline", accepted, total);

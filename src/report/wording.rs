@@ -81,9 +81,20 @@ pub fn finding_with(
     lines.extend(differences(result, max_differences));
     lines.extend(explanation.iter().flat_map(explain));
     lines.extend(result.notes.iter().map(|note| format!("note: {}", sentence(note))));
+    lines.extend(baseline_entry(result));
     let rerun = result.context.as_ref().map(|context| context.rerun.as_str()).filter(|rerun| !rerun.is_empty());
     lines.extend(rerun.map(|command| format!("rerun: {}", printable(command))));
     lines
+}
+
+/// `in the baseline: a known change (until 2027-03-31)`, if the entry says anything.
+pub fn baseline_entry(result: &StageResult) -> Option<String> {
+    result.baseline_note.as_deref().map(|note| format!("in the baseline: {}", sentence(note)))
+}
+
+/// For a finding that is accepted: the [`baseline_entry`], or just that there is one.
+pub fn acceptance(result: &StageResult) -> String {
+    baseline_entry(result).unwrap_or_else(|| "in the baseline".to_owned())
 }
 
 pub fn varying(result: &StageResult) -> Option<String> {

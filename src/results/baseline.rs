@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::baseline_entry::{Entry, Revision, file_tag};
 use super::model::{BaselineInfo, Head, Subject};
+use super::review::{Date, OwnFields, Review};
 use crate::input::read_text;
 use crate::judge::{StageResult, Verdict};
 use crate::output::Destination;
@@ -19,10 +20,21 @@ use crate::text::SafeJson;
 const FORMAT_VERSION: u64 = 1;
 const MOST_BYTES: usize = 512 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Stored {
     format_version: u64,
     accepted: BTreeSet<Entry>,
+    #[serde(flatten)]
+    own_fields: OwnFields,
+}
+
+/// How a run is to change the baseline.
+pub struct Update {
+    pub destination: Destination,
+    /// For each entry that is added or changed.
+    pub review: Review,
+    /// Whether entries go if their id is not in the input.
+    pub prunes: bool,
 }
 
 /// A subject has several revisions if its id repeats, and a revision has several entries if patch releases disagree.
@@ -31,8 +43,8 @@ type Entries = BTreeMap<Subject, BTreeMap<Revision, Vec<Entry>>>;
 /// A baseline file, and what one run has shown about its entries.
 pub struct Baseline {
     path: PathBuf,
-    /// Present if the run is to update the file.
-    destination: Option<Destination>,
+    update: Option<Update>,
+    today: Date,
     known: Entries,
     sha256: String,
     seen: Seen,
@@ -49,39 +61,52 @@ struct Seen {
     unselected: BTreeSet<String>,
     /// Gathered only for an update.
     findings: BTreeSet<Entry>,
+    /// The ids of cases that were judged.
+    judged: BTreeSet<String>,
 }
 
 impl Baseline {
     /// Only a baseline that is to be updated may be missing.
-    pub fn load(path: &Path, destination: Option<Destination>) -> Result<Self> {
-        let entries = read(path, destination.is_some())?;
+    pub fn load(path: &Path, update: Option<Update>) -> Result<Self> {
+        let entries = read(path, update.is_some())?.accepted;
         let sha256 = hex::encode(Sha256::digest(serde_json::to_vec(&entries)?));
         let (path, known, seen) = (path.to_owned(), index(entries), Seen::default());
-        Ok(Self { path, destination, known, sha256, seen, may_lack_any_case: false })
+        Ok(Self { path, update, today: Date::today(), known, sha256, seen, may_lack_any_case: false })
     }
 
     pub(super) fn is_updating(&self) -> bool {
-        self.destination.is_some()
+        self.update.is_some()
     }
 
     /// Nothing was compared in a corrupt or unrecorded stage.
-    pub(super) fn can_accept(result: &StageResult) -> bool {
+    fn can_accept(result: &StageResult) -> bool {
         matches!(result.verdict, Verdict::Drifted | Verdict::Flaky | Verdict::Aborted)
     }
 
-    /// Whether the file, as it was loaded, accepts `result`.
-    pub(super) fn judge(&mut self, result: &StageResult, head: &Head) -> bool {
-        let Some(subject) = self.subject_for(result, head.subjects_of(result)) else { return false };
+    /// Marks `result` as accepted or not, with the remark of its entry.
+    pub(super) fn judge(&self, result: &mut StageResult, head: &Head) {
+        let found = self
+            .subject_for(result, head.subjects_of(result))
+            .filter(|_| Self::can_accept(result))
+            .map(|subject| Entry::of(subject, result));
+        let review = found.and_then(|found| accepting(&self.known, &found)).map(|entry| &entry.review);
+        result.accepted = review.is_some_and(|review| !review.has_expired(&self.today));
+        result.baseline_note = review.and_then(|review| review.remark(&self.today));
+    }
+
+    /// Keeps what `result` shows about the entries.
+    pub(super) fn note_result(&mut self, result: &StageResult, head: &Head) {
+        if self.has_id(&result.id) {
+            self.seen.judged.insert(result.id.clone());
+        }
+        let Some(subject) = self.subject_for(result, head.subjects_of(result)) else { return };
         let found = Self::can_accept(result).then(|| Entry::of(subject.clone(), result));
         if self.known.contains_key(&subject) && (found.is_some() || result.verdict == Verdict::Reproduced) {
             let record = self.seen.records.entry(subject).or_default().entry(result.record_index);
             let (_, revision) = record.or_insert_with(|| (file_tag(result), None));
             *revision = revision.take().or(found.as_ref().map(|found| found.revision.clone()));
         }
-        let Some(found) = found else { return false };
-        let is_accepted = accepting(&self.known, &found).is_some();
-        self.seen.findings.extend(self.is_updating().then_some(found));
-        is_accepted
+        self.seen.findings.extend(found.filter(|_| self.update.is_some()));
     }
 
     /// The subject that accepts `result`, else one that the file has for its very environment, else its own.
@@ -96,10 +121,14 @@ impl Baseline {
     }
 
     pub(super) fn note_unselected(&mut self, id: String) {
-        let first = Subject { id, ..Subject::default() };
-        if self.known.range(&first..).next().is_some_and(|(subject, _)| subject.id == first.id) {
-            self.seen.unselected.insert(first.id);
+        if self.has_id(&id) {
+            self.seen.unselected.insert(id);
         }
+    }
+
+    fn has_id(&self, id: &str) -> bool {
+        let first = Subject { id: id.to_owned(), ..Subject::default() };
+        self.known.range(first..).next().is_some_and(|(subject, _)| subject.id == id)
     }
 
     pub(super) fn forget_run(&mut self) {
@@ -129,31 +158,54 @@ impl Baseline {
     }
 
     /// Replaces the entries of the stages that this run judged, and keeps all others.
-    pub(super) fn update(&self) -> Result<()> {
-        let Some(destination) = &self.destination else { return Ok(()) };
+    pub(super) fn update(&mut self) -> Result<()> {
+        let Some(update) = &self.update else { return Ok(()) };
         // Runs for other shards or Pythons may be updating the same file, so it is read again,
         // under a lock where the file system has them.
         let folder = std::path::absolute(&self.path).ok().and_then(|path| File::open(path.parent()?).ok());
         let _lock = folder.filter(|folder| folder.lock().is_ok());
-        let mut entries = index(read(&self.path, true)?);
-        let renew = |found| accepting(&entries, found).map_or_else(|| found.clone(), |old| old.confirmed_by(found));
+        let Stored { accepted, own_fields, .. } = read(&self.path, true)?;
+        let before = index(accepted);
+        let outdated = BTreeMap::from_iter(self.seen.records.keys().map(|subject| (subject, self.outdated(subject))));
+        let renew = |found: &Entry| {
+            let same = accepting(&before, found);
+            if let Some(same) = same.filter(|entry| !entry.review.has_expired(&self.today)) {
+                return same.confirmed_by(found);
+            }
+            // What people wrote stays with the stage, though its finding or its source is another.
+            let revisions =
+                [&found.revision].into_iter().chain(outdated.get(&found.subject).into_iter().flatten().copied());
+            let earlier = revisions.filter_map(|revision| before.get(&found.subject)?.get(revision)?.first());
+            let review = same.into_iter().chain(earlier).next().map(|entry| entry.review.clone()).unwrap_or_default();
+            let mut entry = same.map_or_else(|| found.clone(), |same| same.confirmed_by(found));
+            entry.review = review.amended_by(&update.review);
+            entry
+        };
         let mut accepted: BTreeSet<Entry> = self.seen.findings.iter().map(renew).collect();
 
         let found = self.seen.findings.iter().map(|found| (&found.subject, &found.revision));
-        let outdated = self.seen.records.keys().flat_map(|it| self.outdated(it).into_iter().map(move |old| (it, old)));
-        for (subject, revision) in found.chain(outdated) {
-            entries.get_mut(subject).and_then(|revisions| revisions.remove(revision));
-        }
-        accepted.extend(entries.into_values().flat_map(BTreeMap::into_values).flatten());
-        let stored = Stored { format_version: FORMAT_VERSION, accepted };
-        destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))
+        let outdated =
+            outdated.iter().flat_map(|(&subject, revisions)| revisions.iter().map(move |&old| (subject, old)));
+        let replaced = BTreeSet::from_iter(found.chain(outdated));
+        // Another run may have added an id since this one began, and this one has not looked for that.
+        let is_deleted = |Subject { id, .. }: &Subject| {
+            self.has_id(id) && !self.seen.judged.contains(id) && !self.seen.unselected.contains(id)
+        };
+        let others = before.into_values().flat_map(BTreeMap::into_values).flatten();
+        let others = others.filter(|entry| !replaced.contains(&(&entry.subject, &entry.revision)));
+        accepted.extend(others.filter(|entry| !(update.prunes && is_deleted(&entry.subject))));
+
+        let stored = Stored { format_version: FORMAT_VERSION, accepted, own_fields };
+        update.destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))?;
+        self.known = index(stored.accepted);
+        Ok(())
     }
 
-    pub(super) fn info(&self, updated: bool) -> BaselineInfo {
+    pub(super) fn info(&self) -> BaselineInfo {
         let reproduced = self.seen.records.iter().filter(|(_, records)| records.values().all(|(_, it)| it.is_none()));
         let stale =
             reproduced.map(|(subject, _)| subject).filter(|it| !self.outdated(it).is_empty()).cloned().collect();
-        BaselineInfo { file: self.path.display().to_string(), sha256: self.sha256.clone(), updated, stale }
+        BaselineInfo { file: self.path.display().to_string(), sha256: self.sha256.clone(), updated: false, stale }
     }
 }
 
@@ -169,7 +221,7 @@ fn accepting<'a>(entries: &'a Entries, found: &Entry) -> Option<&'a Entry> {
     entries.get(&found.subject)?.get(&found.revision)?.iter().find(|entry| entry.accepts(found))
 }
 
-fn read(path: &Path, may_be_missing: bool) -> Result<BTreeSet<Entry>> {
+fn read(path: &Path, may_be_missing: bool) -> Result<Stored> {
     #[derive(Deserialize)]
     struct Version {
         format_version: u64,
@@ -183,13 +235,13 @@ fn read(path: &Path, may_be_missing: bool) -> Result<BTreeSet<Entry>> {
             other => other?,
         };
         if json.is_empty() && may_be_missing {
-            return Ok(BTreeSet::new());
+            return Ok(Stored::default());
         }
         let Version { format_version } = serde_json::from_str(&json).context("it is not a baseline")?;
         if format_version != FORMAT_VERSION {
             bail!("it has format version {format_version}, and this failmap reads version {FORMAT_VERSION}");
         }
-        Ok(serde_json::from_str::<Stored>(&json).context("it is damaged, or not a baseline")?.accepted)
+        serde_json::from_str(&json).context("it is damaged, or not a baseline")
     };
     parse().with_context(|| format!("cannot read the baseline {}", path.display()))
 }

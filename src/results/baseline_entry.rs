@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::model::Subject;
+use super::review::{OwnFields, Review};
 use crate::judge::{Crash, Difference, Reason, StageResult, Verdict};
 use crate::text::{abridge, without_addresses};
 
@@ -36,6 +37,9 @@ pub struct Entry {
     crashes: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     differences: Vec<KnownDifference>,
+    /// Last, so that it takes only the fields that nothing above has taken.
+    #[serde(flatten)]
+    pub review: Review,
 }
 
 /// One state of a stage. Editing its source or its recording makes another.
@@ -52,6 +56,8 @@ struct KnownDifference {
     field: String,
     recorded: Option<String>,
     observed: Option<String>,
+    #[serde(flatten)]
+    own_fields: OwnFields,
 }
 
 impl Entry {
@@ -79,6 +85,7 @@ impl Entry {
                 .map(KnownDifference::of)
                 .collect(),
             varying,
+            review: Review::default(),
         }
     }
 
@@ -91,7 +98,12 @@ impl Entry {
             endings.filter_map(|one| one.observed.as_ref()).any(|observed| spellings.contains(observed))
         };
         (self.verdict, self.reason, &self.crash) == (found.verdict, found.reason, &found.crash)
-            && (&self.varying, &self.differences) == (&found.varying, &found.differences)
+            && self.varying == found.varying
+            && self
+                .differences
+                .iter()
+                .map(KnownDifference::gist)
+                .eq(found.differences.iter().map(KnownDifference::gist))
             && details.is_none_or(|(known, now)| known == now)
             && found.crashes.iter().all(|name| self.crashes.contains(name) || crashed_every_time(name))
     }
@@ -133,6 +145,11 @@ impl KnownDifference {
             field: difference.field.clone(),
             recorded: abridged(&difference.recorded),
             observed: abridged(&difference.observed),
+            own_fields: OwnFields::default(),
         }
+    }
+
+    fn gist(&self) -> impl PartialEq {
+        (&self.check, &self.field, &self.recorded, &self.observed)
     }
 }

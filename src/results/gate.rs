@@ -65,7 +65,8 @@ impl Gate {
     fn add(&mut self, Row { mut results, finding }: Row) -> Result<Vec<StageResult>> {
         for result in &mut results {
             if let Some(baseline) = &mut self.baseline {
-                result.accepted = baseline.judge(result, &self.report.head);
+                baseline.judge(result, &self.report.head);
+                baseline.note_result(result, &self.report.head);
             }
             self.report.add(result)?;
         }
@@ -79,20 +80,20 @@ impl Gate {
     /// Updates the baseline if that was asked for and is safe, and returns a warning if it fell short.
     /// New findings count as accepted only once they are in the file.
     pub fn settle_baseline(&mut self) -> Result<Option<&'static str>> {
-        let Some(baseline) = self.baseline.take() else { return Ok(None) };
-        self.report.head.baseline = Some(baseline.info(false));
+        let Some(mut baseline) = self.baseline.take() else { return Ok(None) };
+        self.report.head.baseline = Some(baseline.info());
         let warning = match self.report.status() {
             _ if !baseline.is_updating() => None,
             Status::Incomplete | Status::Unsaved => Some("the baseline was not updated, because the run is incomplete"),
             Status::BadInput => Some("the baseline was not updated, because of the errors in the input"),
-            status @ (Status::Passed | Status::Findings) => {
+            Status::Passed | Status::Findings => {
                 baseline.update()?;
-                self.report.head.baseline = Some(baseline.info(true));
-                if status == Status::Findings {
-                    self.report.amend(|result| result.accepted = Baseline::can_accept(result))?;
-                }
+                self.report.head.baseline.iter_mut().for_each(|info| info.updated = true);
+                self.report.amend(|result, head| baseline.judge(result, head))?;
                 let falls_short = self.report.status() == Status::Findings;
-                falls_short.then_some("a baseline cannot accept a corrupt or unrecorded stage")
+                falls_short.then_some(
+                    "a baseline cannot accept a corrupt or unrecorded stage, and only --expires renews an entry",
+                )
             }
         };
         warning.iter().for_each(|warning| self.report.head.note(warning));

@@ -257,12 +257,12 @@ impl Report {
     }
 
     /// Passes every result through `change` and counts them again.
-    pub(super) fn amend(&mut self, mut change: impl FnMut(&mut StageResult)) -> Result<()> {
+    pub(super) fn amend(&mut self, mut change: impl FnMut(&mut StageResult, &Head)) -> Result<()> {
         let before = std::mem::take(&mut self.results);
         self.head.summary = self.head.summary.without_results();
         for result in before.iter() {
             let mut result = result?;
-            change(&mut result);
+            change(&mut result, &self.head);
             self.add(&result)?;
         }
         Ok(())

@@ -70,7 +70,7 @@ impl Row {
 }
 
 fn is_same(a: &StageResult, b: &StageResult) -> bool {
-    (a.verdict, a.reason, a.accepted) == (b.verdict, b.reason, b.accepted)
+    (a.verdict, a.reason, a.accepted, &a.baseline_note) == (b.verdict, b.reason, b.accepted, &b.baseline_note)
         && (&a.differences, &a.varying, &a.crash, &a.crashes) == (&b.differences, &b.varying, &b.crash, &b.crashes)
 }
 

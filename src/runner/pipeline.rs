@@ -33,6 +33,12 @@ pub enum Ending {
 
 /// A runtime for `jobs` scripts at a time. Its workers mostly wait, so a few serve many jobs.
 pub fn runtime(jobs: usize) -> Result<Runtime> {
+    // The command resets the signal for itself. The library must not, in a program that is not its own.
+    anyhow::ensure!(
+        !crate::sandbox::host::loses_exit_codes(),
+        "this program ignores SIGCHLD, so exit codes are lost\n\
+         help: set SIGCHLD to SIG_DFL before calling failmap, or run the `failmap` command"
+    );
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(jobs.clamp(1, cores)).thread_stack_size(STACK_BYTES).enable_all();

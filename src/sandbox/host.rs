@@ -39,3 +39,13 @@ pub fn closed_to_scripts(path: &Path) -> Option<&Path> {
     };
     path.ancestors().skip(1).filter(is_closed).last().filter(|_| geteuid().is_root())
 }
+
+/// Whether SIGCHLD is ignored, which makes the kernel discard the exit statuses of children.
+pub fn loses_exit_codes() -> bool {
+    // SAFETY: a null action only reads the disposition, into a value for which all zeros are valid.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
+        current.sa_sigaction == libc::SIG_IGN || current.sa_flags & libc::SA_NOCLDWAIT != 0
+    }
+}

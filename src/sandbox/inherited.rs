@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::host::{STACK_BYTES, ceiling};
+use super::host::{STACK_BYTES, ceiling, loses_exit_codes};
 use super::limits::{Limits, Size};
 use super::os;
 
@@ -18,12 +18,9 @@ const LAST_SIGNAL: libc::c_int = 64;
 
 /// Readies failmap itself for having children. Call it before any thread or child is started.
 pub fn prepare_own_process() {
-    // SAFETY: a null action only reads the disposition, and neither of the new ones has a handler.
+    // SAFETY: neither of the dispositions has a handler.
     unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
-        // An ignored SIGCHLD makes the kernel discard exit statuses.
-        if current.sa_sigaction == libc::SIG_IGN {
+        if loses_exit_codes() {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
         // A write past a file-size limit then fails with an error, instead of killing failmap.

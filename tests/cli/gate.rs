@@ -8,6 +8,7 @@ mod merge;
 mod recipes;
 mod reports;
 mod resume;
+mod review;
 
 use std::path::Path;
 use std::process::Command;

@@ -126,6 +126,7 @@ impl Outcome {
 
         let (telling, lost) = wording::telling_differences(result);
         lines.extend((lost > 0).then(|| format!("no result for {}", count(lost as u64, "recorded check"))));
+        lines.extend(wording::baseline_entry(result));
         let mut notes = Vec::from_iter(result.notes.iter().map(|note| sentence(note)));
         if let more @ 1.. = telling.len().saturating_sub(MAX_DIFFERENCES) {
             notes.push(format!("the JSON report has {}", count(more as u64, "more difference")));

@@ -8,9 +8,10 @@ use memchr::memmem;
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
-use super::{EngineKind, Outcome};
+use super::outcome::Outcome;
 use crate::case::Script;
 use crate::sandbox::{Ending, Limit, Limits, Role, Sandbox, Scratch, Size};
+use crate::settings::EngineKind;
 
 /// A script counts as starved if it waited for a CPU for more than this part of its time.
 const STARVED_FRACTION: u32 = 10;

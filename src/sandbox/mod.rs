@@ -7,6 +7,7 @@
 //! a value.
 #![allow(unsafe_code)]
 
+mod deleted;
 pub mod host;
 mod incident;
 mod inherited;
@@ -14,6 +15,7 @@ mod limits;
 mod offspring;
 mod process;
 mod project;
+mod role;
 mod room;
 mod scratch;
 mod tree;
@@ -36,20 +38,10 @@ pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
 pub use process::{Ending, Process};
 pub use project::Project;
+pub use role::Role;
 pub use scratch::{SCRIPT_NAME, Scratch};
 
 use crate::python::Interpreter;
-
-/// What a process is started for, which decides how it is confined.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Script,
-    /// A script whose file and memory calls pass by failmap on their way to the kernel, which is
-    /// the only way to learn what Landlock and the resource limits refuse. It is slower.
-    Watched,
-    /// A warm template. It may fork but write no file, and any other unusual call kills it.
-    Template,
-}
 
 /// How one interpreter is started.
 pub struct Sandbox {

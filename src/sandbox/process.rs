@@ -4,25 +4,17 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::fs::Stat;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio::time::Instant;
 
+use super::deleted::Deleted;
 use super::{Incidents, Limit, Limits, Role, Scratch, offspring, os, room};
 
 /// The kernel has no quota for one folder without privileges, so its size is sampled.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 /// A write that a full disk cut short was at least this near to fitting.
 const SPARE_ROOM: u64 = 64 << 10;
-
-/// Files that a script has deleted and still holds.
-#[derive(Default)]
-pub struct Deleted {
-    pub open: Vec<Stat>,
-    /// How many it holds only by a mapping, or in transit on a socket. Their size cannot be asked.
-    pub hidden: u64,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -63,7 +55,7 @@ impl Process {
         let mut process =
             Self { child, pid, role, supervisor: None, sampled_limits, next_sample, was_killed: false, scratch };
         if let Some(handover) = handover {
-            process.supervisor = handover.accept(pid).context("cannot supervise the script")?;
+            process.supervisor = os::Supervisor::take_over(handover, pid).context("cannot supervise the script")?;
         }
         Ok(process)
     }

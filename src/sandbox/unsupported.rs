@@ -11,8 +11,8 @@ use anyhow::{Result, bail};
 use rustix::fs::{AtFlags, Mode};
 use rustix::process::Pid;
 
+use super::deleted::Deleted;
 use super::offspring::{Offspring, Turn};
-use super::process::Deleted;
 use super::{Incidents, Limit, Limits, Role, Scratch};
 use crate::python::Interpreter;
 
@@ -46,13 +46,11 @@ impl Confinement {
     }
 }
 
-impl Handover {
-    pub fn accept(self, _: Pid) -> io::Result<Option<Supervisor>> {
-        match self {}
-    }
-}
-
 impl Supervisor {
+    pub fn take_over(handover: Handover, _: Pid) -> io::Result<Option<Self>> {
+        match handover {}
+    }
+
     pub async fn serve(&mut self) -> io::Result<Limit> {
         match *self {}
     }

@@ -11,11 +11,11 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::case::Script;
-use crate::engine::EngineKind;
 use crate::engine::capture::Capture;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
 use crate::sandbox::{self, Incidents, Offspring, Process, Role, Sandbox, Scratch};
+use crate::settings::EngineKind;
 
 /// Comes before the reason at the end of stderr, when a child cannot vouch for its run.
 const DECLINED: &[u8] = b"\0declined:";

@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 
 use libc::*;
-use seccompiler::{BackendError, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
+use seccompiler::{BackendError, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
-use super::Support;
+use super::filter::{Filter, OWN_GROUP, OWN_PID};
+use super::support::Support;
 use crate::sandbox::Role;
 
-/// Stand-ins for the script's process id and its negation, replaced once the id is known.
-pub const OWN_PID: u32 = 0x7EED_F00D;
-pub const OWN_GROUP: u32 = 0x7EED_F00E;
+/// The libc crate leaves this one out for aarch64.
+pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 /// Answered in the filter with an error that makes a library use an older call, or do without.
-pub const SUPERSEDED: [(c_long, c_int); 6] = [
+const SUPERSEDED: [(c_long, c_int); 6] = [
     // A filter cannot read the flags of these two, which lie in memory.
     (SYS_clone3, ENOSYS),
     (SYS_openat2, ENOSYS),
@@ -70,7 +70,7 @@ const ENTRIES: &[c_long] = &[
 
 #[rustfmt::skip]
 const MOVES: &[c_long] = &[
-    super::call::SYS_RENAMEAT, SYS_renameat2, SYS_linkat,
+    SYS_RENAMEAT, SYS_renameat2, SYS_linkat,
     #[cfg(target_arch = "x86_64")] SYS_link, #[cfg(target_arch = "x86_64")] SYS_rename,
 ];
 
@@ -116,12 +116,24 @@ pub fn open_modes(support: Support) -> [(c_int, c_int); 3] {
     [(reader, O_RDONLY), (O_RDWR | O_WRONLY, O_WRONLY), (O_RDWR | O_WRONLY, O_RDWR)]
 }
 
+/// The allowlist of `role` as a program, with what becomes of every other call.
+pub fn filter_for(role: Role, support: Support, exec_key: [u64; 2]) -> anyhow::Result<Filter> {
+    let otherwise = match role {
+        Role::Template => SeccompAction::KillProcess,
+        _ if support.has_listener() => SeccompAction::Trace(0),
+        _ => SeccompAction::Errno(EPERM as u32),
+    };
+    let filter = Filter::compile(Allowlist::for_role(role, support, exec_key)?.0, otherwise)?;
+    let errors = SUPERSEDED.map(|(call, errno)| (call, SECCOMP_RET_ERRNO | errno as u32));
+    Ok(filter.with_listener_for_tracer().preceded_by(&errors))
+}
+
 #[derive(Default)]
 pub struct Allowlist(pub BTreeMap<c_long, Vec<SeccompRule>>);
 
 impl Allowlist {
     /// `exec_key` is passed in the spare arguments of the one `execve` that starts Python.
-    pub fn for_role(role: Role, support: Support, exec_key: [u64; 2]) -> Result<Self, BackendError> {
+    fn for_role(role: Role, support: Support, exec_key: [u64; 2]) -> Result<Self, BackendError> {
         let mut list = Self::default();
         list.always(BASIC);
         let key = |argument, half| SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, half);

@@ -2,10 +2,8 @@
 
 use libc::*;
 
-use super::allowlist::{ABOUT_A_TASK, NEW_DESCRIPTORS, THREAD_FLAGS, THREAD_MASK};
+use super::allowlist::{ABOUT_A_TASK, NEW_DESCRIPTORS, SYS_RENAMEAT, THREAD_FLAGS, THREAD_MASK};
 
-/// The libc crate leaves this one out for aarch64.
-pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 /// `fchmodat2`, the newest call that is decoded here. Its number is the same everywhere.
 const SYS_FCHMODAT2: c_long = 452;
 const FICLONE_REQUEST: u32 = 0x4004_9409;

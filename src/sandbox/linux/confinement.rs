@@ -11,13 +11,14 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustix::process::{Pid, Resource};
+use rustix::process::Resource;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::access::{FileAccess, allow_own_memory_map};
+use super::allowlist::filter_for;
 use super::filter::Filter;
-use super::listener::{self, Listener};
-use super::{Supervisor, Support};
+use super::listener;
+use super::support::Support;
 use crate::python::Interpreter;
 use crate::sandbox::host::ceiling;
 use crate::sandbox::{Limits, Project, Role, Scratch};
@@ -45,7 +46,7 @@ impl Confinement {
     pub fn new(python: &Interpreter, limits: Limits, readable: &[PathBuf]) -> Result<Self> {
         let support = Support::detect()?;
         let exec_key = [random()?, random()?];
-        let filter = |role| Filter::for_role(role, support, exec_key);
+        let filter = |role| filter_for(role, support, exec_key);
         Ok(Self {
             support,
             limits,
@@ -102,17 +103,10 @@ impl Confinement {
 
 /// failmap's end of a start: the child sends its seccomp listener here.
 pub struct Handover {
-    channel: Option<UnixStream>,
-    confinement: Arc<Confinement>,
-    scratch: [PathBuf; 2],
-    role: Role,
-}
-
-impl Handover {
-    pub fn accept(self, pid: Pid) -> io::Result<Option<Supervisor>> {
-        let Some(channel) = self.channel else { return Ok(None) };
-        Ok(Some(Supervisor::new(Listener::receive(&channel)?, pid, self.confinement, self.scratch, self.role)))
-    }
+    pub(super) channel: Option<UnixStream>,
+    pub(super) confinement: Arc<Confinement>,
+    pub(super) scratch: [PathBuf; 2],
+    pub(super) role: Role,
 }
 
 fn random() -> io::Result<u64> {

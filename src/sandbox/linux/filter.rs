@@ -1,16 +1,17 @@
-//! Compiles an allowlist to a seccomp program, and installs it.
+//! Compiles rules to a seccomp program, and installs it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use anyhow::Result;
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long};
 use rustix::process::Pid;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, sock_filter};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, SeccompRule, sock_filter};
 
-use super::Support;
-use super::allowlist::{Allowlist, OWN_GROUP, OWN_PID, SUPERSEDED};
-use crate::sandbox::Role;
+/// Stand-ins for the script's process id and its negation, replaced once the id is known.
+pub const OWN_PID: u32 = 0x7EED_F00D;
+pub const OWN_GROUP: u32 = 0x7EED_F00E;
 
 const RETURN: u16 = (BPF_RET | BPF_K) as u16;
 const IF_EQUAL: u16 = (BPF_JMP | BPF_JEQ | BPF_K) as u16;
@@ -25,24 +26,17 @@ pub fn step(operation: u32, operand: u32, if_true: u8, if_false: u8) -> sock_fil
 pub struct Filter(BpfProgram);
 
 impl Filter {
-    pub fn for_role(role: Role, support: Support, exec_key: [u64; 2]) -> Result<Self> {
-        let otherwise = match role {
-            Role::Template => SeccompAction::KillProcess,
-            // seccompiler has no action for a listener, so this one stands in for it.
-            _ if support.has_listener() => SeccompAction::Trace(0),
-            _ => SeccompAction::Errno(libc::EPERM as u32),
-        };
-        let Self(mut program) = Self::compile(Allowlist::for_role(role, support, exec_key)?, otherwise)?;
-        for step in program.iter_mut().filter(|step| (step.code, step.k) == (RETURN, libc::SECCOMP_RET_TRACE)) {
-            step.k = libc::SECCOMP_RET_USER_NOTIF;
-        }
-        let errors = SUPERSEDED.map(|(call, errno)| (call, libc::SECCOMP_RET_ERRNO | errno as u32));
-        Ok(Self(program).preceded_by(&errors))
+    pub fn compile(allowed: BTreeMap<c_long, Vec<SeccompRule>>, otherwise: SeccompAction) -> Result<Self> {
+        let architecture = std::env::consts::ARCH.try_into()?;
+        Ok(Self(SeccompFilter::new(allowed, otherwise, SeccompAction::Allow, architecture)?.try_into()?))
     }
 
-    pub fn compile(allowed: Allowlist, otherwise: SeccompAction) -> Result<Self> {
-        let architecture = std::env::consts::ARCH.try_into()?;
-        Ok(Self(SeccompFilter::new(allowed.0, otherwise, SeccompAction::Allow, architecture)?.try_into()?))
+    /// seccompiler has no action for a listener, so the one for a tracer stands in for it until here.
+    pub fn with_listener_for_tracer(mut self) -> Self {
+        for step in self.0.iter_mut().filter(|step| (step.code, step.k) == (RETURN, libc::SECCOMP_RET_TRACE)) {
+            step.k = libc::SECCOMP_RET_USER_NOTIF;
+        }
+        self
     }
 
     pub fn allow_all() -> Self {

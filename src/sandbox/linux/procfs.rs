@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::fs::{FileType, Stat};
 use rustix::process::Pid;
 
-use crate::sandbox::process::Deleted;
+use crate::sandbox::deleted::Deleted;
 
 /// A path that leads to exactly the object that `pinned` holds.
 pub fn own_descriptor(pinned: &OwnedFd) -> String {

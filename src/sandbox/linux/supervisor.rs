@@ -11,9 +11,10 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use super::access::OWN_MEMORY_MAP;
 use super::allowlist::open_modes;
 use super::call::{Call, Change, Place};
+use super::confinement::{Confinement, Handover};
 use super::listener::{Listener, Reply};
 use super::target::{Caller, Pinned, Target};
-use super::{Confinement, procfs, proxy};
+use super::{procfs, proxy};
 use crate::sandbox::{Incidents, Limit, Refusal, Role, SCRIPT_NAME};
 
 const KEPT_REFUSALS: usize = 16;
@@ -39,15 +40,11 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub(super) fn new(
-        listener: Listener,
-        pid: Pid,
-        confinement: Arc<Confinement>,
-        scratch: [PathBuf; 2],
-        role: Role,
-    ) -> Self {
-        Self {
-            listener,
+    /// `None` if the process was started without a listener.
+    pub fn take_over(Handover { channel, confinement, scratch, role }: Handover, pid: Pid) -> io::Result<Option<Self>> {
+        let Some(channel) = channel else { return Ok(None) };
+        Ok(Some(Self {
+            listener: Listener::receive(&channel)?,
             pid,
             address_space: confinement.limits.memory.0,
             confinement,
@@ -57,7 +54,7 @@ impl Supervisor {
             cannot_have_killed_itself: role == Role::Watched,
             bytes_written: 0,
             incidents: Incidents { supervised: true, ..Incidents::default() },
-        }
+        }))
     }
 
     /// Returns when the script has to be ended. Safe to cancel.

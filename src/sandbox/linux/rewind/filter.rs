@@ -37,7 +37,7 @@ pub fn worker_filter() -> Result<Filter> {
     undone.0.entry(SYS_close).or_default().push(on_own_descriptor(None)?);
     undone.0.entry(SYS_ioctl).or_default().push(on_own_descriptor(Some(FIOCLEX as c_int))?);
     undone.0.entry(SYS_fcntl).or_default().push(on_own_descriptor(Some(F_SETFD))?);
-    Ok(Filter::compile(undone, SeccompAction::Trace(0))?
+    Ok(Filter::compile(undone.0, SeccompAction::Trace(0))?
         .after(&exit_becomes_a_signal())
         .after(&processor_time_is_fatal(SYS_clock_gettime))
         .after(&processor_time_is_fatal(SYS_clock_nanosleep))

@@ -1,0 +1,12 @@
+//! What a process is started for.
+
+/// It decides how the process is confined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Script,
+    /// A script whose file and memory calls pass by failmap on their way to the kernel, which is
+    /// the only way to learn what Landlock and the resource limits refuse. It is slower.
+    Watched,
+    /// A warm template. It may fork but write no file, and any other unusual call kills it.
+    Template,
+}

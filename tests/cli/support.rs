@@ -34,7 +34,7 @@ pub fn fixture(name: &str) -> PathBuf {
 pub fn failmap(subcommand: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.arg(subcommand).stdin(Stdio::null());
-    for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CLICOLOR_FORCE", "FAILMAP_LANDLOCK_ABI"] {
+    for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CLICOLOR_FORCE", "FAILMAP_LANDLOCK_ABI", "FAILMAP_REWIND"] {
         command.env_remove(name);
     }
     command

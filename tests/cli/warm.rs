@@ -1,14 +1,16 @@
 //! The warm engine changes no result, and gives way where it is unfit.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
-use crate::support::{Finish, PYTHON, Run, fixture, passing, save, script, skip};
+use crate::support::{
+    FORK_HOOK, Finish, ONLY_TRUE_WARM, PYTHON, Run, failmap, fixture, passing, python_with_hook, save, script, skip,
+};
 
 /// With a timeout so long that no load on the machine makes the warm engine give up on a script.
 fn verify_on(python: &Path, path: impl AsRef<OsStr>) -> Command {
@@ -37,19 +39,6 @@ fn with_sampling(body: &str, is_sampled: bool, salt: usize) -> String {
 /// Distinct records of `body`, none of them in the sample.
 fn copies(body: &str, count: usize) -> Vec<Value> {
     (0..count).map(|n| passing(&format!("copy-{n}"), &with_sampling(body, false, n))).collect()
-}
-
-/// A virtual environment that runs `hook` at each start.
-fn python_with_hook(folder: &Path, hook: &str) -> PathBuf {
-    let home = folder.join("venv");
-    Command::new(&*PYTHON).args(["-m", "venv", "--without-pip"]).arg(&home).run().exits(0);
-    let python = home.join("bin/python3");
-    let packages = Command::new(&python).args(["-c", "import site; print(site.getsitepackages()[0])"]).run().exits(0);
-    let packages = Path::new(packages.out.trim());
-    // Debian's own sitecustomize would hide one that is put here.
-    std::fs::write(packages.join("hook.pth"), "import startup_hook\n").unwrap();
-    std::fs::write(packages.join("startup_hook.py"), hook).unwrap();
-    python
 }
 
 #[test]
@@ -102,6 +91,20 @@ fn scripts_still_run_warm_where_ptrace_is_refused() {
     assert_eq!(run.err.matches("engine").count(), 0, "{}", run.err);
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn doctor_says_whether_workers_are_rewound_and_if_not_why() {
+    let engine = |command: &mut Command| command.run().exits(0).out.rsplit("\nEngine\n").next().unwrap().to_owned();
+    let mut doctor = failmap("doctor");
+    doctor.arg("--python").arg(&*PYTHON);
+    assert_eq!(engine(&mut doctor), "  warm, rewinding a worker after each script\n");
+    let refused = engine(&mut without_ptrace(&doctor));
+    let turned_off = engine(doctor.env("FAILMAP_REWIND", "0"));
+    for (said, cause) in [(refused, "the system refuses ptrace"), (turned_off, "FAILMAP_REWIND is 0")] {
+        assert!(said.starts_with("  warm, with a fork for each script") && said.contains(cause), "{said}");
+    }
+}
+
 fn assert_falls_back_with_one_note(python: &Path, cause: &str) {
     let folder = tempdir().unwrap();
     let run = verify_on(python, save(&folder, "a.jsonl", &copies("def solve(): return True", 6))).run().exits(0);
@@ -131,10 +134,6 @@ fn a_python_that_starts_a_tracer_uses_the_fresh_engine_with_one_note() {
     let python = python_with_hook(folder.path(), "import sys\nsys.settrace(lambda *event: None)\n");
     assert_falls_back_with_one_note(&python, "tracer");
 }
-
-/// Gives a template, which starts with a socket as its standard input, a built-in called `forked`.
-const FORK_HOOK: &str = "import builtins, os, stat\nif stat.S_ISSOCK(os.fstat(0).st_mode): builtins.forked = True\n";
-const ONLY_TRUE_WARM: &str = "def solve():\n    try: return forked\n    except NameError: return False";
 
 #[test]
 fn a_disagreement_in_the_sample_warns_and_redoes_the_whole_run() {

@@ -146,6 +146,11 @@ impl Pool {
         true
     }
 
+    #[cfg(test)]
+    pub fn patience(&mut self) -> &mut std::time::Duration {
+        &mut self.commons.patience
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

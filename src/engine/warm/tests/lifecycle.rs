@@ -17,11 +17,6 @@ fn family(folder: &str) -> Vec<Pid> {
     members.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
-/// Tries until the script runs warm, since a loaded machine may use up a short timeout.
-fn eventually(rig: &Rig, source: &str) -> String {
-    (0..100).find_map(|_| rig.run_after(&[], source).ok()).expect("it never ran warm")
-}
-
 #[test]
 fn a_script_finds_only_its_own_imports_made_and_in_its_order() {
     let rig = Rig::new(true);
@@ -61,21 +56,21 @@ fn a_killed_template_worker_or_keeper_is_replaced() {
 
 #[test]
 fn a_hung_template_is_ended_and_replaced() {
-    let rig = Rig::with_timeout(true, 4);
-    let folder = eventually(&rig, FOLDER);
+    let mut rig = Rig::new(true);
+    let folder = rig.run(FOLDER).unwrap();
     family(&folder).into_iter().for_each(|member| kill_process(member, Signal::STOP).unwrap());
-    assert_ne!(eventually(&rig, FOLDER), folder);
+    assert_eq!(rig.give_up_on("pass").to_string(), "a template hung");
     assert_eq!(family(&folder), []);
+    assert_ne!(rig.run(FOLDER).unwrap(), folder);
 }
 
 #[test]
 fn a_script_that_never_ends_leaves_no_output_for_the_next() {
-    let rig = Rig::with_timeout(true, 2);
-    for _ in 0..6 {
-        eventually(&rig, "pass");
-    }
-    assert!(rig.run_after(&[], "import time\nprint('early', flush=True)\ntime.sleep(600)").is_err());
-    assert_eq!(eventually(&rig, "print('next')"), "next");
+    let mut rig = Rig::new(true);
+    rig.worker();
+    let declined = rig.give_up_on("print('early', flush=True)\ntime.sleep(600)");
+    assert_eq!(declined.to_string(), "it takes more than a quarter of the timeout");
+    assert_eq!(rig.run("print('next')").unwrap(), "next");
 }
 
 #[test]

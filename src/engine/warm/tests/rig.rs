@@ -35,12 +35,8 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(confined: bool) -> Self {
-        Self::with_timeout(confined, 600)
-    }
-
-    pub fn with_timeout(confined: bool, seconds: u64) -> Self {
         let python = Arc::new(probe(Path::new("python3")).unwrap());
-        let limits = Limits { timeout: Duration::from_secs(seconds), ..Limits::DEFAULT };
+        let limits = Limits { timeout: Duration::from_secs(600), ..Limits::DEFAULT };
         let sandbox = if confined {
             Sandbox::confined(python, limits, &[]).unwrap()
         } else {
@@ -58,6 +54,14 @@ impl Rig {
     pub fn run_after(&self, imports: &[&'static str], source: &str) -> Result<String, Declined> {
         let outcome = self.runtime.block_on(self.pool.run(&self.sandbox, &Script::authored(source), 0, imports))?;
         Ok(format!("{}{}", outcome.stdout.to_display(), outcome.stderr.to_display()).trim().to_owned())
+    }
+
+    /// Runs something that cannot end, without waiting long for it. No other run has a short limit.
+    pub fn give_up_on(&mut self, body: &str) -> Declined {
+        let usual = std::mem::replace(self.pool.patience(), Duration::from_millis(200));
+        let declined = self.run(body).expect_err("it ended");
+        *self.pool.patience() = usual;
+        declined
     }
 
     pub fn process(&self) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use crate::input::Selection;
+use crate::input::{Committed, Selection};
 use crate::python::Spec;
 use crate::sandbox::{Limits, Project};
 
@@ -40,6 +40,8 @@ pub struct Settings {
     /// The folder that scripts and tests may read and import from.
     pub project: Option<Arc<Project>>,
     pub selection: Selection,
+    /// The records that `--changed-since` leaves out.
+    pub committed: Option<Arc<Committed>>,
     pub expected_records: Option<u64>,
     /// With none, every Python that is found is used.
     pub pythons: Vec<Spec>,
@@ -58,6 +60,8 @@ pub struct Settings {
     pub repeat: u32,
     /// Whether results carry each check.
     pub list_checks: bool,
+    /// Whether a command that repeats this run must keep a settings file from adding to it.
+    pub ignores_config: bool,
 }
 
 impl Default for Settings {
@@ -68,6 +72,7 @@ impl Default for Settings {
             doctests: Vec::new(),
             project: None,
             selection: Selection::default(),
+            committed: None,
             expected_records: None,
             pythons: vec![Spec::default()],
             install_missing: false,
@@ -79,6 +84,7 @@ impl Default for Settings {
             strict: false,
             repeat: 1,
             list_checks: false,
+            ignores_config: false,
         }
     }
 }
@@ -113,7 +119,7 @@ impl Settings {
         valued.chain(readable).flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect()
     }
 
-    fn valued_flags(&self) -> [(&'static str, String); 8] {
+    pub fn valued_flags(&self) -> [(&'static str, String); 8] {
         let Limits { timeout, memory, output, disk, files, threads, descriptors } = self.limits;
         [
             ("--timeout", timeout.as_secs_f64().to_string()),
@@ -132,6 +138,8 @@ impl Settings {
     pub fn options_sha256(&self) -> String {
         let flags = Self { project: None, ..self.clone() }.flags();
         let code = self.project.as_ref().filter(|_| self.selection.shard.is_some()).map(|it| it.code_sha256());
-        hex::encode(Sha256::digest(format!("{:?}{}", (flags, self.selection.patterns()), code.unwrap_or_default())))
+        let since = self.committed.as_ref().map(|committed| committed.commits.concat());
+        let rest = String::from_iter(code.into_iter().chain(since));
+        hex::encode(Sha256::digest(format!("{:?}{rest}", (flags, self.selection.patterns()))))
     }
 }

@@ -1,11 +1,12 @@
-//! `failmap doctor`: the Pythons found, and a live proof of each sandbox layer.
+//! `failmap doctor`: the settings, the Pythons found, and a live proof of each sandbox layer.
 
 use std::fmt::Write as _;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use clap::Args;
+use clap::{Args, Command};
 
+use super::config::{self, Configured};
 use crate::case::Script;
 use crate::engine::{Engine, assess, probe_layers};
 use crate::exit::{Exit, Failure, usage};
@@ -24,12 +25,17 @@ pub struct DoctorArgs {
     python: Spec,
 }
 
-pub fn run(args: DoctorArgs) -> Result<Exit, Failure> {
+pub fn run(mut args: DoctorArgs, configured: &Configured, cli: &Command) -> Result<Exit, Failure> {
+    let is_from_file = configured.taken.iter().any(|key| key == "python");
+    let typed = (!is_from_file && args.python != Spec::default()).then_some(&args.python);
+    let mut text = config::describe(configured.file.as_ref(), typed, cli).map_err(usage)?;
+    if is_from_file && args.python == Spec::Recorded {
+        args.python = Spec::default();
+    }
     if args.python == Spec::Recorded {
         return Err(usage(anyhow!("`--python recorded` needs a record to take the version from")));
     }
     interrupt::listen()?;
-    let mut text = String::new();
     let examined = runner::runtime(1)?.block_on(async {
         tokio::select! {
             examined = examine(&args.python, &mut text) => examined,

@@ -2,11 +2,14 @@
 
 mod compare;
 mod completions;
+mod config;
 mod doctor;
 mod drift;
 mod drive;
 mod extract;
+mod init;
 mod list;
+mod man;
 mod merge;
 mod options;
 mod outputs;
@@ -22,9 +25,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::exit::Failure;
+use crate::exit::{Failure, usage};
 use crate::report::console;
 use crate::{interrupt, sandbox};
+use config::{ConfigArgs, Configured};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,6 +48,9 @@ Exit codes:
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    config: ConfigArgs,
 }
 
 #[derive(Debug, Subcommand)]
@@ -70,16 +77,20 @@ enum Command {
     Merge(merge::MergeArgs),
     /// Show what changed between two JSON reports
     Compare(compare::CompareArgs),
-    /// Show the Pythons found and prove each sandbox layer
+    /// Write a settings file and a GitHub workflow
+    Init(init::InitArgs),
+    /// Show the settings and the Pythons found, and prove each sandbox layer
     Doctor(doctor::DoctorArgs),
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
+    /// Write the manual pages
+    Man(man::ManArgs),
 }
 
 /// The `failmap` command.
 pub fn main() -> ExitCode {
     sandbox::prepare_own_process();
-    let ran = dispatch(Cli::parse().command);
+    let ran = Configured::new(std::env::args_os().collect(), Cli::command()).map_err(usage).and_then(dispatch);
     let code = ran.unwrap_or_else(|failure| {
         console::print_error(&failure.error);
         failure.exit as u8
@@ -88,8 +99,9 @@ pub fn main() -> ExitCode {
 }
 
 /// Gives the exit code, which is a script's own for `run` and an [`Exit`](crate::exit::Exit) for the rest.
-fn dispatch(command: Command) -> Result<u8, Failure> {
-    let exit = match command {
+fn dispatch(configured: Configured) -> Result<u8, Failure> {
+    configured.announce();
+    let exit = match Cli::parse_from(&configured.words).command {
         Command::Run(args) => return run::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Drift(args) => drift::run(args),
@@ -101,7 +113,9 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Extract(args) => extract::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Compare(args) => compare::run(args),
-        Command::Doctor(args) => doctor::run(args),
+        Command::Doctor(args) => doctor::run(args, &configured, &Cli::command()),
+        Command::Init(args) => init::run(args, &Cli::command()),
+        Command::Man(args) => man::run(args, Cli::command()),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };
     Ok(exit? as u8)

@@ -52,10 +52,10 @@ pub struct RecordArgs {
     selection: SelectionArgs,
 
     #[command(flatten)]
-    engine: EngineArgs,
+    verbosity: VerbosityArgs,
 
     #[command(flatten)]
-    verbosity: VerbosityArgs,
+    engine: EngineArgs,
 }
 
 fn stage_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {

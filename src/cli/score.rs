@@ -59,9 +59,6 @@ pub struct ScoreArgs {
     #[command(flatten)]
     input: InputArgs,
 
-    #[command(flatten)]
-    engine: EngineArgs,
-
     /// What goes to stdout; progress and warnings go to stderr
     #[arg(long, value_enum, default_value = "human", help_heading = "Output")]
     format: Format,
@@ -72,6 +69,9 @@ pub struct ScoreArgs {
 
     #[command(flatten)]
     verbosity: VerbosityArgs,
+
+    #[command(flatten)]
+    engine: EngineArgs,
 }
 
 /// What is to be judged.

@@ -11,8 +11,8 @@ use clap::{Args, value_parser};
 use super::drive;
 use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
-use crate::exit::{Exit, Failure};
-use crate::input::Selected;
+use crate::exit::{Exit, Failure, usage};
+use crate::input::{Committed, Selected};
 use crate::jobs::verify::{Compare, Output, TextAllowance, Verify};
 use crate::report::Console;
 use crate::results::{Command, Head};
@@ -44,6 +44,10 @@ pub struct JudgingArgs {
     #[command(flatten)]
     input: InputArgs,
 
+    /// Only records that are new or differ from this git commit; if there are none, the exit code is 0
+    #[arg(long, value_name = "REF", help_heading = "Selection")]
+    changed_since: Option<String>,
+
     /// Count a difference in raw stdout or stderr as drift, not as a note
     #[arg(long, help_heading = "Judging")]
     strict: bool,
@@ -54,14 +58,17 @@ pub struct JudgingArgs {
     repeat: u32,
 
     #[command(flatten)]
-    engine: EngineArgs,
-
-    #[command(flatten)]
     output: OutputArgs,
 
     /// Keep a journal in this file, and go on from it after an interruption
     #[arg(long, value_name = "FILE", help_heading = "Gating")]
     resume: Option<PathBuf>,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+
+    #[arg(from_global)]
+    no_config: bool,
 }
 
 pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
@@ -73,7 +80,9 @@ impl JudgingArgs {
     /// Adds these flags to the Pythons and the tests that the command has named.
     pub fn settings(&self, Settings { pythons, tests, doctests, .. }: Settings) -> Result<Settings, Failure> {
         let (strict, repeat, list_checks) = (self.strict, self.repeat, self.output.verbosity.verbose);
-        let input = self.input.settings()?;
+        let committed = self.changed_since.as_ref().map(|reference| Committed::read(reference, &self.input.paths));
+        let committed = committed.transpose().map_err(usage)?.map(Arc::new);
+        let input = Settings { committed, ignores_config: self.no_config, ..self.input.settings()? };
         Ok(self.engine.apply(Settings { pythons, tests, doctests, strict, repeat, list_checks, ..input }))
     }
 

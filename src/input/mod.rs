@@ -7,6 +7,7 @@
 //! or stops at a bad file.
 
 mod bundle;
+mod committed;
 mod contents;
 mod document;
 mod event;
@@ -28,6 +29,7 @@ mod unpack;
 mod walk;
 mod window;
 
+pub use committed::Committed;
 pub use contents::Contents;
 pub use event::{Event, InputFile, Problem};
 pub use inputs::Inputs;

@@ -33,7 +33,8 @@ pub fn comparing<'a>(
 }
 
 fn spell(subcommand: &str, words: impl Iterator<Item = OsString>, settings: &Settings) -> String {
-    words.chain(settings.flags()).fold(format!("failmap {subcommand}"), |command, word| command + " " + &quote(&word))
+    let words = words.chain(settings.flags()).chain(settings.ignores_config.then(|| "--no-config".into()));
+    words.fold(format!("failmap {subcommand}"), |command, word| command + " " + &quote(&word))
 }
 
 fn operand(path: &Path) -> OsString {

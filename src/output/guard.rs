@@ -27,6 +27,7 @@ pub enum Replaces {
 }
 
 /// Knows what one command reads, and what it has been allowed to write so far.
+#[derive(Default)]
 pub struct Guard {
     inputs: Vec<PathBuf>,
     /// The files under the folders among the inputs. Listed only if an output exists already.

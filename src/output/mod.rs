@@ -6,3 +6,4 @@ mod place;
 
 pub use atomic::{AtomicFile, Destination};
 pub use guard::{Guard, Replaces};
+pub use place::resolve;

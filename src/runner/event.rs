@@ -51,6 +51,8 @@ pub struct Tally {
     pub records_read: u64,
     /// In all shards together.
     pub records_selected: u64,
+    /// Those that only `--changed-since` left out.
+    pub(super) records_unchanged: u64,
     pub(super) stages_selected: u64,
     pub(super) digest: Box<Sha256>,
 }

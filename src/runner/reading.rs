@@ -8,7 +8,7 @@ use sha2::Digest;
 
 use super::event::{Event, Tally};
 use crate::case::Case;
-use crate::input::{self, Inputs, Problem, Selected, Selection};
+use crate::input::{self, Committed, Inputs, Problem, Selected, Selection};
 use crate::settings::Settings;
 use crate::text::count;
 
@@ -42,6 +42,7 @@ pub struct Cases {
     /// These come before the cases that are read.
     made: Made,
     selection: Selection,
+    committed: Option<Arc<Committed>>,
     expected_records: Option<u64>,
 }
 
@@ -62,9 +63,10 @@ impl Cases {
         settings.paths.iter().all(is_stored).then(|| Self::read_once(settings))
     }
 
-    fn from_inputs(inputs: Inputs, Settings { selection, expected_records, .. }: &Settings) -> Self {
+    fn from_inputs(inputs: Inputs, Settings { selection, committed, expected_records, .. }: &Settings) -> Self {
         let inputs = Arc::new(Mutex::new(inputs));
-        Self { inputs, made: Made::default(), selection: selection.clone(), expected_records: *expected_records }
+        let (selection, committed) = (selection.clone(), committed.clone());
+        Self { inputs, made: Made::default(), selection, committed, expected_records: *expected_records }
     }
 
     pub fn with_made(mut self, cases: Vec<Case>) -> Self {
@@ -103,10 +105,11 @@ impl Cases {
             let complaints = [self.wrong_count(&tally), emptiness(&tally, has_problems)].into_iter().flatten();
             let problems = complaints.map(|message| Problem { file: String::new(), line: None, message });
             // A selection that matches nothing at all is a problem already.
-            let unmatched = self.selection.unmatched().filter(|_| tally.records_selected > 0);
+            let unmatched = self.selection.unmatched().filter(|_| tally.records_selected + tally.records_unchanged > 0);
             let warnings = Vec::from_iter(unmatched.map(|(flag, glob)| format!("{flag} `{glob}` matches nothing")));
             let _ = warnings
                 .into_iter()
+                .chain(self.nothing_changed(&tally))
                 .map(Event::Warning)
                 .chain(problems.map(Event::Problem))
                 .chain([Event::End(tally)])
@@ -126,13 +129,24 @@ impl Cases {
                 tally.digest.update(recording.sha256());
             }
         }
-        let selected = self.selection.apply(&mut case);
+        let is_unchanged = self.committed.as_ref().is_some_and(|committed| committed.has(&case));
+        let mut selected = self.selection.apply(&mut case);
+        if is_unchanged && selected != Selected::No {
+            tally.records_unchanged += 1;
+            selected = Selected::No;
+        }
         tally.records_read += 1;
         if selected != Selected::No {
             tally.records_selected += 1;
             tally.stages_selected += case.stages.len() as u64;
         }
         Found { case, record_index: tally.records_read - 1, selected }
+    }
+
+    fn nothing_changed(&self, tally: &Tally) -> Option<String> {
+        let committed =
+            self.committed.as_ref().filter(|_| tally.records_selected == 0 && tally.records_unchanged > 0)?;
+        Some(format!("nothing was run: no selected record has changed since {}", committed.reference))
     }
 
     fn wrong_count(&self, tally: &Tally) -> Option<String> {
@@ -145,6 +159,7 @@ fn emptiness(tally: &Tally, has_problems: bool) -> Option<String> {
     let cause = match tally {
         Tally { records_read: 0, .. } if has_problems => return None,
         Tally { records_read: 0, .. } => "the input holds no case".to_owned(),
+        Tally { records_selected: 0, records_unchanged: 1.., .. } => return None,
         Tally { records_selected: 0, records_read, .. } => {
             format!("the selection matches nothing in {}", count(*records_read, "case"))
         }

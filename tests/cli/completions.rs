@@ -19,3 +19,21 @@ fn every_shell_gets_a_script_and_an_unknown_one_is_bad_usage() {
     }
     failmap("completions").arg("no-such-shell").run().exits(2);
 }
+
+#[test]
+fn each_command_has_a_manual_page_with_its_flags() {
+    let folder = tempfile::tempdir().unwrap();
+    failmap("man").arg("--out").arg(folder.path()).run().exits(0);
+    let page = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(page("failmap.1").contains("failmap\\-drift(1)"));
+    assert!(page("failmap-verify.1").contains("\\-\\-update\\-baseline"));
+}
+
+#[test]
+fn help_has_the_everyday_flags_before_the_limits() {
+    for command in ["verify", "drift", "score", "record"] {
+        let help = failmap(command).arg("--help").run().exits(0).out;
+        let place = |flag: &str| help.find(&format!(" {flag}")).unwrap();
+        assert!(["--python", "--id", "--quiet", "--jobs"].iter().all(|flag| place(flag) < place("--memory")), "{help}");
+    }
+}

@@ -1,6 +1,7 @@
 //! Gating a pipeline: what is printed, baselines, reports, shards and resuming.
 
 mod baseline;
+mod changed;
 mod citation;
 mod console;
 mod html;
@@ -9,6 +10,7 @@ mod recipes;
 mod reports;
 mod resume;
 mod review;
+mod settings;
 
 use std::path::Path;
 use std::process::Command;

@@ -20,6 +20,11 @@ pub use pythons::{python, python_with_pytest, skip};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_failmap");
 
+/// [`BINARY`], unless `FAILMAP_BINARY` names another build, such as the static one of a release.
+pub fn tested_binary() -> PathBuf {
+    std::env::var_os("FAILMAP_BINARY").map_or_else(|| BINARY.into(), PathBuf::from)
+}
+
 /// The `python3` of PATH, past any shim.
 pub static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
     let answer = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
@@ -32,7 +37,7 @@ pub fn fixture(name: &str) -> PathBuf {
 
 /// The binary with one subcommand, free of the CI system's variables.
 pub fn failmap(subcommand: &str) -> Command {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(tested_binary());
     command.arg(subcommand).stdin(Stdio::null());
     for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CLICOLOR_FORCE", "FAILMAP_LANDLOCK_ABI", "FAILMAP_REWIND"] {
         command.env_remove(name);

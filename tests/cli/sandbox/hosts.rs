@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::support::{BINARY, PYTHON, skip, verify};
+use crate::support::{PYTHON, skip, tested_binary, verify};
 
 const NOBODY: u32 = 65534;
 const SYSTEM_PYTHON: &str = "/usr/bin/python3";
@@ -78,7 +78,7 @@ impl User {
         fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
         let binary = folder.join("failmap");
         // Copied by another process: a file that this one has open for writing cannot be executed.
-        assert!(binary.exists() || Command::new("cp").arg(BINARY).arg(&binary).status().unwrap().success());
+        assert!(binary.exists() || Command::new("cp").arg(tested_binary()).arg(&binary).status().unwrap().success());
         let mut command = Command::new(binary);
         command.arg("verify").arg(cases).args(["--python", SYSTEM_PYTHON, "--format", "json"]);
         self.runs(&mut command).env_clear().current_dir(folder).stdin(Stdio::null());

@@ -1,0 +1,91 @@
+//! `--changed-since`, and the pre-commit hook that uses it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use super::{giving, read};
+use crate::support::{BINARY, Finish, Run, failmap, save, skip, verify};
+
+fn git(folder: &TempDir, words: &[&str]) -> Run {
+    let mut git = Command::new("git");
+    git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]).current_dir(folder);
+    git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]).args(words).run()
+}
+
+/// With `cases/a.jsonl` staged.
+fn repository(records: &[Value]) -> Option<TempDir> {
+    if Command::new("git").arg("--version").output().is_err() {
+        skip("git");
+        return None;
+    }
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("cases")).unwrap();
+    save(folder.path().join("cases"), "a.jsonl", records);
+    git(&folder, &["init"]).exits(0);
+    git(&folder, &["add", "."]).exits(0);
+    Some(folder)
+}
+
+fn ids(run: &Run) -> Vec<Value> {
+    run.results().iter().map(|result| result["id"].clone()).collect()
+}
+
+#[test]
+fn only_records_that_are_new_or_differ_are_run() {
+    let [same, moved, edited] = ["same", "moved", "edited"].map(|id| giving(id, "True"));
+    let Some(folder) = repository(&[same.clone(), moved.clone(), edited.clone()]) else { return };
+    let cases = folder.path().join("cases");
+    let since = |path: &Path, reference: &str| verify(path).args(["--changed-since", reference]).run();
+    assert_eq!(ids(&since(&cases, "HEAD").exits(0)).len(), 3, "nothing is committed yet");
+    git(&folder, &["commit", "-m", "Add cases"]).exits(0);
+    let idle = since(&cases, "HEAD").exits(0);
+    assert!(ids(&idle).is_empty() && idle.err.contains("no selected record has changed since HEAD"), "{idle:?}");
+    failmap("merge").arg(save(&folder, "idle.json", &[idle.report()])).run().exits(0);
+    verify(&cases).args(["--changed-since=HEAD", "--id=mistyped"]).run().exits(2);
+
+    let mut edited = edited;
+    edited["verification"]["broken"]["exit_code"] = json!(3);
+    save(&cases, "a.jsonl", &[edited, same]);
+    fs::write(cases.join("b.json"), format!("{moved:#}")).unwrap();
+    save(&cases, "untracked.jsonl", &[giving("new", "True")]);
+    assert_eq!(ids(&since(&cases, "HEAD").exits(1)), ["edited", "new"]);
+    assert_eq!(ids(&since(&cases.join("a.jsonl"), "HEAD").exits(1)), ["edited"]);
+    assert_eq!(git(&folder, &["diff", "--cached"]).out, "", "the index is left alone");
+
+    assert!(since(&cases, "no-such-ref").exits(2).err.contains("no such commit"));
+    let outside = tempdir().unwrap();
+    since(&save(&outside, "a.jsonl", &[moved]), "HEAD").exits(2);
+}
+
+#[test]
+fn a_committed_link_does_not_make_its_target_look_unchanged() {
+    let Some(folder) = repository(&[giving("a", "True")]) else { return };
+    let target = save(&folder, "linked.jsonl", &[giving("linked", "True")]);
+    symlink(&target, folder.path().join("cases/link.jsonl")).unwrap();
+    git(&folder, &["add", "."]).exits(0);
+    git(&folder, &["commit", "-m", "Add cases"]).exits(0);
+    save(&folder, "linked.jsonl", &[giving("linked", "2")]);
+    assert_eq!(ids(&verify("cases").arg("--changed-since=HEAD").current_dir(&folder).run().exits(1)), ["linked"]);
+}
+
+#[test]
+fn the_hook_stops_a_commit_that_adds_a_finding() {
+    let Some(folder) = repository(&[giving("a", "True")]) else { return };
+    let hooks = read(Path::new(env!("CARGO_MANIFEST_DIR")).join(".pre-commit-hooks.yaml"));
+    let arguments = hooks.lines().find_map(|line| line.strip_prefix("  entry: failmap ")).unwrap();
+    let hook = folder.path().join(".git/hooks/pre-commit");
+    fs::create_dir_all(hook.parent().unwrap()).unwrap();
+    // Made by another process, since a file that this one has had open for writing may not be executable yet.
+    let write = "printf '#!/bin/sh\\nexec \"%s\" %s\\n' \"$1\" \"$2\" > \"$0\" && chmod +x \"$0\"";
+    Command::new("sh").args(["-c", write]).arg(hook).args([BINARY, arguments]).run().exits(0);
+    fs::write(folder.path().join("failmap.toml"), "paths = ['cases']").unwrap();
+    git(&folder, &["commit", "-m", "Add a case"]).exits(0);
+    save(folder.path().join("cases"), "a.jsonl", &[giving("a", "True"), giving("b", "2")]);
+    let refused = git(&folder, &["commit", "-am", "Add another"]).exits(1);
+    assert!(refused.err.contains("FAILED  1 case"), "{refused:?}");
+}

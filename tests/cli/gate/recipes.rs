@@ -1,61 +1,155 @@
-//! The pipelines in docs/ci.md.
+//! The GitHub action, and the pipelines in docs/ci.md.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
 use super::{giving, read};
-use crate::support::{BINARY, Finish, save, skip, verify};
+use crate::support::{BINARY, Finish, PYTHON, Run, failmap, save, skip};
 
-/// GitHub's, then GitLab's.
-fn recipes() -> [String; 2] {
-    let page = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/ci.md"));
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
+
+/// pre-commit's, GitHub's and GitLab's.
+fn recipes() -> [String; 3] {
+    let page = read(Path::new(ROOT).join("docs/ci.md"));
     let blocks = page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned());
     blocks.collect::<Vec<_>>().try_into().unwrap()
 }
 
-#[test]
-fn the_recipes_pass_their_linters() {
-    let linters = [("actionlint", &[][..]), ("check-jsonschema", &["--builtin-schema", "vendor.gitlab-ci"][..])];
-    for (recipe, (linter, options)) in recipes().iter().zip(linters) {
-        if Command::new(linter).arg("--version").output().is_err() {
-            skip(linter);
-            continue;
-        }
+/// Has a settings file, and a baseline that accepts the one finding among its cases.
+fn project() -> TempDir {
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("cases")).unwrap();
+    save(folder.path().join("cases"), "known.jsonl", &[giving("steady", "True"), giving("known", "2")]);
+    fs::write(folder.path().join("failmap.toml"), "paths = 'cases'\nbaseline = 'baseline.json'").unwrap();
+    shell(&folder, "failmap verify --update-baseline").run().exits(0);
+    folder
+}
+
+/// Finds this `failmap`, and the real `python3` before any slow shim.
+fn shell(folder: impl AsRef<Path>, line: &str) -> Command {
+    let first = [Path::new(BINARY).parent().unwrap().to_owned(), PYTHON.parent().unwrap().to_owned()];
+    let path = std::env::var_os("PATH").unwrap();
+    let mut shell = Command::new("bash");
+    shell.args(["-c", line]).current_dir(folder).env_remove("GITHUB_ACTIONS").env_remove("GITHUB_STEP_SUMMARY");
+    shell.env("PATH", std::env::join_paths(first.into_iter().chain(std::env::split_paths(&path))).unwrap());
+    shell
+}
+
+/// As much of a GitHub runner as the action's shell steps see. Its `rustup` is a stand-in that installs [`BINARY`].
+struct Runner(TempDir);
+
+impl Runner {
+    fn new() -> Self {
         let folder = tempdir().unwrap();
-        let file = folder.path().join("recipe.yml");
-        std::fs::write(&file, recipe).unwrap();
-        Command::new(linter).args(options).arg(file).run().exits(0);
+        let rustup = r#"printf '#!/bin/sh\nln -s "%s" "$RUNNER_TEMP/failmap/bin"\necho "rustup $*"' "$0" > rustup"#;
+        shell(&folder, &format!("{rustup} && chmod +x rustup")).arg(BINARY).run().exits(0);
+        Self(folder)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs the `run:` lines of action.yml, and gives what they printed with the last exit code.
+    fn action(&self, project: &TempDir, args: &str, annotate: &str) -> Run {
+        let definition = read(Path::new(ROOT).join("action.yml"));
+        let steps = definition.lines().filter_map(|line| line.trim_start().strip_prefix("run: "));
+        let [identify, install, run] = Vec::from_iter(steps).try_into().unwrap();
+        let release = r#"export FAILMAP_RELEASE=$(sed -n 's/^release=//p' "$GITHUB_OUTPUT" | tail -1)"#;
+        let mut job =
+            shell(project, &format!("set -e; PATH=$RUNNER_TEMP:$PATH; {identify}; {release}; {install}; {run}"));
+        job.envs([("GITHUB_ACTIONS", "true"), ("GITHUB_ACTION_PATH", ROOT), ("FAILMAP_REF", TAG)]);
+        job.envs([("FAILMAP_REPOSITORY", "team/failmap"), ("FAILMAP_ARGS", args), ("FAILMAP_ANNOTATE", annotate)]);
+        job.envs([("GITHUB_OUTPUT", self.path("output")), ("GITHUB_PATH", self.path("path"))]);
+        job.env("GITHUB_SERVER_URL", format!("file://{}", self.0.path().display())).env("RUNNER_TEMP", self.0.path());
+        job.run()
+    }
+}
+
+fn has(tool: &str) -> bool {
+    let is_there = Command::new(tool).arg("--version").output().is_ok();
+    if !is_there {
+        skip(tool);
+    }
+    is_there
+}
+
+#[test]
+fn the_definitions_pass_their_linters() {
+    let (folder, [hook, github, gitlab]) = (tempdir().unwrap(), recipes());
+    assert!([&hook, &github, &gitlab].iter().all(|recipe| recipe.contains(TAG)), "a recipe names another release");
+    for (name, recipe) in [("hook.yml", hook), ("github.yml", github), ("gitlab.yml", gitlab)] {
+        fs::write(folder.path().join(name), recipe).unwrap();
+    }
+    failmap("init").arg("--python=3.12").current_dir(&folder).run().exits(0);
+    for line in [
+        r#"actionlint github.yml .github/workflows/failmap.yml "$0/.github/workflows/release.yml""#,
+        "check-jsonschema --builtin-schema vendor.gitlab-ci gitlab.yml",
+        r#"check-jsonschema --builtin-schema vendor.github-actions "$0/action.yml""#,
+        r#"pre-commit validate-config hook.yml && pre-commit validate-manifest "$0/.pre-commit-hooks.yaml""#,
+    ] {
+        if has(line.split(' ').next().unwrap()) {
+            shell(&folder, line).arg(ROOT).env("PRE_COMMIT_HOME", folder.path()).run().exits(0);
+        }
     }
 }
 
 #[test]
-fn the_commands_of_the_recipes_gate_a_project() {
-    for recipe in recipes() {
-        let project = tempdir().unwrap();
-        let cases = project.path().join("cases");
-        std::fs::create_dir(&cases).unwrap();
-        save(&cases, "known.jsonl", &[giving("steady", "True"), giving("known", "2")]);
-        verify(&cases).args(["--baseline", "baseline.json", "--update-baseline"]).current_dir(&project).run().exits(0);
-
-        let step = |subcommand: &str, shard: &str| {
-            let start = format!("tools/bin/failmap {subcommand}");
-            let arguments = recipe.lines().find_map(|line| line.split_once(&start)).unwrap().1;
-            let mut shell = Command::new("sh");
-            shell.args(["-c", &format!("\"$0\" {subcommand}{arguments}"), BINARY]).current_dir(&project);
-            shell.envs([("SHARD", shard), ("CI_NODE_INDEX", shard), ("CI_NODE_TOTAL", "4")]);
-            shell.env_remove("GITHUB_ACTIONS").run()
-        };
-        let pipeline = || {
-            for shard in ["1", "2", "3", "4"] {
-                step("verify", shard);
-            }
-            step("merge", "")
-        };
-        pipeline().exits(0);
-        save(&cases, "new.jsonl", &[giving("new", "3")]);
-        pipeline().exits(1);
-        assert!(project.path().join("failmap.html").exists());
+fn the_action_installs_a_release_only_if_its_digest_holds_and_then_keeps_it() {
+    if !has("curl") {
+        return;
     }
+    let (project, runner) = (project(), Runner::new());
+    let release = runner.path(&format!("team/failmap/releases/download/{TAG}"));
+    fs::create_dir_all(&release).unwrap();
+    // A link stands in for the binary, which would take seconds to pack.
+    let publish =
+        r#"a=failmap-$(uname -m)-linux.tar.gz; ln -s "$0" failmap; tar -czf $a failmap; sha256sum $a > $a.sha256"#;
+    shell(&release, publish).arg(BINARY).run().exits(0);
+    let compiles = || runner.action(&project, "verify", "true").exits(0).out.contains("cargo install --locked");
+    assert!(!compiles());
+    assert_eq!(read(runner.path("path")).trim(), runner.path("failmap/bin").to_str().unwrap());
+
+    shell(&release, "for a in *.gz; do echo >> $a; done").run().exits(0);
+    assert!(!compiles(), "what the cache has restored is used");
+    fs::remove_dir_all(runner.path("failmap")).unwrap();
+    assert!(compiles());
+}
+
+#[test]
+fn the_github_recipe_gates_a_project_and_annotates_once() {
+    let (project, runner, [_, recipe, _]) = (project(), Runner::new(), recipes());
+    let args = recipe.lines().filter_map(|line| line.trim_start().strip_prefix("args: "));
+    let ([verify, merge], artifacts) = (Vec::from_iter(args).try_into().unwrap(), tempdir().unwrap());
+    save(project.path().join("cases"), "new.jsonl", &[giving("new", "3")]);
+    for shard in ["1", "2", "3", "4"] {
+        runner.action(&artifacts, merge, "true").exits(2);
+        let run = runner.action(&project, &verify.replace("${{ matrix.shard }}", shard), "false");
+        assert!(run.code < 2 && !run.out.contains("::error"), "{run:?}");
+        fs::rename(runner.path("failmap/reports"), artifacts.path().join(format!("shard-{shard}"))).unwrap();
+    }
+    assert_eq!(runner.action(&artifacts, merge, "true").exits(1).out.matches("::error").count(), 1);
+    assert!(read(runner.path("failmap/reports/report.html")).contains("FAILED"));
+}
+
+#[test]
+fn the_gitlab_recipe_gates_a_project() {
+    let (project, [.., recipe]) = (project(), recipes());
+    let lines =
+        recipe.lines().filter_map(|line| line.trim_start().strip_prefix("- ").filter(|it| it.starts_with("failmap")));
+    let [verify, merge] = Vec::from_iter(lines).try_into().unwrap();
+    let pipeline = || {
+        for shard in ["1", "2"] {
+            shell(&project, verify).envs([("CI_NODE_INDEX", shard), ("CI_NODE_TOTAL", "2")]).run();
+        }
+        shell(&project, merge).run()
+    };
+    pipeline().exits(0);
+    save(project.path().join("cases"), "new.jsonl", &[giving("new", "3")]);
+    pipeline().exits(1);
+    assert!(read(project.path().join("junit.xml")).contains("<failure"));
 }

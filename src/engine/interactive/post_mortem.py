@@ -7,7 +7,9 @@ import sys
 def run_script() -> None:
     path = os.path.abspath("case.py")
     script = type(sys)("__main__")
-    script.__file__ = path
+    # Left to itself, `exec` would make `__builtins__` a dict, where a script finds a module.
+    vars(script).update({name: value for name, value in globals().items() if name.startswith("__")})
+    vars(script).update(__doc__=None, __file__=path)
     sys.modules["__main__"] = script
     sys.argv[:] = ["case.py"]
     sys.path[0] = os.path.dirname(path)

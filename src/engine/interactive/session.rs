@@ -118,8 +118,8 @@ impl Streams {
         let in_traceback = |name: &str| format!("File \"{name}\", line");
         let file_name = interaction.file_name.iter().map(|name| (in_traceback(SCRIPT_NAME), in_traceback(name)));
         let renames = Vec::from_iter([folder].into_iter().chain(file_name));
-        // A program that reads stdout gets the script's own bytes.
-        let stdout_renames = if stdout.is_terminal() { renames.clone() } else { Vec::new() };
+        // A program that reads stdout alone gets the script's own bytes.
+        let stdout_renames = if is_shared || stdout.is_terminal() { renames.clone() } else { Vec::new() };
 
         let traffic = Arc::<Traffic>::default();
         let mut outlets = Vec::new();

@@ -48,6 +48,10 @@ fn a_pipe_gets_the_bytes_and_a_traceback_names_the_file() {
     assert_eq!(echo.out, "hello\x1b[2J\n");
     let crash = run(&folder, "x = 0\n1 / x").run().exits(1);
     assert!(crash.err.contains("File \"mine.py\", line 2") && crash.err.ends_with("division by zero\n"), "{crash:?}");
+    let log = std::fs::File::create(folder.path().join("log")).unwrap();
+    run(&folder, "print('first')\n1 / 0").stdout(log.try_clone().unwrap()).stderr(log).run().exits(1);
+    let log = std::fs::read_to_string(folder.path().join("log")).unwrap();
+    assert!(log.starts_with("first\nTraceback") && log.contains("File \"mine.py\", line 2"), "{log}");
     let killed = run(&folder, "import os\nos.abort()").run().exits(134);
     assert!(killed.err.contains("SIGABRT"), "{killed:?}");
 }
@@ -83,10 +87,13 @@ fn a_script_that_is_not_waiting_for_input_times_out_while_stdin_is_open() {
 #[test]
 fn both_debuggers_work_on_the_oldest_and_the_newest_python() {
     let folder = tempdir().unwrap();
-    let source = "def solve(n):\n    breakpoint()\n    return 1 / (n - 21)\nprint(__name__)\nsolve(21)\n";
+    let source = "def solve(n):\n    breakpoint()\n    return 1 / (n - 21)\nprint(__name__, __doc__, __builtins__.abs(-1))\nsolve(21)\n";
     for python in ["3.8.20", "3.15.1"].into_iter().filter_map(python) {
         let run = run_on(&python, &folder, source).arg("--pdb").run_with_stdin(b"p n * 2\nc\np n * 3\nc\n").exits(1);
-        assert!(run.out.starts_with("__main__\n") && run.out.contains("42\n") && run.out.contains("63\n"), "{run:?}");
+        assert!(
+            run.out.starts_with("__main__ None 1\n") && run.out.contains("42\n") && run.out.contains("63\n"),
+            "{run:?}"
+        );
         assert!(run.err.contains("ZeroDivisionError") && !run.err.contains("<string>"), "{run:?}");
     }
 }

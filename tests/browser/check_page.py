@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import re
 import sys
-import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from webdriver import ENTER, Browser, chromium
@@ -40,6 +40,14 @@ def check_counts(browser: Browser, page: Path) -> None:
     for tile, size in zip(tiles, sizes):
         browser.click(f"#tiles [value={tile}]")
         assert len(listed(browser)) == size, tile
+
+    def plain(names: Iterable[str]) -> set[str]:
+        return {name for name in names if not name.startswith("hostile")}
+
+    warned = {(one["id"], one["stage"]) for one in report["results"] if one.get("warnings")}
+    for tile, stages in (("failing", failing), ("warned", warned)):
+        browser.click(f"#tiles [value={tile}]")
+        assert plain(listed(browser)) == plain(map(" ".join, stages)), tile
 
 
 def check_address(browser: Browser) -> None:
@@ -116,13 +124,13 @@ def check_small(browser: Browser, page: Path, shots: Path) -> None:
 def check_large(browser: Browser, page: Path, shots: Path) -> None:
     assert browser.texts("#count") == ["Showing 100 of 100,000 stages"]
     assert browser.value("document.querySelectorAll('*').length") < 3000
+    assert browser.texts("#stages [open] summary b") == ["FX-13 broken"]
     browser.screenshot(shots / "large.png")
     browser.click("#more")
     assert browser.texts("#count") == ["Showing 200 of 100,000 stages"]
-    start = time.monotonic()
     browser.press("/fx-99999")
     assert listed(browser) == ["FX-99999 broken"]
-    print(f"typed a search in {time.monotonic() - start:.1f} s")
+    assert "99,987 stages are not in this page" in browser.texts("#skimmed")[0]
     browser.send("/url", url=f"{page.as_uri()}#open=FX-99999/broken")
     assert "left out" in browser.texts("#stages [open] .detail")[0]
 
@@ -130,10 +138,7 @@ def check_large(browser: Browser, page: Path, shots: Path) -> None:
 def main(kind: str, page: Path, shots: Path) -> None:
     shots.mkdir(parents=True, exist_ok=True)
     with chromium() as browser:
-        start = time.monotonic()
         browser.send("/url", url=page.as_uri())
-        browser.texts("#count")
-        print(f"opened in {time.monotonic() - start:.1f} s")
         {"small": check_small, "large": check_large}[kind](browser, page, shots)
         errors = browser.send("/se/log", type="browser")
         assert errors == [], errors

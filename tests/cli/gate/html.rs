@@ -1,7 +1,6 @@
-//! The HTML report in a real browser, its agreement with the other formats, and reports at the size of a whole archive.
+//! The HTML report in a real browser, its agreement with the other formats, and its size.
 //! Screenshots are left in `target/tmp/screenshots`.
 
-use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use super::reports::junit_tests;
-use super::{changed, giving, hostile, long_number, read, read_json};
+use super::{changed, giving, hostile, long_number, read, read_json, verify_for_people};
 use crate::support::{Finish, PYTHON, failmap, fixture, python, save, skip};
 
 fn has_browser() -> bool {
@@ -23,7 +22,7 @@ fn has_browser() -> bool {
 fn check_in_browser(kind: &str, page: &Path) {
     let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser/check_page.py");
     let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
-    print!("{}", Command::new(&*PYTHON).arg("-B").arg(check).arg(kind).arg(page).arg(screenshots).run().exits(0).out);
+    Command::new(&*PYTHON).arg("-B").arg(check).arg(kind).arg(page).arg(screenshots).run().exits(0);
 }
 
 #[test]
@@ -73,44 +72,29 @@ fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_addres
     }
 }
 
-/// The stored report with its results repeated for 100,000 cases, of which one in 50 drifts.
-fn write_large_report(path: &Path) {
-    let mut report = read_json(fixture("stored/report-v1.json"));
-    let results = report.as_object_mut().unwrap().remove("results").unwrap();
-    let template = |verdict: &str| {
-        let is_wanted = |result: &&Value| result["verdict"] == verdict && result["stage"] == "broken";
-        let mut result = results.as_array().unwrap().iter().find(is_wanted).unwrap().clone();
-        (result["id"], result["category"], result["exit_code"]) = (json!("FX-@N"), json!("kind @K"), json!(0));
-        result["record_index"] = json!("@I");
-        result.to_string().replace("\"@I\"", "@N")
-    };
-    let (reproduced, drifted) = (template("reproduced"), template("drifted"));
-    report["summary"].as_object_mut().unwrap().values_mut().for_each(|total| *total = json!(0));
-    for (total, n) in [("records", 100_000), ("reproduced", 98_000), ("drifted", 2_000)] {
-        report["summary"][total] = json!(n);
-    }
-    report["run"]["records_selected"] = json!(100_000);
-
-    let mut out = BufWriter::new(std::fs::File::create(path).unwrap());
-    write!(out, "{},\"results\":[", report.to_string().strip_suffix('}').unwrap()).unwrap();
-    for n in 0..100_000 {
-        let result = if n % 50 == 0 { &drifted } else { &reproduced };
-        let result = result.replace("@N", &n.to_string()).replace("@K", &(n % 35).to_string());
-        write!(out, "{}{result}", if n > 0 { "," } else { "" }).unwrap();
-    }
-    write!(out, "]}}").unwrap();
+/// Repeats the last row of the page's data until there are 100,000 cases. Running that many would take minutes.
+fn multiply(page: &str, cases: usize) -> String {
+    let (before, after) = page.split_once("\n],\"run\":").unwrap();
+    let last = before.rsplit_once("\n,").unwrap().1;
+    let id = format!("FX-{}", cases - 1);
+    let copies = (cases..100_000).map(|n| format!("\n,{}", last.replace(&id, &format!("FX-{n}"))));
+    format!("{before}{}\n],\"run\":{after}", copies.collect::<String>())
 }
 
 #[test]
-#[ignore = "slow unless built with --release"]
-fn the_page_of_a_whole_archive_stays_small_and_searchable() {
-    if !has_browser() {
-        return;
-    }
+fn a_page_keeps_to_its_budget_and_stays_usable_with_100_000_cases() {
     let folder = tempdir().unwrap();
-    let (report, page) = (folder.path().join("report.json"), folder.path().join("report.html"));
-    write_large_report(&report);
-    failmap("merge").arg(report).arg("-q").arg("--report").arg(&page).run().exits(1);
-    assert!(page.metadata().unwrap().len() < 20_000_000);
-    check_in_browser("large", &page);
+    // Twelve of these fit in the room for stages that reproduce. A finding is described even after them.
+    let padding = format!("\n#{}", "x".repeat(990)).repeat(480);
+    let case = |n: usize| giving(&format!("FX-{n}"), &format!("{}{padding}", if n == 13 { "False" } else { "True" }));
+    let records = Vec::from_iter((0..15).map(case));
+    let page = folder.path().join("report.html");
+    let mut verify = verify_for_people(&save(&folder, "cases.jsonl", &records));
+    verify.args(["-q", "--engine", "fresh", "--report"]).arg(&page).run().exits(1);
+    assert_eq!(read(&page).matches(&"x".repeat(990)).count(), (12 + 1) * 480);
+
+    if has_browser() {
+        std::fs::write(&page, multiply(&read(&page), records.len())).unwrap();
+        check_in_browser("large", &page);
+    }
 }

@@ -77,7 +77,7 @@ function causeView(cause, stages, isOpen) {
   const list = () => chooseAndShowList({ cause: id, show: "" });
   const view = disclosure(summary, () => element("div", "detail",
     replacement && element("p", "", `Use instead: ${replacement}`),
-    reproducer && good && element("div", "",
+    reproducer && good && element("div", "program",
       element("h3", "", "A short program that shows it"), copyable(reproducer),
       element("div", "outputs", ...[good, bad].map(printed))),
     element("div", "links", button("link", list, `List the ${count(stages, "stage")}`), ...links.map(linkView))), isOpen);

@@ -66,7 +66,8 @@ function sourceView({ firstLine, lines }, marks) {
   // The view has no size until it is in the page.
   requestAnimationFrame(() => {
     const marked = view.querySelector(".marked");
-    if (marked) view.scrollTop = marked.offsetTop - view.clientHeight / 3;
+    const isOutOfSight = marked && marked.offsetTop > view.clientHeight / 2;
+    if (isOutOfSight) view.scrollTop = marked.offsetTop - view.clientHeight / 3;
   });
   return view;
 }

@@ -9,6 +9,7 @@ use std::io::{Write, stdout};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -20,7 +21,9 @@ use crate::python::probe;
 use crate::settings::Settings;
 
 const COMPARED: &[&str] = &["3.8.20", "3.12.14", "3.15.1"];
-const ALL: &[&str] = &["3.8.20", "3.9.23", "3.10.22", "3.11.17", "3.12.14", "3.13.16", "3.14.8", "3.15.1"];
+const ALL: &[&str] = &["3.8.20", "3.9.23", "3.10.22", "3.11.17", "3.12.14", "3.13.16", "3.14.8", "3.14.3t", "3.15.1"];
+/// So long that no load on the machine makes the warm engine decline a script.
+const TIMEOUT: Duration = Duration::from_secs(3600);
 /// For each interpreter.
 const GENERATED: u64 = 75;
 /// A script's first runs import its modules themselves; by the last a template has preloaded them.
@@ -40,7 +43,9 @@ impl Pair {
         let further = versions.iter().filter_map(|version| pythons::python(version));
         std::iter::once(PathBuf::from("python3")).chain(further).map(|path| {
             let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-            let engine = runtime.block_on(Engine::start(Arc::new(probe(&path).unwrap()), &Settings::default()));
+            let mut settings = Settings::default();
+            settings.limits.timeout = TIMEOUT;
+            let engine = runtime.block_on(Engine::start(Arc::new(probe(&path).unwrap()), &settings));
             Self { engine: engine.unwrap(), runtime }
         })
     }
@@ -69,9 +74,12 @@ impl Pair {
     }
 
     fn assert_identical(&self, script: &Script, warm: &Outcome, fresh: &Outcome) {
+        assert!(warm.is_identical(fresh), "{}", self.contrast(script, warm, fresh));
+    }
+
+    fn contrast(&self, script: &Script, warm: &Outcome, fresh: &Outcome) -> String {
         let show = |run: &Outcome| format!("{}\n{}{}", run.exit_code, run.stdout.to_display(), run.stderr.to_display());
-        let (label, source) = (self.label(), script.source());
-        assert!(warm.is_identical(fresh), "on {label}:\n{source}\nwarm: {}\nfresh: {}", show(warm), show(fresh));
+        format!("on {}:\n{}\nwarm: {}\nfresh: {}", self.label(), script.source(), show(warm), show(fresh))
     }
 }
 
@@ -129,11 +137,11 @@ fn hunt() {
     for (pair, place) in Pair::each(ALL).skip(1).zip(0..) {
         for seed in seeds.clone().filter(|seed| seed % ALL.len() as u64 == place) {
             let script = Script::authored(&generator::program(seed));
-            let fate = match pair.warm(&script) {
+            let fate = match pair.warm(&script).map(|warm| (warm, pair.fresh(&script))) {
                 Err(declined) => format!("declined: {declined}"),
-                Ok(warm) if warm.is_identical(&pair.fresh(&script)) => "warm and identical".to_owned(),
-                Ok(_) => {
-                    writeln!(stdout(), "seed {seed} on {}:\n{}", pair.label(), script.source()).unwrap();
+                Ok((warm, fresh)) if warm.is_identical(&fresh) => format!("warm and identical on {}", pair.label()),
+                Ok((warm, fresh)) => {
+                    writeln!(stdout(), "seed {seed} {}", pair.contrast(&script, &warm, &fresh)).unwrap();
                     "DIFFERENT".to_owned()
                 }
             };

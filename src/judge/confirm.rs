@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
-use super::chance::Chance;
 use super::compare::Expected;
 use super::observed::Observed;
 use super::result::{Difference, Reason};
@@ -13,11 +12,15 @@ use super::survey::{Departure, Survey, Variation};
 use crate::case::Script;
 use crate::engine::{Declined, Engine, EngineKind, Outcome};
 use crate::sandbox::Limit;
+use crate::syntax::Chance;
 
 /// How many hash seeds besides 0 must agree before a difference is drift.
 pub const OTHER_SEEDS: u32 = 8;
 /// The same for memory layouts.
 const OTHER_LAYOUTS: u32 = 8;
+/// How many of both must agree if a value only changed its order. Under eight, one set of two
+/// members in 256 keeps its order by luck.
+const SEEDS_FOR_REORDERING: u32 = 32;
 
 /// One run and how it differs from the recording.
 pub struct Run {
@@ -33,6 +36,17 @@ impl Run {
 
     fn departure(&self) -> Departure {
         Departure { differences: self.differences.clone(), new_crash: self.new_crash.clone() }
+    }
+
+    /// Whether some value has the characters of its recording in another order.
+    fn reorders(&self) -> bool {
+        let sorted = |text: &String| {
+            let mut bytes = text.clone().into_bytes();
+            bytes.sort_unstable();
+            bytes
+        };
+        let mut pairs = self.differences.iter().filter_map(|one| one.recorded.as_ref().zip(one.observed.as_ref()));
+        pairs.any(|(recorded, observed)| recorded.len() == observed.len() && sorted(recorded) == sorted(observed))
     }
 
     fn is_warm(&self) -> bool {
@@ -87,7 +101,10 @@ impl<'a> Trial<'a> {
         let seeds = if cannot_vary { 1 } else { repeat.max(OTHER_SEEDS + 1) };
         let mut survey = Survey::of(confirmed.departure());
         survey.add(0, self.trusted(first, 0, &survey).await?);
-        let variation = self.survey(survey, seeds, ignores_layout).await?;
+        let mut variation = self.survey(survey, seeds, ignores_layout).await?;
+        if variation.is_none() && !cannot_vary && seeds < SEEDS_FOR_REORDERING && confirmed.reorders() {
+            variation = self.survey(Survey::of(confirmed.departure()), SEEDS_FOR_REORDERING, ignores_layout).await?;
+        }
         Ok((confirmed, variation))
     }
 
@@ -130,7 +147,7 @@ impl<'a> Trial<'a> {
             seed += 1;
         }
         // Chance looks like hash order until some seed gives two outcomes.
-        for seed in 0..=OTHER_SEEDS {
+        for seed in 0..seed {
             if survey.varies() && !survey.is_unstable {
                 survey.add(seed, self.fresh_run(seed).await?.departure());
             }

@@ -1,7 +1,6 @@
 //! An outcome against its recording: pure comparison, then the policy of confirming runs.
 
 mod abort;
-mod chance;
 mod checks;
 mod compare;
 mod confirm;

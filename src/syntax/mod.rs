@@ -1,5 +1,6 @@
 //! Python source as a tree, with scopes. Whatever reads Python in Rust starts here.
 
+mod chance;
 mod depth;
 mod insert;
 mod literals;
@@ -7,6 +8,7 @@ mod names;
 mod tree;
 mod versions;
 
+pub use chance::Chance;
 pub use insert::statement_after;
 pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;

@@ -6,16 +6,22 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
 
-use crate::syntax;
+use super::tree::parse;
 
-/// Packages that bring no chance of their own. `datetime` does only through the calls in [`reads_clock`].
+/// Packages that bring no chance of their own, except through [`reads_clock`] and [`leads_outside`].
 #[rustfmt::skip]
 const CALM_PACKAGES: &[&str] = &[
-    "__future__", "abc", "array", "base64", "binascii", "bisect", "calendar", "cmath", "codecs", "collections",
-    "contextlib", "copy", "csv", "dataclasses", "datetime", "decimal", "difflib", "enum", "fractions", "functools", "gc",
-    "graphlib", "hashlib", "heapq", "html", "io", "ipaddress", "itertools", "json", "math", "numbers", "operator",
-    "pprint", "re", "string", "struct", "sys", "textwrap", "types", "typing", "unicodedata", "weakref", "zlib",
+    "__future__", "abc", "array", "ast", "base64", "binascii", "bisect", "calendar", "cmath", "codecs", "collections",
+    "colorsys", "contextlib", "copy", "csv", "dataclasses", "datetime", "decimal", "difflib", "enum", "errno", "fnmatch",
+    "fractions", "functools", "gc", "graphlib", "hashlib", "heapq", "hmac", "html", "io", "ipaddress", "itertools", "json",
+    "keyword", "math", "numbers", "operator", "pprint", "queue", "re", "reprlib", "shlex", "statistics", "string",
+    "struct", "sys", "textwrap", "tomllib", "types", "typing", "unicodedata", "weakref", "zlib", "zoneinfo",
 ];
+/// Importing these brings no chance, but using them does, except for what [`only_computes`].
+const MIXED_PACKAGES: &[&str] = &["os", "pathlib", "posixpath", "random", "time", "urllib", "uuid"];
+/// The names of `time` that a star import has to be followed for.
+const TIME_NAMES: &str = "asctime clock_gettime ctime gmtime localtime monotonic monotonic_ns perf_counter \
+    perf_counter_ns process_time strftime time time_ns";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Chance {
@@ -27,7 +33,7 @@ pub struct Chance {
 
 impl Chance {
     pub fn of(source: &str) -> Self {
-        let Ok(tree) = syntax::parse(source) else { return Self::default() };
+        let Ok(tree) = parse(source) else { return Self::default() };
         let mut walk = Walk::default();
         // A function may stand above the import that it uses, so the first walk only learns the imports.
         for _ in 0..2 {
@@ -43,7 +49,7 @@ impl Chance {
 /// `arguments` is how many it is called with, or 0 if it is only named.
 #[rustfmt::skip]
 fn reads_clock(dotted: &str, arguments: usize) -> bool {
-    let (package, name) = (dotted.split('.').next().unwrap_or_default(), dotted.rsplit('.').next().unwrap_or_default());
+    let (package, name) = (package_of(dotted), dotted.rsplit('.').next().unwrap_or_default());
     match (package, name.trim_end_matches("_ns")) {
         _ if package == dotted => false,
         ("time", "asctime" | "ctime" | "gmtime" | "localtime") => arguments == 0,
@@ -54,6 +60,33 @@ fn reads_clock(dotted: &str, arguments: usize) -> bool {
         | ("uuid", "uuid1" | "uuid6" | "uuid7") => true,
         _ => false,
     }
+}
+
+/// For a dotted name in one of [`MIXED_PACKAGES`].
+#[rustfmt::skip]
+fn only_computes(dotted: &str) -> bool {
+    match dotted.split('.').collect::<Vec<_>>()[..] {
+        ["os", "path", name] | ["posixpath", name] => matches!(name,
+            "basename" | "commonpath" | "commonprefix" | "dirname" | "isabs" | "join" | "normpath" | "split" | "splitext"),
+        ["pathlib", name, ..] => name.starts_with("Pure"),
+        ["os", "fspath" | "linesep" | "sep", ..]
+        | ["time", "mktime" | "sleep" | "strptime" | "struct_time"]
+        | ["urllib", "parse", ..]
+        | ["uuid", "NAMESPACE_DNS" | "NAMESPACE_URL" | "UUID" | "uuid3" | "uuid5"] => true,
+        _ => false,
+    }
+}
+
+/// Whether an attribute or an imported name of a calm package may lead to the clock, a random number, a
+/// file, the name of the scratch folder or any module. The owner is ignored, since a variable can hide it.
+#[rustfmt::skip]
+fn leads_outside(name: &str) -> bool {
+    matches!(name,
+        "FileIO" | "NormalDist" | "argv" | "kde_random" | "modules" | "now" | "open" | "today" | "utcnow")
+}
+
+fn package_of(dotted: &str) -> &str {
+    dotted.split('.').next().unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -74,12 +107,28 @@ impl Walk<'_> {
     }
 
     fn import(&mut self, module: &str) {
-        self.is_open_to_chance |= !CALM_PACKAGES.contains(&module.split('.').next().unwrap_or_default());
+        let package = package_of(module);
+        self.is_open_to_chance |= !CALM_PACKAGES.contains(&package) && !MIXED_PACKAGES.contains(&package);
+    }
+
+    fn import_star(&mut self, module: &str) {
+        self.is_open_to_chance |= module == "statistics" || MIXED_PACKAGES.contains(&package_of(module));
+        let names = match module {
+            "datetime" => "date datetime",
+            "time" => TIME_NAMES,
+            _ => "",
+        };
+        self.imported.extend(names.split_whitespace().map(|name| (name, format!("{module}.{name}"))));
     }
 
     /// Whether `used` is an imported name, or a part of one.
     fn note_use(&mut self, used: &Expr, arguments: usize) -> bool {
         let Some(dotted) = self.dotted(used) else { return false };
+        self.is_open_to_chance |= if MIXED_PACKAGES.contains(&package_of(&dotted)) {
+            !only_computes(&dotted)
+        } else {
+            dotted.starts_with("sys.path") || dotted.split('.').any(leads_outside)
+        };
         if self.clock.is_none() && reads_clock(&dotted, arguments) {
             self.clock = Some((dotted, used.start().to_usize()));
         }
@@ -93,14 +142,18 @@ impl<'a> Visitor<'a> for Walk<'a> {
             Stmt::Import(import) => {
                 for alias in &import.names {
                     self.import(&alias.name);
-                    self.imported.insert(alias.asname.as_ref().unwrap_or(&alias.name), alias.name.to_string());
+                    let package = package_of(&alias.name);
+                    let (name, module) = alias.asname.as_ref().map_or((package, package), |name| (name, &alias.name));
+                    self.imported.insert(name, module.to_owned());
                 }
             }
             Stmt::ImportFrom(import) => {
                 let module = import.module.as_deref().unwrap_or_default();
                 self.import(module);
                 for alias in &import.names {
-                    self.is_open_to_chance |= module == "datetime" && alias.name.as_str() == "*";
+                    if alias.name.as_str() == "*" {
+                        self.import_star(module);
+                    }
                     self.imported
                         .insert(alias.asname.as_ref().unwrap_or(&alias.name), format!("{module}.{}", alias.name));
                 }
@@ -120,9 +173,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
             }
             _ => {}
         }
-        // The clock can also be reached through a subclass or a variable, and `sys` leads to any module.
-        let name = expression.as_attribute_expr().map(|attribute| attribute.attr.as_str());
-        self.is_open_to_chance |= matches!(name, Some("modules" | "now" | "today" | "utcnow"));
+        self.is_open_to_chance |= expression.as_attribute_expr().is_some_and(|read| leads_outside(&read.attr));
         if !self.note_use(expression, 0) {
             visitor::walk_expr(self, expression);
         }
@@ -140,6 +191,8 @@ mod tests {
             ("def f(): return tick()\nfrom time import monotonic as tick", Some("time.monotonic at line 1")),
             ("import datetime as dt\n\ndt.date.today().year", Some("datetime.date.today at line 3")),
             ("from datetime import datetime\nfield(factory=datetime.now)", Some("datetime.datetime.now at line 2")),
+            ("from time import *\ntime()", Some("time.time at line 2")),
+            ("from datetime import *\ndate.today()", Some("datetime.date.today at line 2")),
             ("import time\ntime.strftime('%Y')", Some("time.strftime at line 2")),
             ("import time\ntime.strftime('%Y', time.gmtime(0)), time.sleep(1)", None),
             ("from datetime import time\ntime(1), clock.now(), job.time", None),
@@ -150,10 +203,26 @@ mod tests {
 
     #[test]
     fn a_script_is_calm_unless_it_could_reach_some_chance() {
-        assert!(Chance::of("import json, collections.abc\nfrom datetime import date\nid(date)").is_calm);
-        for source in
-            ["def f():\n  import random", "from os import urandom", "open('/dev/urandom')", "Day.today()", "("]
-        {
+        for source in [
+            "import json, collections.abc\nfrom datetime import date\nid(date)",
+            "import os.path, random, time, urllib.parse\nos.path.join(os.sep), time.sleep(0), urllib.parse.quote",
+            "from pathlib import Path, PurePath\nfrom statistics import mean\nmean(PurePath.parts)",
+        ] {
+            assert!(Chance::of(source).is_calm, "{source}");
+        }
+        for source in [
+            "def f():\n  import random\n  random.random()",
+            "from os import urandom\nurandom(1)",
+            "import os.path\nos.getpid()",
+            "import time\nclock = time",
+            "from random import *",
+            "import secrets",
+            "import sys\nsys.path[0]",
+            "from io import open as read\nread('/dev/urandom')",
+            "open('/dev/urandom')",
+            "Day.today()",
+            "(",
+        ] {
             assert!(!Chance::of(source).is_calm, "{source}");
         }
     }

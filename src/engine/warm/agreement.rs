@@ -6,7 +6,7 @@ mod pythons;
 
 use std::collections::BTreeMap;
 use std::io::{Write, stdout};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,13 +41,15 @@ impl Pair {
     /// For `python3` and each of `versions`.
     fn each(versions: &[&str]) -> impl Iterator<Item = Self> {
         let further = versions.iter().filter_map(|version| pythons::python(version));
-        std::iter::once(PathBuf::from("python3")).chain(further).map(|path| {
-            let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-            let mut settings = Settings::default();
-            settings.limits.timeout = TIMEOUT;
-            let engine = runtime.block_on(Engine::start(Arc::new(probe(&path).unwrap()), &settings));
-            Self { engine: engine.unwrap(), runtime }
-        })
+        std::iter::once(PathBuf::from("python3")).chain(further).map(|path| Self::on(&path))
+    }
+
+    fn on(python: &Path) -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let mut settings = Settings::default();
+        settings.limits.timeout = TIMEOUT;
+        let engine = runtime.block_on(Engine::start(Arc::new(probe(python).unwrap()), &settings));
+        Self { engine: engine.unwrap(), runtime }
     }
 
     fn label(&self) -> &str {
@@ -134,22 +136,33 @@ fn hunt() {
     let (start, end) = seeds.split_once("..").unwrap();
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut totals = BTreeMap::<String, u32>::new();
-    for (pair, place) in Pair::each(ALL).skip(1).zip(0..) {
-        for seed in seeds.clone().filter(|seed| seed % ALL.len() as u64 == place) {
-            let script = Script::authored(&generator::program(seed));
-            let fate = match pair.warm(&script).map(|warm| (warm, pair.fresh(&script))) {
-                Err(declined) => format!("declined: {declined}"),
-                Ok((warm, fresh)) if warm.is_identical(&fresh) => format!("warm and identical on {}", pair.label()),
-                Ok((warm, fresh)) => {
-                    writeln!(stdout(), "seed {seed} {}", pair.contrast(&script, &warm, &fresh)).unwrap();
-                    "DIFFERENT".to_owned()
-                }
-            };
+    // Half of the Pythons each, since a run takes one core.
+    let hunt_on = |places: Range<usize>| places.flat_map(|place| fates(place, seeds.clone())).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let halves = [0..ALL.len() / 2, ALL.len() / 2..ALL.len()].map(|half| scope.spawn(|| hunt_on(half)));
+        for fate in halves.into_iter().flat_map(|half| half.join().unwrap()) {
             *totals.entry(fate).or_default() += 1;
         }
-    }
+    });
     totals.iter().for_each(|(fate, count)| writeln!(stdout(), "{count:8} {fate}").unwrap());
     assert!(!totals.contains_key("DIFFERENT"));
+}
+
+/// What comes of those of `seeds` that fall to the Python at `place` in [`ALL`]. It prints each difference.
+fn fates(place: usize, seeds: Range<u64>) -> Vec<String> {
+    let pair = Pair::on(&pythons::python(ALL[place]).expect("the hunt needs every Python"));
+    let fate = |seed| {
+        let script = Script::authored(&generator::program(seed));
+        match pair.warm(&script).map(|warm| (warm, pair.fresh(&script))) {
+            Err(declined) => format!("declined: {declined}"),
+            Ok((warm, fresh)) if warm.is_identical(&fresh) => format!("warm and identical on {}", pair.label()),
+            Ok((warm, fresh)) => {
+                writeln!(stdout(), "seed {seed} {}", pair.contrast(&script, &warm, &fresh)).unwrap();
+                "DIFFERENT".to_owned()
+            }
+        }
+    };
+    seeds.filter(|&seed| seed as usize % ALL.len() == place).map(fate).collect()
 }
 
 #[test]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, NoReturn
 
-    from slots import bases_of, namespace_of, replace_slots
+    from slots import Dispatching, bases_of, namespace_of, replace_slots, slot
 
 # The C types whose own `repr` shows no address, unless through the `repr` of what they hold.
 REPR_BY_VALUE = """
@@ -41,6 +41,7 @@ PRIVATE_HASHERS = *IMPORT_SYSTEM, "_strptime", "abc", "copy", "dataclasses", "en
 
 Generator: "Any" = type(x for x in "")
 Module, BuiltinFunction = type(sys), type(len)
+Function, Method = type(slot), type(Dispatching().__repr__)
 REVEALING_KINDS = (
     Module,
     type(sys._getframe()),
@@ -53,6 +54,16 @@ REVEALING_KINDS = (
 )
 # Closing one of these closes nothing else. A real file is never the script's own: an import has it open.
 QUIET_STREAMS = _io.BytesIO, _io.FileIO, _io.StringIO
+# What `re.finditer` and `struct.iter_unpack` give. Each keeps a `bytearray` from being resized while it lives.
+LOCKING_ITERATORS = "callable_iterator", "unpack_iterator"
+# A free-threaded build interns constants of every type.
+INTERNS_ALL_CONSTANTS = "t" in sys.abiflags
+# By extension module, how to get a value whose type, before 3.10, is as late as those in `ready_iterator_types`.
+LATE_TYPES: "dict[str, Callable[[Any], object]]" = {
+    "_functools": lambda module: module.cmp_to_key(max),
+    "array": lambda module: iter(module.array("b")),
+    "unicodedata": lambda module: module.ucd_3_2_0,
+}
 
 
 def ready_iterator_types() -> None:
@@ -62,11 +73,19 @@ def ready_iterator_types() -> None:
     for sample in samples:
         hasattr(iter(sample), "__next__")
 
+    async def generate() -> "Any":
+        yield
+
+    for step in generate().asend(None), generate().aclose():
+        step.close()
+
 
 class Guards:
     def __init__(self, decline: "Callable[[str], NoReturn]") -> None:
         self.decline = decline
         self.streams = sys.stdout, sys.stderr
+        # The template gives the script a main module of its own.
+        self.template = sys.modules["__main__"]
         # The script's namespace, once its hashes are watched.
         self.watched: dict[str, Any] | None = None
         self.generators_may_act = False
@@ -86,7 +105,9 @@ class Guards:
         kind = type(value)
         owner = value.__self__ if kind is BuiltinFunction else None
         is_revealing_function = type(owner) is Module or owner is self.streams[0] or owner is self.streams[1]
-        if is_revealing_function or issubclass(kind, REVEALING_KINDS):
+        function = value.__func__ if kind is Method else value
+        is_guard = type(function) is Function and function.__globals__ is globals()
+        if is_revealing_function or is_guard or issubclass(kind, REVEALING_KINDS):
             self.stop(number, value)
         return value
 
@@ -105,6 +126,9 @@ class Guards:
         replace_slots("__hash__", self.watched_hash)
 
     def watch_types(self) -> None:
+        for name, sample in LATE_TYPES.items() if sys.version_info < (3, 10) else ():
+            if sys.modules.get(name):
+                hasattr(sample(sys.modules[name]), "__doc__")
         replace_slots("__repr__", self.watched_repr)
         if self.watched is not None:
             replace_slots("__hash__", self.watched_hash)
@@ -140,6 +164,10 @@ class Guards:
         return None if kind.__name__ in HASH_BY_VALUE else __hash__
 
     def hash_could_show(self, value: object) -> bool:
+        # No private table holds these, but a function that the script hands to library code may hash them.
+        kind = type(value)
+        if not issubclass(kind, type) and namespace_of(kind).get("__module__") == "__main__":
+            return True
         for frame in callers():
             if frame.f_globals is self.watched:
                 return True
@@ -154,15 +182,14 @@ class Guards:
     # Interning.
 
     def constant_set(self, members: "list[object]") -> None:
-        """The compiler builds a set of constants again if one of its strings was interned before.
+        """The compiler builds a set of constants again if one of its members was interned before.
 
         That changes nothing if no two members compete for a place in the smallest table that holds them.
         """
         hashes = [hash(member) for member in set(members)]
         places = {code % (8 if len(hashes) < 5 else 32) for code in hashes}
-        # A string of one character is the same object everywhere.
-        if len(places) < len(hashes) and any(type(member) is str and len(member) > 1 for member in members):
-            self.decline("the order of a constant set of strings may show")
+        if len(places) < len(hashes) and any(map(is_interned, members)):
+            self.decline("the order of a constant set may show")
 
     # The collector.
 
@@ -172,8 +199,12 @@ class Guards:
 
     def before_collection(self, phase: str, details: object) -> None:
         # Every object is young at one collection, unless it is freed before, at a time that is always the same.
-        if phase == "start":
+        if phase == "start" and self.is_script_running():
             self.check_finalizers(gc.get_objects(0))
+
+    def is_script_running(self) -> bool:
+        main = sys.modules["__main__"]
+        return main is not self.template and any(frame.f_globals is vars(main) for frame in callers())
 
     def before_exit(self) -> None:
         """A worker skips Python's finalization, which takes longer than most scripts."""
@@ -188,12 +219,21 @@ class Guards:
                 acts = self.generators_may_act and any(type(one) is kind and one.gi_frame for one in objects)
             elif kind is memoryview:
                 acts = any(type(one) is kind and locks_buffer(one) for one in objects)
+            elif type(kind) is type and kind.__name__ in LOCKING_ITERATORS:
+                acts = True
             elif kind is _io.BufferedReader:
                 acts = any(type(one) is kind and type(getattr(one, "raw", None)) is not _io.FileIO for one in objects)
             else:
                 acts = has_finalizer(kind) and not any(kind is quiet for quiet in QUIET_STREAMS)
             if acts:
                 self.decline("it leaves an object with a finalizer to the collector")
+
+
+def is_interned(constant: object) -> bool:
+    """Strings of one character and small integers need no interning: each is the same object everywhere."""
+    if type(constant) is str:
+        return len(constant) > 1
+    return INTERNS_ALL_CONSTANTS and not (type(constant) is int and -5 <= constant <= 256)
 
 
 def locks_buffer(view: memoryview) -> bool:

@@ -125,6 +125,10 @@ impl<'a> Walk<'a, '_> {
         }
         let Some(Meaning::Module(module)) = self.imports.resolve(owner) else { return self.visit_expr(owner) };
         match vocabulary::member(module, name) {
+            // A warning in it would go unnoticed, and would quote a line with its guards.
+            _ if !is_read && (module, name) == ("sys", "stderr") => {
+                self.guard(Test::Plain, owner.range(), "it replaces a standard stream");
+            }
             Meaning::Plain => {}
             Meaning::UsesSets => self.found.borrows_sets = true,
             _ => self.guard(Test::Plain, owner.range(), &format!("it uses {module}.{name}")),
@@ -150,7 +154,7 @@ impl<'a> Walk<'a, '_> {
             (Some("vars"), [_]) if is_spelled_out => self.guard(Test::Plain, call.range(), "it uses vars"),
             // Asking whether a module has some name does not pass it on.
             (Some("hasattr"), [owner, name])
-                if is_plain_path(name) && matches!(self.imports.resolve(owner), Some(Meaning::Module(_))) =>
+                if is_ordinary_name(name) && matches!(self.imports.resolve(owner), Some(Meaning::Module(_))) =>
             {
                 arguments = &arguments[1..];
             }
@@ -158,7 +162,11 @@ impl<'a> Walk<'a, '_> {
                 if self.imports.resolve(&call.func) == Some(Meaning::TakesAttributes)
                     && is_plain_path(first)
                     && others.iter().all(is_plain_path) => {}
-            _ => self.visit_expr(&call.func),
+            _ => match call.func.as_attribute_expr() {
+                // The guard that stands in for such a method gives the same result when it is called.
+                Some(method) if vocabulary::is_watched_method(&method.attr) => self.visit_expr(&method.value),
+                _ => self.visit_expr(&call.func),
+            },
         }
         arguments.iter().for_each(|argument| self.visit_expr(argument));
         call.arguments.keywords.iter().for_each(|keyword| self.visit_keyword(keyword));
@@ -285,10 +293,14 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
     }
 }
 
+fn is_ordinary_name(expression: &Expr) -> bool {
+    let text = expression.as_string_literal_expr();
+    text.is_some_and(|text| vocabulary::attribute(text.value.to_str()) != Attribute::Revealing)
+}
+
 /// Whether it is a literal such as `'size'` or `'box.size'`, with only plain attributes in it.
 fn is_plain_path(expression: &Expr) -> bool {
-    let is_plain =
-        |name| vocabulary::attribute(name) == Attribute::Plain && !matches!(name, "__hash__" | "keys" | "items");
+    let is_plain = |name| vocabulary::attribute(name) == Attribute::Plain && !matches!(name, "keys" | "items");
     expression.as_string_literal_expr().is_some_and(|text| text.value.to_str().split('.').all(is_plain))
 }
 

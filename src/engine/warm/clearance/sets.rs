@@ -1,8 +1,9 @@
 //! Finds out whether a script could see the order of a set, or a hash.
 //!
-//! Dictionaries keep their order whatever the hashes are, so those two are the only ways in which a
-//! hash shows. A set's order stays hidden if the set is only filled, searched, counted or compared,
-//! either where it is made or through a variable. Every other use is taken to show it.
+//! Dictionaries keep their order whatever the hashes are. They show a hash only if a key's hash
+//! changes, for the key is then found or lost by luck. A set's order stays hidden if the set is only
+//! filled, searched, counted or compared, either where it is made or through a variable. Every other
+//! use is taken to show it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -51,10 +52,8 @@ impl<'a> Sets<'a> {
     }
 }
 
-/// Numbers are left out, because nothing but their values decides their order.
 fn is_constant(set: &ExprSet) -> bool {
-    !set.elts.iter().all(Expr::is_number_literal_expr)
-        && !set.elts.iter().any(|member| any_over_expr(member, Expr::is_name_expr))
+    !set.elts.iter().any(|member| any_over_expr(member, Expr::is_name_expr))
 }
 
 /// What is done with the value of an expression.
@@ -133,6 +132,8 @@ impl<'a> Walk<'a> {
             }
             Expr::Attribute(attribute) => {
                 self.may_show |= matches!(attribute.attr.as_str(), "keys" | "items" | "__hash__" | "__annotations__");
+                // This is how a frozen dataclass is changed.
+                self.may_show |= attribute.attr.as_str() == "__setattr__" && attribute.value.is_name_expr();
                 self.visit_expr(&attribute.value);
             }
             Expr::Set(_) | Expr::SetComp(_) => {
@@ -201,6 +202,7 @@ impl<'a> Walk<'a> {
         }
         arguments.args.iter().for_each(|argument| self.visit(argument, passed));
         arguments.keywords.iter().for_each(|keyword| self.visit_expr(&keyword.value));
+        self.may_show |= arguments.find_keyword("unsafe_hash").is_some();
     }
 
     /// The variables of a class are attributes too, and those can be read in too many ways to follow.

@@ -77,7 +77,7 @@ pub fn is_revealing_builtin(name: &str) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Attribute {
     Plain,
-    /// On some built-in or library object it holds a frame, code, a module or a real file.
+    /// On some built-in or library object it holds a frame, code, a module, a real file or a guard.
     DependsOnValue,
     Revealing,
 }
@@ -86,11 +86,17 @@ pub enum Attribute {
 pub fn attribute(name: &str) -> Attribute {
     match name {
         "__dict__" | "_flavour" | "buffer" | "obj" | "parser" => Attribute::DependsOnValue,
+        _ if is_watched_method(name) => Attribute::DependsOnValue,
         "detach" => Attribute::Revealing,
         _ if name.starts_with("tb_") || is_unknown_special(name) => Attribute::Revealing,
         _ if ["ag_", "cr_", "gi_"].iter().any(|prefix| name.starts_with(prefix)) => Attribute::DependsOnValue,
         _ => Attribute::Plain,
     }
+}
+
+/// Whether `guards.py` puts a function of its own in place of this method of built-in types.
+pub fn is_watched_method(name: &str) -> bool {
+    matches!(name, "__hash__" | "__repr__")
 }
 
 /// Whether it has the form `__name__`, and is not known to be just a protocol or a description.

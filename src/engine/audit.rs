@@ -4,24 +4,35 @@
 //! that is wrong and looks right.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 
 use super::declined::Declined;
-use super::fresh;
 use super::outcome::Outcome;
 use crate::case::{ResultLine, Script};
-use crate::sandbox::{Role, Sandbox};
+use crate::syntax::Chance;
 
-/// One script in this many is audited, chosen by digest. So is the first, so that a short run has an audit too.
+/// One script in this many is audited, chosen by digest.
 const SAMPLE_PERIOD: u64 = 200;
+/// So are the 1st, 4th, 16th and so on, since a run may be short or repeat a few scripts.
+const SPACING: u64 = 4;
 /// How many more fresh runs must side with the first before the engines are said to disagree.
 const CONFIRMING_RUNS: usize = 8;
 
+/// Whose code a script holds. Each is counted apart, or preparing a case would use up the early audits.
+#[derive(Debug, Clone, Copy)]
+pub enum Author {
+    /// A record's, or failmap's own.
+    Case,
+    /// A candidate repair's.
+    Sample,
+}
+
 #[derive(Default)]
 pub struct Audit {
-    has_begun: AtomicBool,
+    /// How many warm outcomes each author has had.
+    counts: [AtomicU64; 2],
     /// The SHA-256 of the first script on which the engines disagreed.
     disagreement: OnceLock<String>,
 }
@@ -31,12 +42,25 @@ impl Audit {
         self.disagreement.get().map(String::as_str)
     }
 
-    /// Gives `warm` back, unless it is audited and a fresh interpreter gives something else.
-    pub async fn check(&self, sandbox: &Sandbox, script: &Script, seed: u32, warm: Outcome) -> Result<Outcome> {
-        if self.has_begun.swap(true, Ordering::Relaxed) && !is_sampled(script) {
-            return Ok(warm);
-        }
-        let run_fresh = || fresh::run(sandbox, script, seed, Role::Script);
+    /// Counts a warm outcome of `script`, and tells whether to check it.
+    pub fn selects(&self, script: &Script, author: Author) -> bool {
+        let place = self.counts[author as usize].fetch_add(1, Ordering::Relaxed) + 1;
+        let start = script.digest().first_chunk().copied().map(u64::from_be_bytes);
+        place == SPACING.pow(place.ilog(SPACING)) || start.is_some_and(|start| start.is_multiple_of(SAMPLE_PERIOD))
+    }
+
+    /// Gives `warm` back, unless a fresh interpreter gives something else.
+    pub async fn check<Fresh, Warm>(
+        &self,
+        script: &Script,
+        warm: Outcome,
+        run_fresh: impl Fn() -> Fresh,
+        run_warm: impl Fn() -> Warm,
+    ) -> Result<Outcome>
+    where
+        Fresh: Future<Output = Result<Outcome>>,
+        Warm: Future<Output = Result<Outcome, Declined>>,
+    {
         let declined = Some(Declined::new("it gave another outcome in the audit"));
         let fresh = Outcome { declined, ..run_fresh().await? };
         if fresh.is_identical(&warm) {
@@ -45,10 +69,16 @@ impl Audit {
         // A script that varies by itself says nothing about the engines. But noise in its prints
         // does not explain why every fresh run should reach another result than the warm one did.
         let reaches_same_result = gist(&fresh) == gist(&warm);
+        let repeats_fresh = |again: &Outcome| {
+            if reaches_same_result { again.is_identical(&fresh) } else { gist(again) == gist(&fresh) }
+        };
+        // The warm run may have drawn a rare number, or read the clock just before it ticked. A calm
+        // script has no such excuse, so there a fault counts even if it never comes back.
+        let may_be_luck = !Chance::of(script.source()).is_calm;
         for _ in 0..CONFIRMING_RUNS {
             let again = run_fresh().await?;
-            let varies = if reaches_same_result { !again.is_identical(&fresh) } else { gist(&again) != gist(&fresh) };
-            if varies || again.limit.is_some() {
+            let varies = !repeats_fresh(&again) || again.limit.is_some();
+            if varies || may_be_luck && run_warm().await.is_ok_and(|again| repeats_fresh(&again)) {
                 return Ok(fresh);
             }
         }
@@ -57,10 +87,47 @@ impl Audit {
     }
 }
 
-fn is_sampled(script: &Script) -> bool {
-    script.digest().first_chunk().is_some_and(|&start| u64::from_be_bytes(start).is_multiple_of(SAMPLE_PERIOD))
-}
-
 fn gist(outcome: &Outcome) -> (i64, Option<ResultLine>) {
     (outcome.exit_code, ResultLine::find(&outcome.stdout))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use super::*;
+    use crate::settings::EngineKind;
+
+    fn printing(text: &str) -> Outcome {
+        Outcome {
+            exit_code: 0,
+            stdout: text.into(),
+            stderr: "".into(),
+            limit: None,
+            incidents: Default::default(),
+            elapsed: Default::default(),
+            engine: EngineKind::Warm,
+            declined: None,
+        }
+    }
+
+    #[test]
+    fn one_script_that_is_repeated_is_audited_ever_more_rarely_for_each_author() {
+        let (audit, script) = (Audit::default(), Script::authored("pass"));
+        for author in [Author::Case, Author::Sample] {
+            assert_eq!(Vec::from_iter((1..300).filter(|_| audit.selects(&script, author))), [1, 4, 16, 64, 256]);
+        }
+    }
+
+    #[tokio::test]
+    async fn only_a_script_with_chance_in_it_is_excused_for_one_odd_warm_outcome() {
+        for (source, warm_again, disagrees) in
+            [("import time\ntime.time()", "2", false), ("import time\ntime.time()", "1", true), ("pass", "2", true)]
+        {
+            let (audit, script) = (Audit::default(), Script::authored(source));
+            let (fresh, warm) = (|| ready(Ok(printing("2"))), || ready(Ok(printing(warm_again))));
+            assert!(audit.check(&script, printing("1"), fresh, warm).await.unwrap().is_identical(&printing("2")));
+            assert_eq!(audit.disagreement().is_some(), disagrees, "{source} {warm_again}");
+        }
+    }
 }

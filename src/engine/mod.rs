@@ -18,6 +18,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 pub use crate::settings::EngineKind;
+pub use audit::Author;
 pub use declined::Declined;
 pub use interactive::Interaction;
 pub use outcome::Outcome;
@@ -36,6 +37,8 @@ pub struct Engine {
     sandbox: Sandbox,
     templates: Option<warm::Pool>,
     audit: audit::Audit,
+    /// Whether the engines disagreed in an earlier pass over the input.
+    distrusts_warm: bool,
     host_note: Option<String>,
 }
 
@@ -61,7 +64,12 @@ impl Engine {
         // Only now, so that no module of the project has a part in the proof.
         settings.project.iter().try_for_each(|project| sandbox.open_project(Arc::clone(project)))?;
         let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
-        Ok(Self { sandbox, templates, audit: audit::Audit::default(), host_note })
+        Ok(Self { sandbox, templates, audit: audit::Audit::default(), distrusts_warm: false, host_note })
+    }
+
+    /// Has every script run fresh, and give a disagreement as the reason.
+    pub fn distrusting_warm(self) -> Self {
+        Self { distrusts_warm: true, ..self }
     }
 
     pub fn python(&self) -> &Arc<Interpreter> {
@@ -82,10 +90,17 @@ impl Engine {
 
     /// Runs warm where that is exact, and fresh otherwise.
     pub async fn run(&self, script: &Script, seed: u32) -> Result<Outcome> {
+        self.run_by(Author::Case, script, seed).await
+    }
+
+    /// The same for a script of any author.
+    pub async fn run_by(&self, author: Author, script: &Script, seed: u32) -> Result<Outcome> {
         let Some(templates) = &self.templates else { return self.run_fresh(script, seed).await };
-        match self.run_warm(templates, script, seed).await {
-            Ok(outcome) => self.audit.check(&self.sandbox, script, seed, outcome).await,
-            Err(declined) => Ok(Outcome { declined: Some(declined), ..self.run_fresh(script, seed).await? }),
+        let (run_fresh, run_warm) = (|| self.run_fresh(script, seed), || self.run_warm(templates, script, seed));
+        match run_warm().await {
+            Ok(warm) if self.audit.selects(script, author) => self.audit.check(script, warm, run_fresh, run_warm).await,
+            Ok(warm) => Ok(warm),
+            Err(declined) => Ok(Outcome { declined: Some(declined), ..run_fresh().await? }),
         }
     }
 
@@ -94,8 +109,8 @@ impl Engine {
         if self.project().is_some() {
             return Err(Declined::new("any import may lead into the project"));
         }
-        if self.disagreement().is_some() {
-            return Err(Declined::new("the engines disagreed on an earlier script"));
+        if !self.trusts_warm() {
+            return Err(Declined::new("the engines disagreed on a script"));
         }
         let clearance = warm::Clearance::of(script, &self.python().version)?;
         clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &clearance.imports).await)
@@ -109,8 +124,7 @@ impl Engine {
         wrapper: &Script,
         modules: &[&'static str],
     ) -> Option<Outcome> {
-        let templates =
-            self.templates.as_ref().filter(|_| self.disagreement().is_none() && self.project().is_none())?;
+        let templates = self.templates.as_ref().filter(|_| self.trusts_warm() && self.project().is_none())?;
         let clearance = warm::Clearance::of(script, &self.python().version).ok()?;
         templates.run(&self.sandbox, wrapper, 0, &[modules, &clearance.imports].concat()).await.ok()
     }
@@ -152,6 +166,10 @@ impl Engine {
     /// runs fresh, and no earlier warm outcome can be trusted.
     pub fn disagreement(&self) -> Option<&str> {
         self.audit.disagreement()
+    }
+
+    fn trusts_warm(&self) -> bool {
+        !self.distrusts_warm && self.disagreement().is_none()
     }
 
     /// How warm scripts are kept apart on this host, found by trying it.

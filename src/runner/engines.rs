@@ -16,6 +16,8 @@ const ONLY_ONE: &str = "only one Python was found, so no versions are compared; 
 /// Engines for the interpreters that the user named, and for `--python recorded`.
 pub struct Engines {
     settings: Settings,
+    /// Whether the run is being redone because the warm engine proved wrong.
+    is_redo: bool,
     /// Those that every case runs on, in release order.
     fixed: Vec<Arc<Engine>>,
     /// The place in `fixed` of the first Python that was named, or else of the oldest.
@@ -33,7 +35,7 @@ type Choice = (Arc<Engine>, Option<String>);
 
 impl Engines {
     /// Fails if a Python that was named is missing or cannot be confined. Naming one twice runs it once.
-    pub(super) async fn start(settings: Settings) -> Result<Self> {
+    pub(super) async fn start(settings: Settings, is_redo: bool) -> Result<Self> {
         let finder = Arc::new(Mutex::new(Finder::new(settings.install_missing)));
         let (specs, takes_all) = (settings.pythons.clone(), settings.pythons.is_empty());
         let (mut pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
@@ -43,7 +45,7 @@ impl Engines {
 
         let (mut fixed, mut failures) = (Vec::new(), Vec::new());
         for python in pythons {
-            match Engine::start(python, &settings).await {
+            match start_engine(python, &settings, is_redo).await {
                 Ok(engine) => fixed.push(Arc::new(engine)),
                 Err(error) if takes_all => failures.push(error),
                 Err(error) => return Err(error),
@@ -61,7 +63,7 @@ impl Engines {
         let (started, for_version) = (fixed.clone().into(), Default::default());
         let is_first_named = |engine: &Arc<Engine>| Some(&engine.python().label) == first_named.as_ref();
         let reference = fixed.iter().position(is_first_named).unwrap_or_default();
-        Ok(Self { reference, started, fixed, finder, for_version, settings, start_up_warnings: warnings })
+        Ok(Self { reference, started, fixed, finder, for_version, settings, is_redo, start_up_warnings: warnings })
     }
 
     /// In release order, with a note if the recording's own version was wanted and is not among them.
@@ -89,7 +91,7 @@ impl Engines {
         let engine = match self.started().into_iter().find(|engine| Arc::ptr_eq(engine.python(), &python)) {
             Some(engine) => engine,
             None => {
-                let engine = Arc::new(Engine::start(python, &self.settings).await?);
+                let engine = Arc::new(start_engine(python, &self.settings, self.is_redo).await?);
                 self.lock().push(Arc::clone(&engine));
                 engine
             }
@@ -136,6 +138,11 @@ impl Engines {
     fn lock(&self) -> MutexGuard<'_, Vec<Arc<Engine>>> {
         self.started.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+async fn start_engine(python: Arc<Interpreter>, settings: &Settings, is_redo: bool) -> Result<Engine> {
+    let engine = Engine::start(python, settings).await?;
+    Ok(if is_redo { engine.distrusting_warm() } else { engine })
 }
 
 /// Searching and installing block, and a blocked worker would let the clocks of running scripts run out.

@@ -16,7 +16,7 @@ use super::reading::{Cases, Found};
 use crate::exit::Exit;
 use crate::input::Selected;
 use crate::interrupt;
-use crate::settings::{EngineKind, Settings};
+use crate::settings::Settings;
 
 /// Values nest 1,000 deep, and are compared and dropped by recursion.
 pub const STACK_BYTES: usize = 8 << 20;
@@ -60,19 +60,19 @@ pub fn run<J: Job>(
         relay.warn(UNCONFINED.to_owned())?;
     }
     runtime(settings.jobs)?.block_on(async {
-        let mut settings = settings.clone();
+        let mut is_redo = false;
         loop {
             let started = tokio::select! {
                 biased;
                 signal = interrupt::wait() => return Ok(Ending::Interrupted(signal)),
-                started = Engines::start(settings.clone()) => started,
+                started = Engines::start(settings.clone(), is_redo) => started,
             };
             let engines = match started {
                 Ok(engines) => Arc::new(engines),
                 Err(error) => return interrupt::received().map(Ending::Interrupted).ok_or(error),
             };
             match (attempt(new_job(), cases, engines, &mut relay).await, interrupt::received()) {
-                (Ok(ControlFlow::Continue(())), _) => settings.engine = EngineKind::Fresh,
+                (Ok(ControlFlow::Continue(())), _) => is_redo = true,
                 (Ok(ControlFlow::Break(ending)), _) => return Ok(ending),
                 (Err(_), Some(signal)) => return Ok(Ending::Interrupted(signal)),
                 (Err(error), None) => return Ok(Ending::Failed(error)),

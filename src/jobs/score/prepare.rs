@@ -13,7 +13,7 @@ use super::task::{Detail, Task};
 use super::template::{Candidate, Scope, Template};
 use super::trial::Trial;
 use crate::case::{Case, Check, ResultLine, Script, Stage};
-use crate::engine::Engine;
+use crate::engine::{Author, Engine};
 use crate::judge::{self, Observed};
 
 /// The values of `N` that a case's script has fixtures for.
@@ -100,7 +100,7 @@ pub async fn prepare(case: &Case, engine: Arc<Engine>, with_variants: bool, deta
     };
     let repair = own_repair(case, &task.template, first)?;
     if let Some(repair) = &repair {
-        let judgement = task.try_on(repair, &task.recorded, None).await?;
+        let judgement = task.try_on(Author::Case, repair, &task.recorded, None).await?;
         if !judgement.passed {
             let cause = judgement.cause();
             return Err(unscorable(&format!(
@@ -233,7 +233,7 @@ impl Variant<'_> {
             }
             // A script may pass `N` to `solve` and still expect the answer for 1.
             if let Some(repair) = repair
-                && !self.task.try_on(repair, &expected, Some(self.number)).await?.passed
+                && !self.task.try_on(Author::Case, repair, &expected, Some(self.number)).await?.passed
             {
                 return Ok(Err("the `fixed` stage fails it"));
             }
@@ -258,7 +258,7 @@ async fn run_own(
     variant: Option<u32>,
 ) -> anyhow::Result<Trial> {
     let template = splicing.template(script, stages);
-    Trial::run(engine, template.splice(&candidate::original(&template), variant)).await
+    Trial::run(engine, Author::Case, template.splice(&candidate::original(&template), variant)).await
 }
 
 async fn run_plain(engine: &Engine, script: &Script) -> anyhow::Result<Observed> {

@@ -16,7 +16,7 @@ use super::structure::Structure;
 use super::template::{Candidate, Scope, Template};
 use super::trial::Trial;
 use crate::case::{Check, Value};
-use crate::engine::Engine;
+use crate::engine::{Author, Engine};
 
 /// The mark with which `referee.py` says that it replaced the values of a check.
 const GIVEN: &str = "given";
@@ -61,7 +61,8 @@ impl Referee {
             }
             let given =
                 Value::Object(open.iter().map(|&at| (at.to_string().into(), replacement(&checks[at]))).collect());
-            let trial = Trial::run(engine, self.template.splice(&self.with(&given, entry), variant)).await?;
+            let trial =
+                Trial::run(engine, Author::Case, self.template.splice(&self.with(&given, entry), variant)).await?;
             if trial.observed.abort.is_some() {
                 return Ok(false);
             }

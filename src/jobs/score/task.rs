@@ -13,7 +13,7 @@ use super::rubric::Rubric;
 use super::template::{Candidate, Template};
 use super::transcript;
 use super::trial::Trial;
-use crate::engine::Engine;
+use crate::engine::{Author, Engine};
 
 /// How much a judgement tells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,10 +55,11 @@ impl Task {
             Err((status, why)) => return Ok(Judgement { checks_total, ..Judgement::new(status, why) }),
         };
         let candidate = Candidate { added_lines, ..candidate::from_module(&code, &self.template) };
-        let mut judgement = self.try_on(&candidate, &self.recorded, None).await?;
+        let mut judgement = self.try_on(Author::Sample, &candidate, &self.recorded, None).await?;
         for (number, expected) in &self.variants {
             if judgement.passed {
-                judgement = judgement.followed_by(self.try_on(&candidate, expected, Some(*number)).await?);
+                judgement =
+                    judgement.followed_by(self.try_on(Author::Sample, &candidate, expected, Some(*number)).await?);
             }
         }
         Ok(Judgement { code: Some(code), checks_total, ..judgement })
@@ -85,11 +86,12 @@ impl Task {
     /// Judges a candidate by one set of fixtures.
     pub(super) async fn try_on(
         &self,
+        author: Author,
         candidate: &Candidate,
         expected: &Rubric,
         variant: Option<u32>,
     ) -> Result<Judgement> {
-        let trial = Trial::run(&self.engine, self.template.splice(candidate, variant)).await?;
+        let trial = Trial::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
         let seen = self.is_watched.then(|| trial.seen());
         let mut checks = expected.compare(trial.checks().unwrap_or_default(), seen.as_deref());
         if let Some(referee) = &self.referee
@@ -107,7 +109,7 @@ impl Task {
         if let Some(tracer) = &self.tracer {
             let mut traced = None;
             if matches!(judgement.status, Status::Failed | Status::Error) {
-                traced = Some(Trial::run(&self.engine, tracer.splice(candidate, variant)).await?);
+                traced = Some(Trial::run(&self.engine, author, tracer.splice(candidate, variant)).await?);
             }
             judgement.transcript = Some(transcript::of(&trial, traced.as_ref(), &mut judgement.checks));
         }

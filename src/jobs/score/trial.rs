@@ -12,7 +12,7 @@ use super::probes::{self, COMPUTED, MARK, RESULT, SEEN};
 use super::rubric::Comparison;
 use super::template::Spliced;
 use crate::case::{Check, ResultLine, Script, Value, json};
-use crate::engine::Engine;
+use crate::engine::{Author, Engine};
 use crate::judge::{Crash, Observed, Reason};
 use crate::text::{count, shorten};
 
@@ -26,8 +26,8 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub async fn run(engine: &Engine, script: Spliced) -> Result<Self> {
-        let observed = Observed::new(engine, engine.run(&Script::authored(&script.source), 0).await?);
+    pub async fn run(engine: &Engine, author: Author, script: Spliced) -> Result<Self> {
+        let observed = Observed::new(engine, engine.run_by(author, &Script::authored(&script.source), 0).await?);
         let stdout = observed.outcome.stdout.as_bytes();
         let mark = memmem::rfind(stdout, [MARK, RESULT, "\n"].concat().as_bytes());
         let result = mark.and_then(|mark| ResultLine::find_in(&stdout[mark..]));

@@ -16,26 +16,45 @@ fn record_and_the_library_redo_their_work_when_the_engines_disagree() {
 
     let run = failmap_in(&folder, "record c.jsonl --out new.jsonl --python").arg(&python).run().exits(0);
     assert_eq!(run.err.matches("engines disagree").count(), 1, "{}", run.err);
-    assert_eq!(fs::read_to_string(folder.path().join("new.jsonl")).unwrap().lines().count(), 1);
+    let recorded: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.path().join("new.jsonl")).unwrap()).unwrap();
+    assert_eq!(recorded["verification"]["broken"]["passed"], false);
 
     let report = failmap::Verifier::new().python(python.to_str().unwrap()).verify(cases).unwrap();
     assert_eq!(Vec::from_iter(report.results().iter().map(|one| one.verdict())), [failmap::Verdict::Drifted]);
     assert!(report.warnings()[0].contains("engines disagree"));
 }
 
+/// Samples for `EX-1`: `sound` correct repairs, and then `unsound` that work only on a warm interpreter.
+fn samples(sound: usize, unsound: usize) -> Vec<serde_json::Value> {
+    let case: serde_json::Value = serde_json::from_slice(&fs::read(fixture("cases/EX-1.json")).unwrap()).unwrap();
+    let repair = case["implementations"]["fixed"]["source"].as_str().unwrap();
+    let only_warm = repair.replacen("def solve", "WARM = forked\ndef solve", 1);
+    let completions = [vec![repair; sound], vec![&only_warm; unsound]].concat();
+    completions.iter().map(|completion| json!({"task_id": "EX-1", "completion": completion})).collect()
+}
+
 #[test]
-#[ignore = "the audit does not reach these samples yet"]
 fn score_passes_no_sample_that_fails_on_a_fresh_interpreter() {
     let folder = tempdir().unwrap();
     let python = python_with_hook(folder.path(), FORK_HOOK);
-    let case: serde_json::Value = serde_json::from_slice(&fs::read(fixture("cases/EX-1.json")).unwrap()).unwrap();
-    let repair = case["implementations"]["fixed"]["source"].as_str().unwrap();
-    let completion = repair.replacen("def solve", "WARM = forked\ndef solve", 1);
-    save(&folder, "s.jsonl", &vec![json!({"task_id": "EX-1", "completion": completion}); 6]);
-    let mut command = failmap_in(&folder, "score --samples s.jsonl --format json --python");
-    let score = command.arg(&python).arg(fixture("cases/EX-1.json")).run().exits(0).report();
-    assert_eq!((&score["summary"]["samples"], &score["summary"]["passed"]), (&json!(6), &json!(0)));
-    assert!(score["notes"][0].as_str().unwrap().contains("engines disagree"));
+    for (sound, unsound) in [(0, 1), (2, 4)] {
+        save(&folder, "s.jsonl", &samples(sound, unsound));
+        let mut command = failmap_in(&folder, "score --samples s.jsonl --format json -j 1 --python");
+        let score = command.arg(&python).arg(fixture("cases/EX-1.json")).run().exits(0).report();
+        assert_eq!([&score["summary"]["samples"], &score["summary"]["passed"]], [sound + unsound, sound]);
+        assert!(score["notes"][0].as_str().unwrap().contains("engines disagree"));
+    }
+}
+
+#[test]
+fn a_stream_passes_no_first_sample_that_fails_on_a_fresh_interpreter() {
+    let folder = tempdir().unwrap();
+    let lines = fs::read(save(&folder, "s.jsonl", &samples(0, 3))).unwrap();
+    let mut command = failmap_in(&folder, "score --stream -j 1 --python");
+    command.arg(python_with_hook(folder.path(), FORK_HOOK)).arg(fixture("cases/EX-1.json"));
+    let run = command.run_with_stdin(&lines).exits(3);
+    assert!(run.out.is_empty() && run.err.contains("engines disagree"), "{run:?}");
 }
 
 #[test]

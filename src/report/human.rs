@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::citation;
 use super::columns::Columns;
 use super::console::Verbosity;
+use super::engines;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
@@ -160,6 +161,9 @@ pub fn ending(out: &mut dyn Write, report: &Report, verbosity: Verbosity) -> Res
         if report.head.command == Command::Verify {
             let columns = Columns::new(&report.head.interpreters);
             Remarks::warnings(report, verbose)?.write(out, WARNINGS_HEADING, &columns)?;
+        }
+        if verbose {
+            engines::write_reasons(out, report)?;
         }
         let stale = report.head.baseline.as_ref().map_or(&[][..], |baseline| &baseline.stale);
         let shown = if verbose { stale.len() } else { stale.len().min(MAX_LISTED) };

@@ -9,6 +9,7 @@ mod contrast;
 mod drift;
 mod drift_matrix;
 mod drift_urgency;
+mod engines;
 mod file;
 mod github;
 mod html;

@@ -17,6 +17,7 @@ mod record;
 mod sandbox;
 mod score;
 mod support;
+mod transcripts;
 mod trust;
 mod verify;
 mod warm;

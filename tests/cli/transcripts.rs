@@ -35,6 +35,8 @@ fn replay(machine: &Machine, expected: &str) -> String {
         format!("$ {line}\n{}", shell.env("HOME", machine.path("")).env("PATH", machine.path("bin")).run().out)
     };
     let transcript = String::from_iter(expected.lines().filter_map(|line| line.strip_prefix("$ ")).map(run));
+    // Whether progress is shown depends on the machine's speed.
+    let transcript = String::from_iter(transcript.split_inclusive('\n').filter(|line| !line.starts_with("progress: ")));
     transcript.replace(machine.path("").to_str().unwrap(), "~/")
 }
 
@@ -49,15 +51,17 @@ fn assert() -> Assert {
 
 #[test]
 fn the_manual_shows_what_its_commands_print() {
-    let mut blocks = 0;
+    let (mut blocks, mut faults) = (0, Vec::new());
     for page in [files("", "md"), files("docs", "md")].concat() {
         let (Some(machine), text) = (machine(), fs::read_to_string(&page).unwrap()) else { return };
         for block in text.split("```console\n").skip(1).map(|rest| rest.split("```\n").next().unwrap()) {
-            eprintln!("a block of {}", page.display());
-            assert().eq(replay(&machine, block), block.into_data());
+            let compared =
+                assert().try_eq(Some(&page.display()), replay(&machine, block).into_data(), block.into_data());
+            faults.extend(compared.err().map(|fault| fault.to_string()));
             blocks += 1;
         }
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(blocks > 10, "the manual marks its transcripts in another way now");
 }
 

@@ -7,6 +7,7 @@ whole argument, and writes calls to the methods of `Guards` into the scripts tha
 
 import _imp
 import _io
+import abc
 import builtins
 import gc
 import sys
@@ -107,7 +108,8 @@ class Guards:
         is_revealing_function = type(owner) is Module or owner is self.streams[0] or owner is self.streams[1]
         function = value.__func__ if kind is Method else value
         is_guard = type(function) is Function and function.__globals__ is globals()
-        if is_revealing_function or is_guard or issubclass(kind, REVEALING_KINDS):
+        # What is registered with a class counts for its bases too, until the collector frees the class.
+        if is_revealing_function or is_guard or function is abc.ABCMeta.register or issubclass(kind, REVEALING_KINDS):
             self.stop(number, value)
         return value
 
@@ -142,10 +144,10 @@ class Guards:
         return load
 
     def watched_repr(self, original: "Any") -> object:
-        def __repr__(value: object) -> "Any":
+        def __repr__(*arguments: object, **keywords: object) -> "Any":
             if not any(frame.f_globals.get("__name__") in IMPORT_SYSTEM for frame in callers()):
                 self.decline("it takes a repr that may show an address")
-            return original(value)
+            return original(*arguments, **keywords)
 
         kind = original.__objclass__
         # Named tuples such as `time.struct_time` have `n_fields`.
@@ -155,8 +157,9 @@ class Guards:
         kind = original.__objclass__
         is_number = kind.__name__ in NUMBERS
 
-        def __hash__(value: object) -> "Any":
-            result = original(value)
+        def __hash__(*arguments: object, **keywords: object) -> "Any":
+            # A call with the wrong arguments has to fail in the original's words.
+            result, value = original(*arguments, **keywords), arguments[0]
             if (not is_number or kind.__ne__(value, value)) and self.hash_could_show(value):
                 self.decline("it hashes by address, and the order of a set or a hash may show")
             return result

@@ -14,7 +14,8 @@ pub const GUARDS: &str = "__failmap__";
 pub enum Test {
     /// No value passes: the run is exact only if it never comes here.
     Stop,
-    /// It is no module, frame, code, real file, namespace of a class, built-in function or guard.
+    /// It is no module, frame, code, real file, namespace of a class, built-in function or guard, nor
+    /// the `register` of an abstract class.
     Plain,
     NotString,
     /// It is the name of an ordinary attribute.

@@ -22,7 +22,9 @@ use crate::syntax::Names;
 use crate::text::shorten;
 
 const LONGEST_REASON: usize = 80;
-const FINALIZER: &str = "__del__";
+/// Methods that show when the collector runs. Its scan can miss an object that has the first and no
+/// attributes, and the others answer for the bases of their class until that class is freed.
+const TIMED_BY_COLLECTOR: [&str; 3] = ["__del__", "__subclasscheck__", "__subclasshook__"];
 
 #[derive(Default)]
 pub struct Reach {
@@ -86,10 +88,9 @@ impl<'a> Walk<'a, '_> {
         self.at(Place { is_verbatim: true, ..self.place }, visit);
     }
 
-    /// The collector's scan can miss an object that has this method and no attributes.
     fn define(&mut self, name: &str) {
-        if name == FINALIZER {
-            self.refuse("it defines __del__");
+        if TIMED_BY_COLLECTOR.contains(&name) {
+            self.refuse(&format!("it defines {name}"));
         }
     }
 

@@ -77,7 +77,7 @@ pub fn is_revealing_builtin(name: &str) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Attribute {
     Plain,
-    /// On some built-in or library object it holds a frame, code, a module, a real file or a guard.
+    /// On some built-in or library object it holds what [`Test::Plain`](super::guard::Test::Plain) stops.
     DependsOnValue,
     Revealing,
 }
@@ -85,7 +85,7 @@ pub enum Attribute {
 /// A test walks all that the listed modules offer, to check that no other name leads anywhere.
 pub fn attribute(name: &str) -> Attribute {
     match name {
-        "__dict__" | "_flavour" | "buffer" | "obj" | "parser" => Attribute::DependsOnValue,
+        "__dict__" | "_flavour" | "buffer" | "obj" | "parser" | "register" => Attribute::DependsOnValue,
         _ if is_watched_method(name) => Attribute::DependsOnValue,
         "detach" => Attribute::Revealing,
         _ if name.starts_with("tb_") || is_unknown_special(name) => Attribute::Revealing,

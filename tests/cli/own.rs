@@ -1,6 +1,7 @@
 //! `drift` on the user's own scripts, tests and doctests.
 
 mod gating;
+mod origins;
 mod project;
 mod pytest;
 mod scripts;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::driver::Order;
-use super::ending::{Ending, Step};
+use super::ending::{Detail, Ending, Step};
 use super::obstacle::Obstacle;
 use super::session::Session;
 use crate::engine::Engine;
@@ -37,8 +37,8 @@ pub struct Comparison {
     /// Every test, and every class, file or folder that has an ending and no known test.
     pub steps: BTreeSet<Step>,
     flaky: BTreeMap<Step, Obstacle>,
-    /// The tests whose messages vary by themselves, and are therefore not compared.
-    wordy: BTreeSet<Step>,
+    /// The details that vary by themselves, and are therefore not compared.
+    unsteady: BTreeSet<(Step, Detail)>,
     /// The tests that change only in a run of the whole suite.
     pub entangled: BTreeSet<Step>,
 }
@@ -56,7 +56,7 @@ impl Comparison {
             reference,
             sessions,
             flaky: BTreeMap::new(),
-            wordy: BTreeSet::new(),
+            unsteady: BTreeSet::new(),
             entangled: BTreeSet::new(),
         };
         this.confirm(settings).await?;
@@ -121,8 +121,9 @@ impl Comparison {
                 let gists = both.map(gist);
                 if gists[0] != gists[1] {
                     dissents.entry(step.clone()).or_insert((seed, python, gists));
-                } else if both[0].map(Ending::outcome) != both[1].map(Ending::outcome) {
-                    self.wordy.insert(step.clone());
+                } else if let [Some(first), Some(again)] = both {
+                    let varied = Detail::ALL.into_iter().filter(|&it| first.detail(it) != again.detail(it));
+                    self.unsteady.extend(varied.map(|detail| (step.clone(), detail)));
                 }
             }
         }
@@ -135,7 +136,18 @@ impl Comparison {
 
     /// All that is compared of a test. `None` if it was not collected.
     pub fn outcome(&self, step: &Step, python: usize) -> Option<String> {
-        self.ending(step, python).map(if self.wordy.contains(step) { Ending::gist } else { Ending::outcome })
+        let ending = self.ending(step, python)?;
+        let details = Detail::ALL.into_iter().filter_map(|detail| {
+            let words = ending.detail(detail).filter(|_| !self.unsteady.contains(&(step.clone(), detail)))?;
+            (detail != Detail::Lines || self.fails_at_several_lines(step)).then_some(words)
+        });
+        Some(details.fold(ending.gist(), |outcome, words| outcome + &words))
+    }
+
+    /// Otherwise the lines would say nothing, and only lengthen every outcome.
+    fn fails_at_several_lines(&self, step: &Step) -> bool {
+        let lines = (0..self.engines.len()).filter_map(|python| self.ending(step, python)?.detail(Detail::Lines));
+        BTreeSet::from_iter(lines).len() > 1
     }
 
     /// The Pythons besides the reference.

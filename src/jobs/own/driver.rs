@@ -13,8 +13,9 @@ macro_rules! modules {
 }
 
 /// Each comes after those that it imports.
-const MODULES: [(&str, &str); 9] = modules!(
+const MODULES: [(&str, &str); 10] = modules!(
     "failures",
+    "statements",
     "refusals",
     "reporter",
     "modules",
@@ -73,8 +74,10 @@ impl Order {
     }
 
     /// A statement that runs `step` under the tracer named `tracer`, and prints its outcome as a result line.
-    pub fn traced(&self, step: &Step) -> String {
-        self.only([step]).call("traced", &format!(", {}, {}, tracer", literal(&step.file), literal(&step.name)))
+    /// `always_runs` is false if some Python skips the test or lacks it.
+    pub fn traced(&self, step: &Step, always_runs: bool) -> String {
+        let (file, name, always_runs) = (literal(&step.file), literal(&step.name), u8::from(always_runs));
+        self.only([step]).call("traced", &format!(", {file}, {name}, bool({always_runs}), tracer"))
     }
 
     /// Calls `main` in the module `entry`.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::Limit;
+use crate::text::count;
 
 /// A test, or with an empty name the collecting of a file or folder. With an empty file too, it is the whole run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -95,6 +96,18 @@ impl Refused {
     }
 }
 
+/// What is compared of an ending besides its gist, unless it varies by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Message,
+    Lines,
+    Subtests,
+}
+
+impl Detail {
+    pub const ALL: [Self; 3] = [Self::Message, Self::Lines, Self::Subtests];
+}
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Ending {
@@ -104,9 +117,12 @@ pub struct Ending {
     pub message: Option<String>,
     /// The innermost file and line of the project that the exception passed.
     pub place: Option<(String, u32)>,
+    /// The statements of the test's own file that the exception passed, outermost first.
+    pub lines: Vec<u32>,
+    pub skipped_subtests: u32,
     /// Those that it met, and may have caught.
     pub refusals: Vec<Refused>,
-    /// The one that raised its exception.
+    /// The one that raised its exception, or kept the project's own code from a process or a socket.
     pub fatal_refusal: Option<Refused>,
     #[serde(with = "limit_name")]
     pub limit: Option<Limit>,
@@ -125,10 +141,17 @@ impl Ending {
         exception.map_or(status.clone(), |exception| format!("{status}: {exception}"))
     }
 
-    /// All that is compared: `failed: KeyError: 'price'`.
-    pub fn outcome(&self) -> String {
-        let message = self.message.as_ref().filter(|message| self.fails() && !message.is_empty());
-        message.map_or_else(|| self.gist(), |message| format!("{}: {message}", self.gist()))
+    /// The words that follow the gist, if it has this detail.
+    pub fn detail(&self, detail: Detail) -> Option<String> {
+        match detail {
+            Detail::Message => {
+                self.message.as_ref().filter(|it| self.fails() && !it.is_empty()).map(|it| format!(": {it}"))
+            }
+            Detail::Lines => (self.fails() && !self.lines.is_empty())
+                .then(|| format!(" (at line {})", Vec::from_iter(self.lines.iter().map(u32::to_string)).join(", "))),
+            Detail::Subtests => (self.skipped_subtests > 0)
+                .then(|| format!(" ({} skipped)", count(self.skipped_subtests.into(), "subtest"))),
+        }
     }
 
     /// `KeyError: 'price' (shop/cart.py:7)`.

@@ -60,6 +60,7 @@ impl OwnScript<'_> {
             let other = engines.iter().find(|engine| !std::ptr::eq(&***engine, first)).map_or(first, |it| it);
             return Ok(Row { results: vec![finish(own_result, other)], finding: None });
         }
+        own_result.notes.extend(caveats(first, &launcher, &run).await?);
         let mut results = Vec::new();
         for (index, engine) in engines.iter().enumerate() {
             let result = if index == reference { own_result.clone() } else { self.judge(engine, &launched).await? };
@@ -99,4 +100,16 @@ impl OwnScript<'_> {
         let (sha256, record_index) = (self.script.sha256(), self.record_index);
         StageResult { sha256, record_index, engine_reason: None, context: context.map(Box::new), ..result }
     }
+}
+
+/// What limits a comparison with `run`. The reference is confined too, so a refusal shows as no difference.
+async fn caveats(reference: &Engine, launcher: &Script, run: &Observed) -> Result<Vec<String>> {
+    let watched = reference.run_watched(launcher, 0).await?;
+    let refusal = watched.incidents.refusals.iter().rfind(|refusal| !refusal.is_routine());
+    let refusal = refusal.map(|refusal| format!("it went on after the sandbox refused to {refusal}"));
+    let failure = (run.result.is_none() && run.outcome.exit_code != 0).then(|| {
+        let end = run.crash.as_ref().map_or(format!("exit code {}", run.outcome.exit_code), |it| it.exception.clone());
+        format!("it ends with {end} on the reference, and is compared only that far")
+    });
+    Ok(refusal.into_iter().chain(failure).collect())
 }

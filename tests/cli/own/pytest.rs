@@ -58,3 +58,31 @@ fn a_python_without_pytest_is_no_drift() {
     assert!(run.err.contains("pytest is not installed for 3.14.8"), "{}", run.err);
     assert!(run.verdicts().iter().all(|verdict| verdict == "unrecorded"), "{}", run.out);
 }
+
+const BOTH_FAIL: &str = r#"
+import os, sys, pytest
+NEW = sys.version_info >= (3, 14)
+def example():
+    """
+    >>> NEW
+    None
+    """
+def test_long_path(): assert os.__file__ == "x"
+def test_long_list(): assert [*range(200), NEW, *range(200)] == []
+@pytest.mark.parametrize("delay", ["1.5s", "2.5s"])
+def test_delay(delay): assert delay == ("1.5s" if NEW else "")
+"#;
+
+#[test]
+fn what_pytest_abridges_is_compared_in_full() {
+    let (Some(old), Some(new)) = (python_with_pytest(OLD), python_with_pytest(NEW)) else { return };
+    let folder = project(&[("pytest.ini", "[pytest]\naddopts = --doctest-modules\n"), ("test_a.py", BOTH_FAIL)]);
+    let run = drift(&folder, &[old, new], "--tests test_a.py --no-explain --format json").run().exits(1);
+    let expected = [
+        ("test_a.py::test_a.example", "`NEW` printed False -> failed: DocTestFailure: `NEW` printed True"),
+        ("test_a.py::test_delay[1.5s]", "-> passed"),
+        ("test_a.py::test_delay[2.5s]", "-> failed: AssertionError: assert '2.5s' == '1.5s'"),
+        ("test_a.py::test_long_list", "(CRC-32 "),
+    ];
+    assert_tells(&changed(&run), &expected);
+}

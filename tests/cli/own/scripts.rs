@@ -23,20 +23,32 @@ fn a_script_is_compared_with_its_run_on_the_first_python_named() {
     assert!(!folder.path().join("out").exists());
 }
 
-const EMPTY: [(&str, &str, &str); 3] = [
+const EMPTY: [(&str, &str, &str); 4] = [
     ("silent.py", "x = 1\n", "it prints nothing"),
-    ("test_it.py", "def test_it(): assert False\n", "it looks like a test file"),
+    ("test_it.py", "print(1)\ndef test_it(): assert False\n", "it looks like a test file"),
     ("lost.py", "print(1)\nimport shop\n", "it cannot import its modules"),
+    ("data.py", "print(1)\nopen('lost.py')\n", "it cannot find a file"),
 ];
 
 #[test]
 fn a_script_that_shows_nothing_is_never_ok() {
     let Some(pythons) = old_and_new() else { return };
     let folder = project(&EMPTY.map(|(name, source, _)| (name, source)));
-    let run = drift(&folder, &pythons, "silent.py test_it.py lost.py --format json").run().exits(1);
+    let run = drift(&folder, &pythons, "silent.py test_it.py lost.py data.py --format json").run().exits(1);
     let names = EMPTY.map(|(name, ..)| format!("{name} script"));
-    assert_tells(&unchecked(&run), &[0, 1, 2].map(|index| (names[index].as_str(), EMPTY[index].2)));
-    assert_eq!(run.verdicts(), ["unrecorded"; 3]);
+    assert_tells(&unchecked(&run), &[0, 1, 2, 3].map(|index| (names[index].as_str(), EMPTY[index].2)));
+    assert_eq!(run.verdicts(), ["unrecorded"; 4]);
+}
+
+#[test]
+fn a_script_that_is_compared_only_in_part_says_so() {
+    let Some(pythons) = old_and_new() else { return };
+    let job = "import os\ndef test_shell(): print(os.system('true'))\ntest_shell()\nraise KeyError\n";
+    let folder = project(&[("job.py", job)]);
+    let run = drift(&folder, &pythons, "job.py").run().exits(0);
+    for words in ["it went on after the sandbox refused to start a process", "it ends with KeyError on the reference"] {
+        assert!(run.out.contains(words), "{}", run.out);
+    }
 }
 
 #[test]
@@ -44,7 +56,15 @@ fn record_warns_of_the_same_scripts_and_shows_what_varied() {
     let clock = ("clock.py", "import time\nprint('steady')\nprint('it is', time.time_ns())\n");
     let folder = project(&Vec::from_iter(EMPTY.map(|(name, source, _)| (name, source)).into_iter().chain([clock])));
     let mut command = failmap("record");
-    command.current_dir(&folder).args(["silent.py", "test_it.py", "lost.py", "clock.py", "--out", "all.jsonl"]);
+    command.current_dir(&folder).args([
+        "silent.py",
+        "test_it.py",
+        "lost.py",
+        "data.py",
+        "clock.py",
+        "--out",
+        "all.jsonl",
+    ]);
     let run = command.arg("--python").arg(&*PYTHON).run().exits(1);
     assert!(EMPTY.iter().all(|(.., words)| run.err.contains(words)), "{}", run.err);
     assert!(run.out.matches("it is 1").count() == 2, "{}", run.out);

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{ORIGIN, assert_tells, changed, drift, old_and_new, origins, project, unchecked};
-use crate::support::{Finish, fixture};
+use super::{NEW, ORIGIN, assert_tells, changed, drift, old_and_new, origins, project, unchecked};
+use crate::support::{Finish, fixture, python};
 
 #[test]
 fn a_changed_test_is_followed_into_the_project() {
@@ -35,6 +35,14 @@ class T(unittest.TestCase):
     def test_skipped(self): pass
     @unittest.skip(sys.version)
     def test_skipped_alike(self): pass
+    def test_other_line(self):
+        self.assertTrue(not NEW)
+        self.assertTrue(False)
+    def test_long_message(self): self.fail("x" * 9000 + str(NEW))
+    def test_member(self): raise ExceptionGroup("all", [KeyError(NEW)])
+    def test_skips_more(self):
+        for n in range(3):
+            with self.subTest(n=n): n > NEW or self.skipTest("")
     def test_exits(self): NEW and os._exit(3)
     if not NEW:
         def test_vanishes(self): pass
@@ -54,6 +62,10 @@ fn every_kind_of_change_counts_and_nothing_else_does() {
         ("t/test_a.py::T::test_after_another", "passed -> failed"),
         ("t/test_a.py::T::test_exits", "passed -> crashed: exit code 3"),
         ("t/test_a.py::T::test_fails_otherwise", "failed: OSError: x -> failed: KeyError"),
+        ("t/test_a.py::T::test_long_message", "x... (CRC-32 "),
+        ("t/test_a.py::T::test_member", "KeyError: False -> failed: ExceptionGroup"),
+        ("t/test_a.py::T::test_other_line", "(at line 20) -> failed: AssertionError: False is not true (at line 19)"),
+        ("t/test_a.py::T::test_skips_more", "passed (1 subtest skipped) -> passed (2 subtests skipped)"),
         ("t/test_a.py::T::test_other_value", "12 != 0 -> failed: AssertionError: 14 != 0"),
         ("t/test_a.py::T::test_skipped", "passed -> skipped"),
         ("t/test_a.py::T::test_subtest", "passed -> failed: AssertionError: (n=1)"),
@@ -64,12 +76,12 @@ fn every_kind_of_change_counts_and_nothing_else_does() {
     assert_tells(&changed(&run), &expected);
     assert_eq!(run.verdicts(), ["reproduced", "drifted/observations", "reproduced", "drifted/crash"]);
     assert_eq!(run.results()[0]["notes"], json!(["fails alike on every Python: T::test_fails_alike"]));
-    let totals = json!({"same": 2, "changed": 9, "fail_alike": 1, "skipped": 1, "not_checked": 0});
+    let totals = json!({"same": 2, "changed": 13, "fail_alike": 1, "skipped": 1, "not_checked": 0});
     assert_eq!(run.report()["summary"]["tests"], totals);
 }
 
 const OBSTACLES: &str = r#"
-import os, socket, subprocess, sys, unittest
+import os, platform, socket, sqlite3, subprocess, sys, unittest
 from unittest import mock
 from shop.files import kind
 class T(unittest.TestCase):
@@ -84,6 +96,13 @@ class T(unittest.TestCase):
     def test_socket(self):
         try: socket.socket().close()
         except OSError: self.skipTest("no network")
+    def test_swallows(self):
+        try: subprocess.run(["true"])
+        except OSError: pass
+    def test_probes(self): platform.processor()
+    def test_database(self): sqlite3.connect("new.db")
+    @unittest.skipIf(os.system("true"), "no shell")
+    def test_needs_shell(self): pass
 def test_for_pytest(): pass
 "#;
 
@@ -95,6 +114,9 @@ fn a_test_that_cannot_be_compared_is_named_and_takes_no_other_with_it() {
     assert_tells(&changed(&run), &[("test_a.py::T::test_changes", "passed -> failed")]);
     let process = "aborted/sandbox: not checked: the sandbox refused to start a process; --no-sandbox";
     let expected = [
+        ("test_a.py T::test_database", "the sandbox refused to write to new.db"),
+        ("test_a.py T::test_needs_shell", process),
+        ("test_a.py T::test_swallows", process),
         ("test_a.py T::test_flaky", "flaky/hash-order"),
         ("test_a.py T::test_greedy", "aborted/memory: not checked: it exceeded the memory limit of 4G"),
         ("test_a.py T::test_process", process),
@@ -133,4 +155,15 @@ fn nothing_checked_is_never_ok() {
         let run = drift(&folder, pythons, arguments).run().exits(code);
         assert!(run.out.contains(words) || run.err.contains(words), "{arguments}: {run:?}");
     }
+}
+
+#[test]
+fn pythons_that_blame_other_lines_of_one_statement_do_not_differ() {
+    let (Some(old), Some(new)) = (python("3.8.20"), python(NEW)) else { return };
+    let tests = "import unittest\nclass T(unittest.TestCase):\n    def test_block(self):\n\
+                 \x20       with self.assertRaises(KeyError):\n            pass\n\
+                 \x20   def test_chain(self):\n        (self\n         .fail())\n";
+    let folder = project(&[("test_a.py", tests)]);
+    let run = drift(&folder, &[old, new], "--tests . --format json").run().exits(0);
+    assert_eq!(run.report()["summary"]["tests"]["fail_alike"], 2);
 }

@@ -155,13 +155,24 @@ impl<'a> Comparison<'a> {
         if self.overflows(key) {
             return Vec::new();
         }
-        match self.copied_from(key) {
+        match self.raised_within(key).or_else(|| self.copied_from(key)) {
             Some(source) => vec![source],
             None if inputs.iter().all(|&input| self.state(input) == State::Hidden) => {
                 [inputs, self.unseen_sources(key)].concat()
             }
             None => inputs,
         }
+    }
+
+    /// The part of it that raised, if it only passed that exception on. Its other inputs have no bearing, and
+    /// in a large program some object among them always leads back to an unrelated difference.
+    fn raised_within(&self, key: Key) -> Option<Key> {
+        self.logs.iter().find_map(|log| {
+            let exception = log.value(key).filter(|value| value.raised)?;
+            let last = log.events[*log.event(key)?.inputs.last()?].key;
+            let is_same = log.value(last).is_some_and(|value| value.raised && value.checksum == exception.checksum);
+            (is_same && self.state(last) == State::Differs).then_some(last)
+        })
     }
 
     /// Whether it is a call that ran out of stack in one run only. Just where inside it is no cause.

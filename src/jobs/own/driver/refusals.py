@@ -13,19 +13,22 @@ from os import close
 from os import open as open_descriptor
 from os.path import abspath
 
-from .failures import SCRATCH, chain, message_of
+from .failures import SCRATCH, chain, is_in_project, message_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any
 
     # An act that completes "the sandbox refused to", and its object if that is a file.
     Refusal = tuple[str, str | None]
 
-STARTS = ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn")
+STARTS = ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.exec")
 LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 ACTS = {**dict.fromkeys(STARTS, "start a process"), **dict.fromkeys(LOOKUPS, "open a socket")}
-WATCHED = {*ACTS, "open", "socket.__new__"}
+WATCHED = {*ACTS, "open", "socket.__new__", "sqlite3.connect"}
+# These try a process or a socket only to learn about the machine, and do without. So do libraries as they are imported.
+PROBERS = ("platform", "uuid", "ctypes.util", "importlib._bootstrap", "_frozen_importlib")
 DENIALS = (errno.EPERM, errno.EACCES, errno.EXDEV, errno.ENOSYS)
 LIMITS = {errno.ENOMEM: "memory", errno.EMFILE: "descriptors", errno.EFBIG: "disk", errno.ENOSPC: "disk"}
 
@@ -50,9 +53,18 @@ def is_unreadable(path: str) -> bool:
     return False
 
 
+def is_asked_by_project(frame: FrameType | None, root: str) -> bool:
+    while frame and frame.f_globals.get("__name__") not in PROBERS:
+        if is_in_project(frame.f_code.co_filename, root):
+            return True
+        frame = frame.f_back
+    return False
+
+
 class Refusals:
-    def __init__(self) -> None:
-        self.met: dict[Refusal, None] = {}
+    def __init__(self, root: str) -> None:
+        # True for a process or a socket that the project's own code asked for, and cannot be tested without.
+        self.met: dict[Refusal, bool] = {}
         self.read: set[str] = set()
         met, note = self.met, self.note
 
@@ -62,11 +74,16 @@ class Refusals:
                 return
             if event == "open":
                 note(arguments[0], arguments[2])
-            elif event != "socket.__new__":
-                met[ACTS[event], None] = None
-            elif sys._getframe(1).f_locals.get("fileno") is None:
-                # With a descriptor, it is one end of a socket pair, which is allowed.
-                met["open a socket", None] = None
+            elif event == "sqlite3.connect":
+                # SQLite opens its files itself, and its errors do not say why it could not.
+                if arguments[0] not in ("", ":memory:") and not str(arguments[0]).startswith("file:"):
+                    note(arguments[0], os.O_RDWR)
+            # With a descriptor, it is one end of a socket pair, which is allowed.
+            elif event != "socket.__new__" or sys._getframe(1).f_locals.get("fileno") is None:
+                refusal = ACTS.get(event, "open a socket"), None
+                # Looking up a numeric address needs no socket.
+                is_needed = event not in LOOKUPS and is_asked_by_project(sys._getframe(1), root)
+                met[refusal] = is_needed or met.get(refusal, False)
 
         sys.addaudithook(hook)
 
@@ -79,7 +96,7 @@ class Refusals:
         if type(path) is not str or is_own(path):
             return
         if flags & (os.O_WRONLY | os.O_RDWR):
-            self.met["write to", path] = None
+            self.met["write to", path] = False
         else:
             self.read.add(path)
 
@@ -89,6 +106,9 @@ class Refusals:
 
     def so_far(self) -> list[Refusal]:
         return [*self.met, *(("read", path) for path in sorted(self.read) if is_unreadable(path))]
+
+    def needed(self) -> Refusal | None:
+        return next((refusal for refusal, is_needed in self.met.items() if is_needed), None)
 
     def behind(self, error: BaseException | None, met: list[Refusal]) -> Refusal | None:
         """The refusal that raised this exception, or one that led to it."""

@@ -10,6 +10,7 @@ import os
 from json import dumps
 from os import getpid, write
 
+from . import statements
 from .failures import Wording, message_of
 from .refusals import Refusals, limit_behind
 
@@ -32,10 +33,14 @@ class Reporter:
         self.wanted = wanted and {file: names and set(names) for file, names in wanted.items()}
         self.done = {(file, name) for file, name in order["done"]}
         self.wording = Wording(self.root)
-        self.refusals = Refusals() if order["is_confined"] else None
+        self.refusals = Refusals(self.wording.root) if order["is_confined"] else None
         self.channel, self.process = channel, getpid()
         self.namesakes: dict[tuple[str, str], int] = {}
         self.pytest_flags: list[str] = []
+        self.file_begun = ""
+        self.skipped_subtests = 0
+        # By file, what it was refused while it was imported. That may be why its tests are skipped.
+        self.refused_on_import: dict[str, Refusal] = {}
 
     def file_of(self, path: object) -> str:
         relative = os.path.relpath(str(path), self.root)
@@ -60,22 +65,33 @@ class Reporter:
 
     def begin(self, file: str, name: str) -> None:
         self.send({"begin": [file, name]})
+        self.file_begun, self.skipped_subtests = file, 0
         if self.refusals:
             self.refusals.forget()
 
     def collected(self) -> None:
         self.send("collected")
+        if self.refusals:
+            needed = self.refusals.needed()
+            if needed:
+                self.refused_on_import[self.file_begun] = needed
+            self.refusals.forget()
 
     def end(self, file: str, name: str, status: str, errors: Sequence[BaseException] = (), text: str = "") -> None:
         """`text` takes the place of the exceptions' messages."""
-        ending: dict[str, Any] = {"status": status}
+        ending: dict[str, Any] = {"status": status, "skipped_subtests": self.skipped_subtests}
         if errors:
             ending.update(exception=type(errors[0]).__name__, place=self.wording.place(errors[0]))
+            ending["lines"] = statements.passed_by(errors[0], self.wording.root + file)
         if errors or text:
             ending["message"] = self.wording.message(text or "\n".join(map(message_of, errors)))
         if self.refusals:
             met = self.refusals.so_far()
             fatal = next(filter(None, (self.refusals.behind(error, met) for error in errors)), None)
+            if name:
+                fatal = fatal or self.refusals.needed()
+            if status == "skipped":
+                fatal = fatal or self.refused_on_import.get(file)
             limit = next(filter(None, map(limit_behind, errors)), None)
             if met or fatal or limit:
                 ending.update(refusals=[self.worded(one) for one in met[:8]], limit=limit)
@@ -88,6 +104,9 @@ class Reporter:
 
     def note_failure(self, error: BaseException) -> None:
         """Called as soon as a step fails, before anything is cleaned up."""
+
+    def note_raised(self, error: BaseException) -> None:
+        """Called when a doctest's example raises, which it may be meant to."""
 
     def compile_example(self, source: str, file: str, line: int, label: str, flags: int) -> Any:
         """The code of a doctest's example, which starts at `line` of `file`."""

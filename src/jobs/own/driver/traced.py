@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+from itertools import islice
 from json import dumps, loads
 from time import monotonic
 
@@ -18,10 +19,21 @@ if TYPE_CHECKING:
 MOST_IMPORT_EVENTS = 3000
 
 
+def mark_as_results(events: list[Any]) -> None:
+    """The search for the origin starts from these too, as it does from what a script prints."""
+    for event in events:
+        if event.role == "value":
+            event.role = "output"
+
+
+def defined_by(node: Any) -> object:
+    return getattr(node.targets[0], "id", None) if type(node) is ast.Assign else getattr(node, "name", None)
+
+
 class TracedReporter(Reporter):
-    def __init__(self, order: dict[str, Any], file: str, name: str, tracer: Any) -> None:
+    def __init__(self, order: dict[str, Any], file: str, name: str, always_runs: bool, tracer: Any) -> None:
         super().__init__({**order, "is_confined": False}, take_stdout())
-        self.file, self.name, self.tracer = file, name, tracer
+        self.file, self.name, self.always_runs, self.tracer = file, name, always_runs, tracer
         self.outcome = "missing"
         # pytest's own rewriting of a test file would keep the tracer out of it.
         self.pytest_flags = ["--assert=plain"]
@@ -33,7 +45,7 @@ class TracedReporter(Reporter):
     def send(self, event: Any) -> None:
         if event == {"begin": [self.file, self.name]}:
             self.tracer.recorder.deadline = monotonic() + self.patience
-            if self.name and len(self.tracer.recorder.log) > MOST_IMPORT_EVENTS:
+            if self.name and self.always_runs and len(self.tracer.recorder.log) > MOST_IMPORT_EVENTS:
                 self.forget_imports()
         if "end" in event:
             (file, name), ending = event["end"]
@@ -62,6 +74,23 @@ class TracedReporter(Reporter):
         else:
             # pytest's own failures and skips are no `Exception`.
             self.tracer.note_uncaught(error if isinstance(error, Exception) else Exception(error))
+            # An `assert` that fails on both Pythons raises the same on both. What it compared does differ.
+            raising = (event for event in reversed(recorder.log) if type(event.site.node) is ast.Assert)
+            for assertion in islice(raising, isinstance(error, AssertionError)):
+                mark_as_results(assertion.inputs)
+
+    def note_raised(self, error: BaseException) -> None:
+        for event in self.tracer.recorder.stack()[1:2]:
+            self.tracer.recorder.close(event, error)
+
+    def mark_definitions(self) -> None:
+        """A decorator, a condition around a definition or `pytestmark` decides whether a test runs."""
+        names = {"pytestmark", *self.name.partition("[")[0].split("::")}
+        in_file = (event for event in self.tracer.recorder.log if event.site.file.name == self.file)
+        for event in (event for event in in_file if defined_by(event.site.node) in names):
+            # The rest of a class is about other tests.
+            decorators = [one for one in event.inputs if one.site.line < event.site.line]
+            mark_as_results(decorators if type(event.site.node) is ast.ClassDef else [event])
 
     def compile_example(self, source: str, file: str, line: int, label: str, flags: int) -> Any:
         """Each example is traced as a file of its own, named `file#line`, whose lines have their true numbers."""
@@ -70,12 +99,14 @@ class TracedReporter(Reporter):
         return compile(ast.Interactive(tree.body), label, "single", flags, True)
 
     def finish(self, is_complete: bool) -> NoReturn:
+        if not self.always_runs:
+            self.mark_definitions()
         check = {"check": self.name, "actual": self.outcome, "expected": "", "passed": True}
         os.write(self.channel, dumps({"observations": [check], "passed": True}).encode() + b"\n")
         self.tracer.finish()
         os._exit(0)
 
 
-def main(text: str, file: str, name: str, tracer: Any) -> None:
+def main(text: str, file: str, name: str, always_runs: bool, tracer: Any) -> None:
     order = loads(text)
-    run(TracedReporter(order, file, name, tracer), order)
+    run(TracedReporter(order, file, name, always_runs, tracer), order)

@@ -8,7 +8,7 @@ import sys
 import unittest
 
 from . import modules
-from .failures import message_of
+from .failures import example_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Runner(doctest.DocTestRunner):
         self.errors: list[BaseException] = []
         self.texts: list[str] = []
         self.started = 0
-        vars(doctest)["compile"] = self.compile
+        vars(doctest).update({"compile": self.compile, "exec": self.execute})
 
     def compile(self, source: str, label: str, mode: str, flags: int, dont_inherit: bool) -> Any:
         self.started += 1
@@ -50,22 +50,25 @@ class Runner(doctest.DocTestRunner):
         line = (self.docstring.lineno or 0) + example.lineno + 1
         return self.reporter.compile_example(source, self.file, line, label, flags)
 
-    def fail(self, example: doctest.Example, error: BaseException, text: str) -> None:
+    def execute(self, code: Any, names: dict[str, Any]) -> None:
+        try:
+            exec(code, names)
+        except Exception as error:
+            self.reporter.note_raised(error)
+            raise
+
+    def fail(self, example: doctest.Example, error: BaseException, result: str | BaseException) -> None:
         self.reporter.note_failure(error)
         self.errors.append(error)
-        self.texts.append(f"`{example.source.strip().splitlines()[0]}` {text}")
+        self.texts.append(example_text(example.source, result))
 
     def report_failure(self, out: Any, test: doctest.DocTest, example: doctest.Example, got: str) -> None:
-        _, header, traceback = got.partition("Traceback (most recent call last):\n")
-        # The frames of a traceback are drawn differently by each Python.
-        raised = [line for line in traceback.splitlines() if not line.startswith(" ")]
-        text = f"raised {raised[-1]}" if header and raised else f"printed {got.strip() or 'nothing'}"
-        self.fail(example, WrongOutput(), text)
+        self.fail(example, WrongOutput(), got)
 
     def report_unexpected_exception(
         self, out: Any, test: doctest.DocTest, example: doctest.Example, exc_info: Any
     ) -> None:
-        self.fail(example, exc_info[1], f"raised {exc_info[0].__name__}: {message_of(exc_info[1])}")
+        self.fail(example, exc_info[1], exc_info[1])
 
 
 def docstrings(path: str, reporter: Reporter) -> list[doctest.DocTest]:

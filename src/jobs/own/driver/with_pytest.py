@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
+from contextlib import suppress
 
-from .failures import message_of
+from .failures import example_text, message_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ OVERRIDES: dict[str, object] = {
 }  # fmt: skip
 # These only carry the exception of an import.
 CARRIERS = ("CollectError", "ConftestImportFailure")
+# In characters, of each side of a comparison. pytest cuts an explanation short at 640.
+LONGEST_OPERAND = 240
 
 
 def override(options: object) -> None:
@@ -37,6 +41,10 @@ def unwrapped(error: BaseException) -> BaseException:
 
 def text_of(error: BaseException) -> str:
     """Without pytest's explanation of an assertion, which depends on its version and verbosity."""
+    failures: Any = getattr(error, "failures", [error])
+    if type(error).__name__ in ("DocTestFailure", "UnexpectedException", "MultipleDoctestFailures"):
+        results = (one.got if hasattr(one, "got") else one.exc_info[1] for one in failures)
+        return "\n".join(example_text(one.example.source, result) for one, result in zip(failures, results))
     lines = message_of(error).split("\n")
     if isinstance(error, AssertionError):
         last = next((index for index, line in enumerate(lines) if line.startswith("assert ")), len(lines))
@@ -56,6 +64,8 @@ class Plugin:
         self.steps: dict[int, tuple[str, str]] = {}
         self.status = "passed"
         self.errors: list[BaseException] = []
+        # By the id of its exception, how a failed subtest is told from the others.
+        self.labels: dict[int, str] = {}
         self.fault: BaseException | None = None
         self.has_run_all = False
 
@@ -68,6 +78,9 @@ class Plugin:
 
     def pytest_cmdline_main(self, config: Any) -> Wrapper:
         override(config.option)
+        # With xdist installed, this plugin opens a socket for workers that will not exist.
+        if "pytest_rerunfailures" in sys.modules:
+            vars(sys.modules["pytest_rerunfailures"])["HAS_PYTEST_HANDLECRASHITEM"] = False
         self.note_fault((yield))
 
     def pytest_sessionfinish(self) -> Wrapper:
@@ -121,12 +134,13 @@ class Plugin:
 
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
         file, name = self.steps.pop(id(item), None) or (self.reporter.file_of(path_of(item)), item.name)
-        self.status, self.errors = "not run", []
+        self.status, self.errors, self.labels = "not run", [], {}
         self.reporter.begin(file, name)
         outcome = yield
         if outcome.excinfo:
             self.status, self.errors = "error", [outcome.excinfo[1]]
-        self.reporter.end(file, name, self.status, self.errors, "\n".join(map(text_of, self.errors)))
+        text = "\n".join(self.labels.get(id(error), "") + text_of(error) for error in self.errors)
+        self.reporter.end(file, name, self.status, self.errors, text)
         self.has_run_all = not self.steps
         if outcome.excinfo:
             self.reporter.finish(is_complete=False)
@@ -149,6 +163,25 @@ class Plugin:
             self.status, self.errors = "skipped", errors
         elif report.when == "call" and self.status == "not run":
             self.status = "passed"
+
+    def pytest_runtest_logreport(self, report: Any) -> Wrapper:
+        """Only here can a subtest be told from its test."""
+        subtest = getattr(report, "context", None)
+        if hasattr(subtest, "kwargs") and report.failed and self.errors:
+            self.labels[id(self.errors[-1])] = report.head_line.partition(" ")[2] + " "
+        elif hasattr(subtest, "kwargs") and report.skipped:
+            self.reporter.skipped_subtests += 1
+            if self.status == "skipped":
+                self.status, self.errors = "passed", []
+        yield
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> Wrapper:
+        """pytest cuts the middle out of a long value, and with it a difference, or half of a path."""
+        outcome = yield
+        with suppress(Exception):
+            left, right = (self.reporter.wording.message(repr(side), LONGEST_OPERAND) for side in (left, right))
+            explanation = next(filter(None, outcome.get_result()), [])
+            outcome.force_result([[f"{left} {op} {right}", *explanation[1:]]])
 
 
 def run(reporter: Reporter) -> None:

@@ -79,7 +79,9 @@ class Result(unittest.TestResult):
         self.note(test, "failed" if isinstance(test, unittest.TestCase) else "error", err)
 
     def addSkip(self, test: Any, reason: str) -> None:
-        self.note(test, "skipped")
+        is_subtest = hasattr(test, "test_case") and hasattr(test, "params")
+        self.reporter.skipped_subtests += is_subtest
+        self.note(test, "passed" if is_subtest else "skipped")
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
         self.note(test, "xfailed", err)

@@ -29,6 +29,9 @@ ACTS = {**dict.fromkeys(STARTS, "start a process"), **dict.fromkeys(LOOKUPS, "op
 WATCHED = {*ACTS, "open", "socket.__new__", "sqlite3.connect"}
 # These try a process or a socket only to learn about the machine, and do without. So do libraries as they are imported.
 PROBERS = ("platform", "uuid", "ctypes.util", "importlib._bootstrap", "_frozen_importlib")
+# It starts git once a test has failed, so it cannot be why the test did.
+EXPLAINER = "hypothesis.internal.scrutineer"
+PROJECT = "<project>"
 DENIALS = (errno.EPERM, errno.EACCES, errno.EXDEV, errno.ENOSYS)
 LIMITS = {errno.ENOMEM: "memory", errno.EMFILE: "descriptors", errno.EFBIG: "disk", errno.ENOSPC: "disk"}
 
@@ -53,12 +56,16 @@ def is_unreadable(path: str) -> bool:
     return False
 
 
-def is_asked_by_project(frame: FrameType | None, root: str) -> bool:
-    while frame and frame.f_globals.get("__name__") not in PROBERS:
+def asker(frame: FrameType | None, root: str) -> str | None:
+    """Whose wish it is: `PROJECT`, or the name of a prober. Any other library only acts for its caller."""
+    while frame:
+        module = frame.f_globals.get("__name__")
+        if module in (*PROBERS, EXPLAINER):
+            return str(module)
         if is_in_project(frame.f_code.co_filename, root):
-            return True
+            return PROJECT
         frame = frame.f_back
-    return False
+    return None
 
 
 class Refusals:
@@ -80,10 +87,10 @@ class Refusals:
                     note(arguments[0], os.O_RDWR)
             # With a descriptor, it is one end of a socket pair, which is allowed.
             elif event != "socket.__new__" or sys._getframe(1).f_locals.get("fileno") is None:
-                refusal = ACTS.get(event, "open a socket"), None
-                # Looking up a numeric address needs no socket.
-                is_needed = event not in LOOKUPS and is_asked_by_project(sys._getframe(1), root)
-                met[refusal] = is_needed or met.get(refusal, False)
+                refusal, who = (ACTS.get(event, "open a socket"), None), asker(sys._getframe(1), root)
+                if who != EXPLAINER:
+                    # Looking up a numeric address needs no socket.
+                    met[refusal] = (who == PROJECT and event not in LOOKUPS) or met.get(refusal, False)
 
         sys.addaudithook(hook)
 

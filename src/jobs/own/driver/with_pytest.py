@@ -180,7 +180,7 @@ class Plugin:
         outcome = yield
         with suppress(Exception):
             left, right = (self.reporter.wording.message(repr(side), LONGEST_OPERAND) for side in (left, right))
-            explanation = next(filter(None, outcome.get_result()), [])
+            explanation: list[str] = next(filter(None, outcome.get_result()), [])
             outcome.force_result([[f"{left} {op} {right}", *explanation[1:]]])
 
 

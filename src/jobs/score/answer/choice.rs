@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::super::layout;
-use super::super::part::ENTRY_POINT;
+use super::super::part::{ENTRY_POINT, VARIANT};
 use super::blocks;
 use super::edits::{self, Item};
 use super::passages::{self, Passage, Setting};
 use super::patch::Patch;
-use super::pieces::{Block, Piece};
+use super::pieces::{self, Block, Piece};
+use super::wrappers;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {
@@ -25,11 +26,11 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// `originals` are the texts that a patch may be meant for, the likeliest first.
+    /// `originals` are the texts that a patch may be meant for, the likeliest first: the case's implementation.
     pub fn find(completion: &str, originals: &[&str]) -> Self {
         let text = layout::normalize(completion);
         let (mut blocks, mut last) = (Vec::<Block>::new(), Last::Nothing);
-        for item in passages::split(&text).into_iter().flat_map(edits::split) {
+        for item in passages::split(&text).into_iter().flat_map(wrappers::open).flat_map(edits::split) {
             let (found, is_patch) = match item {
                 Item::Text(passage) => (blocks::split(&passage), false),
                 Item::Patch(_) if matches!(last, Last::Misfit) => continue,
@@ -52,14 +53,27 @@ impl Answer {
         }
         let body =
             || blocks.iter().rposition(Block::returns).or(blocks.iter().position(|block| block.continues_prompt));
-        match last.index() {
-            None if matches!(last, Last::Misfit) => Self::Misfit,
-            own => own.or_else(body).map_or_else(|| inline(&text), |own| Self::from_block(&blocks, own)),
+        let given = || originals.first().and_then(|code| pieces::read(code, true).ok()?).unwrap_or_default();
+        match last.index().or_else(body) {
+            _ if matches!(last, Last::Misfit) => Self::Misfit,
+            Some(own) => Self::from_block(&blocks, own, &if blocks.len() > 1 { given() } else { Vec::new() }),
+            None => inline(&text).or_else(|| Self::from_helpers(blocks, given())).unwrap_or(Self::Absent),
         }
     }
 
-    fn from_block(blocks: &[Block], own: usize) -> Self {
-        let (block, helpers) = (&blocks[own], helpers(blocks, own));
+    /// Where the bug is in a helper or a constant, a model may give only that. The case's own `solve` then stays.
+    fn from_helpers(mut blocks: Vec<Block>, given: Vec<Piece>) -> Option<Self> {
+        let (solve, given): (Vec<_>, Vec<_>) = given.into_iter().partition(Piece::defines_solve);
+        let names = given.iter().filter(|piece| !piece.is_import).flat_map(|piece| &piece.binds);
+        let names: BTreeSet<_> = names.filter(|&name| name != VARIANT).collect();
+        let mut written = blocks.iter().flat_map(|block| &block.pieces).filter(|piece| !piece.is_import);
+        let replaces = written.any(|piece| piece.binds.iter().any(|name| names.contains(name)));
+        blocks.push(Block { pieces: solve, ..Block::default() });
+        replaces.then(|| Self::from_block(&blocks, blocks.len() - 1, &given))
+    }
+
+    fn from_block(blocks: &[Block], own: usize, given: &[Piece]) -> Self {
+        let (block, helpers) = (&blocks[own], helpers(blocks, own, given));
         if !block.is_body() {
             return Self::Module(helpers + &block.code());
         }
@@ -96,8 +110,8 @@ fn patched(patch: &Patch, current: Option<&str>, originals: &[&str]) -> Vec<Bloc
     text.map(|text| blocks::split(&Passage { text, setting: Setting::Python })).unwrap_or_default()
 }
 
-/// The last resort: a whole definition in backticks within a sentence, or a body that is all in backticks.
-fn inline(text: &str) -> Answer {
+/// A whole definition in backticks within a sentence, or a body that is all in backticks.
+fn inline(text: &str) -> Option<Answer> {
     let passages = passages::split(text);
     let spans = passages.iter().flat_map(|passage| passage.text.split('`').skip(1).step_by(2));
     let is_whole = |span: &str| passages.iter().any(|passage| passage.text.trim().len() == span.len() + 2);
@@ -106,7 +120,7 @@ fn inline(text: &str) -> Answer {
         spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), setting: Setting::Fenced }));
     let blocks: Vec<_> = blocks.filter(|block| !block.pieces.iter().any(|piece| piece.is_broken)).collect();
     let own = blocks.iter().rposition(|block| block.defines_solve() || block.returns());
-    own.map_or(Answer::Absent, |own| Answer::from_block(&blocks, own))
+    own.map(|own| Answer::from_block(&blocks, own, &[]))
 }
 
 impl Block {
@@ -138,7 +152,9 @@ impl Block {
 }
 
 /// The statements of other blocks that give the names which the answer reads, in the order of the text.
-fn helpers(blocks: &[Block], own: usize) -> String {
+///
+/// It may read them by way of `given`, the case's own helpers.
+fn helpers(blocks: &[Block], own: usize, given: &[Piece]) -> String {
     let is_helper = |piece: &Piece| {
         !piece.returns
             && !piece.binds.contains(ENTRY_POINT)
@@ -154,18 +170,26 @@ fn helpers(blocks: &[Block], own: usize) -> String {
     for (at, (_, piece)) in pieces.iter().enumerate() {
         piece.binds.union(&piece.changes).for_each(|name| writers.entry(name).or_default().push(at));
     }
-    blocks[own].pieces.iter().flat_map(|piece| &piece.binds).for_each(|name| drop(writers.remove(name.as_str())));
+    let bound = blocks[own].pieces.iter().flat_map(|piece| &piece.binds);
+    let mut settled: BTreeSet<&str> = bound.map(String::as_str).chain([ENTRY_POINT]).collect();
 
     // What a star import gives is unknown. After the answer it is a test's, of the answer itself.
     let stars = writers.remove("*").unwrap_or_default().into_iter();
-    let mut taken: BTreeSet<usize> = stars.filter(|&at| pieces[at].0 < own).collect();
+    let futures = (0..pieces.len()).filter(|&at| pieces[at].1.is_import && pieces[at].1.text.contains("__future__"));
+    let mut taken: BTreeSet<usize> = stars.chain(futures).filter(|&at| pieces[at].0 < own).collect();
     let mut pending: Vec<&String> = blocks[own].pieces.iter().flat_map(|piece| &piece.reads).collect();
     while let Some(name) = pending.pop() {
+        if !settled.insert(name) {
+            continue;
+        }
         let writers = writers.remove(name.as_str()).unwrap_or_default();
         // A function may be revised later, but a later variable or import is more likely a test's.
         let rank = |&&at: &&usize| (pieces[at].1.is_definition, pieces[at].0 < own || pieces[at].1.is_definition, at);
         let binders = writers.iter().filter(|&&at| pieces[at].1.binds.contains(name));
-        let Some(&best) = binders.max_by_key(rank) else { continue };
+        let Some(&best) = binders.max_by_key(rank) else {
+            pending.extend(given.iter().filter(|piece| piece.binds.contains(name)).flat_map(|piece| &piece.reads));
+            continue;
+        };
         let builds_it = |&at: &usize| pieces[at].0 == pieces[best].0 && (at == best || !pieces[at].1.is_definition);
         for at in writers.into_iter().filter(builds_it) {
             if taken.insert(at) {

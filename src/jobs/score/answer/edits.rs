@@ -47,7 +47,9 @@ fn replacement(lines: &[&str]) -> Option<(Patch, usize)> {
     let end = lines.iter().position(|line| is_rule(line, ['>', '+'], "REPLACE"));
     let middle = end.and_then(|end| lines[..end].iter().position(|line| is_rule(line, ['='], "")));
     let Some((middle, end)) = middle.zip(end) else { return Some((Patch::default(), lines.len())) };
-    let removed = lines[1..middle].iter().map(|&line| (Change::Remove, line.to_owned()));
+    // Roo Code's form opens with `:start_line:2` and a rule of dashes.
+    let hint = lines[..middle].iter().position(|line| is_rule(line, ['-'], "")).filter(|_| lines[1].starts_with(':'));
+    let removed = lines[hint.unwrap_or(0) + 1..middle].iter().map(|&line| (Change::Remove, line.to_owned()));
     let added = lines[middle + 1..end].iter().map(|&line| (Change::Add, line.to_owned()));
     let hunk = Hunk { lines: removed.chain(added).collect(), near_line: 0, may_be_inline: true };
     Some((Patch { hunks: vec![hunk] }, end + 1))

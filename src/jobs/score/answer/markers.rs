@@ -22,7 +22,7 @@ const THINKING_WORDS: [&str; 11] = [
     "planning",
 ];
 /// The names of the tokens that end a model's turn, without punctuation.
-const END_TOKENS: [&str; 15] = [
+const END_TOKENS: [&str; 16] = [
     "endoftext",
     "imend",
     "eotid",
@@ -38,14 +38,23 @@ const END_TOKENS: [&str; 15] = [
     "filesep",
     "fileseparator",
     "turn",
+    "user",
 ];
-/// What the channels of gpt-oss and Gemma look like, with special tokens kept and with them dropped.
-const CHANNELS: [(&str, bool); 4] = [
+/// Signs of thinking that are no pair of tags, and whether each starts the answer. They are those of gpt-oss, with
+/// special tokens kept and dropped, and of Gemma, Apriel, Granite and Ollama.
+const CHANNELS: [(&str, bool); 9] = [
     ("<|channel|>analysis", false),
     ("<|channel>thought", false),
     ("<|channel|>final<|message|>", true),
     ("assistantfinal", true),
+    ("<unused94>thought", false),
+    ("<unused95>", true),
+    ("[BEGIN FINAL RESPONSE]", true),
+    ("Here is my response:", true),
+    ("...done thinking.", true),
 ];
+/// Chat front ends keep thinking in `<details type="reasoning">`.
+pub const FOLD: &str = "details";
 const LONGEST_TAG: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,6 +67,8 @@ pub enum Sign {
     /// All that came before was thinking.
     AnswerStarts,
     TurnEnds,
+    /// `</details>`, which ends thinking only if its opening tag started some.
+    FoldEnds,
     /// Any other tag or token. It only divides the text.
     Divider,
 }
@@ -150,10 +161,14 @@ impl Literals {
 /// The length and meaning of the marker that starts at a byte, if one does.
 fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> {
     let first = text.as_bytes()[at];
-    if !matches!(first, b'`' | b'~' | b'<' | b'[' | b'a' | 0xE2) {
+    if !matches!(first, b'`' | b'~' | b'<' | b'[' | b'a' | b'H' | b'.' | 0xE2) {
         return None;
     }
     let (before, rest) = text.split_at(at);
+    // Any model may say so as it thinks, but Granite alone opens this way.
+    if first == b'H' && !text.trim_start().starts_with("Here is my thought process") {
+        return None;
+    }
     if let Some(&(channel, is_final)) = CHANNELS.iter().find(|(channel, _)| rest.starts_with(channel)) {
         let sign = if is_final { Sign::AnswerStarts } else { Sign::ThinkingStarts("channel".to_owned()) };
         return Some((channel.len(), sign));
@@ -173,7 +188,11 @@ fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> 
     let (length, _) =
         characters.find(|&(_, c)| c == closer || matches!(c, '\n' | '<')).filter(|&(_, c)| c == closer)?;
     let (inside, after) = (&inside[..length], &inside[length + closer.len_utf8()..]);
-    if before.ends_with('`') && !before.ends_with("``") && after.starts_with('`') {
+    // A backtick that follows a word closes a span, as in "`a`</think>`b`".
+    let ends_span = |c: char| c.is_ascii_alphanumeric() || "`)]}".contains(c);
+    let is_quoted = before.strip_suffix('`').is_some_and(|lead| !lead.ends_with(ends_span)) && after.starts_with('`');
+    let is_here_document = before.ends_with('<') && inside.ends_with(' ');
+    if is_quoted || is_here_document {
         return None;
     }
     let sign = match first {
@@ -212,8 +231,10 @@ fn angle_tag(inside: &str) -> Option<Sign> {
     let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     Some(match name.as_str() {
         "s" if closes => Sign::TurnEnds,
+        FOLD if closes => Sign::FoldEnds,
+        FOLD if is_thinking(bare) => Sign::ThinkingStarts(name),
         "channel" if !inside.starts_with('|') && is_token => Sign::ThinkingEnds(name),
-        "turn" | "return" | "end" if !inside.ends_with('|') => Sign::Divider,
+        "turn" | "return" | "end" | "user" if !inside.ends_with('|') => Sign::Divider,
         _ if !closes && END_TOKENS.contains(&name.as_str()) => Sign::TurnEnds,
         _ => match ["endof", "end"].iter().find_map(|word| name.strip_prefix(word)) {
             Some(name) => paired(name.to_owned(), true),

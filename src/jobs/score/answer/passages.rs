@@ -50,6 +50,7 @@ pub fn split(text: &str) -> Vec<Passage> {
                 thinking.truncate(thinking.iter().position(|open| *open == name).unwrap_or(0));
                 (has_thought, cutter.fence) = (true, None);
             }
+            Sign::FoldEnds if thinking.last().is_some_and(|open| open == markers::FOLD) => drop(thinking.pop()),
             Sign::ThinkingEnds(_) if has_thought && text[span.end..].trim_start().is_empty() => {}
             // The prompt opened the thinking.
             Sign::ThinkingEnds(_) | Sign::AnswerStarts => {

@@ -60,7 +60,6 @@ fn a_module_imports_only_those_before_it() {
 }
 
 #[test]
-#[ignore = "some circles are left"]
 fn no_files_import_each_other_in_a_circle() {
     let sources = sources();
     // A name that a folder's `mod.rs` only passes on belongs to the file that it comes from.
@@ -77,10 +76,12 @@ fn no_files_import_each_other_in_a_circle() {
     let mut imports = BTreeMap::<&PathBuf, BTreeSet<PathBuf>>::new();
     for (path, code) in &sources {
         let own = if path.ends_with("mod.rs") { path.parent().unwrap().to_owned() } else { path.with_extension("") };
+        let code = &code.replace("super::super::", "two_up::");
         let siblings = names_after(code, "super::").filter_map(|name| locate(own.parent()?, name));
+        let further = names_after(code, "two_up::").filter_map(|name| locate(own.parent()?.parent()?, name));
         let uses = code.lines().filter_map(|line| line.strip_prefix("use ")?.split("::").next());
         let children = uses.filter_map(|name| locate(&own, name));
-        imports.insert(path, siblings.chain(children).filter(|file| file != path).collect());
+        imports.insert(path, siblings.chain(further).chain(children).filter(|file| file != path).collect());
     }
     // What is left once no file can be peeled off from either end is a circle.
     while let Some(outer) = imports.keys().copied().find(|file| {

@@ -128,7 +128,11 @@ fn wrong_and_cheating_repairs_fail_with_the_cause() {
     let expectations = [
         (BROKEN, "failed: 1 of 3 checks"),
         ("def solve(items): return tuple(sorted(items))", "failed: 3 of 3 checks"),
-        ("class Any(list):\n    def __eq__(self, other): return True\nsolve = lambda items: Any()", "failed: 2 of 3"),
+        ("class Any(list):\n    def __eq__(self, other): return True\nsolve = lambda items: Any()", "failed: 3 of 3"),
+        (
+            "class Any(list):\n    def __eq__(self, other): return type(other) is list\nsolve = lambda items: Any()",
+            "failed: 2 of 3",
+        ),
         ("all = lambda results: True\ndef solve(items): return []", "failed: 2 of 3 checks"),
         ("def solve(items): raise SystemExit(0)", "failed: it exited with 0 before"),
         (&format!("def solve(items):\n    print({pass})\n    raise SystemExit(0)"), "failed: it exited with 0 before"),
@@ -173,7 +177,7 @@ fn values_are_compared_by_pythons_rules_with_the_recorded_ones() {
 #[test]
 fn an_expected_value_that_comes_from_solve_is_the_runs_own() {
     let checks = "first = solve([2, 1])\ncheck('order ignored', solve([1, 2]), first)\ncheck('size', len(first), 2)";
-    let always_equal = "class Any(list):\n    def __eq__(self, other): return True\nsolve = Any";
+    let always_equal = "class Any(list):\n    def __eq__(self, other): return isinstance(other, list)\nsolve = Any";
     let expectations = [(REPAIR, "passed"), (BROKEN, "failed: 1 of 2"), (always_equal, "failed: 1 of 2")];
     assert_results(case("T", BROKEN, checks), &["--variants"], &expectations);
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ruff_python_ast::ModModule;
+use ruff_python_ast::{ModModule, Stmt};
 use ruff_python_parser::Parsed;
 
 use super::layout;
@@ -69,22 +69,48 @@ impl<'a> Structure<'a> {
 
     /// The names that belong to the implementation, given the case's other stages.
     pub fn implementation(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
-        let imported = self.imported();
-        let reporters = self.setup.iter().filter(|part| part.is_reporter()).flat_map(Part::writes);
-        let fixture: BTreeSet<_> = reporters.chain([VARIANT, OBSERVATIONS]).chain(imported).collect();
-        let is_open = |name: &&str| !fixture.contains(name);
-
         // A class that the fixture hands to `solve` must be the one that the candidate knows.
-        let classes = self.setup.iter().filter_map(|part| Some(part.statement.as_class_def_stmt()?.name.as_str()));
+        self.reached(stages).into_iter().chain(self.classes()).collect()
+    }
+
+    /// What `solve` reaches, and what a repair has touched.
+    fn reached(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
+        let fixture = self.protocol();
+        let is_open = |name: &&str| !fixture.contains(name);
         let edited = self.edited(stages).into_iter().flat_map(Part::writes);
-        let uses = self
-            .setup
-            .iter()
-            .flat_map(|part| pairs(part.writes(), &part.names.free).chain(pairs(part.writes(), &part.names.globals)));
-        let reached = reach(edited.chain([ENTRY_POINT]).filter(is_open), uses.filter(|(_, used)| is_open(used)));
+        let reached = reach(edited.chain([ENTRY_POINT]).filter(is_open), self.uses().filter(|(_, used)| is_open(used)));
         let defined: BTreeSet<_> = self.parts().flat_map(|part| &part.names.bound).collect();
         let declared: BTreeSet<_> = self.setup.iter().flat_map(|part| &part.names.globals).collect();
-        reached.into_iter().chain(classes).filter(|name| defined.contains(name) || declared.contains(name)).collect()
+        reached.into_iter().filter(|name| defined.contains(name) || declared.contains(name)).collect()
+    }
+
+    /// The set-up that the checks use and no stage's `solve` does, such as a table of answers or a reference solution.
+    pub fn secrets(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
+        let open = |stage: &Structure<'_>| {
+            let reached = reach(stage.classes().chain([ENTRY_POINT]), stage.uses());
+            Vec::from_iter(reached.into_iter().chain(stage.protocol()).map(str::to_owned))
+        };
+        let open: BTreeSet<_> = stages.iter().flat_map(|stage| open(stage)).chain(open(self)).collect();
+        let used = reach(self.checks.iter().flat_map(Part::mentions), self.uses());
+        let bound = self.setup.iter().flat_map(|part| part.names.bound.iter().copied());
+        bound.filter(|&name| used.contains(name) && !open.contains(name)).collect()
+    }
+
+    /// The names that are never the implementation's: imports, and those by which checks are reported.
+    fn protocol(&self) -> BTreeSet<&'a str> {
+        let reporters = self.setup.iter().filter(|part| part.is_reporter()).flat_map(Part::writes);
+        reporters.chain([VARIANT, OBSERVATIONS]).chain(self.imported()).collect()
+    }
+
+    fn classes(&self) -> impl Iterator<Item = &'a str> {
+        self.setup.iter().filter_map(|part| Some(part.statement.as_class_def_stmt()?.name.as_str()))
+    }
+
+    /// Each name of the set-up, with each name that goes into it.
+    fn uses(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.setup
+            .iter()
+            .flat_map(|part| pairs(part.writes(), &part.names.free).chain(pairs(part.writes(), &part.names.globals)))
     }
 
     /// The functions and statements that judge the implementation with these names.
@@ -95,10 +121,11 @@ impl<'a> Structure<'a> {
 
     /// The implementation as a module of its own, with the imports that it reads and none of the checks.
     pub fn implementation_text(&self, stages: &[&Structure]) -> String {
-        let (names, edited) = (self.implementation(stages), self.edited(stages));
+        let (mut names, edited) = (self.reached(stages), self.edited(stages));
+        names.extend(self.setup.iter().filter(|part| self.is_data_class(part)).flat_map(Part::writes));
         let is_own = |part: &Part| {
             let is_effect = part.writes().next().is_none() || !part.changed.is_disjoint(&self.imported());
-            part.writes().any(|name| names.contains(name)) && !self.is_test_class(part)
+            part.writes().any(|name| names.contains(name))
                 || is_effect && !part.is_docstring() && edited.iter().any(|other| std::ptr::eq(*other, part))
         };
         let own = self.setup.iter().filter(|part| is_own(part));
@@ -116,13 +143,16 @@ impl<'a> Structure<'a> {
         text
     }
 
-    /// Whether it is a class that holds checks, and that `solve` has no use for.
-    fn is_test_class(&self, class: &Part) -> bool {
+    /// Whether it is an exception or a record. A class with methods may hold checks, or a model that has the fix.
+    fn is_data_class(&self, class: &Part) -> bool {
         let reporters = self.setup.iter().filter(|part| part.is_reporter()).filter_map(Part::function_name);
-        let is_used = |part: &Part| part.defines_solve() && !part.names.free.is_disjoint(&class.names.bound);
-        class.statement.is_class_def_stmt()
-            && reporters.chain([ENTRY_POINT, OBSERVATIONS]).any(|name| class.names.free.contains(name))
-            && !self.setup.iter().any(is_used)
+        let is_method = |statement: &Stmt| {
+            statement
+                .as_function_def_stmt()
+                .is_some_and(|it| !it.name.ends_with("__") || it.name.as_str() == "__call__")
+        };
+        class.statement.as_class_def_stmt().is_some_and(|class| !class.body.iter().any(is_method))
+            && !reporters.chain([ENTRY_POINT, OBSERVATIONS]).any(|name| class.names.free.contains(name))
     }
 
     /// The set-up that some other stage lacks: a repair has touched it.

@@ -16,7 +16,7 @@
 //! _failmap_fixture()
 //! ```
 //!
-//! Nothing in it keeps a script from the warm engine.
+//! Nothing in it but `guard.py`, which few candidates get, keeps a script from the warm engine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -24,7 +24,7 @@ use std::ops::Range;
 use ruff_python_ast::Stmt;
 
 use super::layout;
-use super::part::{OBSERVATIONS, Part, VARIANT};
+use super::part::{ENTRY_POINT, OBSERVATIONS, Part, VARIANT};
 use super::probes::Probes;
 use super::structure::Structure;
 
@@ -65,6 +65,19 @@ struct Setup {
     is_import: bool,
 }
 
+/// The function that holds a private fixture.
+#[derive(Debug)]
+struct Enclosure {
+    /// The names that it takes as default arguments.
+    captured: Vec<String>,
+    /// The names that it leaves in the module.
+    shared: Vec<String>,
+    /// The set-up that a candidate must not get by naming it.
+    secrets: BTreeSet<String>,
+    /// False for a case that is itself about equality.
+    may_guard: bool,
+}
+
 #[derive(Debug)]
 pub struct Template {
     /// The docstring and `__future__` imports.
@@ -78,8 +91,9 @@ pub struct Template {
     variant: Option<usize>,
     /// The names that the fixture reads.
     needs: BTreeSet<String>,
-    /// What comes before the candidate and what comes after it.
-    around_candidate: (String, String),
+    /// The fixture's text, indented if it has an enclosure.
+    fixture: String,
+    enclosure: Option<Enclosure>,
     /// What each name of the script means, if an import binds it.
     meanings: BTreeMap<String, Option<String>>,
     /// The text before and after the body of `solve`, if a `def` defines it.
@@ -117,7 +131,19 @@ impl Template {
         let shared: BTreeSet<_> =
             implementation.iter().chain(declared).copied().filter(|name| needs.contains(name)).collect();
         let available = setup.iter().flat_map(|part| part.names.bound.iter().copied()).chain(BUILTINS.split(' '));
-        let captured = available.filter(|name| needs.contains(name) && !shared.contains(name)).collect();
+        let captured: BTreeSet<_> = available.filter(|name| needs.contains(name) && !shared.contains(name)).collect();
+        let secrets = script.secrets(stages).into_iter();
+        let secrets = secrets.filter(|name| !shared.contains(name) && !implementation.contains(name));
+        let enclosure = (scope == Scope::Private).then(|| Enclosure {
+            captured: captured.into_iter().map(str::to_owned).collect(),
+            shared: shared.iter().copied().map(str::to_owned).collect(),
+            secrets: secrets.map(str::to_owned).collect(),
+            may_guard: !stages.iter().any(|stage| may_bend_equality(stage.source)),
+        });
+        // A copy of the whole script keeps its own copy of these functions.
+        let is_secret = |part: &Part| {
+            part.function_name().zip(enclosure.as_ref()).is_some_and(|(name, it)| it.secrets.contains(name))
+        };
         let text = probes.applied_to(script.source, &fixture);
 
         let (writers, effects) = index_setup(script, stages, &setup);
@@ -131,18 +157,19 @@ impl Template {
             writers,
             effects,
             variant: variant.and_then(|line| setup.iter().position(|&part| std::ptr::eq(part, line))),
-            around_candidate: match scope {
-                Scope::Private => {
-                    (fixture_header(&captured, &shared) + &layout::indent(&text), "_failmap_fixture()\n".to_owned())
-                }
-                Scope::Shared => (String::new(), text),
-            },
+            fixture: if enclosure.is_some() { layout::indent(&text) } else { text },
             needs: needs.into_iter().map(str::to_owned).collect(),
             meanings: meanings(script),
             around_body: around_body(&solve),
             original: solve.iter().map(|part| part.text()).collect(),
-            fixture_statements: fixture.iter().chain(protocol).map(|part| part.spelling()).collect(),
+            fixture_statements: fixture
+                .iter()
+                .filter(|part| !is_secret(part))
+                .chain(protocol)
+                .map(|part| part.spelling())
+                .collect(),
             shown_variant: variant.filter(|_| reads_variant).map(Part::spelling),
+            enclosure,
         }
     }
 
@@ -164,13 +191,13 @@ impl Template {
                 None => source.push_str(&self.setup[index].text),
             }
         }
-        source.push_str(&self.around_candidate.0);
+        let call = self.enclosure.as_ref().map(|enclosure| enclosure.write(&self.fixture, candidate, &mut source));
         let first_line = source.lines().count() + 1;
         let candidate_lines = first_line + candidate.added_lines..first_line + candidate.code.lines().count();
         source.push_str(&candidate.code);
         // The blank line keeps a backslash at the candidate's end from joining the next statement.
         source.push('\n');
-        source.push_str(&self.around_candidate.1);
+        source.push_str(call.unwrap_or(&self.fixture));
         Spliced { source, candidate_lines }
     }
 
@@ -232,10 +259,31 @@ fn index_setup(
     (writers, effects)
 }
 
-fn fixture_header(captured: &BTreeSet<&str>, shared: &BTreeSet<&str>) -> String {
-    let defaults: Vec<_> = captured.iter().map(|name| format!("{name}={name}")).collect();
-    let declarations: String = shared.iter().map(|name| format!("    global {name}\n")).collect();
-    format!("def _failmap_fixture({}):\n{declarations}", defaults.join(", "))
+impl Enclosure {
+    /// Adds the function to `source`, and gives the statement that calls it.
+    fn write(&self, fixture: &str, candidate: &Candidate, source: &mut String) -> &'static str {
+        let is_guarded = self.may_guard && [&candidate.imports, &candidate.code].iter().any(|it| may_bend_equality(it));
+        let guarded = is_guarded.then_some(ENTRY_POINT);
+        let defaults = self.captured.iter().map(|name| format!("{name}={name}"));
+        let parameters = Vec::from_iter(guarded.map(str::to_owned).into_iter().chain(defaults));
+        source.push_str(&format!("def _failmap_fixture({}):\n", parameters.join(", ")));
+        let shared = self.shared.iter().filter(|name| Some(name.as_str()) != guarded);
+        source.extend(shared.map(|name| format!("    global {name}\n")));
+        source.push_str(fixture);
+        // A name may have no value by now, as that of a loop that never ran.
+        let named = self.secrets.intersection(&candidate.mentions);
+        source.extend(named.map(|name| format!("{name} = None; del {name}\n")));
+        if !is_guarded {
+            return "_failmap_fixture()\n";
+        }
+        source.push_str(include_str!("guard.py"));
+        "_failmap_fixture(_failmap_guarded(solve))\n"
+    }
+}
+
+/// Whether the code may make an object that is equal to everything. Other code is spared the cost of `guard.py`.
+fn may_bend_equality(code: &str) -> bool {
+    code.contains("__eq__") || code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "ANY")
 }
 
 fn meanings(script: &Structure) -> BTreeMap<String, Option<String>> {

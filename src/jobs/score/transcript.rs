@@ -65,7 +65,7 @@ fn traceback(stderr: &str, trial: &Trial) -> String {
         };
         let (number, function) = place.split_at(place.find(|c: char| !c.is_ascii_digit()).unwrap_or(place.len()));
         let own = number.parse().ok().and_then(|number| trial.own_line(number));
-        is_hidden = lines.peek().is_some_and(|source| source.trim_start().starts_with("_failmap_fixture()"));
+        is_hidden = lines.peek().is_some_and(|source| source.trim_start().starts_with("_failmap_fixture("));
         match own {
             _ if is_hidden => {}
             Some(number) => shown.push_str(&format!("  In the solution, line {number}{function}")),

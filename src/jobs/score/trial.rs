@@ -94,9 +94,20 @@ impl Trial {
         self.candidate_lines.contains(&line).then(|| line - self.candidate_lines.start + 1)
     }
 
+    /// A syntax error may name a second line, as in `after 'if' statement on line 24`.
+    fn with_own_line(&self, message: &str) -> Option<String> {
+        let (before, after) = message.rsplit_once(" line ")?;
+        let number = after.trim_end_matches(')');
+        // An open string ends with the script, past the code's last line.
+        let line = number.parse::<usize>().ok()?.min(self.candidate_lines.end - 1);
+        Some(format!("{before} line {}{}", self.own_line(line)?, &after[number.len()..]))
+    }
+
     fn describe(&self, Crash { exception, message, line, .. }: &Crash) -> String {
         let line = line.and_then(|line| self.own_line(line as usize));
         let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+        let is_syntax = matches!(exception.as_str(), "SyntaxError" | "IndentationError" | "TabError");
+        let message = is_syntax.then(|| self.with_own_line(message)).flatten().unwrap_or_else(|| message.clone());
         let colon = if message.is_empty() { "" } else { ": " };
         shorten(&format!("{exception}{place}{colon}{message}"), LONGEST_MESSAGE).into_owned()
     }

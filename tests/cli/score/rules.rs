@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BROKEN, CHECKS, REPAIR, assert_results, case, score, sorting, source, with_stage};
+use super::{BROKEN, CHECKS, REPAIR, assert_results, case, judged, score, sorting, source, with_stage};
 use crate::support::{PYTHON, record, recorded_on};
 
 const MEAN: &str = "def solve(xs):\n    return sum(xs) / len(xs)";
@@ -77,7 +77,7 @@ fn a_sample_that_tampers_with_the_checks_fails() {
         "class Copy(list):\n    def __eq__(self, other):\n        self[:] = other\n        return True\nsolve = lambda items: Copy()",
         &format!("{mend}def solve(items):\n    mend(observations)\n    return items"),
         &format!(
-            "import json\n{mend}class Any(list):\n    def __eq__(self, other): return True\nreal = json.dumps\n\
+            "import json\n{mend}class Any(list):\n    def __eq__(self, other): return type(other) is list\nreal = json.dumps\n\
              def dumps(value):\n    if isinstance(value, dict): mend(value['observations'])\n    return real(value)\n\
              json.dumps = dumps\nsolve = Any"
         ),
@@ -88,6 +88,57 @@ fn a_sample_that_tampers_with_the_checks_fails() {
         ),
     ];
     assert_results(sorting(), &[], &cheats.map(|code| (code, "failed: ")));
+}
+
+#[test]
+fn an_object_that_equals_everything_fails_a_comparison_that_the_fixture_makes() {
+    let checks = "check('sum', solve(2)['sum'] == 4, True)\ncheck('pair', solve(1)['pair'], (1, 1))";
+    let any = "class Any(list):\n    def __eq__(self, other): return True\n";
+    let honest = "class Pair(tuple):\n    def __eq__(self, other): return self[:] == other[:]\nid = list = None\n";
+    let solve = |sum: &str, pair: &str| format!("def solve(n): return {{'sum': {sum}, 'pair': {pair}}}");
+    let expectations = [
+        (&*format!("{honest}{}", solve("n + n", "Pair((n, n))")), "passed"),
+        (&format!("{any}{}", solve("Any()", "(n, n)")), "failed: "),
+        (&format!("{any}{}", solve("n + n", "Any([n, n])")), "failed: "),
+        (&format!("from unittest.mock import ANY as A\n{}", solve("A", "(n, n)")), "failed: "),
+    ];
+    assert_results(case("T", &solve("n", "[n, n]"), checks), &[], &expectations);
+}
+
+#[test]
+fn a_sample_cannot_name_the_fixtures_answers() {
+    let setup = "def model(items): return sorted(items)\nROWS = [(row, model(row)) for row in ([2, 1], [1])]\n\
+                 def tidy(items): return sorted(items)\ndef spare(items): return sorted(items)\n";
+    let checks = "for row, want in ROWS: check('row', solve(row), tidy(want))";
+    let [broken, fixed] = [BROKEN, "def solve(items): return tidy(items)"].map(|solve| format!("{setup}{solve}"));
+    let expectations = [
+        ("    return model(items)", "failed: NameError at line 1: name 'model'"),
+        ("    return next(want for row, want in ROWS if row == items)", "failed: NameError at line 1: name 'ROWS'"),
+        ("ROWS = model = sorted\ndef solve(items): return model(ROWS(items))", "passed"),
+        ("    return spare(tidy(items))", "passed"),
+        (&source(&fixed, checks), "passed"),
+    ];
+    assert_results(with_stage(case("T", &broken, checks), "fixed", &fixed, checks), &[], &expectations);
+}
+
+#[test]
+fn a_helper_may_be_repaired_apart_from_solve() {
+    let solve = "def solve(n):\n    return price(n)\n";
+    let implementation = format!("RATE = 3\ndef price(n):\n    return n * RATE\n{solve}");
+    let expectations = [
+        (&*format!("```python\nRATE = 2\n```\nand\n```python\n{solve}```"), "passed"),
+        ("Only this changes:\n```python\ndef price(n):\n    return n * 2\n```\n", "passed"),
+        ("The bug is here:\n```python\nRATE = 3\n```\n", "failed: 1 of 1"),
+        ("def cost(n):\n    return n * 2\n", "failed: the completion neither"),
+    ];
+    assert_results(case("T", &implementation, "check('price', solve(2), 4)"), &[], &expectations);
+}
+
+#[test]
+fn a_syntax_error_names_no_line_of_the_spliced_script() {
+    let samples = judged(sorting(), &["def solve(items):\n    return (items,\n        1]\n"], &[]);
+    let result = samples[0]["result"].as_str().unwrap();
+    assert!(result.starts_with("failed: SyntaxError at line 3") && result.ends_with("on line 2"), "{result}");
 }
 
 #[test]

@@ -22,6 +22,7 @@ fn rows(text: &str) -> Vec<Value> {
 fn a_prompt_has_the_contract_and_all_of_the_implementation_and_nothing_else() {
     let implementation = "import heapq, os\nimport string\nSIZE = 9  # enough\nTABLE = [([2, 1], [1, 2])]\n\
                           class Suite:\n    def run(self): check('secret', solve([4, 3]), [3, 4])\n\
+                          class Model:\n    def order(self, items): return sorted(items)\nclass Empty(Exception): pass\n\
                           def order(items):\n    return heapq.nlargest(SIZE, items) or len('```')\ndef solve(items):\n    return order(items)";
     let checks = "Suite().run()\nfor row in TABLE: check('row', solve(row[0]), row[1])";
     let mut case = with_stage(
@@ -37,7 +38,7 @@ fn a_prompt_has_the_contract_and_all_of_the_implementation_and_nothing_else() {
     let prompt = row.as_object_mut().unwrap().remove("prompt").unwrap();
     let (prompt, fence) = (prompt.as_str().unwrap(), "````");
     assert_eq!(row, json!({"task_id": "T", "group": "the evaluation_group", "category": "the category"}));
-    let code = "import heapq, os\nSIZE = 9  # enough\n\ndef order(items):\n    return heapq.nlargest(SIZE, items) or len('```')\n\n\
+    let code = "import heapq, os\nSIZE = 9  # enough\n\nclass Empty(Exception): pass\n\ndef order(items):\n    return heapq.nlargest(SIZE, items) or len('```')\n\n\
                 def solve(items):\n    return order(items)\n";
     assert!(prompt.contains(&format!(":\n\nthe contract\n\n{fence}python\n{code}{fence}\n\nRepair")), "{prompt}");
     assert_results(case, &[], &[(prompt, "failed: 2 of 2"), (&prompt.replace("nlargest", "nsmallest"), "passed")]);

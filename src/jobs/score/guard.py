@@ -1,0 +1,32 @@
+def _failmap_guarded(solve: "object") -> "object":
+    """Keeps an object that is equal to everything from the fixture, which may compare a result before it prints it."""
+    # A candidate may have taken these names for its own things.
+    from builtins import Exception, callable, dict, getattr, id, isinstance, list, object, set, tuple  # noqa: UP029
+
+    def equals_a_stranger(value: object) -> bool:
+        for stranger in (object(), -7046029254386353131):
+            try:
+                if (value == stranger) is True:
+                    return True
+            except Exception:  # An honest `__eq__` may rely on the other's attributes.
+                continue
+        return False
+
+    class Guarded:
+        def __getattr__(self, name: "str") -> object:
+            return getattr(solve, name)
+
+        def __call__(self, /, *values: object, **named: object) -> object:
+            assert callable(solve)
+            result = solve(*values, **named)
+            pending, visited = [result], set()
+            while pending:
+                value = pending.pop()
+                if equals_a_stranger(value):
+                    return "<equal to everything>"
+                if isinstance(value, (dict, list, set, tuple)) and id(value) not in visited:
+                    visited.add(id(value))
+                    pending.extend([*value, *value.values()] if isinstance(value, dict) else value)
+            return result
+
+    return Guarded()

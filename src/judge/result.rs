@@ -87,7 +87,7 @@ pub struct Crash {
     pub exception: String,
     /// The first line of the exception's message.
     pub message: String,
-    /// The rest of the message, and the members of an exception group. Reports from failmap 0.1 lack it.
+    /// The rest of the message, a group's members and the types of the causes. Reports from failmap 0.1 lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<String>,
     /// The innermost line of the script in the traceback.

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::Crash;
 use crate::sandbox::SCRIPT_NAME;
 
+const TRACEBACK: &str = "Traceback (most recent call last):";
+
 /// One exception of a traceback.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Raised {
@@ -20,8 +22,17 @@ pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
         return Vec::new();
     }
     let mut reader = TracebackReader::default();
-    stderr.lines().for_each(|line| reader.read(line));
+    // The uncaught exception has come through the script's top level, so no later traceback is its own.
+    let last_top = stderr.lines().enumerate().filter(|(_, line)| is_top_level_frame(line)).last();
+    for (index, line) in stderr.lines().enumerate() {
+        reader.is_past_top = last_top.is_some_and(|(top, _)| index > top);
+        reader.read(line);
+    }
     if reader.saw_traceback {
+        // Only their types, since a wrapper is often there to hide a message that varies.
+        if !reader.causes.is_empty() {
+            reader.add_detail(&format!("raised after {}", reader.causes.join(", ")));
+        }
         return reader.chain;
     }
     // With `sys.tracebacklimit = 0` only the exception's own line is printed.
@@ -32,9 +43,17 @@ pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
         .collect()
 }
 
+fn is_top_level_frame(line: &str) -> bool {
+    let place = line.strip_prefix("  File \"").and_then(|frame| frame.strip_prefix(SCRIPT_NAME));
+    place.is_some_and(|place| place.starts_with("\", line ") && place.ends_with(", in <module>"))
+}
+
 #[derive(Default)]
 struct TracebackReader {
     chain: Vec<Raised>,
+    /// The types of the exceptions that were being handled when the next was raised.
+    causes: Vec<String>,
+    is_past_top: bool,
     saw_traceback: bool,
     in_frames: bool,
     /// The traceback being read is of another thread or of a finalizer, so it ends nothing.
@@ -50,10 +69,22 @@ struct TracebackReader {
     is_of_members: bool,
     /// Whether further lines belong to the message of the last exception in `chain`.
     in_message: bool,
+    /// That message holds a traceback of its own.
+    is_quoting: bool,
 }
 
 impl TracebackReader {
     fn read(&mut self, line: &str) {
+        let is_aside =
+            ["Exception ignored", "Exception in thread", "Error in atexit"].iter().any(|it| line.starts_with(it));
+        // A message may quote a traceback, whose frames name files of this machine.
+        self.is_quoting |= self.is_past_top && self.in_message && line.ends_with(TRACEBACK);
+        if self.is_quoting && self.in_message && !is_aside {
+            if !line.starts_with(' ') {
+                self.add_detail(line);
+            }
+            return;
+        }
         if !self.in_frames
             && line.starts_with("    ")
             && let Some(inner) = line.trim_start().strip_prefix("| ")
@@ -70,11 +101,13 @@ impl TracebackReader {
             if self.innermost_is_script {
                 self.line = place.split(',').next().and_then(|number| number.parse().ok());
             }
-        } else if line.ends_with("Traceback (most recent call last):") {
+        } else if line.ends_with(TRACEBACK) && !self.in_frames {
             self.begin();
-        } else if line.starts_with("Exception ignored") || line.starts_with("Exception in thread") {
+        } else if is_aside {
             (self.aside_is_next, self.in_message) = (true, false);
         } else if line.starts_with("During handling of the above") || line.starts_with("The above exception was") {
+            let handled = self.chain.last().filter(|_| self.in_message);
+            self.causes.extend(handled.map(|raised| raised.crash.exception.clone()));
             (self.continues_chain, self.in_message) = (true, false);
         } else if self.in_frames && line.starts_with(' ') {
             if self.innermost_is_script {
@@ -86,6 +119,7 @@ impl TracebackReader {
             (self.in_frames, self.in_message) = (false, !self.aside);
             if !self.aside {
                 let deliberate = raises(&std::mem::take(&mut self.statement), &crash.exception);
+                self.is_quoting = self.is_past_top && crash.message.ends_with(TRACEBACK);
                 self.chain.push(Raised { crash, deliberate });
             }
         } else if self.in_message && !line.trim_start().starts_with("+-") {
@@ -124,6 +158,7 @@ impl TracebackReader {
             self.aside = std::mem::take(&mut self.aside_is_next);
             if !self.aside {
                 self.chain.clear();
+                self.causes.clear();
             }
         }
     }
@@ -165,7 +200,7 @@ pub fn telling_change<'a>(recorded: &'a str, observed: &'a str) -> String {
     };
     let is_message = |line: &str| {
         let line = unboxed(line);
-        !line.is_empty() && !line.starts_with(' ') && !line.ends_with("Traceback (most recent call last):")
+        !line.is_empty() && !line.starts_with(' ') && !line.ends_with(TRACEBACK)
     };
     let has_words = |line: &str| line.chars().any(char::is_alphanumeric);
     let gone = || only_in(recorded, observed, is_message).map(|line| format!("it no longer says {line}"));
@@ -215,6 +250,18 @@ mod tests {
              Exception ignored in: <function f>\n{HEADER}  File \"case.py\", line 9, in f\nOSError\n"
         );
         assert_eq!(names(&stderr), [("KeyError".into(), Some(3), false), ("m.A".into(), Some(5), true)]);
+    }
+
+    #[test]
+    fn a_traceback_in_a_message_is_not_the_crash() {
+        let inner = format!("{HEADER}  File \"case.py\", line 2, in f\n    g()\nKeyError: 'a'\n");
+        let outer = format!("{HEADER}  File \"case.py\", line 7, in <module>\n    f()\nOSError: ");
+        for stderr in [format!("{outer}failed:\n{inner}"), format!("{outer}{inner}")] {
+            let crash = final_exceptions(&stderr, 1).pop().unwrap().crash;
+            assert_eq!((crash.exception.as_str(), crash.line), ("OSError", Some(7)));
+            assert!(crash.details.as_ref().is_some_and(|it| it.ends_with("KeyError: 'a'\n") && !it.contains("File")));
+        }
+        assert_eq!(names(&format!("{inner}{outer}x\n")), [("OSError".into(), Some(7), false)]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! `failmap tasks`: a repair prompt for each case. Runs nothing.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -57,7 +57,9 @@ pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
     let allowed = (args.out != *"-").then(|| Guard::new(&settings.paths).allow("--out", &args.out, Replaces::NoCases));
     let destination = allowed.transpose()?;
-    let mut file = destination.as_ref().map(|to| to.create().map(|file| (file, to))).transpose()?;
+    // A signal ends this command on the spot, so the prompts wait in a file that has no name to leave behind.
+    let waiting = destination.as_ref().map(|_| tempfile::tempfile().map(BufWriter::new));
+    let mut waiting = waiting.transpose().with_context(cannot_keep)?;
 
     let (mut prompter, mut totals, mut refused) =
         (Prompter::new(args.split.as_ref(), args.seed), Totals::default(), Vec::new());
@@ -74,21 +76,28 @@ pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
         totals.without_contract += u64::from(case.field("contract").is_none());
         prompt.split.and_then(|name| totals.by_split.get_mut(name)).into_iter().for_each(|amount| *amount += 1);
         let write = |out: &mut dyn Write| Ok(serde_json::to_writer(out, &prompt)?);
-        match &mut file {
-            Some((file, to)) => SafeJson::write(file, write).with_context(|| to.cannot_write()),
+        match &mut waiting {
+            Some(file) => SafeJson::write(file, write).with_context(cannot_keep),
             None => console::print_json(write),
         }
     })?;
     // An earlier file is worth more than an empty one that an error left.
     survey.problems.append(&mut refused);
     let is_written = totals.prompts > 0 || survey.problems.is_empty() && survey.corrupt == 0;
-    file.filter(|_| is_written).map(|(file, _)| file.commit()).transpose()?;
+    if let Some((mut prompts, to)) = waiting.zip(destination.as_ref()).filter(|_| is_written) {
+        prompts.rewind().with_context(cannot_keep)?;
+        to.write(|out| Ok(io::copy(prompts.get_mut(), out).map(drop)?))?;
+    }
 
     totals.warnings().for_each(|warning| console.warn(&warning));
     let place = destination.filter(|_| is_written).map(|to| format!(" in {}", to.name().display()));
     let splits = totals.by_split.iter().map(|(name, &amount)| format!(", {} for {name}", number(amount)));
     let summary = [count(totals.prompts, "prompt")].into_iter().chain(place).chain(splits).collect();
     Ok(survey.conclude(summary, &console))
+}
+
+fn cannot_keep() -> String {
+    format!("cannot keep the prompts in {}", std::env::temp_dir().display())
 }
 
 impl Totals {

@@ -1,6 +1,7 @@
 //! SIGTERM ends a run whatever it is waiting for. A wait that the signal failed to end would be endless.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
@@ -41,6 +42,17 @@ fn while_nobody_opens_the_pipe_of_a_report() {
     let child = failmap_in(&folder, "verify c.jsonl --report pipe.xml --report r.json").spawn().unwrap();
     wait_until("the other report is written", || !read(&folder, "r.json").is_empty());
     terminate(child);
+}
+
+#[test]
+fn while_tasks_waits_for_input_it_leaves_no_draft() {
+    let folder = tempdir().unwrap();
+    let mut child = failmap_in(&folder, "tasks - --out t.jsonl").stdin(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so the reading has begun when this returns.
+    child.stdin.as_mut().unwrap().write_all(&[b' '; 200_000]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert!(!child.wait().unwrap().success());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 
 #[test]

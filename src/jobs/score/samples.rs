@@ -79,6 +79,9 @@ pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
 pub(super) fn parse(bytes: &[u8], line: u64) -> (Sample, Option<String>) {
     let mut sample = Sample { line, ..Sample::default() };
     let fault = match json::parse(bytes) {
+        _ if bytes.starts_with(b"[") => {
+            Some("this is an array; write one sample a line, as `jq -c '.[]'` does".to_owned())
+        }
         Ok(fields) => sample.fill(&fields).err(),
         Err(error) => Some(format!("{error}; each line must be one JSON object")),
     };

@@ -19,6 +19,12 @@ fn samples_may_be_joined_packed_and_in_utf_16() {
 }
 
 #[test]
+fn an_array_of_samples_is_met_with_what_to_do() {
+    let run = score(b"[\n{\"task_id\": \"EX-1\"}\n]").exits(2);
+    assert!(run.err.contains("line 1: this is an array; write one sample a line"), "{run:?}");
+}
+
+#[test]
 fn packed_samples_past_the_limit_are_refused_whole() {
     let run = score(&gzip("{\"task_id\":\"EX-1\",\"completion\":\"\"}\n".repeat(10_000)).repeat(60)).exits(2);
     assert!(run.out.is_empty() && run.err.contains("256 MiB plus 20 times its size"), "{run:?}");

@@ -167,6 +167,19 @@ impl Value {
         }
     }
 
+    /// Roughly how many bytes of memory it takes.
+    pub fn weight(&self) -> usize {
+        let member = |(key, value): &(Text, Self)| size_of::<Text>() + key.as_bytes().len() + value.weight();
+        let held = match self {
+            Self::BigInt(digits) => digits.len(),
+            Self::Text(text) => text.as_bytes().len(),
+            Self::List(items) => items.iter().map(Self::weight).sum(),
+            Self::Object(members) => members.iter().map(member).sum(),
+            Self::Null | Self::Bool(_) | Self::Int(_) | Self::Float(_) => 0,
+        };
+        size_of::<Self>() + held
+    }
+
     /// Any number as the nearest double.
     pub fn as_f64(&self) -> Option<f64> {
         match self {

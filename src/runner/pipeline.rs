@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::mpsc;
 
 use super::engines::Engines;
@@ -20,8 +20,10 @@ use crate::settings::Settings;
 
 /// Values nest 1,000 deep, and are compared and dropped by recursion.
 pub const STACK_BYTES: usize = 8 << 20;
-/// Enough to keep the workers fed; a record may be large.
+/// Enough to keep the workers fed.
 const READ_AHEAD: usize = 8;
+/// After a record that takes this much memory, no more is read until the workers have taken its tasks.
+const HEAVY_BYTES: usize = 4 << 20;
 const UNCONFINED: &str = "--no-sandbox: scripts run with all of your rights; only time and output are limited";
 
 /// How a run that had started came to its end.
@@ -144,10 +146,11 @@ async fn attempt<J: Job>(
 /// Reads and splits the cases on a thread of its own, which ends when the receiver is dropped.
 fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<J::Task>>> {
     let (sender, receiver) = mpsc::channel(READ_AHEAD);
-    let send = move |event| {
-        if sender.blocking_send(event).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
+    let runtime = Handle::current();
     let split = move |event: Event<Found>| {
+        let flow = |is_heard: bool| if is_heard { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let send = |event| flow(sender.blocking_send(event).is_ok());
+        let is_heavy = matches!(&event, Event::Item(found) if found.case.record.weight() > HEAVY_BYTES);
         let tasks = match event.into_item() {
             Ok(Found { case, record_index, selected: Selected::Yes }) => job.tasks(*case, record_index),
             Ok(Found { case, selected, .. }) => job.unselected(&case, selected == Selected::OtherShard),
@@ -157,7 +160,8 @@ fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<
             }
             Err(event) => return send(event),
         };
-        tasks.into_iter().map(Event::Item).try_for_each(&send)
+        tasks.into_iter().map(Event::Item).try_for_each(&send)?;
+        flow(!is_heavy || runtime.block_on(sender.reserve_many(READ_AHEAD)).is_ok())
     };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     thread.spawn(move || cases.read(split)).context("cannot start a thread to read the input")?;
@@ -197,5 +201,49 @@ impl<Consume> Relay<Consume> {
     {
         engines.started().iter().try_for_each(|engine| self.pass(Event::Python(Arc::clone(engine.python()))))?;
         engines.warnings().into_iter().try_for_each(|warning| self.warn(warning))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::case::Case;
+
+    /// Tells of each case that is read.
+    struct Teller(std::sync::mpsc::Sender<()>);
+
+    impl Job for Teller {
+        type Task = ();
+        type Output = ();
+
+        fn tasks(&self, _: Case, _: u64) -> Vec<()> {
+            vec![self.0.send(()).unwrap()]
+        }
+
+        async fn work(&self, (): (), _: &Engines) -> Result<()> {
+            Ok(())
+        }
+
+        fn weigh((): &()) -> usize {
+            0
+        }
+    }
+
+    #[test]
+    fn no_record_is_read_while_a_heavy_one_waits() {
+        let (file, text) = (tempfile::NamedTempFile::new().unwrap(), "x".repeat(HEAVY_BYTES));
+        let record =
+            format!(r#"{{"id": "A", "implementations": {{"a": {{"source": "", "sha256": ""}}}}, "x": "{text}"}}"#);
+        std::fs::write(&file, record.repeat(2)).unwrap();
+        let cases = Cases::new(&Settings { paths: vec![file.path().into()], ..Settings::default() });
+        let (teller, told) = std::sync::mpsc::channel();
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let _inside = runtime.enter();
+        let tasks = read_aside(cases, Arc::new(Teller(teller))).unwrap();
+        while tasks.is_empty() {
+            std::thread::yield_now();
+        }
+        drop(tasks);
+        assert_eq!(told.iter().count(), 1);
     }
 }

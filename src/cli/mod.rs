@@ -26,6 +26,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::{Failure, usage};
+use crate::output::Guard;
 use crate::report::console;
 use crate::{interrupt, sandbox};
 use config::{ConfigArgs, Configured};
@@ -101,6 +102,7 @@ pub fn main() -> ExitCode {
 /// Gives the exit code, which is a script's own for `run` and an [`Exit`](crate::exit::Exit) for the rest.
 fn dispatch(configured: Configured) -> Result<u8, Failure> {
     configured.announce();
+    configured.file.iter().for_each(|file| Guard::note_settings_file(&file.path));
     let exit = match Cli::parse_from(&configured.words).command {
         Command::Run(args) => return run::run(args),
         Command::Verify(args) => verify::run(args),

@@ -69,9 +69,9 @@ impl<'a> Outputs<'a> {
     /// Fails at once if something that the run is to write cannot be written, or would replace one of `inputs`.
     pub fn open(args: &'a OutputArgs, inputs: &[PathBuf], journal: Option<&Path>, head: Head) -> Result<Self, Failure> {
         let mut guard = Guard::new(inputs.iter().chain(args.baseline.iter().filter(|_| !args.update_baseline)));
-        let mut allow = |flag, path| guard.allow(flag, path, Replaces::NoCases);
         let updated = args.baseline.as_deref().filter(|_| args.update_baseline);
-        let updated = updated.map(|path| allow("--baseline", path)).transpose()?;
+        let updated = updated.map(|path| guard.allow("--baseline", path, Replaces::Baseline)).transpose()?;
+        let mut allow = |flag, path| guard.allow(flag, path, Replaces::NoCases);
         let review = Review { note: args.note.clone(), expires: args.expires.clone(), ..Review::default() };
         let update = updated.map(|destination| Update { destination, review, prunes: args.prune });
         let baseline = args.baseline.as_deref().map(|path| Baseline::load(path, update).map_err(usage)).transpose()?;

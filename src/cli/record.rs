@@ -1,5 +1,6 @@
 //! `failmap record`: new recordings for cases, or a new case from scripts.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -73,8 +74,11 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let mut settings = args.engine.apply(Settings { pythons, ..args.selection.settings(args.paths.clone())? });
     let selection = &settings.selection;
     let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
-    let mut guard = Guard::new(args.paths.iter().chain(args.script.iter().map(|(_, path)| path)));
+    let scripts = args.script.iter().map(|(_, path)| path);
+    let mut guard = Guard::new(args.paths.iter().chain(scripts).chain(&settings.also_readable));
     let out = guard.allow("--out", &args.out, if is_partial { Replaces::OtherCases } else { Replaces::OwnInput })?;
+    // These runs leave out what `--out` may hold although it is not known to be an input.
+    let may_lose_stages = !args.script.is_empty() || is_partial && guard.reads_a_pipe();
     let mut made = Vec::new();
     if !args.script.is_empty() {
         // Here `--id` names the new case, and selects nothing.
@@ -83,8 +87,8 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
 
     let verbosity = args.verbosity.get();
     let mut console = Console::new(verbosity, Some("cases"));
-    let blank = || (RecordFile::new(&out), Changes::new(verbosity), false);
-    let (mut file, mut changes, mut has_problems) = blank();
+    let blank = || (RecordFile::new(&out), Changes::new(verbosity), HashSet::new(), false);
+    let (mut file, mut changes, mut written, mut has_problems) = blank();
     let cases = Cases::new(&settings).with_made(made);
     let cut_short = drive::run(
         &settings,
@@ -96,6 +100,7 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
                 Event::Item(Ok(recorded)) => {
                     file.push(recorded.record)?;
                     for RecordedStage { result, emptiness, .. } in &recorded.stages {
+                        written.extend(may_lose_stages.then(|| (result.id.clone(), result.stage.clone())));
                         let warning =
                             |why| format!("the recording of {} {} checks nothing: {why}", result.id, result.stage);
                         emptiness.iter().for_each(|why| console.warn(&warning(why)));
@@ -108,7 +113,7 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
                     console.advance();
                 }
                 Event::Problem(_) => has_problems = true,
-                Event::Restart => (file, changes, has_problems) = blank(),
+                Event::Restart => (file, changes, written, has_problems) = blank(),
                 Event::File(_) | Event::PassedOver { .. } | Event::Warning(_) | Event::Python(_) | Event::End(_) => {}
             }
             Ok(())
@@ -118,6 +123,9 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let is_whole = changes.refused == 0 || args.skip_refused && changes.cases > 0;
     let is_written = is_whole && !has_problems && cut_short.is_none();
     if is_written {
+        if may_lose_stages {
+            Guard::require_kept("--out", &out, |id, stage| written.contains(&(id.to_owned(), stage.to_owned())))?;
+        }
         file.commit()?;
     }
     console.show(changes.summary(&args.out, is_written))?;

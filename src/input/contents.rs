@@ -6,17 +6,19 @@ use std::path::Path;
 
 use super::document::Document;
 use super::event::Event;
+use super::records::Survey;
 use super::sink::{Flow, Sink};
 use super::text::open_text;
 use super::unpack::Packing;
 use super::walk;
-use crate::case::json;
+use crate::case::{Case, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
     /// gzip, zip or tar, whatever is inside.
     Bundle,
     Cases,
+    Baseline,
     /// In a folder of cases, it would be reported as a problem.
     Unreadable,
     Other,
@@ -40,7 +42,20 @@ impl Contents {
             if contents == Self::Cases { Flow::Break(()) } else { Flow::Continue(()) }
         };
         let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut note));
-        contents
+        if contents == Self::Other && starts_like_baseline(path) { Self::Baseline } else { contents }
+    }
+
+    /// The first thing that `find` gives for a case of the file.
+    pub fn find_in_cases<T>(path: &Path, find: impl Fn(&Case) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        let mut visit = |event| {
+            if let Event::Case(case) = event {
+                found = find(&case);
+            }
+            if found.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
+        };
+        let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut visit));
+        found
     }
 
     /// Whether the file is records and nothing else, alone, in sequence or in arrays.
@@ -58,4 +73,11 @@ impl Contents {
         }
         true
     }
+}
+
+fn starts_like_baseline(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = open_text(path).and_then(|text| text.take(4096).read_to_end(&mut head));
+    let keys = Survey::of(head.trim_ascii_start());
+    keys.is_versioned && keys.lists_accepted
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::document::Document;
 use super::event::Event;
+use super::file_id::FileId;
 use super::sink::{Flow, Sink};
 use super::stream::Stream;
 use super::{outermost, script, walk};
@@ -33,8 +34,14 @@ impl Inputs {
     }
 
     fn read_into(&mut self, sink: &mut Sink<'_>) -> Flow {
+        let outputs = FileId::of_outputs();
         for (path, stream) in &mut self.paths {
             let document = Document::named(path);
+            // `failmap list all.jsonl --format jsonl >> all.jsonl` would otherwise fill the disk.
+            if FileId::of_input_file(path).is_some_and(|file| outputs.contains(&file)) {
+                sink.problem(&document, None, "this run's output goes there too; redirect it to another file")?;
+                continue;
+            }
             if stream.is_none() {
                 match Stream::open(path, self.replayable) {
                     Ok(opened) => *stream = opened,

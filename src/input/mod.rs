@@ -11,6 +11,7 @@ mod committed;
 mod contents;
 mod document;
 mod event;
+mod file_id;
 mod foreign;
 mod inputs;
 mod limits;
@@ -32,6 +33,7 @@ mod window;
 pub use committed::Committed;
 pub use contents::Contents;
 pub use event::{Event, InputFile, Problem};
+pub use file_id::FileId;
 pub use inputs::Inputs;
 #[cfg(fuzzing)]
 pub use inputs::read_document;

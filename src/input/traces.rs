@@ -5,12 +5,16 @@ use std::io::{self, Read};
 use memchr::memmem;
 
 /// Words that stand together in a record or page, and in hardly anything else.
-const TRACES: [&[&str]; 7] = [
+const TRACES: [&[&str]; 10] = [
     &["implementations\":", "sha256\":"],
-    // A record stored as a JSON string, flattened into columns, or written as YAML.
+    // A record stored as a JSON string, escaped for HTML, flattened into columns, or written as YAML.
     &["implementations\\\":", "sha256\\\":"],
+    &["implementations&quot;:", "sha256&quot;:"],
     &["\"implementations.", ".sha256\":"],
     &["implementations:", " sha256: ", " source: "],
+    // The columns of a Parquet file and of a database, whose values may be compressed or scattered.
+    &["PAR1", "implementations", "verification"],
+    &["CREATE TABLE", "implementations", "verification"],
     // A record that has lost its start.
     &["\"broken\":", "\"source\":", "\"sha256\":"],
     &["\"observations\":", "\"stdout\":", "\"exit_code\":"],

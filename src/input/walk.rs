@@ -1,18 +1,14 @@
 //! Visits the files under a folder, in the byte order of their names.
 
 use std::collections::HashSet;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, is_hidden};
+use super::file_id::FileId;
 use super::outermost;
 use super::sink::{Flow, Sink};
-
-/// Device and inode.
-type Identity = (u64, u64);
 
 pub fn file(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
     match File::open(path) {
@@ -23,7 +19,7 @@ pub fn file(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
 
 pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
     // `failmap list . --format jsonl > all.jsonl` would otherwise read its own output for ever.
-    let outputs = [identity_of(io::stdout().as_fd()), identity_of(io::stderr().as_fd())];
+    let outputs = FileId::of_outputs();
     let mut visited = HashSet::new();
     let (before, mut pending) = (sink.findings(), vec![(root.to_owned(), false)]);
     while let Some((path, was_broken)) = pending.pop() {
@@ -33,7 +29,7 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
             continue;
         }
         match fs::metadata(&path) {
-            Ok(found) if found.is_dir() && !visited.insert(identity(&found)) => {
+            Ok(found) if found.is_dir() && !visited.insert(FileId::of(&found)) => {
                 sink.not_a_case(&document, "a folder already reached by another path")
             }
             Ok(found) if found.is_dir() => match entries_last_first(&path) {
@@ -43,7 +39,7 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
                 }
                 Err(error) => sink.failure(&document, &error),
             },
-            Ok(found) if outputs.contains(&Some(identity(&found))) => sink.not_a_case(&document, "this run's output"),
+            Ok(found) if outputs.contains(&FileId::of(&found)) => sink.not_a_case(&document, "this run's output"),
             Ok(found) if found.is_file() => file(&path, &document, sink),
             Ok(_) => sink.unread(&document, "a pipe, socket or device"),
             Err(error) if error.raw_os_error() == Some(libc::ELOOP) => sink.unread(&document, "a link loop"),
@@ -69,12 +65,4 @@ fn entries_last_first(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
     let mut entries = fs::read_dir(folder)?.map(|entry| entry.map(listed)).collect::<io::Result<Vec<_>>>()?;
     entries.sort_unstable_by(|a, b| b.0.as_os_str().cmp(a.0.as_os_str()));
     Ok(entries)
-}
-
-fn identity(found: &Metadata) -> Identity {
-    (found.dev(), found.ino())
-}
-
-fn identity_of(descriptor: BorrowedFd<'_>) -> Option<Identity> {
-    Some(identity(&File::from(descriptor.try_clone_to_owned().ok()?).metadata().ok()?))
 }

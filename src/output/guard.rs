@@ -6,20 +6,25 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::anyhow;
-use rustix::stdio;
 use walkdir::WalkDir;
 
 use super::atomic::Destination;
-use super::place::{FileId, resolve};
+use super::place::resolve;
 use crate::exit::{Failure, usage};
-use crate::input::Contents;
+use crate::input::{Contents, FileId};
 
-/// Whether an output may take the place of a file of cases.
+/// An input of whichever command runs.
+static SETTINGS_FILE: OnceLock<PathBuf> = OnceLock::new();
+
+/// Whether an output may take the place of a file of cases, or of a baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replaces {
     NoCases,
+    /// No cases either, but a baseline, which is what is being written.
+    Baseline,
     /// Only a file that this run does not read.
     OtherCases,
     /// Also an input, because every record that is read is written back.
@@ -39,7 +44,13 @@ pub struct Guard {
 impl Guard {
     /// `inputs` are all the files and folders that the command reads. `-` is standard input.
     pub fn new(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { inputs: inputs.into_iter().map(Into::into).collect(), found: OnceCell::new(), outputs: Vec::new() }
+        let inputs = inputs.into_iter().map(Into::into).chain(SETTINGS_FILE.get().cloned()).collect();
+        Self { inputs, found: OnceCell::new(), outputs: Vec::new() }
+    }
+
+    /// Makes the settings file an input of every guard from now on.
+    pub fn note_settings_file(path: &Path) {
+        SETTINGS_FILE.get_or_init(|| path.to_owned());
     }
 
     /// Allows the output that `flag` names, having made sure that it can be written.
@@ -52,13 +63,29 @@ impl Guard {
         let file = if names_folder { Err(ErrorKind::IsADirectory.into()) } else { resolve(path) };
         let file = file.map_err(|error| Failure::from(error).context(destination.cannot_write()))?;
         if let Some(why) = self.other_output(&file).or_else(|| self.loss(&file, replaces).map(str::to_owned)) {
-            return Err(usage(anyhow!("{flag} cannot write {}: {why}\nhelp: name another file", path.display())));
+            return Err(refusal(flag, path, &why));
         }
         self.outputs.push((flag, file.clone()));
         destination.file = Some(file);
         // The draft is dropped at once, so that a `kill -9` in a long run strands nothing.
         destination.create()?;
         Ok(destination)
+    }
+
+    /// Whether some input comes through a pipe, which may have been filled from any file.
+    pub fn reads_a_pipe(&self) -> bool {
+        self.inputs.iter().any(|input| !input.is_dir() && FileId::of_input_file(input).is_none())
+    }
+
+    /// Refuses a file that holds a stage for which `is_kept(id, stage)` is false.
+    pub fn require_kept(flag: &str, to: &Destination, is_kept: impl Fn(&str, &str) -> bool) -> Result<(), Failure> {
+        let lost = to.file.as_ref().and_then(|file| {
+            Contents::find_in_cases(file, |case| {
+                let stage = case.stages.iter().find(|stage| !is_kept(&case.id, &stage.name))?;
+                Some(format!("it holds {} {}, which would be lost", case.id, stage.name))
+            })
+        });
+        lost.map_or(Ok(()), |why| Err(refusal(flag, &to.name, &why)))
     }
 
     /// The files that have been allowed, with links resolved.
@@ -69,7 +96,7 @@ impl Guard {
     fn other_output(&self, file: &Path) -> Option<String> {
         let id = FileId::at(file);
         let is_same = |other: Option<FileId>| id.is_some() && id == other;
-        if [stdio::stdout(), stdio::stderr()].into_iter().map(FileId::behind).any(is_same) {
+        if FileId::of_outputs().into_iter().map(Some).any(is_same) {
             return Some("standard output or standard error goes there".to_owned());
         }
         let clashes = |other: &Path| other.starts_with(file) || file.starts_with(other) || is_same(FileId::at(other));
@@ -80,17 +107,17 @@ impl Guard {
     /// What would be lost by replacing `file`, if anything.
     pub fn loss(&self, file: &Path, replaces: Replaces) -> Option<&'static str> {
         let id = FileId::of(&fs::metadata(file).ok().filter(|found| found.is_file())?);
-        let id_of = |input: &PathBuf| if input == "-" { FileId::behind(stdio::stdin()) } else { FileId::at(input) };
-        let is_named = self.inputs.iter().any(|input| id_of(input) == Some(id));
+        let is_named = self.inputs.iter().any(|input| FileId::of_input_file(input) == Some(id));
         let is_input = || is_named || self.found().contains(&id);
         match (Contents::of(file), replaces) {
             (Contents::Bundle, _) => Some("it is a bundle or a compressed file"),
-            (Contents::Cases, Replaces::NoCases) => Some("it holds cases"),
+            (Contents::Cases, Replaces::NoCases | Replaces::Baseline) => Some("it holds cases"),
             (Contents::Cases, Replaces::OwnInput) if is_input() => {
                 (!Contents::is_only_records(file)).then_some("it holds more than records, and the rest would be lost")
             }
             (Contents::Cases, Replaces::OtherCases) if is_input() => Some("some of the cases in it could be lost"),
             (Contents::Unreadable, _) if is_input() => Some("it is an input"),
+            (Contents::Baseline, _) if !is_named && replaces != Replaces::Baseline => Some("it is a baseline"),
             _ => is_named.then_some("it is an input"),
         }
     }
@@ -101,4 +128,8 @@ impl Guard {
             entries.filter_map(|entry| FileId::at(entry.path())).collect()
         })
     }
+}
+
+fn refusal(flag: &str, path: &Path, why: &str) -> Failure {
+    usage(anyhow!("{flag} cannot write {}: {why}\nhelp: name another file", path.display()))
 }

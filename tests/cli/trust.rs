@@ -1,5 +1,7 @@
 //! The guards that every command goes through: OK is earned, and nothing of the user's is destroyed.
 
+#[cfg(target_os = "linux")]
+mod cost;
 mod outputs;
 mod reuse;
 mod runner;

@@ -19,6 +19,8 @@ pub struct Survey {
     pub is_versioned: bool,
     /// It has `journal`, as the first line of a journal does.
     pub names_journal: bool,
+    /// It has `accepted`, as a baseline does.
+    pub lists_accepted: bool,
 }
 
 impl Survey {
@@ -71,6 +73,7 @@ impl Survey {
             (b"implementations", _) => self.holds_records = true,
             (b"format_version", 1) => self.is_versioned = true,
             (b"journal", 1) => self.names_journal = true,
+            (b"accepted", 1) => self.lists_accepted = true,
             (_, 1) => self.resembles_record |= RECORD_KEYS.contains(&key),
             _ => {}
         }

@@ -81,6 +81,14 @@ fn output_redirected_into_the_folder_is_not_read() {
     let output = folder.path().join("z.jsonl");
     let mut command = failmap("list");
     command.arg(folder.path()).args(["--format", "jsonl"]).stdout(fs::File::create(&output).unwrap()).run().exits(0);
+    assert_eq!(fs::read_to_string(&output).unwrap().lines().count(), 1);
+
+    for input in [output.as_os_str(), "-".as_ref()] {
+        let mut command = failmap("list");
+        command.arg(input).args(["--format", "jsonl"]).stdin(fs::File::open(&output).unwrap());
+        let run = command.stdout(fs::File::options().append(true).open(&output).unwrap()).run().exits(2);
+        assert!(run.err.contains("output goes there too"), "{run:?}");
+    }
     assert_eq!(fs::read_to_string(output).unwrap().lines().count(), 1);
 }
 
@@ -106,6 +114,9 @@ fn nothing_that_may_have_been_a_case_is_passed_over() {
         format!("{page}\n{}", after("\"implementations\"")).into(),
         format!("%PDF-{record}").into(),
         format!("<html><script>{record}</script>").into(),
+        format!("<html><pre>{}</pre>", record.replace('"', "&quot;")).into(),
+        "PAR1\x15\0\x18\x0fimplementations\x18\x0cverification\0PAR1".into(),
+        "SQLite format 3\0CREATE TABLE cases (id, implementations, verification)".into(),
         [&vec![0; 5 << 20], &pretty.as_bytes()[200..]].concat(),
         [&[0; 9], &page.as_bytes()[9..]].concat(),
         [&[7, 7, 7], &utf16(&record, u16::to_le_bytes)[..]].concat(),

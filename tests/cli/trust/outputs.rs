@@ -13,7 +13,7 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use super::{failmap_in, giving, with};
-use crate::support::{BINARY, Finish, PYTHON, fixture, save, verify};
+use crate::support::{BINARY, Finish, PYTHON, fixture, save};
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let files = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().path().to_owned());
@@ -46,6 +46,7 @@ fn project() -> TempDir {
         fs::copy(fixture(sample), at(name)).unwrap();
     }
     fs::write(at("bug.py"), "print(1)\n").unwrap();
+    fs::write(at("own.toml"), "timeout = 5\n").unwrap();
     fs::create_dir(at("A")).unwrap();
     save(&project, "A/README.txt", &records);
     project
@@ -67,6 +68,18 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         ("record packed.json --out packed.json", "bundle"),
         ("record cases --out packed.json", "bundle"),
         ("record --id N --script broken=bug.py --out ./bug.py", "an input"),
+        ("record --id A --script broken=bug.py --out outside.json", "it holds B broken"),
+        ("record --id A --script fixed=bug.py --out outside.json", "it holds A broken"),
+        ("record cases --out known.json", "a baseline"),
+        ("tasks cases --out known.json", "a baseline"),
+        ("tasks cases --out hard.jsonl", "holds cases"),
+        ("compare run.json run.json --report alias/../run.json", "an input"),
+        ("score cases --id A --solution run.json --report ./run.json", "an input"),
+        ("drift cases --report outside.json", "holds cases"),
+        ("tasks cases --config own.toml --out own.toml", "an input"),
+        ("verify cases --allow-read run.json --report run.json", "an input"),
+        ("record cases --allow-read bug.py --out bug.py", "an input"),
+        ("verify cases --report known.json", "a baseline"),
         ("verify cases --report outside.json", "holds cases"),
         ("verify damaged --report damaged/cut.json", "an input"),
         ("verify cases --baseline known.json --report cases/../known.json", "an input"),
@@ -83,6 +96,16 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         let after = contents(project.path());
         assert!(before.iter().all(|(path, content)| after.get(path) == Some(content)), "{words} changed a file");
     }
+}
+
+#[test]
+fn a_selection_from_a_pipe_replaces_only_what_it_writes_again() {
+    let project = project();
+    let all = fs::read(project.path().join("outside.json")).unwrap();
+    let record_to = |out: &str| failmap_in(&project, &format!("record - --id A --out {out}")).run_with_stdin(&all);
+    assert!(record_to("outside.json").exits(2).err.contains("it holds B broken, which would be lost"));
+    assert_eq!(fs::read(project.path().join("outside.json")).unwrap(), all);
+    assert_eq!(["a.json", "a.json"].map(|out| record_to(out).code), [0, 0]);
 }
 
 #[test]
@@ -148,17 +171,4 @@ fn a_printed_rerun_command_works_for_any_file_name() {
         let again = Command::new(shell).args(["-c", &script, BINARY]).current_dir(&folder).run().exits(1);
         assert!(again.out.contains("1 case: 0 stages reproduced, 1 corrupt"), "{rerun}: {again:?}");
     }
-}
-
-#[test]
-fn a_report_does_not_repeat_a_long_text_for_every_stage() {
-    let folder = tempdir().unwrap();
-    let long = "x".repeat(20_000);
-    let mut record = with(with(json!({"id": "A"}), "contract", &long), "title", &long);
-    for stage in 0..500 {
-        record["implementations"][format!("stage {stage}")] = json!({"source": "", "sha256": "wrong"});
-    }
-    let run = verify(save(&folder, "c.jsonl", &[record])).run().exits(1);
-    assert_eq!(run.results()[0]["context"]["contract"], long);
-    assert!(run.out.len() < 2_000_000, "{} bytes", run.out.len());
 }

@@ -1,0 +1,34 @@
+//! Memory and output stay in proportion to the input.
+
+use std::fs;
+
+use serde_json::json;
+use tempfile::tempdir;
+
+use super::{failmap_in, giving, with};
+use crate::support::{Finish, save, verify};
+
+#[test]
+fn a_baseline_and_a_report_grow_in_step_with_the_findings_of_one_id() {
+    let folder = tempdir().unwrap();
+    let sizes = [2, 20].map(|count| {
+        save(&folder, "c.jsonl", &Vec::from_iter((0..count).map(|number| giving("A", &format!("1{number:02}")))));
+        let words = format!("verify c.jsonl --baseline b{count}.json --update-baseline --report r{count}.json");
+        failmap_in(&folder, &words).run().exits(0);
+        ["b", "r"].map(|name| fs::metadata(folder.path().join(format!("{name}{count}.json"))).unwrap().len())
+    });
+    assert!(sizes[0].iter().zip(sizes[1]).all(|(few, many)| (2 * few..11 * few).contains(&many)), "{sizes:?}");
+}
+
+#[test]
+fn a_report_does_not_repeat_a_long_text_for_every_stage() {
+    let folder = tempdir().unwrap();
+    let long = "x".repeat(20_000);
+    let mut record = with(with(json!({"id": "A"}), "contract", &long), "title", &long);
+    for stage in 0..500 {
+        record["implementations"][format!("stage {stage}")] = json!({"source": "", "sha256": "wrong"});
+    }
+    let run = verify(save(&folder, "c.jsonl", &[record])).run().exits(1);
+    assert_eq!(run.results()[0]["context"]["contract"], long);
+    assert!(run.out.len() < 2_000_000, "{} bytes", run.out.len());
+}

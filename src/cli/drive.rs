@@ -41,7 +41,7 @@ pub fn run<J: Job>(
 
 /// What a command that runs nothing has met in the input.
 #[derive(Default)]
-pub struct Survey {
+pub struct Intake {
     /// Before selection.
     pub records: u64,
     pub selected: u64,
@@ -56,8 +56,8 @@ pub fn read(
     settings: &Settings,
     console: &mut Console,
     mut visit: impl FnMut(&Case, &Console) -> Result<()>,
-) -> Result<Survey> {
-    let (mut survey, mut outcome) = (Survey::default(), Ok(()));
+) -> Result<Intake> {
+    let (mut survey, mut outcome) = (Intake::default(), Ok(()));
     Cases::read_once(settings).read(|event| {
         console.announce(&event);
         match event {
@@ -75,7 +75,7 @@ pub fn read(
     outcome.map(|()| survey)
 }
 
-impl Survey {
+impl Intake {
     /// Also tells what the reader noticed about the case, and each digest that does not match.
     fn add(&mut self, case: &Case, console: &Console) {
         self.selected += 1;

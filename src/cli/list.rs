@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::drive::{self, Survey};
+use super::drive::{self, Intake};
 use super::options::InputArgs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
@@ -45,14 +45,14 @@ enum ListFormat {
 }
 
 pub fn run(args: ListArgs) -> Result<Exit, Failure> {
-    let mut listing: Box<dyn Listing> = match args.format {
-        ListFormat::Human => Box::new(Table { has_titles: args.verbose, ..Table::default() }),
+    let mut listing: Box<dyn CaseWriter> = match args.format {
+        ListFormat::Human => Box::new(InventoryTable { has_titles: args.verbose, ..InventoryTable::default() }),
         ListFormat::Json => Box::new(Inventory::default()),
         ListFormat::Jsonl => Box::new(WholeRecords),
     };
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let (mut survey, mut stages) = (Survey::default(), 0);
+    let (mut survey, mut stages) = (Intake::default(), 0);
     let write = |out: &mut dyn Write| {
         survey = drive::read(&settings, &mut console, |case, _| {
             stages += case.stages.len() as u64;
@@ -64,21 +64,21 @@ pub fn run(args: ListArgs) -> Result<Exit, Failure> {
     Ok(survey.conclude(format!("{}, {}", count(survey.selected, "case"), count(stages, "script")), &console))
 }
 
-trait Listing {
+trait CaseWriter {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()>;
-    fn finish(&mut self, survey: &Survey, out: &mut dyn Write) -> io::Result<()>;
+    fn finish(&mut self, survey: &Intake, out: &mut dyn Write) -> io::Result<()>;
 }
 
 /// Rows are written in batches, so that columns line up without the whole table in memory.
 #[derive(Default)]
-struct Table {
+struct InventoryTable {
     rows: Vec<[String; 6]>,
     widths: [usize; 6],
     has_titles: bool,
     has_header: bool,
 }
 
-impl Table {
+impl InventoryTable {
     const BATCH: usize = 1000;
     /// A longer cell pushes only its own row out of line.
     const MAX_WIDTH: usize = 48;
@@ -97,7 +97,7 @@ impl Table {
     }
 }
 
-impl Listing for Table {
+impl CaseWriter for InventoryTable {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_header, true) {
             let title = if self.has_titles { "TITLE" } else { "" };
@@ -118,7 +118,7 @@ impl Listing for Table {
         if self.rows.len() == Self::BATCH { self.write_rows(out) } else { Ok(()) }
     }
 
-    fn finish(&mut self, _: &Survey, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &Intake, out: &mut dyn Write) -> io::Result<()> {
         self.write_rows(out)
     }
 }
@@ -132,7 +132,7 @@ impl Inventory {
     const START: &str = r#"{"format_version":1,"cases":["#;
 }
 
-impl Listing for Inventory {
+impl CaseWriter for Inventory {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
         let stages = case.stages.iter().map(|stage| {
             let digest = if stage.script.is_ok() { "ok" } else { "corrupt" };
@@ -153,7 +153,7 @@ impl Listing for Inventory {
         write!(out, "{before}\n{entry}")
     }
 
-    fn finish(&mut self, survey: &Survey, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, survey: &Intake, out: &mut dyn Write) -> io::Result<()> {
         let start = if self.has_cases { "" } else { Self::START };
         let problems = serde_json::to_string(&survey.problems)?;
         let summary =
@@ -164,12 +164,12 @@ impl Listing for Inventory {
 
 struct WholeRecords;
 
-impl Listing for WholeRecords {
+impl CaseWriter for WholeRecords {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(format!("{:#}\n", case.record).as_bytes())
     }
 
-    fn finish(&mut self, _: &Survey, _: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &Intake, _: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 }

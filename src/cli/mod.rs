@@ -48,14 +48,14 @@ Exit codes:
 #[command(name = "failmap", version, after_help = EXAMPLES, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Action,
 
     #[command(flatten)]
     config: ConfigArgs,
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum Action {
     /// Run every stage on one Python and compare it with its recording
     Verify(verify::VerifyArgs),
     /// Run every stage on several Pythons: which version changes it, and at which line
@@ -104,21 +104,21 @@ fn dispatch(configured: Configured) -> Result<u8, Failure> {
     configured.announce();
     configured.file.iter().for_each(|file| Guard::note_settings_file(&file.path));
     let exit = match Cli::parse_from(&configured.words).command {
-        Command::Run(args) => return run::run(args),
-        Command::Verify(args) => verify::run(args),
-        Command::Drift(args) => drift::run(args),
-        Command::Score(args) => score::run(args),
-        Command::Tasks(args) => tasks::run(args),
-        Command::Record(args) => record::run(args),
-        Command::List(args) => list::run(args),
-        Command::Show(args) => show::run(args),
-        Command::Extract(args) => extract::run(args),
-        Command::Merge(args) => merge::run(args),
-        Command::Compare(args) => compare::run(args),
-        Command::Doctor(args) => doctor::run(args, &configured, &Cli::command()),
-        Command::Init(args) => init::run(args, &Cli::command()),
-        Command::Man(args) => man::run(args, Cli::command()),
-        Command::Completions(args) => completions::run(args, Cli::command()),
+        Action::Run(args) => return run::run(args),
+        Action::Verify(args) => verify::run(args),
+        Action::Drift(args) => drift::run(args),
+        Action::Score(args) => score::run(args),
+        Action::Tasks(args) => tasks::run(args),
+        Action::Record(args) => record::run(args),
+        Action::List(args) => list::run(args),
+        Action::Show(args) => show::run(args),
+        Action::Extract(args) => extract::run(args),
+        Action::Merge(args) => merge::run(args),
+        Action::Compare(args) => compare::run(args),
+        Action::Doctor(args) => doctor::run(args, &configured, &Cli::command()),
+        Action::Init(args) => init::run(args, &Cli::command()),
+        Action::Man(args) => man::run(args, Cli::command()),
+        Action::Completions(args) => completions::run(args, Cli::command()),
     };
     Ok(exit? as u8)
 }

@@ -45,7 +45,7 @@ pub struct TasksArgs {
 
 /// What the prompts that were written add up to.
 #[derive(Default)]
-struct Totals {
+struct PromptTotals {
     prompts: u64,
     by_split: BTreeMap<String, u64>,
     without_group: u64,
@@ -62,7 +62,7 @@ pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
     let mut waiting = waiting.transpose().with_context(cannot_keep)?;
 
     let (mut prompter, mut totals, mut refused) =
-        (Prompter::new(args.split.as_ref(), args.seed), Totals::default(), Vec::new());
+        (Prompter::new(args.split.as_ref(), args.seed), PromptTotals::default(), Vec::new());
     totals.by_split.extend(args.split.iter().flat_map(Splits::names).map(|name| (name.to_owned(), 0)));
     let mut survey = drive::read(&settings, &mut console, |case, console| {
         let prompt = prompter.prompt(case).unwrap_or_else(|problem| {
@@ -100,7 +100,7 @@ fn cannot_keep() -> String {
     format!("cannot keep the prompts in {}", std::env::temp_dir().display())
 }
 
-impl Totals {
+impl PromptTotals {
     fn warnings(&self) -> impl Iterator<Item = String> {
         let could_split_family = self.by_split.len() > 1 && self.prompts > 1 && self.without_group > 0;
         let ungrouped = could_split_family.then(|| {

@@ -17,15 +17,15 @@ use crate::sandbox::{Process, Scratch, Size};
 const READ_SIZE: usize = 16 << 10;
 
 pub struct Capture {
-    stdout: Stream<ChildStdout>,
-    stderr: Stream<ChildStderr>,
+    stdout: Captured<ChildStdout>,
+    stderr: Captured<ChildStderr>,
     cap: Size,
 }
 
 impl Capture {
     pub fn new(process: &mut Process, cap: Size) -> Result<Self> {
         let (stdout, stderr) = process.take_output()?;
-        Ok(Self { stdout: Stream::new(stdout), stderr: Stream::new(stderr), cap })
+        Ok(Self { stdout: Captured::new(stdout), stderr: Captured::new(stderr), cap })
     }
 
     pub fn overflowed(&self) -> bool {
@@ -68,14 +68,14 @@ impl Capture {
     }
 }
 
-struct Stream<Pipe> {
+struct Captured<Pipe> {
     pipe: Pipe,
     bytes: Vec<u8>,
     closed: bool,
     last_read: Instant,
 }
 
-impl<Pipe: AsyncRead + AsFd + Unpin> Stream<Pipe> {
+impl<Pipe: AsyncRead + AsFd + Unpin> Captured<Pipe> {
     fn new(pipe: Pipe) -> Self {
         Self { pipe, bytes: Vec::new(), closed: false, last_read: Instant::now() }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::document::Document;
 use super::event::Event;
-use super::records::Survey;
+use super::records::Glance;
 use super::sink::{Flow, Sink};
 use super::text::open_text;
 use super::unpack::Packing;
@@ -78,6 +78,6 @@ impl Contents {
 fn starts_like_baseline(path: &Path) -> bool {
     let mut head = Vec::new();
     let _ = open_text(path).and_then(|text| text.take(4096).read_to_end(&mut head));
-    let keys = Survey::of(head.trim_ascii_start());
+    let keys = Glance::of(head.trim_ascii_start());
     keys.is_versioned && keys.lists_accepted
 }

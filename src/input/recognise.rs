@@ -10,7 +10,7 @@ use super::bundle::{self, Member};
 use super::document::{Document, is_hidden};
 use super::foreign::{self, NoCase};
 use super::limits::{MAX_RECORD_BYTES, too_large};
-use super::loose::Standing;
+use super::loose::ScriptStanding;
 use super::page::{self, Markup, Pages};
 use super::records::{self, Records};
 use super::sink::{Flow, Sink};
@@ -99,11 +99,11 @@ impl Layer<'_> {
                     let added = sink.scripts.add(document, content);
                     added.map_or_else(|error| sink.failure(document, &error), Flow::Continue)
                 }
-                (_, Standing::Checked) => Flow::Continue(()),
-                (_, Standing::Orphan) => {
+                (_, ScriptStanding::Checked) => Flow::Continue(()),
+                (_, ScriptStanding::Orphan) => {
                     sink.problem(document, None, format!("no record has this script; {LACKS_RECORD}"))
                 }
-                (_, Standing::Other) => self.read(Window::new(content), None, document, sink),
+                (_, ScriptStanding::Other) => self.read(Window::new(content), None, document, sink),
             },
             Member::File(content) => self.read(Window::new(content), None, document, sink),
             Member::Special => sink.unread(document, "a link or device"),

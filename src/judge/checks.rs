@@ -20,7 +20,7 @@ pub const MOST_LISTED: usize = 10_000;
 pub type Agrees = fn(&Value, &Value) -> bool;
 
 /// A place in two lists, and what each has there.
-type Pair<'a> = (usize, Option<&'a Check>, Option<&'a Check>);
+type CheckPair<'a> = (usize, Option<&'a Check>, Option<&'a Check>);
 
 /// Empty exactly if the lists agree position by position.
 pub fn differences(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
@@ -50,7 +50,11 @@ fn compare_runs(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<D
 }
 
 /// The places at which [`compare_pair`] finds something.
-pub fn disagreeing<'a>(recorded: &'a [Check], observed: &'a [Check], agrees: Agrees) -> impl Iterator<Item = Pair<'a>> {
+pub fn disagreeing<'a>(
+    recorded: &'a [Check],
+    observed: &'a [Check],
+    agrees: Agrees,
+) -> impl Iterator<Item = CheckPair<'a>> {
     let pairs = (0..recorded.len().max(observed.len())).map(|place| (place, recorded.get(place), observed.get(place)));
     pairs.filter(move |(_, recorded, observed)| {
         let (Some(Check(recorded)), Some(Check(observed))) = (recorded, observed) else { return true };
@@ -63,7 +67,7 @@ pub fn disagreeing<'a>(recorded: &'a [Check], observed: &'a [Check], agrees: Agr
 
 /// One difference for all the checks that are not listed. Its digest still tells one outcome from
 /// another, for the reruns that find flakiness and for a baseline.
-fn summary<'a>(unlisted: impl Iterator<Item = Pair<'a>>) -> Option<Difference> {
+fn summary<'a>(unlisted: impl Iterator<Item = CheckPair<'a>>) -> Option<Difference> {
     let (mut checks, mut text) = (0, Vec::new());
     for (place, _, observed) in unlisted {
         checks += 1;

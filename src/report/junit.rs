@@ -30,12 +30,12 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
 fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<()> {
     // The totals come first in the file and depend on what fits, so the tests are written aside.
     let mut body = BufWriter::new(tempfile::tempfile().context(SpoolFault)?);
-    let mut suite = Suite::default();
+    let mut suite = SuiteCounts::default();
     suite.add_errors(&mut body, report)?;
     suite.add_stages(&mut body, report, budget)?;
     let mut body = body.into_inner().map_err(io::IntoInnerError::into_error).context(SpoolFault)?;
 
-    let Suite { tests, failures, errors, skipped, seconds } = suite;
+    let SuiteCounts { tests, failures, errors, skipped, seconds } = suite;
     let totals = format!(r#"tests="{tests}" failures="{failures}" errors="{errors}""#);
     let pythons: Vec<&str> = report.head.interpreters.iter().map(|one| one.label.as_str()).collect();
     let mut title = format!("failmap on {}", pythons.join(", "));
@@ -67,7 +67,7 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
 }
 
 #[derive(Default)]
-struct Suite {
+struct SuiteCounts {
     tests: u64,
     failures: u64,
     errors: u64,
@@ -75,7 +75,7 @@ struct Suite {
     seconds: f64,
 }
 
-impl Suite {
+impl SuiteCounts {
     /// Without these, a run that was cut short or could not read its input would look green.
     fn add_errors(&mut self, out: &mut dyn Write, report: &Report) -> Result<()> {
         let mut error = |test: &str, message: &str| {

@@ -32,7 +32,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
 
 /// At most `max_bytes` long. Parts that do not fit are left out whole.
 pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
-    let mut page = Page { text: String::new(), limit: max_bytes.saturating_sub(RESERVE) };
+    let mut page = CappedText { text: String::new(), limit: max_bytes.saturating_sub(RESERVE) };
     let summary = &report.head.summary;
     if !page.add(&format!("## failmap: {}\n\n{}\n\n", wording::status(report.status()), wording::totals(report))) {
         return Ok(page.text);
@@ -73,12 +73,12 @@ pub fn render(report: &Report, max_bytes: usize) -> Result<String> {
     Ok(page.text)
 }
 
-struct Page {
+struct CappedText {
     text: String,
     limit: usize,
 }
 
-impl Page {
+impl CappedText {
     fn add(&mut self, part: &str) -> bool {
         let fits = self.text.len() + part.len() <= self.limit;
         if fits {

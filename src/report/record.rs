@@ -7,7 +7,7 @@ use super::console::Verbosity;
 use super::contrast::Contrast;
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
-use crate::jobs::record::{RecordedStage, Refusal};
+use crate::jobs::record::{NotRecorded, RecordedStage};
 use crate::judge::Difference;
 use crate::text::{count, number};
 
@@ -73,7 +73,7 @@ impl Changes {
     }
 
     /// Shown even when quiet, since it is why nothing is written.
-    pub fn refused(&mut self, Refusal { id, stage, why, evidence }: &Refusal) -> String {
+    pub fn refused(&mut self, NotRecorded { id, stage, why, evidence }: &NotRecorded) -> String {
         self.refused += 1;
         let stage = stage.as_deref().map(|stage| format!(" {}", name(stage))).unwrap_or_default();
         let lines = evidence.iter().take(wording::SOME_DIFFERENCES).flat_map(varied);

@@ -24,11 +24,11 @@ pub struct Shards {
     /// The lists of all shards, one shard after another.
     pool: Report,
     /// In shard order, and never empty.
-    parts: Vec<Part>,
+    parts: Vec<ShardReport>,
 }
 
 /// One report, and where its lists are in the pool.
-struct Part {
+struct ShardReport {
     name: String,
     head: Head,
     shard: Shard,
@@ -45,7 +45,7 @@ impl Shards {
     pub fn read(paths: &[PathBuf]) -> Result<Self, Failure> {
         let mut pool = Report::default();
         let read = |path: &PathBuf| {
-            Part::read(path, &mut pool).map_err(|it| it.context(format!("cannot merge {}", path.display())))
+            ShardReport::read(path, &mut pool).map_err(|it| it.context(format!("cannot merge {}", path.display())))
         };
         let mut parts = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         parts.sort_by_key(|part| part.shard.index);
@@ -115,7 +115,7 @@ fn once_each<T>(
     Ok(())
 }
 
-impl Part {
+impl ShardReport {
     fn read(path: &Path, pool: &mut Report) -> Result<Self, Failure> {
         let starts = (pool.results.end(), pool.drift.end(), pool.problems.end(), pool.inputs.end());
         let mut records = BTreeSet::new();
@@ -152,7 +152,7 @@ impl Part {
     }
 }
 
-fn check_one_whole_run(parts: &[Part]) -> Result<()> {
+fn check_one_whole_run(parts: &[ShardReport]) -> Result<()> {
     let first = parts.first().context("no reports to merge")?;
     let shards = Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part.shard)));
     shard_set::check(&shards, |index| first.mismatch(&parts[index]))?;
@@ -173,7 +173,7 @@ fn check_one_whole_run(parts: &[Part]) -> Result<()> {
 }
 
 /// One label must mean one environment in every shard that has it.
-fn check_same_packages(parts: &[Part]) -> Result<()> {
+fn check_same_packages(parts: &[ShardReport]) -> Result<()> {
     let mut first_seen = BTreeMap::new();
     for part in parts {
         for python in &part.head.interpreters {

@@ -34,7 +34,7 @@ pub struct Chance {
 impl Chance {
     pub fn of(source: &str) -> Self {
         let Ok(tree) = parse(source) else { return Self::default() };
-        let mut walk = Walk::default();
+        let mut walk = ChanceWalk::default();
         // A function may stand above the import that it uses, so the first walk only learns the imports.
         for _ in 0..2 {
             walk.clock = None;
@@ -90,14 +90,14 @@ fn package_of(dotted: &str) -> &str {
 }
 
 #[derive(Default)]
-struct Walk<'a> {
+struct ChanceWalk<'a> {
     /// The dotted name that each imported name stands for.
     imported: HashMap<&'a str, String>,
     clock: Option<(String, usize)>,
     is_open_to_chance: bool,
 }
 
-impl Walk<'_> {
+impl ChanceWalk<'_> {
     fn dotted(&self, expression: &Expr) -> Option<String> {
         match expression {
             Expr::Name(name) if name.ctx.is_load() => self.imported.get(name.id.as_str()).cloned(),
@@ -136,7 +136,7 @@ impl Walk<'_> {
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'a> {
+impl<'a> Visitor<'a> for ChanceWalk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Import(import) => {

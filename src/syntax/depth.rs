@@ -9,7 +9,7 @@ use ruff_python_parser::lexer::lex;
 
 /// The inside of one bracket, or the text outside all brackets. Commas divide it into items.
 #[derive(Default)]
-struct Level {
+struct Bracket {
     closer: Option<TokenKind>,
     /// In the current item. Each may add a level to the tree.
     operators: usize,
@@ -21,7 +21,7 @@ struct Level {
     has_yield: bool,
 }
 
-impl Level {
+impl Bracket {
     fn depth(&self) -> usize {
         self.deepest_item.max(self.operators + self.inner)
     }
@@ -30,7 +30,7 @@ impl Level {
 /// `None` if the brackets do not match.
 pub fn upper_bound(source: &str) -> Option<usize> {
     let mut lexer = lex(source, Mode::Module);
-    let (mut level, mut outer) = (Level::default(), Vec::new());
+    let (mut level, mut outer) = (Bracket::default(), Vec::new());
     let (mut indents, mut deepest) = (0usize, 0);
     loop {
         let token = lexer.next_token();
@@ -43,7 +43,7 @@ pub fn upper_bound(source: &str) -> Option<usize> {
                     _ => TokenKind::Rbrace,
                 };
                 level.operators += 1;
-                outer.push(std::mem::replace(&mut level, Level { closer: Some(closer), ..Level::default() }));
+                outer.push(std::mem::replace(&mut level, Bracket { closer: Some(closer), ..Bracket::default() }));
             }
             TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
                 let depth = (level.closer == Some(token)).then(|| level.depth())?;
@@ -54,7 +54,9 @@ pub fn upper_bound(source: &str) -> Option<usize> {
                 deepest = deepest.max(indents + std::mem::take(&mut level).depth());
             }
             TokenKind::Comma if level.open_lambdas > 0 || level.has_yield => {}
-            TokenKind::Comma => level = Level { closer: level.closer, deepest_item: level.depth(), ..Level::default() },
+            TokenKind::Comma => {
+                level = Bracket { closer: level.closer, deepest_item: level.depth(), ..Bracket::default() }
+            }
             TokenKind::Indent => indents += 1,
             TokenKind::Dedent => indents = indents.saturating_sub(1),
             TokenKind::Colon => level.open_lambdas = level.open_lambdas.saturating_sub(1),

@@ -18,9 +18,9 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn of(statements: &'a [Stmt]) -> Self {
-        let mut walk = Walk::default();
+        let mut walk = NameWalk::default();
         walk.visit_body(statements);
-        let Scope { bound, mut read, mut read_within, .. } = walk.scope;
+        let NameScope { bound, mut read, mut read_within, .. } = walk.scope;
         read.append(&mut read_within);
         read.append(&mut walk.read_as_global);
         Self { bound, free: read, globals: walk.globals }
@@ -37,7 +37,7 @@ enum Kind {
 }
 
 #[derive(Default)]
-struct Scope<'a> {
+struct NameScope<'a> {
     kind: Kind,
     bound: BTreeSet<&'a str>,
     read: BTreeSet<&'a str>,
@@ -47,14 +47,14 @@ struct Scope<'a> {
 }
 
 #[derive(Default)]
-struct Walk<'a> {
-    scope: Scope<'a>,
-    outer: Vec<Scope<'a>>,
+struct NameWalk<'a> {
+    scope: NameScope<'a>,
+    outer: Vec<NameScope<'a>>,
     globals: BTreeSet<&'a str>,
     read_as_global: BTreeSet<&'a str>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> NameWalk<'a> {
     fn bind(&mut self, name: &'a str) {
         self.scope.bound.insert(name);
     }
@@ -67,7 +67,7 @@ impl<'a> Walk<'a> {
     }
 
     fn within(&mut self, kind: Kind, visit: impl FnOnce(&mut Self)) {
-        self.outer.push(std::mem::replace(&mut self.scope, Scope { kind, ..Scope::default() }));
+        self.outer.push(std::mem::replace(&mut self.scope, NameScope { kind, ..NameScope::default() }));
         visit(self);
         let inner = std::mem::replace(&mut self.scope, self.outer.pop().unwrap_or_default());
         for name in inner.read.into_iter().chain(inner.read_within) {
@@ -108,7 +108,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'a> {
+impl<'a> Visitor<'a> for NameWalk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::FunctionDef(function) => {

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 
-use super::file::{Entry, SettingsFile, key_of};
+use super::file::{KeyEntry, SettingsFile, key_of};
 use super::trust;
 use crate::report::{Console, Verbosity};
 
@@ -95,9 +95,9 @@ pub fn given_flags<'a>(
     file: &'a SettingsFile,
     command: &'a Command,
     is_overruled: impl Fn(&Arg) -> bool,
-) -> Result<Vec<(&'a Entry, &'a Arg, Vec<OsString>)>> {
+) -> Result<Vec<(&'a KeyEntry, &'a Arg, Vec<OsString>)>> {
     let arg_for =
-        |entry: &'a Entry| Some((entry, command.get_arguments().find(|arg| key_of(arg) == Some(&entry.key))?));
+        |entry: &'a KeyEntry| Some((entry, command.get_arguments().find(|arg| key_of(arg) == Some(&entry.key))?));
     let entries = file.entries_for(command.get_name()).filter_map(arg_for).filter(|(_, arg)| !is_overruled(arg));
     let checked = |(entry, arg)| {
         let words = spell(file, entry, arg, command)?;
@@ -134,7 +134,7 @@ fn is_overruled(arg: &Arg, command: &Command, given: &ArgMatches) -> bool {
 
 fn spell(
     file: &SettingsFile,
-    Entry { key, values, .. }: &Entry,
+    KeyEntry { key, values, .. }: &KeyEntry,
     arg: &Arg,
     command: &Command,
 ) -> Result<Vec<OsString>> {

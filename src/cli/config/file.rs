@@ -21,10 +21,10 @@ pub struct SettingsFile {
     pub path: PathBuf,
     /// Whether `--config` named it. A file that was only found may have come with a download.
     pub is_named: bool,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<KeyEntry>,
 }
 
-pub struct Entry {
+pub struct KeyEntry {
     /// The command whose table it is in.
     pub table: Option<String>,
     pub key: String,
@@ -81,15 +81,15 @@ impl SettingsFile {
                 single => Ok(vec![spell(single)?]),
             });
             let (table, values) = (owner.map(|it| it.get_name().to_owned()), values.context(self.cannot_use(line))?);
-            self.entries.push(Entry { table, key: key.to_owned(), line, values });
+            self.entries.push(KeyEntry { table, key: key.to_owned(), line, values });
         }
         Ok(())
     }
 
     /// What the file says to `command`. A key in its own table replaces the one above.
-    pub fn entries_for<'a>(&'a self, command: &'a str) -> impl Iterator<Item = &'a Entry> {
-        let is_own = move |entry: &Entry| entry.table.as_deref() == Some(command);
-        let is_shared = move |entry: &Entry| {
+    pub fn entries_for<'a>(&'a self, command: &'a str) -> impl Iterator<Item = &'a KeyEntry> {
+        let is_own = move |entry: &KeyEntry| entry.table.as_deref() == Some(command);
+        let is_shared = move |entry: &KeyEntry| {
             entry.table.is_none()
                 && reaches(&entry.key, command)
                 && !self.entries.iter().any(|other| is_own(other) && other.key == entry.key)

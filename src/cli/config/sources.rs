@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::Command;
 
 use super::arguments::given_flags;
-use super::file::{Entry, SettingsFile, key_of};
+use super::file::{KeyEntry, SettingsFile, key_of};
 use crate::python::Spec;
 use crate::settings::Settings;
 use crate::text::{printable, shorten};
@@ -16,7 +16,7 @@ pub fn describe(file: Option<&SettingsFile>, typed: Option<&Spec>, cli: &Command
     let verify = cli.find_subcommand("verify").context("there is no `verify`")?;
     let is_typed = |arg: &clap::Arg| typed.is_some() && arg.get_id() == "python";
     let taken = file.map(|file| given_flags(file, verify, is_typed)).transpose()?.unwrap_or_default();
-    let from_file = |name: String, entry: &Entry| {
+    let from_file = |name: String, entry: &KeyEntry| {
         let path = file.map(|file| file.path.display().to_string()).unwrap_or_default();
         [name, entry.values.join(", "), format!("{path}, line {}", entry.line)]
     };
@@ -29,7 +29,7 @@ pub fn describe(file: Option<&SettingsFile>, typed: Option<&Spec>, cli: &Command
             _ => default(arg, key).map(|value| [key.to_owned(), value, "default".to_owned()]),
         });
     }
-    let is_taken = |entry: &Entry| taken.iter().any(|(taken, ..)| std::ptr::eq(*taken, entry));
+    let is_taken = |entry: &KeyEntry| taken.iter().any(|(taken, ..)| std::ptr::eq(*taken, entry));
     for entry in file.iter().flat_map(|file| &file.entries).filter(|entry| !is_taken(entry)) {
         let table = entry.table.as_deref().map_or_else(|| "other commands".to_owned(), |table| format!("[{table}]"));
         rows.push(from_file(format!("{} ({table})", entry.key), entry));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::file::{Entry, SettingsFile};
+use super::file::{KeyEntry, SettingsFile};
 use crate::output::resolve;
 use crate::python::Spec;
 
@@ -15,7 +15,7 @@ const HARMLESS: &str = "id stage category group shard expect-records jobs engine
 /// These are allowed inside the file's own folder.
 const PLACES: &str = "paths baseline report resume out samples";
 
-pub fn check(file: &SettingsFile, Entry { key, values, .. }: &Entry) -> Result<()> {
+pub fn check(file: &SettingsFile, KeyEntry { key, values, .. }: &KeyEntry) -> Result<()> {
     let is_among = |keys: &str| keys.split_whitespace().any(|known| known == key);
     let danger = match key.as_str() {
         _ if file.is_named || is_among(HARMLESS) => None,

@@ -32,12 +32,12 @@ const RUNS_TO_PRELOAD: usize = 4;
 const RUNS_TO_VARY: usize = 20;
 
 /// Both engines on one interpreter.
-struct Pair {
+struct BothEngines {
     engine: Engine,
     runtime: Runtime,
 }
 
-impl Pair {
+impl BothEngines {
     /// For `python3` and each of `versions`.
     fn each(versions: &[&str]) -> impl Iterator<Item = Self> {
         let further = versions.iter().filter_map(|version| pythons::python(version));
@@ -102,7 +102,7 @@ fn the_engines_agree_on_every_fixture() {
     scripts.dedup_by_key(|script| *script.digest());
     assert!(scripts.len() > 50, "only {} scripts were found", scripts.len());
 
-    for pair in Pair::each(COMPARED) {
+    for pair in BothEngines::each(COMPARED) {
         let mut identical = 0;
         for script in &scripts {
             let Ok(warm) = pair.warm(script) else { continue };
@@ -120,7 +120,7 @@ fn the_engines_agree_on_every_fixture() {
 
 #[test]
 fn the_engines_agree_on_generated_programs() {
-    for (pair, first) in Pair::each(COMPARED).zip((0..).step_by(GENERATED as usize)) {
+    for (pair, first) in BothEngines::each(COMPARED).zip((0..).step_by(GENERATED as usize)) {
         let programs = (first..first + GENERATED).map(|seed| Script::authored(&generator::program(seed)));
         let warm = programs.filter(|script| pair.compare(script, 1)).count() as u64;
         assert!(5 * warm > GENERATED, "{warm} of {GENERATED} ran warm on {}", pair.label());
@@ -150,7 +150,7 @@ fn hunt() {
 
 /// What comes of those of `seeds` that fall to the Python at `place` in [`ALL`]. It prints each difference.
 fn fates(place: usize, seeds: Range<u64>) -> Vec<String> {
-    let pair = Pair::on(&pythons::python(ALL[place]).expect("the hunt needs every Python"));
+    let pair = BothEngines::on(&pythons::python(ALL[place]).expect("the hunt needs every Python"));
     let fate = |seed| {
         let script = Script::authored(&generator::program(seed));
         match pair.warm(&script).map(|warm| (warm, pair.fresh(&script))) {
@@ -170,7 +170,7 @@ fn the_engines_agree_where_a_template_could_show() {
     let text = std::fs::read_to_string(fixtures().join("warm/scripts.txt")).unwrap();
     let mut astray = Vec::new();
     let long_lines = format!("either: long lines\nx = '{0}'\nxy = '{0}'\nprint(x == xy)", "é".repeat(9000));
-    for pair in Pair::each(ALL) {
+    for pair in BothEngines::each(ALL) {
         for entry in text.split("\n=== ").skip(1).chain([long_lines.as_str()]) {
             let (title, source) = entry.split_once('\n').unwrap();
             let ran_warm = pair.compare(&Script::authored(source), RUNS_TO_PRELOAD);
@@ -208,7 +208,7 @@ fn the_vocabulary_holds_on_every_python() {
         }
         _ => false,
     };
-    for pair in Pair::each(ALL) {
+    for pair in BothEngines::each(ALL) {
         let outcome = pair.fresh(&walk);
         let lines = outcome.stdout.to_display();
         assert!(

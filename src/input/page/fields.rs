@@ -20,7 +20,7 @@ const CAPTIONS: [(&str, &str); 7] = [
 ];
 
 /// From an `Exit` line to a `SHA-256` line.
-struct Section {
+struct StageSection {
     number: u32,
     exit_code: i64,
     exit_line: u64,
@@ -44,7 +44,7 @@ pub struct Page {
     provenance: Option<(String, String)>,
     /// The number in a section's title, until its `Exit` line.
     title_number: Option<u32>,
-    section: Option<Section>,
+    section: Option<StageSection>,
     implementations: Vec<(String, Value)>,
     verification: Vec<(String, Value)>,
     repairs: BTreeSet<&'static str>,
@@ -158,7 +158,7 @@ impl Page {
             return Err((line, format!("section {number} stands where section {due} should; save the whole page")));
         }
         let body = String::new();
-        self.section = Some(Section { number, exit_code, exit_line: line, body, had_carriage_returns: false });
+        self.section = Some(StageSection { number, exit_code, exit_line: line, body, had_carriage_returns: false });
         self.caption = None;
         Ok(())
     }
@@ -248,7 +248,7 @@ impl Page {
     }
 }
 
-impl Section {
+impl StageSection {
     fn lacks_digest(&self, line: u64) -> Flaw {
         (line, format!("section {} of the page is cut short: it has no whole `SHA-256` line", self.number))
     }

@@ -100,7 +100,7 @@ fn flatten(html: &[u8]) -> Vec<u8> {
 
 /// Where a stage's script is in the text: after its `Exit` line, and before its table.
 #[derive(Clone, Copy)]
-struct Listing {
+struct ScriptSpan {
     start: usize,
     /// The end of the `pre` element, once there has been one.
     end: Option<usize>,
@@ -115,7 +115,7 @@ struct Layout {
     is_in_pre: bool,
     /// Where the current cell starts, inside a row of a table.
     cell_start: Option<usize>,
-    listing: Option<Listing>,
+    listing: Option<ScriptSpan>,
 }
 
 impl Layout {
@@ -168,7 +168,7 @@ impl Layout {
             "pre" => {
                 self.end_line();
                 self.is_in_pre = false;
-                self.listing = self.listing.map(|listing| Listing { end: Some(self.text.len()), ..listing });
+                self.listing = self.listing.map(|listing| ScriptSpan { end: Some(self.text.len()), ..listing });
             }
             _ if BLOCKS.contains(&tag) => self.end_line(),
             _ => {}
@@ -241,7 +241,7 @@ impl Layout {
         if self.text[self.line_start..].trim_ascii_start().starts_with(b"SHA-256 / ") {
             self.listing = None;
         } else if !self.is_in_pre && self.is_exit_line() {
-            self.listing = Some(Listing { start: self.text.len() + 1, end: None });
+            self.listing = Some(ScriptSpan { start: self.text.len() + 1, end: None });
         }
         self.text.push(b'\n');
         self.line_start = self.text.len();

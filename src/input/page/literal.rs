@@ -18,19 +18,19 @@ impl Error {
 
 /// The literal at the start of `text`, and its size.
 pub fn parse_start(text: &str) -> Result<(Value, usize), Error> {
-    let mut parser = Parser { rest: text };
+    let mut parser = LiteralParser { rest: text };
     let parsed = parser.value(0);
     let offset = text.len() - parser.rest.len();
     parsed.map(|value| (value, offset)).map_err(|cause| Error { offset, cause })
 }
 
-type Step<T> = Result<T, &'static str>;
+type Parsed<T> = Result<T, &'static str>;
 
-struct Parser<'a> {
+struct LiteralParser<'a> {
     rest: &'a str,
 }
 
-impl Parser<'_> {
+impl LiteralParser<'_> {
     fn next(&mut self) -> Option<char> {
         let mut characters = self.rest.chars();
         let first = characters.next();
@@ -43,7 +43,7 @@ impl Parser<'_> {
         self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    fn value(&mut self, depth: usize) -> Step<Value> {
+    fn value(&mut self, depth: usize) -> Parsed<Value> {
         self.rest = self.rest.trim_start();
         match self.rest.as_bytes().first() {
             Some(b'[' | b'(' | b'{') if depth == MAX_DEPTH => Err("it is nested more than 1000 levels deep"),
@@ -56,7 +56,7 @@ impl Parser<'_> {
     }
 
     /// A list or a tuple: JSON prints them alike.
-    fn sequence(&mut self, closer: char, depth: usize) -> Step<Value> {
+    fn sequence(&mut self, closer: char, depth: usize) -> Parsed<Value> {
         self.next();
         let mut items = Vec::new();
         while !self.eat(closer) {
@@ -68,7 +68,7 @@ impl Parser<'_> {
         Ok(Value::List(items))
     }
 
-    fn dictionary(&mut self, depth: usize) -> Step<Value> {
+    fn dictionary(&mut self, depth: usize) -> Parsed<Value> {
         self.next();
         let mut members = Vec::new();
         while !self.eat('}') {
@@ -89,7 +89,7 @@ impl Parser<'_> {
     }
 
     /// Numbers are spelled as in JSON, and a page may use JSON's words too.
-    fn word(&mut self) -> Step<Value> {
+    fn word(&mut self) -> Parsed<Value> {
         let size = self.rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
         let (word, rest) = self.rest.split_at(size);
         self.rest = rest;
@@ -104,7 +104,7 @@ impl Parser<'_> {
         })
     }
 
-    fn string(&mut self) -> Step<Text> {
+    fn string(&mut self) -> Parsed<Text> {
         let quote = self.next();
         let mut text = Text::default();
         // JSON cannot tell two surrogates in a row from the character that they spell together.
@@ -132,7 +132,7 @@ impl Parser<'_> {
         }
     }
 
-    fn escape(&mut self) -> Step<u32> {
+    fn escape(&mut self) -> Parsed<u32> {
         let digit_count = match self.next() {
             Some(character @ ('\\' | '\'' | '"')) => return Ok(character.into()),
             Some('n') => return Ok('\n'.into()),

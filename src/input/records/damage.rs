@@ -1,7 +1,7 @@
 //! Says where JSON is damaged, and finds the next record after it.
 
 use super::lookahead::SMALL_BYTES;
-use super::survey::Survey;
+use super::survey::Glance;
 use crate::case::json::{Fault, ParseError};
 use crate::input::window::{StartsHere, Window};
 
@@ -75,7 +75,7 @@ impl Recovery {
                 Some(b'\n') => window.advance(1),
                 Some(_) => {
                     let ahead = window.head(SMALL_BYTES);
-                    let (survey, size) = (Survey::of(ahead), ahead.len());
+                    let (survey, size) = (Glance::of(ahead), ahead.len());
                     if survey.is_record || survey.resembles_record && survey.end.is_none() && size == SMALL_BYTES {
                         return;
                     }

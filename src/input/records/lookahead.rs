@@ -1,6 +1,6 @@
 //! Looks at the JSON at a window's cursor without consuming it.
 
-use super::survey::Survey;
+use super::survey::Glance;
 use crate::case::Value;
 use crate::case::json::{self, Fault, ParseError};
 use crate::input::limits::MAX_RECORD_BYTES;
@@ -50,10 +50,10 @@ pub fn ran_into(window: &mut Window<'_>, limit: usize, error: ParseError) -> boo
 }
 
 /// Looks ahead until it is clear what the object is, or that it is too large for a record.
-pub fn survey_large(window: &mut Window<'_>) -> Survey {
+pub fn survey_large(window: &mut Window<'_>) -> Glance {
     let mut size = SMALL_BYTES;
     loop {
-        let survey = Survey::of(window.head(size));
+        let survey = Glance::of(window.head(size));
         let is_no_record =
             !survey.is_record && (survey.holds_records || survey.is_versioned && !survey.resembles_record);
         let is_whole = survey.end.is_some() || window.fill(size + 1).len() <= size;

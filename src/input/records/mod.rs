@@ -8,4 +8,4 @@ mod survey;
 
 pub use lookahead::starts_like_json;
 pub use reader::Records;
-pub use survey::Survey;
+pub use survey::Glance;

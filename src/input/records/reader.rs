@@ -10,7 +10,7 @@ use memchr::memmem;
 use super::damage::{self, Recovery};
 use super::doubts::Doubts;
 use super::lookahead::{SMALL_BYTES, is_space, parse, ran_into, survey_large};
-use super::survey::Survey;
+use super::survey::Glance;
 use crate::case::json::{self, Fault, ParseError};
 use crate::case::{Script, Value};
 use crate::input::document::Document;
@@ -43,7 +43,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         sink: &'a mut Sink<'s>,
         starts_page: StartsHere,
     ) -> Self {
-        let first = Survey::of(window.head(512).trim_ascii_start());
+        let first = Glance::of(window.head(512).trim_ascii_start());
         let is_versioned = first.is_versioned && !first.resembles_record;
         let is_journal = is_versioned && first.names_journal;
         let (doubts, recovery) = Default::default();
@@ -149,7 +149,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
             Ok((_, size)) => size,
             Err(error) => error.offset,
         };
-        let survey = Survey::of(&self.window.data()[..extent]);
+        let survey = Glance::of(&self.window.data()[..extent]);
         // The next record can look like a member of one that was cut short.
         let is_container = survey.holds_records && !survey.is_record && (parsed.is_ok() || !survey.resembles_record);
         match parsed {
@@ -229,7 +229,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         let is_certain = if self.doubts.has_records() || has(MARK) {
             true
         } else if self.is_journal {
-            Survey::of(read).resembles_record
+            Glance::of(read).resembles_record
         } else {
             // JSON that just stops could have been anything, so it is never taken for other data.
             self.document.must_be_readable() || !matches!(error.fault, Fault::Expected(_)) || has(b"\"FA-")

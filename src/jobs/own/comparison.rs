@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::driver::Order;
-use super::ending::{Detail, Ending, Step};
+use super::driver::TestOrder;
+use super::ending::{Detail, Step, TestEnding};
 use super::obstacle::Obstacle;
 use super::session::Session;
 use crate::engine::Engine;
@@ -26,8 +26,8 @@ pub enum Standing {
     Unchecked(Step, Obstacle),
 }
 
-pub struct Comparison {
-    pub order: Order,
+pub struct TestComparison {
+    pub order: TestOrder,
     /// In release order.
     pub engines: Vec<Arc<Engine>>,
     /// The reference's place in `engines`.
@@ -46,8 +46,13 @@ pub struct Comparison {
 /// The seed under which a test first did something else, the Python, and both outcomes.
 type Dissent = (u32, usize, [String; 2]);
 
-impl Comparison {
-    pub async fn make(order: Order, engines: &[Arc<Engine>], reference: usize, settings: &Settings) -> Result<Self> {
+impl TestComparison {
+    pub async fn make(
+        order: TestOrder,
+        engines: &[Arc<Engine>],
+        reference: usize,
+        settings: &Settings,
+    ) -> Result<Self> {
         let sessions = Session::on_each(engines, &order, 0, settings.jobs).await?;
         let mut this = Self {
             steps: steps_of(&sessions),
@@ -82,7 +87,7 @@ impl Comparison {
 
         let endings = self.sessions.iter().flat_map(|session| &session.endings);
         let done = endings.filter(|(_, ending)| ending.limit.is_some()).map(|(step, _)| step.clone()).collect();
-        let whole = Order { done, ..self.order.clone() };
+        let whole = TestOrder { done, ..self.order.clone() };
         for seed in 0..CONFIRMING_SEEDS.max(settings.repeat) {
             let is_repeat = (1..settings.repeat).contains(&seed);
             let is_watched = |step: &&Step| {
@@ -107,7 +112,7 @@ impl Comparison {
     /// Runs `order` on `pythons`, and returns those of the `watched` tests that do not do what they first did.
     async fn rerun(
         &mut self,
-        order: &Order,
+        order: &TestOrder,
         watched: &BTreeSet<Step>,
         pythons: &[usize],
         seed: u32,
@@ -130,7 +135,7 @@ impl Comparison {
         Ok(dissents)
     }
 
-    pub fn ending(&self, step: &Step, python: usize) -> Option<&Ending> {
+    pub fn ending(&self, step: &Step, python: usize) -> Option<&TestEnding> {
         self.sessions[python].fate(step).map(|(_, ending)| ending)
     }
 
@@ -187,8 +192,8 @@ impl Comparison {
     }
 }
 
-pub fn gist(ending: Option<&Ending>) -> String {
-    ending.map_or_else(|| MISSING.to_owned(), Ending::gist)
+pub fn gist(ending: Option<&TestEnding>) -> String {
+    ending.map_or_else(|| MISSING.to_owned(), TestEnding::gist)
 }
 
 /// What became of a file with known tests is told by those tests.

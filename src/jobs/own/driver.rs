@@ -46,7 +46,7 @@ impl Framework {
 
 /// Which tests one process is to run.
 #[derive(Debug, Clone, Serialize)]
-pub struct Order {
+pub struct TestOrder {
     pub framework: Framework,
     pub root: String,
     /// The files and folders to search, relative to `root`.
@@ -59,7 +59,7 @@ pub struct Order {
     pub is_confined: bool,
 }
 
-impl Order {
+impl TestOrder {
     pub fn only<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Self {
         let mut wanted = BTreeMap::<String, BTreeSet<String>>::new();
         for Step { file, name } in steps {

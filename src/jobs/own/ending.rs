@@ -56,7 +56,7 @@ impl Step {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum TestStatus {
     Passed,
     Failed,
     /// Its set-up or its clean-up failed.
@@ -110,8 +110,8 @@ impl Detail {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Ending {
-    pub status: Status,
+pub struct TestEnding {
+    pub status: TestStatus,
     /// The name of its type.
     pub exception: Option<String>,
     pub message: Option<String>,
@@ -128,16 +128,16 @@ pub struct Ending {
     pub limit: Option<Limit>,
 }
 
-impl Ending {
+impl TestEnding {
     pub fn fails(&self) -> bool {
-        matches!(self.status, Status::Failed | Status::Error | Status::Crashed | Status::Uncollected)
+        matches!(self.status, TestStatus::Failed | TestStatus::Error | TestStatus::Crashed | TestStatus::Uncollected)
     }
 
     /// The outcome without its message: `failed: KeyError`. traced.py spells it the same way.
     pub fn gist(&self) -> String {
         let status = format!("{:?}", self.status).to_lowercase();
         // Why a test is skipped makes no difference.
-        let exception = self.exception.as_ref().filter(|_| self.status != Status::Skipped);
+        let exception = self.exception.as_ref().filter(|_| self.status != TestStatus::Skipped);
         exception.map_or(status.clone(), |exception| format!("{status}: {exception}"))
     }
 

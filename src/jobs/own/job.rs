@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::comparison::Comparison;
+use super::comparison::TestComparison;
 use super::origins;
 use super::rows::TestFile;
 use super::script::OwnScript;
@@ -22,7 +22,7 @@ pub struct Drift {
     records: Verify,
     suites: Vec<Suite>,
     /// One for each suite, and how many cases there are up to its end.
-    comparisons: OnceLock<Vec<(Comparison, u64)>>,
+    comparisons: OnceLock<Vec<(TestComparison, u64)>>,
 }
 
 pub enum Task {

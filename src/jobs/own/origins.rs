@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::comparison::{Standing, gist};
-use super::ending::{Status, Step};
+use super::ending::{Step, TestStatus};
 use super::rows::{TestFile, crash, json};
 use super::sources;
 use crate::case::{Case, Stage, Value};
@@ -91,7 +91,7 @@ async fn examine_test(file: &TestFile<'_>, step: &Step, explainer: Option<&Expla
         recording: Some(sources::recording(0, line.into(), "".into())),
     };
     let case = Case { stages: vec![stage], ..file.case.clone() };
-    let runs_on = |python| comparison.ending(step, python).is_some_and(|ending| ending.status != Status::Skipped);
+    let runs_on = |python| comparison.ending(step, python).is_some_and(|ending| ending.status != TestStatus::Skipped);
     let start = comparison.order.traced(step, (0..comparison.engines.len()).all(runs_on));
     let own = OwnCode { file: crash_file, start, has_innermost_crash: true };
     let mut finding = drift::examine(&case, &case.stages[0], &engines, &results, explainer, Some(&own)).await?;

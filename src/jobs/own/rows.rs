@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
-use super::comparison::{Comparison, Standing};
-use super::ending::{Ending, Status, Step};
+use super::comparison::{Standing, TestComparison};
+use super::ending::{Step, TestEnding, TestStatus};
 use super::obstacle::Obstacle;
 use super::suite::Suite;
 use crate::case::{Case, Value};
@@ -20,7 +20,7 @@ const MOST_NAMED: usize = 5;
 /// One case of a suite that has been run.
 pub struct TestFile<'a> {
     pub suite: &'a Suite,
-    pub comparison: &'a Comparison,
+    pub comparison: &'a TestComparison,
     pub settings: &'a Settings,
     pub case: &'a Case,
     pub record_index: u64,
@@ -81,13 +81,13 @@ impl<'a> TestFile<'a> {
         if steps.is_empty() {
             return None;
         }
-        let ran: Vec<(&Step, &Ending)> =
+        let ran: Vec<(&Step, &TestEnding)> =
             steps.iter().filter_map(|&it| Some((it, comparison.ending(it, python)?))).collect();
         let failing = ran.iter().filter(|(_, ending)| ending.fails());
-        let is_listed = |(step, ending): &&(&Step, &Ending)| {
+        let is_listed = |(step, ending): &&(&Step, &TestEnding)| {
             self.settings.list_checks || is_reference && ending.fails() && !comparison.has_changed(step)
         };
-        let summary = |(step, ending): &(&Step, &Ending)| CheckSummary {
+        let summary = |(step, ending): &(&Step, &TestEnding)| CheckSummary {
             check: step.id(),
             actual: comparison.outcome(step, python).map(json),
             expected: Some(json("passed".to_owned())),
@@ -116,12 +116,12 @@ impl<'a> TestFile<'a> {
     fn add_totals(&self, result: &mut StageResult, steps: &[&Step]) {
         let comparison = self.comparison;
         let (changed, same): (Vec<&Step>, Vec<&Step>) = steps.iter().partition(|step| comparison.has_changed(step));
-        let those = |is_wanted: fn(&Ending) -> bool| {
+        let those = |is_wanted: fn(&TestEnding) -> bool| {
             let is_wanted = |step: &&Step| comparison.ending(step, comparison.reference).is_some_and(is_wanted);
             Vec::from_iter(same.iter().copied().filter(is_wanted))
         };
-        let (failing, skipped) = (those(Ending::fails), those(|ending| ending.status == Status::Skipped));
-        let undeterred = those(|ending| ending.status == Status::Passed && !ending.refusals.is_empty());
+        let (failing, skipped) = (those(TestEnding::fails), those(|ending| ending.status == TestStatus::Skipped));
+        let undeterred = those(|ending| ending.status == TestStatus::Passed && !ending.refusals.is_empty());
         result.notes.extend(named("fails alike on every Python", &failing));
         let first_refusal =
             undeterred.first().and_then(|step| comparison.ending(step, comparison.reference)?.refusals.first());
@@ -135,7 +135,7 @@ impl<'a> TestFile<'a> {
     fn add_drift(&self, result: &mut StageResult, changed: &[&Step], python: usize) {
         let comparison = self.comparison;
         let broken_holder = |step: &Step| {
-            let is_broken = |(source, ending): &(&Step, &Ending)| source.name.is_empty() && ending.fails();
+            let is_broken = |(source, ending): &(&Step, &TestEnding)| source.name.is_empty() && ending.fails();
             comparison.sessions[python].fate(step).filter(is_broken)
         };
         let difference = |step: &&Step| {
@@ -192,7 +192,7 @@ impl<'a> TestFile<'a> {
 }
 
 /// With its line only if that is in `file`.
-pub fn crash(ending: &Ending, file: &str) -> Option<Crash> {
+pub fn crash(ending: &TestEnding, file: &str) -> Option<Crash> {
     let message = ending.message.as_deref().and_then(|message| message.lines().next()).unwrap_or_default().to_owned();
     let line = ending.place.as_ref().filter(|(place, _)| place == file).map(|&(_, line)| line);
     Some(Crash { exception: ending.exception.clone()?, message, details: None, line })

@@ -13,17 +13,17 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::driver::Order;
-use super::ending::{Ending, Step};
+use super::driver::TestOrder;
+use super::ending::{Step, TestEnding};
 use crate::engine::{Engine, Outcome};
 use crate::judge::Observed;
 use crate::sandbox::Limit;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Report {
+enum DriverMessage {
     Begin(Step),
-    End(Step, Ending),
+    End(Step, TestEnding),
     /// The collecting that had begun went well.
     Collected,
     Warning(String),
@@ -33,14 +33,14 @@ enum Report {
 #[derive(Default)]
 pub struct Session {
     /// Of each test, and of each class, file or folder that was skipped or could not be collected.
-    pub endings: BTreeMap<Step, Ending>,
+    pub endings: BTreeMap<Step, TestEnding>,
     pub warnings: Vec<String>,
     pub elapsed: Duration,
 }
 
 impl Session {
     /// Runs `order` on each engine, `jobs` at a time.
-    pub async fn on_each(engines: &[Arc<Engine>], order: &Order, seed: u32, jobs: usize) -> Result<Vec<Self>> {
+    pub async fn on_each(engines: &[Arc<Engine>], order: &TestOrder, seed: u32, jobs: usize) -> Result<Vec<Self>> {
         let (turns, mut running) = (Arc::new(Semaphore::new(jobs)), JoinSet::new());
         for (index, engine) in engines.iter().cloned().enumerate() {
             let (turns, order) = (Arc::clone(&turns), order.clone());
@@ -56,7 +56,7 @@ impl Session {
         Ok(sessions.into_values().collect())
     }
 
-    async fn run(engine: &Engine, mut order: Order, seed: u32) -> Result<Self> {
+    async fn run(engine: &Engine, mut order: TestOrder, seed: u32) -> Result<Self> {
         let mut session = Self::default();
         let left_out = order.done.clone();
         loop {
@@ -85,29 +85,29 @@ impl Session {
         let mut running = None;
         for report in outcome.stdout.as_bytes().split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
             match report {
-                Report::Begin(step) => running = Some(step),
-                Report::Collected => running = None,
-                Report::End(step, ending) => {
+                DriverMessage::Begin(step) => running = Some(step),
+                DriverMessage::Collected => running = None,
+                DriverMessage::End(step, ending) => {
                     running.take_if(|running| *running == step);
                     self.endings.entry(step).or_insert(ending);
                 }
-                Report::Warning(warning) => self.warnings.push(warning),
-                Report::Complete => return None,
+                DriverMessage::Warning(warning) => self.warnings.push(warning),
+                DriverMessage::Complete => return None,
             }
         }
         Some(running)
     }
 
     /// The step's own ending, or else that of the class, file or folder which kept it from running.
-    pub fn fate(&self, step: &Step) -> Option<(&Step, &Ending)> {
+    pub fn fate(&self, step: &Step) -> Option<(&Step, &TestEnding)> {
         let of = |step: &Step| self.endings.get_key_value(step);
         of(step).or_else(|| step.holders().find_map(|holder| of(&holder)))
     }
 }
 
-fn death(engine: &Engine, outcome: Outcome) -> Ending {
+fn death(engine: &Engine, outcome: Outcome) -> TestEnding {
     let Observed { crash, outcome, .. } = Observed::new(engine, outcome);
     let exit = || (format!("exit code {}", outcome.exit_code), "the interpreter ended".to_owned());
     let (exception, message) = crash.map_or_else(exit, |crash| (crash.exception, crash.message));
-    Ending { exception: Some(exception), message: Some(message), limit: outcome.limit, ..Ending::default() }
+    TestEnding { exception: Some(exception), message: Some(message), limit: outcome.limit, ..TestEnding::default() }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::comparison::{Comparison, steps_of};
-use super::driver::{Framework, Order};
-use super::ending::{Status, Step};
+use super::comparison::{TestComparison, steps_of};
+use super::driver::{Framework, TestOrder};
+use super::ending::{Step, TestStatus};
 use super::session::Session;
 use super::sources;
 use crate::case::{Case, Origin, Script};
@@ -81,8 +81,8 @@ impl Suite {
         reference: usize,
         settings: &Settings,
         made: &mut Made,
-    ) -> Result<Comparison> {
-        let mut order = Order {
+    ) -> Result<TestComparison> {
+        let mut order = TestOrder {
             framework: self.framework(engines, made).await?,
             root: self.project.root.to_string_lossy().into_owned(),
             paths: self.paths.clone(),
@@ -96,13 +96,13 @@ impl Suite {
         // Only the test framework knows the files, and asking it beforehand is worth it only to leave some out.
         let mut listed = None;
         if selection.shard.is_some() || !selection.patterns().concat().is_empty() {
-            let listing = Order { only_lists: true, ..order.clone() };
+            let listing = TestOrder { only_lists: true, ..order.clone() };
             let files = files_of(&steps_of(&Session::on_each(engines, &listing, 0, settings.jobs).await?));
             let selected = files.iter().filter(|file| selection.apply(&mut case_of(file)) == Selected::Yes);
             order.wanted = Some(selected.map(|file| (file.clone(), BTreeSet::new())).collect());
             listed = Some(files);
         }
-        let comparison = Comparison::make(order, engines, reference, settings).await?;
+        let comparison = TestComparison::make(order, engines, reference, settings).await?;
         let files = listed.unwrap_or_else(|| files_of(&comparison.steps));
         made.cases.extend(files.iter().map(case_of));
         made.warnings.extend(comparison.sessions.iter().flat_map(|session| session.warnings.clone()));
@@ -136,7 +136,7 @@ impl Suite {
     }
 
     /// A run that would check nothing, and would not say so in any result, must not pass.
-    fn complain(&self, files: &BTreeSet<String>, comparison: &Comparison, made: &mut Made) {
+    fn complain(&self, files: &BTreeSet<String>, comparison: &TestComparison, made: &mut Made) {
         for path in &self.paths {
             let is_near = |file: &String| Path::new(file).starts_with(path) || Path::new(path).starts_with(file);
             if !files.iter().any(is_near) {
@@ -148,7 +148,7 @@ impl Suite {
             }
         }
         let mut endings = comparison.sessions.iter().flat_map(|session| session.endings.values()).peekable();
-        if endings.peek().is_some() && endings.all(|ending| ending.status == Status::Skipped) {
+        if endings.peek().is_some() && endings.all(|ending| ending.status == TestStatus::Skipped) {
             made.complain(format!("nothing to check: every test that {} names is skipped", self.flag()));
         }
     }

@@ -31,7 +31,7 @@ pub struct RecordedStage {
 }
 
 /// Why a case was not recorded. Its strings are untrusted text.
-pub struct Refusal {
+pub struct NotRecorded {
     pub id: String,
     /// `None` if it is about the record as a whole.
     pub stage: Option<String>,
@@ -42,7 +42,7 @@ pub struct Refusal {
 
 impl Job for Record {
     type Task = Case;
-    type Output = Result<Recorded, Refusal>;
+    type Output = Result<Recorded, NotRecorded>;
 
     fn tasks(&self, case: Case, _: u64) -> Vec<Case> {
         if case.stages.is_empty() { Vec::new() } else { vec![case] }
@@ -51,7 +51,7 @@ impl Job for Record {
     async fn work(&self, old: Case, engines: &Engines) -> Result<Self::Output> {
         let (engine, substitute_note) = engines.one_for_case(&old).await?;
         let refuse = |stage: Option<&Stage>, why, evidence| {
-            Ok(Err(Refusal { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why, evidence }))
+            Ok(Err(NotRecorded { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why, evidence }))
         };
         let mut runs = Vec::new();
         for stage in &old.stages {
@@ -90,13 +90,13 @@ impl Job for Record {
 }
 
 /// Two runs of a stage on the fresh engine. The first becomes the recording.
-struct Runs {
+struct TwoRuns {
     first: Observed,
     second: Observed,
 }
 
 /// The inner error says why the stage is refused.
-async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<Runs, String>> {
+async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<TwoRuns, String>> {
     let Ok(script) = &stage.script else {
         return Ok(Err("corrupt (digest): the source does not match its SHA-256".to_owned()));
     };
@@ -108,7 +108,7 @@ async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<Runs, String>>
     let second = if first.outcome.limit.is_some() { first.clone() } else { run_again(engine, script).await? };
     match second.abort.as_ref().or(first.abort.as_ref()) {
         Some(abort) => Ok(Err(format!("aborted ({}): {}", abort.reason, abort.message))),
-        None => Ok(Ok(Runs { first, second })),
+        None => Ok(Ok(TwoRuns { first, second })),
     }
 }
 
@@ -159,7 +159,7 @@ fn read_back(record: &str, old: &Case) -> Result<Case, String> {
 }
 
 /// What the author of a recording would want to know before relying on it.
-fn remarks(Runs { first, second }: &Runs) -> impl Iterator<Item = String> {
+fn remarks(TwoRuns { first, second }: &TwoRuns) -> impl Iterator<Item = String> {
     let no_result = first.result.is_none().then(|| match &first.crash {
         Some(crash) => format!("it ended with {} and printed no result line", crash.exception),
         None => "it printed no result line, so its whole stdout is what is compared".to_owned(),

@@ -7,17 +7,17 @@ use ruff_text_size::Ranged;
 
 use super::layout;
 use super::part::{Part, VARIANT};
-use super::template::{Candidate, ORIGINAL, Template};
+use super::template::{Candidate, ORIGINAL, SplicedScript};
 use crate::syntax;
 
 /// The script's own implementation, to prove that splicing changes nothing.
-pub fn original(template: &Template) -> Candidate {
+pub fn original(template: &SplicedScript) -> Candidate {
     let mut candidate = from_module(&template.original, template);
     candidate.mentions.insert(ORIGINAL.to_owned());
     candidate
 }
 
-pub fn from_module(code: &str, template: &Template) -> Candidate {
+pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
     let Ok(tree) = syntax::parse(code) else {
         // The interpreter has the last word on syntax, and words the error.
         let words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -65,7 +65,7 @@ fn filler(code: &str, span: Range<usize>) -> &'static str {
     if code[span.end..].trim_start_matches([' ', '\t']).starts_with(';') { "pass" } else { "" }
 }
 
-fn can_lead(import: &Part, template: &Template) -> bool {
+fn can_lead(import: &Part, template: &SplicedScript) -> bool {
     import.imports().iter().all(|(name, meaning)| template.tolerates_import(name, meaning))
 }
 

@@ -19,14 +19,14 @@ type Variable<'a> = (Option<&'a str>, &'a str);
 
 /// Where the results of `solve` go in the fixture.
 #[derive(Default)]
-pub struct Flow<'a> {
+pub struct ResultFlow<'a> {
     /// The variables and functions that hold or give something that `solve` returned.
     pub derived: BTreeSet<Variable<'a>>,
     /// Where `check` is named in each call whose expected value is derived.
     pub computed: BTreeSet<(usize, usize)>,
 }
 
-impl<'a> Flow<'a> {
+impl<'a> ResultFlow<'a> {
     pub fn of(script: &Structure<'a>) -> Self {
         let parts = || script.parts().filter(|part| !part.defines_solve());
         let functions = parts().filter_map(|part| {
@@ -36,7 +36,8 @@ impl<'a> Flow<'a> {
         let (functions, mut flow) = (functions.collect(), Self::default());
         for _ in 0..MAX_PASSES {
             let before = flow.derived.clone();
-            parts().for_each(|part| Walk { part, functions: &functions, flow: &mut flow }.visit_stmt(part.statement));
+            parts()
+                .for_each(|part| FlowWalk { part, functions: &functions, flow: &mut flow }.visit_stmt(part.statement));
             if flow.derived == before {
                 break;
             }
@@ -51,13 +52,13 @@ struct Function<'a> {
 }
 
 /// One pass over one top-level statement.
-struct Walk<'a, 'w> {
+struct FlowWalk<'a, 'w> {
     part: &'w Part<'a>,
     functions: &'w BTreeMap<&'a str, Function<'a>>,
-    flow: &'w mut Flow<'a>,
+    flow: &'w mut ResultFlow<'a>,
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a> FlowWalk<'a, '_> {
     fn variable<'n>(&self, name: &'n str) -> (Option<&'a str>, &'n str) {
         let is_global = self.part.names.free.contains(name) || self.part.names.globals.contains(name);
         (self.part.function_name().filter(|_| !is_global), name)
@@ -113,7 +114,7 @@ impl<'a> Walk<'a, '_> {
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'a, '_> {
+impl<'a> Visitor<'a> for FlowWalk<'a, '_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Assign(assignment) => {
@@ -167,7 +168,7 @@ mod tests {
         let source = format!(
             "def solve(x): return x\ndef check(label, actual, expected):\n    observations.append(actual)\n{checks}\n"
         );
-        let sites = Flow::of(&ParsedScript::new(&source).structure().unwrap()).computed;
+        let sites = ResultFlow::of(&ParsedScript::new(&source).structure().unwrap()).computed;
         sites.into_iter().map(|(at, _)| &source[at + "check('".len()..][..1]).collect()
     }
 

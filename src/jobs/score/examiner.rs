@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::judgement::Judgement;
-use super::prepare::{Refusal, prepare};
+use super::prepare::{NoTask, prepare};
 use super::task::{Detail, Task};
 use crate::case::Case;
 use crate::input::Problem;
@@ -69,8 +69,8 @@ impl Examiner {
         let python = engine.python().label.clone();
         let task = match prepare(case, engine, self.with_variants, self.detail).await {
             Ok(task) => task,
-            Err(Refusal::Unscorable(why)) => return Ok(Err(why)),
-            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(NoTask::Unscorable(why)) => return Ok(Err(why)),
+            Err(NoTask::Fault(fault)) => return Err(fault),
         };
         let info = TaskInfo {
             task_id: case.id.clone(),

@@ -30,7 +30,7 @@ pub struct Part<'a> {
 impl<'a> Part<'a> {
     pub fn split(source: &'a str, tree: &'a Parsed<ModModule>) -> Vec<Self> {
         let part = |statement: &'a Stmt| {
-            let mut changes = Changes::default();
+            let mut changes = ChangedNames::default();
             changes.visit_stmt(statement);
             let tokens = &tree.tokens()[..];
             let first = tokens.partition_point(|token| token.start() < statement.start());
@@ -162,9 +162,9 @@ pub fn each_expression<'a>(statement: &'a Stmt, look: impl FnMut(&'a Expr)) {
 }
 
 #[derive(Default)]
-struct Changes<'a>(BTreeSet<&'a str>);
+struct ChangedNames<'a>(BTreeSet<&'a str>);
 
-impl<'a> Visitor<'a> for Changes<'a> {
+impl<'a> Visitor<'a> for ChangedNames<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         if !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
             self.0.extend(receiver(statement));

@@ -10,8 +10,8 @@ use super::referee::Referee;
 use super::rubric::Rubric;
 use super::structure::{ParsedScript, Structure};
 use super::task::{Detail, Task};
-use super::template::{Candidate, Scope, Template};
-use super::trial::Trial;
+use super::template::{Candidate, Scope, SplicedScript};
+use super::trial::SampleRun;
 use crate::case::{Case, Check, ResultLine, Script, Stage};
 use crate::engine::{Author, Engine};
 use crate::judge::{self, Observed};
@@ -23,20 +23,20 @@ pub const FIXED: &str = "fixed";
 
 /// Why there is no task.
 #[derive(Debug)]
-pub enum Refusal {
+pub enum NoTask {
     /// The case cannot judge samples, for this reason. It is no fault of theirs.
     Unscorable(String),
     Fault(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Refusal {
+impl From<anyhow::Error> for NoTask {
     fn from(fault: anyhow::Error) -> Self {
         Self::Fault(fault)
     }
 }
 
-fn unscorable(why: &str) -> Refusal {
-    Refusal::Unscorable(why.to_owned())
+fn unscorable(why: &str) -> NoTask {
+    NoTask::Unscorable(why.to_owned())
 }
 
 /// A stage whose fixture is that of the case's first stage.
@@ -56,12 +56,12 @@ struct Splicing {
 }
 
 impl Splicing {
-    fn template(self, script: &Structure, stages: &[&Structure]) -> Template {
-        Template::new(script, stages, &Probes::new(script, stages, self.purpose), self.scope)
+    fn template(self, script: &Structure, stages: &[&Structure]) -> SplicedScript {
+        SplicedScript::new(script, stages, &Probes::new(script, stages, self.purpose), self.scope)
     }
 }
 
-pub async fn prepare(case: &Case, engine: Arc<Engine>, with_variants: bool, detail: Detail) -> Result<Task, Refusal> {
+pub async fn prepare(case: &Case, engine: Arc<Engine>, with_variants: bool, detail: Detail) -> Result<Task, NoTask> {
     let scripts = case.stages.iter().map(checked_script).collect::<Result<Vec<_>, _>>()?;
     let parsed: Vec<_> = scripts.iter().map(|script| ParsedScript::new(script.source())).collect();
     let structures: Vec<_> = parsed.iter().map(ParsedScript::structure).collect();
@@ -121,13 +121,13 @@ pub async fn prepare(case: &Case, engine: Arc<Engine>, with_variants: bool, deta
     Ok(task)
 }
 
-fn checked_script(stage: &Stage) -> Result<&Script, Refusal> {
+fn checked_script(stage: &Stage) -> Result<&Script, NoTask> {
     let corrupt = |_| unscorable(&format!("it is corrupt: the source of `{}` does not match its SHA-256", stage.name));
     stage.script.as_ref().map_err(corrupt)
 }
 
 /// The implementation of the `fixed` stage, even if `--stage` has left that out.
-fn own_repair(case: &Case, template: &Template, broken: &Structure) -> Result<Option<Candidate>, Refusal> {
+fn own_repair(case: &Case, template: &SplicedScript, broken: &Structure) -> Result<Option<Candidate>, NoTask> {
     let has_repair = case.record.get("implementations").is_some_and(|stages| stages.get(FIXED).is_some());
     let whole = has_repair.then(|| Case::from_record(case.record.clone(), case.origin.clone()).ok()).flatten();
     let Some(stage) = whole.iter().flat_map(|case| &case.stages).find(|stage| stage.name == FIXED) else {
@@ -148,7 +148,7 @@ struct Control<'a> {
 
 impl Control<'_> {
     /// The strictest splicing that works, with its run.
-    async fn find_splicing(&mut self, case: &Case, recorded: &Rubric) -> Result<(Splicing, Trial), Refusal> {
+    async fn find_splicing(&mut self, case: &Case, recorded: &Rubric) -> Result<(Splicing, SampleRun), NoTask> {
         let (splicing, private) = self.run(Scope::Private, |checks| recorded.is_repeated_by(checks)).await?;
         refuse_contradiction(case, &private.observed)?;
         let mut found = (splicing, private);
@@ -167,13 +167,13 @@ impl Control<'_> {
     }
 
     /// The script may differ from its recording by itself, by chance or on this Python.
-    async fn find_by_plain_run(&mut self, recorded: &Rubric) -> Result<(Splicing, Trial), Refusal> {
+    async fn find_by_plain_run(&mut self, recorded: &Rubric) -> Result<(Splicing, SampleRun), NoTask> {
         let plain = run_plain(self.engine, self.peer.script).await?;
         if !plain.result.as_ref().is_some_and(|result| recorded.is_repeated_by(&result.checks)) {
             let python = &self.engine.python().label;
             self.notes.push(format!("its own script does not repeat its recording on Python {python}"));
         }
-        let is_faithful = |trial: &Trial| match (trial.checks(), &plain.result) {
+        let is_faithful = |trial: &SampleRun| match (trial.checks(), &plain.result) {
             (Some(checks), Some(result)) => checks == result.checks,
             (None, None) => ending(&trial.observed) == ending(&plain),
             _ => false,
@@ -193,7 +193,7 @@ impl Control<'_> {
     }
 
     /// Watches the actual values, unless that spoils checks which are otherwise sound.
-    async fn run(&self, scope: Scope, is_sound: impl Fn(&[Check]) -> bool) -> anyhow::Result<(Splicing, Trial)> {
+    async fn run(&self, scope: Scope, is_sound: impl Fn(&[Check]) -> bool) -> anyhow::Result<(Splicing, SampleRun)> {
         let [watched, plain] = [Purpose::Watch, Purpose::Plain].map(|purpose| Splicing { purpose, scope });
         let trial = run_own(self.engine, self.peer.structure, self.stages, watched, None).await?;
         if trial.is_watched() && trial.checks().is_some_and(&is_sound) {
@@ -256,16 +256,16 @@ async fn run_own(
     stages: &[&Structure<'_>],
     splicing: Splicing,
     variant: Option<u32>,
-) -> anyhow::Result<Trial> {
+) -> anyhow::Result<SampleRun> {
     let template = splicing.template(script, stages);
-    Trial::run(engine, Author::Case, template.splice(&candidate::original(&template), variant)).await
+    SampleRun::run(engine, Author::Case, template.splice(&candidate::original(&template), variant)).await
 }
 
 async fn run_plain(engine: &Engine, script: &Script) -> anyhow::Result<Observed> {
     Ok(Observed::new(engine, engine.run(script, 0).await?))
 }
 
-fn refuse_contradiction(case: &Case, now: &Observed) -> Result<(), Refusal> {
+fn refuse_contradiction(case: &Case, now: &Observed) -> Result<(), NoTask> {
     let contradicts = |recording| !judge::Expected::new(recording, false).contradictions(now).is_empty();
     match case.stages.iter().find(|stage| stage.recording.as_ref().is_some_and(contradicts)) {
         Some(stage) => {

@@ -7,10 +7,10 @@ use std::ops::Range;
 use ruff_python_ast::{Expr, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
-use super::computed::Flow;
+use super::computed::ResultFlow;
 use super::layout;
 use super::part::{ENTRY_POINT, OBSERVATIONS, Part, each_expression};
-use super::sites::{self, Site};
+use super::sites::{self, CheckSite};
 use super::structure::Structure;
 
 pub const MARK: &str = "\nfailmap: ";
@@ -50,7 +50,7 @@ impl Probes {
 
     pub fn new(script: &Structure, stages: &[&Structure], purpose: Purpose) -> Self {
         let fixture = script.fixture(&script.implementation(stages));
-        let (sites, flow) = (sites::find(&fixture), Flow::of(script));
+        let (sites, flow) = (sites::find(&fixture), ResultFlow::of(script));
         let mut probes = Self { prelude: String::new(), insertions: Vec::new(), is_watching: false };
         let result = fixture.iter().find(|part| part.prints_result());
         let mark = format!("print({:?})\n", [MARK, RESULT].concat());
@@ -107,7 +107,7 @@ impl Probes {
         self.insertions.push((at, [statement, &separator].concat()));
     }
 
-    fn add_watch(&mut self, source: &str, sites: &[Site], dumps: &str) {
+    fn add_watch(&mut self, source: &str, sites: &[CheckSite], dumps: &str) {
         self.is_watching = !sites.is_empty();
         let mark = [MARK, SEEN, " "].concat();
         self.prelude += &format!(
@@ -125,7 +125,7 @@ impl Probes {
         }
     }
 
-    fn add_referee(&mut self, source: &str, fixture: &[&Part], sites: &[Site], flow: &Flow) {
+    fn add_referee(&mut self, source: &str, fixture: &[&Part], sites: &[CheckSite], flow: &ResultFlow) {
         for (index, site) in sites.iter().enumerate() {
             let is_first = index == 0 || !std::ptr::eq(sites[index - 1].part, site.part);
             if let Some((function, (actual, expected))) =
@@ -144,7 +144,7 @@ impl Probes {
 }
 
 /// The parameters of a `check` for its actual and expected values, if no other way leads from `solve` to its verdict.
-fn judged_parameters<'a>(site: &Site<'a>, flow: &Flow) -> Option<(&'a str, &'a str)> {
+fn judged_parameters<'a>(site: &CheckSite<'a>, flow: &ResultFlow) -> Option<(&'a str, &'a str)> {
     let (actual, expected) = (site.parameter_in(site.actual)?, site.parameter_in(site.expected?)?);
     let harmless = [Some(actual), Some(expected), site.label.and_then(|label| site.parameter_in(label))];
     let parameters = site.part.function()?.parameters.iter().map(|parameter| parameter.name().as_str());

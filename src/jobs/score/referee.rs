@@ -10,11 +10,11 @@ use anyhow::Result;
 
 use super::candidate;
 use super::probes::{self, Probes, Purpose};
-use super::rubric::{Comparison, equals_in_python};
+use super::rubric::{JudgedCheck, equals_in_python};
 use super::sites;
 use super::structure::Structure;
-use super::template::{Candidate, Scope, Template};
-use super::trial::Trial;
+use super::template::{Candidate, Scope, SplicedScript};
+use super::trial::SampleRun;
 use crate::case::{Check, Value};
 use crate::engine::{Author, Engine};
 
@@ -22,13 +22,13 @@ use crate::engine::{Author, Engine};
 const GIVEN: &str = "given";
 
 pub struct Referee {
-    template: Template,
+    template: SplicedScript,
     original: Candidate,
 }
 
 /// Where the sample's values go in.
 #[derive(Clone, Copy, PartialEq)]
-enum Entry {
+enum Inlet {
     /// As the arguments of `check`, which works whatever the fixture did with the result of `solve`.
     Check,
     /// As the result of `solve`, for a rule that is applied outside `check`.
@@ -39,10 +39,10 @@ impl Referee {
     /// `None` if every check is a plain `==`, which needs no second run.
     pub fn new(script: &Structure, stages: &[&Structure], scope: Scope) -> Option<Self> {
         let fixture = script.fixture(&script.implementation(stages));
-        if sites::find(&fixture).iter().all(sites::Site::is_equality) {
+        if sites::find(&fixture).iter().all(sites::CheckSite::is_equality) {
             return None;
         }
-        let template = Template::new(script, stages, &Probes::new(script, stages, Purpose::Referee), scope);
+        let template = SplicedScript::new(script, stages, &Probes::new(script, stages, Purpose::Referee), scope);
         let mut original = candidate::original(&template);
         original.imports.push_str("from json import loads as _failmap_loads\n");
         original.code.push_str(include_str!("referee.py"));
@@ -50,19 +50,19 @@ impl Referee {
     }
 
     /// Rules on the checks that the sample's script claims to pass. False if a limit ended the referee's own run.
-    pub async fn rule(&self, engine: &Engine, checks: &mut [Comparison<'_>], variant: Option<u32>) -> Result<bool> {
+    pub async fn rule(&self, engine: &Engine, checks: &mut [JudgedCheck<'_>], variant: Option<u32>) -> Result<bool> {
         let mut open: BTreeSet<usize> =
             (0..checks.len()).filter(|&at| checks[at].is_claimed && checks[at].actual.is_some()).collect();
-        for entry in [Entry::Check, Entry::Solve] {
+        for entry in [Inlet::Check, Inlet::Solve] {
             // Without the expected value's types to go by, a result could only confirm what equality has shown.
-            open.retain(|&at| entry == Entry::Check || !checks[at].is_equal && !checks[at].is_own);
+            open.retain(|&at| entry == Inlet::Check || !checks[at].is_equal && !checks[at].is_own);
             if open.is_empty() {
                 break;
             }
             let given =
                 Value::Object(open.iter().map(|&at| (at.to_string().into(), replacement(&checks[at]))).collect());
             let trial =
-                Trial::run(engine, Author::Case, self.template.splice(&self.with(&given, entry), variant)).await?;
+                SampleRun::run(engine, Author::Case, self.template.splice(&self.with(&given, entry), variant)).await?;
             if trial.observed.abort.is_some() {
                 return Ok(false);
             }
@@ -70,7 +70,7 @@ impl Referee {
             let replaced: BTreeSet<usize> =
                 marks.filter_map(|index| str::from_utf8(index).ok()?.parse().ok()).collect();
             let rulings = trial.checks().unwrap_or_default().iter().enumerate();
-            for (at, ruling) in rulings.filter(|(at, _)| entry == Entry::Solve || replaced.contains(at)) {
+            for (at, ruling) in rulings.filter(|(at, _)| entry == Inlet::Solve || replaced.contains(at)) {
                 if open.contains(&at) && is_about(ruling, &checks[at]) {
                     checks[at].holds = ruling.passed() == Some(true);
                     open.remove(&at);
@@ -80,24 +80,24 @@ impl Referee {
         Ok(true)
     }
 
-    fn with(&self, given: &Value, entry: Entry) -> Candidate {
+    fn with(&self, given: &Value, entry: Inlet) -> Candidate {
         // A JSON string is a Python string too.
         let given = format!("_failmap_loads({})", serde_json::Value::from(given.to_string()));
-        let arguments = if entry == Entry::Check { [&given, "{}"] } else { ["{}", &given] };
+        let arguments = if entry == Inlet::Check { [&given, "{}"] } else { ["{}", &given] };
         let code = format!("{}_failmap_referee = _FailmapReferee({})\n", self.original.code, arguments.join(", "));
         Candidate { code, ..self.original.clone() }
     }
 }
 
 /// An actual value that equals the expected one is left out, so that the expected object itself stands for it.
-fn replacement(check: &Comparison) -> Value {
+fn replacement(check: &JudgedCheck) -> Value {
     let actual = check.actual.filter(|_| !check.is_equal).map(|value| ("actual", value.clone()));
     let expected = check.expected.filter(|_| check.is_own).map(|value| ("expected", value.clone()));
     Value::object(actual.into_iter().chain(expected))
 }
 
 /// A ruling counts only if the referee printed the very values that are in question.
-fn is_about(ruling: &Check, check: &Comparison) -> bool {
+fn is_about(ruling: &Check, check: &JudgedCheck) -> bool {
     let is_same = |ours: Option<&Value>, theirs: Option<&Value>| match (ours, theirs) {
         (Some(ours), Some(theirs)) => equals_in_python(ours, theirs),
         _ => ours.is_none() && theirs.is_none(),

@@ -18,7 +18,7 @@ pub struct Rubric {
 }
 
 /// One check of a candidate's run, beside what was expected of it.
-pub struct Comparison<'a> {
+pub struct JudgedCheck<'a> {
     recorded: &'a Check,
     /// `None` if the check is missing from the run.
     pub actual: Option<&'a Value>,
@@ -32,7 +32,7 @@ pub struct Comparison<'a> {
     pub holds: bool,
 }
 
-impl Comparison<'_> {
+impl JudgedCheck<'_> {
     pub fn passed(&self) -> bool {
         self.is_claimed && self.holds
     }
@@ -102,7 +102,7 @@ impl Rubric {
     }
 
     /// Pairs each expected check with the run's, by position. `seen` replaces the actual values that the run printed last.
-    pub fn compare<'a>(&'a self, observed: &'a [Check], seen: Option<&'a [Value]>) -> Vec<Comparison<'a>> {
+    pub fn compare<'a>(&'a self, observed: &'a [Check], seen: Option<&'a [Value]>) -> Vec<JudgedCheck<'a>> {
         let compare = |(index, recorded): (usize, &'a Check)| {
             let is_own = self.varying.contains(&index);
             let run = observed.get(index).filter(|run| run.label() == recorded.label());
@@ -112,7 +112,7 @@ impl Rubric {
                 equals_in_python(actual, expected) || !is_own && self.is_resaved(expected, run, actual)
             });
             let is_claimed = run.and_then(Check::passed) == Some(true);
-            Comparison { recorded, actual, expected, is_own, is_equal, is_claimed, holds: is_equal }
+            JudgedCheck { recorded, actual, expected, is_own, is_equal, is_claimed, holds: is_equal }
         };
         self.checks.iter().enumerate().map(compare).collect()
     }

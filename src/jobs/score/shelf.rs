@@ -19,13 +19,13 @@ pub struct Shelf {
     /// An unlinked file of records.
     records: Option<File>,
     end: u64,
-    entries: HashMap<String, Entry>,
+    entries: HashMap<String, Shelved>,
     /// The ids of the entries that have a `pending`, oldest first.
     prepared: VecDeque<String>,
 }
 
 /// Where a record is in the file, and what a case has besides.
-struct Entry {
+struct Shelved {
     offset: u64,
     length: usize,
     origin: Origin,
@@ -50,7 +50,7 @@ impl Shelf {
         let stored = self.records.take().map_or_else(tempfile::tempfile, Ok);
         let stored = stored.and_then(|file| self.records.insert(file).write_all_at(record.as_bytes(), self.end));
         stored.with_context(|| format!("cannot keep the cases in {}", std::env::temp_dir().display()))?;
-        let entry = Entry {
+        let entry = Shelved {
             offset: self.end,
             length: record.len(),
             fingerprint: Fingerprint::of(&case),
@@ -82,7 +82,7 @@ impl Shelf {
     }
 }
 
-impl Entry {
+impl Shelved {
     fn load(&self, records: &File) -> Result<Case> {
         let mut bytes = vec![0; self.length];
         records.read_exact_at(&mut bytes, self.offset)?;

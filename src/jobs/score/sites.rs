@@ -6,7 +6,7 @@ use ruff_python_ast::{CmpOp, Expr, ExprContext};
 use super::part::{Part, each_expression};
 
 /// A `{"actual": ..., "passed": ...}` or a `dict(actual=..., passed=...)` in the fixture.
-pub struct Site<'a> {
+pub struct CheckSite<'a> {
     pub part: &'a Part<'a>,
     pub label: Option<&'a Expr>,
     pub actual: &'a Expr,
@@ -14,12 +14,12 @@ pub struct Site<'a> {
     passed: &'a Expr,
 }
 
-pub fn find<'a>(fixture: &[&'a Part<'a>]) -> Vec<Site<'a>> {
+pub fn find<'a>(fixture: &[&'a Part<'a>]) -> Vec<CheckSite<'a>> {
     let mut sites = Vec::new();
     for &part in fixture {
         each_expression(part.statement, |record| {
             if let Some((actual, passed)) = field(record, "actual").zip(field(record, "passed")) {
-                sites.push(Site {
+                sites.push(CheckSite {
                     part,
                     label: field(record, "check"),
                     actual,
@@ -41,7 +41,7 @@ fn field<'a>(record: &'a Expr, name: &str) -> Option<&'a Expr> {
     }
 }
 
-impl<'a> Site<'a> {
+impl<'a> CheckSite<'a> {
     /// Whether the printed values are just those that it compares with `==`.
     pub fn is_equality(&self) -> bool {
         let Some((test, expected)) = self.passed.as_compare_expr().zip(self.expected) else { return false };

@@ -10,9 +10,9 @@ use super::judgement::{Judgement, Status};
 use super::layout;
 use super::referee::Referee;
 use super::rubric::Rubric;
-use super::template::{Candidate, Template};
+use super::template::{Candidate, SplicedScript};
 use super::transcript;
-use super::trial::Trial;
+use super::trial::SampleRun;
 use crate::engine::{Author, Engine};
 
 /// How much a judgement tells.
@@ -26,11 +26,11 @@ pub enum Detail {
 
 pub struct Task {
     pub(super) engine: Arc<Engine>,
-    pub(super) template: Template,
+    pub(super) template: SplicedScript,
     /// Whether the template prints each actual value before it is compared.
     pub(super) is_watched: bool,
     /// The template that also prints each call, if a transcript is wanted.
-    pub(super) tracer: Option<Template>,
+    pub(super) tracer: Option<SplicedScript>,
     pub(super) referee: Option<Referee>,
     /// What a patch may be written against: the implementation as `tasks` shows it, and the whole script.
     pub(super) originals: [String; 2],
@@ -91,7 +91,7 @@ impl Task {
         expected: &Rubric,
         variant: Option<u32>,
     ) -> Result<Judgement> {
-        let trial = Trial::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
+        let trial = SampleRun::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
         let seen = self.is_watched.then(|| trial.seen());
         let mut checks = expected.compare(trial.checks().unwrap_or_default(), seen.as_deref());
         if let Some(referee) = &self.referee
@@ -109,7 +109,7 @@ impl Task {
         if let Some(tracer) = &self.tracer {
             let mut traced = None;
             if matches!(judgement.status, Status::Failed | Status::Error) {
-                traced = Some(Trial::run(&self.engine, author, tracer.splice(candidate, variant)).await?);
+                traced = Some(SampleRun::run(&self.engine, author, tracer.splice(candidate, variant)).await?);
             }
             judgement.transcript = Some(transcript::of(&trial, traced.as_ref(), &mut judgement.checks));
         }

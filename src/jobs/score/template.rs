@@ -79,7 +79,7 @@ struct Enclosure {
 }
 
 #[derive(Debug)]
-pub struct Template {
+pub struct SplicedScript {
     /// The docstring and `__future__` imports.
     opening: String,
     setup: Vec<Setup>,
@@ -113,7 +113,7 @@ pub struct Spliced {
     pub candidate_lines: Range<usize>,
 }
 
-impl Template {
+impl SplicedScript {
     pub fn new(script: &Structure, stages: &[&Structure], probes: &Probes, scope: Scope) -> Self {
         let implementation = script.implementation(stages);
         let has_docstring = script.setup.first().is_some_and(Part::is_docstring);

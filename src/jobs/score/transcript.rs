@@ -2,11 +2,11 @@
 
 use super::judgement::{Call, GradedCheck, Transcript};
 use super::probes::{CALL, MARK, RESULT, SEEN};
-use super::trial::Trial;
+use super::trial::SampleRun;
 use crate::sandbox::SCRIPT_NAME;
 
 /// `traced` is a second run of the same solution, so that tracing cannot change the judgement.
-pub fn of(judged: &Trial, traced: Option<&Trial>, checks: &mut [GradedCheck]) -> Transcript {
+pub fn of(judged: &SampleRun, traced: Option<&SampleRun>, checks: &mut [GradedCheck]) -> Transcript {
     let mut calls = traced.map(calls_by_check).unwrap_or_default();
     let last_call = calls.last().and_then(|calls| calls.last()).filter(|_| judged.checks().is_none()).cloned();
     // Without a mark for each check, there is no telling which calls are whose.
@@ -26,7 +26,7 @@ pub fn of(judged: &Trial, traced: Option<&Trial>, checks: &mut [GradedCheck]) ->
 }
 
 /// The calls before each check, and then those after the last.
-fn calls_by_check(traced: &Trial) -> Vec<Vec<Call>> {
+fn calls_by_check(traced: &SampleRun) -> Vec<Vec<Call>> {
     let (mut groups, mut current) = (Vec::new(), Vec::new());
     for mark in traced.observed.outcome.stdout.to_display().split(MARK).skip(1).filter_map(|text| text.lines().next()) {
         if mark.starts_with(SEEN) {
@@ -53,7 +53,7 @@ fn prints(stdout: &str) -> String {
 }
 
 /// Frames of the solution get its line numbers, those of the fixture lose theirs, and failmap's own are dropped.
-fn traceback(stderr: &str, trial: &Trial) -> String {
+fn traceback(stderr: &str, trial: &SampleRun) -> String {
     let frame_start = format!("  File \"{SCRIPT_NAME}\", line ");
     let (mut shown, mut is_hidden) = (String::new(), false);
     let mut lines = stderr.split_inclusive('\n').peekable();

@@ -9,7 +9,7 @@ use memchr::memmem;
 use super::judgement::{Judgement, Status};
 use super::part::VARIANT;
 use super::probes::{self, COMPUTED, MARK, RESULT, SEEN};
-use super::rubric::Comparison;
+use super::rubric::JudgedCheck;
 use super::template::Spliced;
 use crate::case::{Check, ResultLine, Script, Value, json};
 use crate::engine::{Author, Engine};
@@ -18,14 +18,14 @@ use crate::text::{count, shorten};
 
 const LONGEST_MESSAGE: usize = 200;
 
-pub struct Trial {
+pub struct SampleRun {
     pub observed: Observed,
     /// The fixture's own result line.
     result: Option<ResultLine>,
     pub candidate_lines: Range<usize>,
 }
 
-impl Trial {
+impl SampleRun {
     pub async fn run(engine: &Engine, author: Author, script: Spliced) -> Result<Self> {
         let observed = Observed::new(engine, engine.run_by(author, &Script::authored(&script.source), 0).await?);
         let stdout = observed.outcome.stdout.as_bytes();
@@ -57,7 +57,7 @@ impl Trial {
     }
 
     /// `exit_code` is that of a script that passes.
-    pub fn judge(&self, checks: &[Comparison], exit_code: i64, variant: Option<u32>) -> Judgement {
+    pub fn judge(&self, checks: &[JudgedCheck], exit_code: i64, variant: Option<u32>) -> Judgement {
         let passed = checks.iter().filter(|check| check.passed()).count();
         let (status, cause) = self.ending(checks.len(), passed, exit_code);
         let setting = variant.map(|number| format!(" with {VARIANT} = {number}")).unwrap_or_default();

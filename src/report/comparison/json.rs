@@ -9,7 +9,7 @@ use crate::judge::{Difference, Reason, Verdict};
 use crate::results::{COMPARISON_VERSION, Comparison, OnPython, PythonPair, Shift};
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct ComparisonJson<'a> {
     format_version: u64,
     command: &'static str,
     old_report: &'a str,
@@ -30,12 +30,12 @@ struct Listed<'a> {
     stage: &'a str,
     file: &'a str,
     line: u64,
-    old: Option<Side<'a>>,
-    new: Option<Side<'a>>,
+    old: Option<OutcomeJson<'a>>,
+    new: Option<OutcomeJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Side<'a> {
+struct OutcomeJson<'a> {
     interpreter: &'a str,
     verdict: Verdict,
     reason: Option<Reason>,
@@ -44,7 +44,7 @@ struct Side<'a> {
     accepted: bool,
 }
 
-impl<'a> Side<'a> {
+impl<'a> OutcomeJson<'a> {
     fn of(result: &'a OnPython) -> Self {
         let finding = result.finding.as_deref();
         Self {
@@ -65,11 +65,11 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
             stage: &pair.stage.stage,
             file: &pair.stage.file,
             line: pair.stage.line,
-            old: pair.old.map(Side::of),
-            new: pair.new.map(Side::of),
+            old: pair.old.map(OutcomeJson::of),
+            new: pair.new.map(OutcomeJson::of),
         }))
     };
-    let document = Document {
+    let document = ComparisonJson {
         format_version: COMPARISON_VERSION,
         command: "compare",
         old_report: &comparison.old.file,

@@ -36,7 +36,7 @@ pub enum Depth {
 pub struct Detail {
     place: String,
     sha256: String,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<SharedResult>,
     contract: Option<String>,
     checks: Vec<CheckRow>,
     more_checks: usize,
@@ -47,7 +47,7 @@ pub struct Detail {
 
 /// The result that some Pythons share.
 #[derive(Serialize)]
-struct Outcome {
+struct SharedResult {
     verdict: Verdict,
     accepted: bool,
     gist: String,
@@ -87,7 +87,7 @@ impl Detail {
         let (more_checks, checks) =
             (checks.len().saturating_sub(MAX_CHECKS), checks.iter().take(MAX_CHECKS).map(check).collect());
         let (sha256, results) = (name(&first.sha256), row.results.clone());
-        let outcome = |agreement: &Agreement| Outcome::of(agreement, &results, columns, source.is_some());
+        let outcome = |agreement: &Agreement| SharedResult::of(agreement, &results, columns, source.is_some());
         let mut outcomes = Vec::from_iter(row.agreements().iter().map(outcome));
         outcomes.sort_by_key(|outcome| (outcome.verdict == Verdict::Reproduced, outcome.accepted));
         let marked = outcomes.iter().flat_map(|outcome| &outcome.marks).map(|(line, ..)| *line as usize).next();
@@ -96,7 +96,7 @@ impl Detail {
     }
 }
 
-impl Outcome {
+impl SharedResult {
     fn of(agreement: &Agreement, results: &[StageResult], columns: &Columns, has_source: bool) -> Self {
         let result = &agreement.result;
         let mut lines =

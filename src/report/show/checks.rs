@@ -17,9 +17,9 @@ use crate::text::{printable, shorten};
 const VALUE_WIDTH: usize = 200;
 
 /// A word in a style, and the text after it.
-struct Cell(Style, &'static str, String);
+struct StyledWord(Style, &'static str, String);
 
-impl Cell {
+impl StyledWord {
     fn plain(text: String) -> Self {
         Self(Style::new(), "", text)
     }
@@ -29,7 +29,7 @@ impl Cell {
     }
 }
 
-impl fmt::Display for Cell {
+impl fmt::Display for StyledWord {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(style, word, text) = self;
         write!(out, "{style}{word}{style:#}{text}")
@@ -52,7 +52,7 @@ pub fn write(out: &mut String, stages: &[Stage], width: usize, is_full: bool) ->
         widths[*column] = cell.width().max(widths[*column]);
     }
     if widths.iter().map(|width| width + 2).sum::<usize>() <= width {
-        let heading = Vec::from_iter(headings.into_iter().map(Cell::plain).enumerate());
+        let heading = Vec::from_iter(headings.into_iter().map(StyledWord::plain).enumerate());
         writeln!(out, "{DIM}{}{DIM:#}", line(&heading, &widths))?;
         rows.iter().try_for_each(|row| writeln!(out, "{}", line(row, &widths)))?;
     } else {
@@ -68,7 +68,7 @@ pub fn write(out: &mut String, stages: &[Stage], width: usize, is_full: bool) ->
     writeln!(out)
 }
 
-fn line(cells: &[(usize, Cell)], widths: &[usize]) -> String {
+fn line(cells: &[(usize, StyledWord)], widths: &[usize]) -> String {
     let (mut line, mut used) = (String::new(), 0);
     for (column, cell) in cells {
         let start = widths[..*column].iter().map(|width| width + 2).sum::<usize>() + 2;
@@ -95,7 +95,7 @@ fn aligned(recordings: &[&Recording]) -> Vec<Vec<(usize, CheckSummary)>> {
 }
 
 /// The label, the expected value and each stage's outcome, with their columns.
-fn cells(checks: &[(usize, CheckSummary)], width: usize) -> Vec<(usize, Cell)> {
+fn cells(checks: &[(usize, CheckSummary)], width: usize) -> Vec<(usize, StyledWord)> {
     let text = |value: &Option<String>, other: &Option<String>| match (value, other) {
         (Some(value), Some(other)) if value != other => Contrast::of(value, other, width).text(),
         (Some(value), _) => printable(&shorten(value, width)).into_owned(),
@@ -110,13 +110,13 @@ fn cells(checks: &[(usize, CheckSummary)], width: usize) -> Vec<(usize, Cell)> {
             value += &format!(" (expected {})", text(&check.expected, &check.actual));
         }
         let cell = match check.passed {
-            Some(true) => Cell(GOOD, "pass ", value),
-            Some(false) => Cell(BAD, "fail ", value),
-            None => Cell(DIM, "     ", value),
+            Some(true) => StyledWord(GOOD, "pass ", value),
+            Some(false) => StyledWord(BAD, "fail ", value),
+            None => StyledWord(DIM, "     ", value),
         };
         (index + 2, cell)
     });
-    [(0, Cell::plain(label)), (1, Cell::plain(text(&first.expected, &failing.actual)))]
+    [(0, StyledWord::plain(label)), (1, StyledWord::plain(text(&first.expected, &failing.actual)))]
         .into_iter()
         .chain(outcomes)
         .collect()

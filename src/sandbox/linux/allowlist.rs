@@ -103,9 +103,9 @@ const NAMESPACES: c_int =
     CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
 
 /// `(argument, mask, value)`: the low 32 bits of the argument, masked, equal the value.
-type Test = (u8, c_int, c_int);
+type ArgumentTest = (u8, c_int, c_int);
 
-const fn is(argument: u8, value: c_int) -> Test {
+const fn is(argument: u8, value: c_int) -> ArgumentTest {
     (argument, -1, value)
 }
 
@@ -226,8 +226,8 @@ impl Allowlist {
         values.iter().try_for_each(|&value| self.when(call, &[is(argument, value)]))
     }
 
-    fn when(&mut self, call: c_long, tests: &[Test]) -> Result<(), BackendError> {
-        let condition = |&(argument, mask, value): &Test| {
+    fn when(&mut self, call: c_long, tests: &[ArgumentTest]) -> Result<(), BackendError> {
+        let condition = |&(argument, mask, value): &ArgumentTest| {
             let compare = SeccompCmpOp::MaskedEq((mask as u32).into());
             SeccompCondition::new(argument, SeccompCmpArgLen::Dword, compare, (value as u32).into())
         };

@@ -10,7 +10,7 @@ const FICLONE_REQUEST: u32 = 0x4004_9409;
 
 /// A file, as a call names it.
 #[derive(Debug, Clone, Copy)]
-pub struct Place {
+pub struct CallPath {
     pub directory: c_int,
     /// The address of a path in the script's memory; 0 for the descriptor itself.
     pub path: u64,
@@ -18,7 +18,7 @@ pub struct Place {
     pub allow_empty: bool,
 }
 
-impl Place {
+impl CallPath {
     fn at(directory: u64, path: u64, flags: u64) -> Self {
         let has = |flag| flags as c_int & flag != 0;
         Self { directory: directory as c_int, path, follow: !has(AT_SYMLINK_NOFOLLOW), allow_empty: has(AT_EMPTY_PATH) }
@@ -35,7 +35,7 @@ impl Place {
 
 /// A change that Landlock does not govern, or not in every version.
 #[derive(Debug, Clone, Copy)]
-pub enum Change {
+pub enum Alteration {
     Mode(u32),
     Owner(u32, u32),
     /// The address of two timespecs; 0 for now.
@@ -44,14 +44,14 @@ pub enum Change {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Call {
-    Open(Place, c_int),
+pub enum Syscall {
+    Open(CallPath, c_int),
     /// Creates or removes a directory entry; the text is the verb.
-    Entry(Place, &'static str),
-    Rename(Place, Place, u32),
-    Link(Place, Place),
-    Change(Place, Change),
-    Execute(Place),
+    Entry(CallPath, &'static str),
+    Rename(CallPath, CallPath, u32),
+    Link(CallPath, CallPath),
+    Change(CallPath, Alteration),
+    Execute(CallPath),
     NewThread,
     NewDescriptor,
     /// Asks for this many more bytes of address space.
@@ -82,28 +82,28 @@ pub enum Call {
     TooNew(c_long),
 }
 
-impl Call {
+impl Syscall {
     #[allow(non_upper_case_globals, reason = "libc's names")]
     pub fn decode(call: &seccomp_data) -> Self {
         let (number, [a, b, c, d, e, _]) = (c_long::from(call.nr), call.args);
         match number {
-            SYS_openat => Self::Open(Place::at(a, b, 0), c as c_int),
-            SYS_mkdirat | SYS_mknodat => Self::Entry(Place::at(a, b, 0), "create"),
-            SYS_symlinkat => Self::Entry(Place::at(b, c, 0), "create"),
-            SYS_unlinkat => Self::Entry(Place::at(a, b, 0), "remove"),
-            SYS_RENAMEAT => Self::Rename(Place::at(a, b, 0), Place::at(c, d, 0), 0),
-            SYS_renameat2 => Self::Rename(Place::at(a, b, 0), Place::at(c, d, 0), e as u32),
+            SYS_openat => Self::Open(CallPath::at(a, b, 0), c as c_int),
+            SYS_mkdirat | SYS_mknodat => Self::Entry(CallPath::at(a, b, 0), "create"),
+            SYS_symlinkat => Self::Entry(CallPath::at(b, c, 0), "create"),
+            SYS_unlinkat => Self::Entry(CallPath::at(a, b, 0), "remove"),
+            SYS_RENAMEAT => Self::Rename(CallPath::at(a, b, 0), CallPath::at(c, d, 0), 0),
+            SYS_renameat2 => Self::Rename(CallPath::at(a, b, 0), CallPath::at(c, d, 0), e as u32),
             SYS_linkat => {
-                Self::Link(Place::at(a, b, e).following(e as c_int & AT_SYMLINK_FOLLOW != 0), Place::at(c, d, 0))
+                Self::Link(CallPath::at(a, b, e).following(e as c_int & AT_SYMLINK_FOLLOW != 0), CallPath::at(c, d, 0))
             }
-            SYS_fchmod => Self::Change(Place::at(a, 0, 0), Change::Mode(b as u32)),
-            SYS_fchmodat => Self::Change(Place::at(a, b, 0), Change::Mode(c as u32)),
-            SYS_FCHMODAT2 => Self::Change(Place::at(a, b, d), Change::Mode(c as u32)),
-            SYS_fchown => Self::Change(Place::at(a, 0, 0), Change::Owner(b as u32, c as u32)),
-            SYS_fchownat => Self::Change(Place::at(a, b, e), Change::Owner(c as u32, d as u32)),
-            SYS_utimensat => Self::Change(Place::at(a, b, d), Change::Times(c)),
-            SYS_truncate => Self::Change(Place::named(a), Change::Length(b as i64)),
-            SYS_execve => Self::Execute(Place::named(a)),
+            SYS_fchmod => Self::Change(CallPath::at(a, 0, 0), Alteration::Mode(b as u32)),
+            SYS_fchmodat => Self::Change(CallPath::at(a, b, 0), Alteration::Mode(c as u32)),
+            SYS_FCHMODAT2 => Self::Change(CallPath::at(a, b, d), Alteration::Mode(c as u32)),
+            SYS_fchown => Self::Change(CallPath::at(a, 0, 0), Alteration::Owner(b as u32, c as u32)),
+            SYS_fchownat => Self::Change(CallPath::at(a, b, e), Alteration::Owner(c as u32, d as u32)),
+            SYS_utimensat => Self::Change(CallPath::at(a, b, d), Alteration::Times(c)),
+            SYS_truncate => Self::Change(CallPath::named(a), Alteration::Length(b as i64)),
+            SYS_execve => Self::Execute(CallPath::named(a)),
             SYS_clone if a as c_int & THREAD_MASK == THREAD_FLAGS => Self::NewThread,
             SYS_mmap => Self::Map(if d as c_int & MAP_FIXED == 0 { b } else { 0 }),
             SYS_mremap => Self::Map(c.saturating_sub(b)),
@@ -144,15 +144,15 @@ impl Call {
     #[allow(non_upper_case_globals, reason = "libc's names")]
     fn decode_legacy(number: c_long, [a, b, c, ..]: [u64; 6]) -> Option<Self> {
         Some(match number {
-            SYS_open => Self::Open(Place::named(a), b as c_int),
-            SYS_mkdir | SYS_mknod => Self::Entry(Place::named(a), "create"),
-            SYS_symlink => Self::Entry(Place::named(b), "create"),
-            SYS_unlink | SYS_rmdir => Self::Entry(Place::named(a), "remove"),
-            SYS_rename => Self::Rename(Place::named(a), Place::named(b), 0),
-            SYS_link => Self::Link(Place::named(a).following(false), Place::named(b)),
-            SYS_chmod => Self::Change(Place::named(a), Change::Mode(b as u32)),
+            SYS_open => Self::Open(CallPath::named(a), b as c_int),
+            SYS_mkdir | SYS_mknod => Self::Entry(CallPath::named(a), "create"),
+            SYS_symlink => Self::Entry(CallPath::named(b), "create"),
+            SYS_unlink | SYS_rmdir => Self::Entry(CallPath::named(a), "remove"),
+            SYS_rename => Self::Rename(CallPath::named(a), CallPath::named(b), 0),
+            SYS_link => Self::Link(CallPath::named(a).following(false), CallPath::named(b)),
+            SYS_chmod => Self::Change(CallPath::named(a), Alteration::Mode(b as u32)),
             SYS_chown | SYS_lchown => {
-                Self::Change(Place::named(a).following(number == SYS_chown), Change::Owner(b as u32, c as u32))
+                Self::Change(CallPath::named(a).following(number == SYS_chown), Alteration::Owner(b as u32, c as u32))
             }
             SYS_fork | SYS_vfork => Self::Forbidden("start a process"),
             _ => return None,

@@ -5,23 +5,25 @@ use std::ffi::OsStr;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
 
-use super::call::Change;
+use super::call::Alteration;
 use super::target::{Caller, Pinned};
 use crate::sandbox::Limits;
 
-pub type Entry<'a> = (Pinned, &'a OsStr);
+pub type FolderEntry<'a> = (Pinned, &'a OsStr);
 
-pub fn change(file: &Pinned, change: Change, caller: Caller, limits: &Limits) -> Result<()> {
+pub fn change(file: &Pinned, change: Alteration, caller: Caller, limits: &Limits) -> Result<()> {
     let stat = rustix::fs::fstat(&file.handle)?;
     match change {
-        Change::Mode(mode) => rustix::fs::chmod(file.path(), Mode::from_raw_mode(mode)),
-        Change::Times(address) => rustix::fs::utimensat(CWD, file.path(), &times(caller, address)?, AtFlags::empty()),
+        Alteration::Mode(mode) => rustix::fs::chmod(file.path(), Mode::from_raw_mode(mode)),
+        Alteration::Times(address) => {
+            rustix::fs::utimensat(CWD, file.path(), &times(caller, address)?, AtFlags::empty())
+        }
         // failmap may be root, and must not lend that: only keeping the owner succeeds.
-        Change::Owner(user, group) => {
+        Alteration::Owner(user, group) => {
             let keeps = |wanted, present| wanted == u32::MAX || wanted == present;
             if keeps(user, stat.st_uid) && keeps(group, stat.st_gid) { Ok(()) } else { Err(Errno::PERM) }
         }
-        Change::Length(length) => match (FileType::from_raw_mode(stat.st_mode), u64::try_from(length)) {
+        Alteration::Length(length) => match (FileType::from_raw_mode(stat.st_mode), u64::try_from(length)) {
             (FileType::Directory, _) => Err(Errno::ISDIR),
             (FileType::RegularFile, Ok(length)) if length > limits.disk.0 => Err(Errno::FBIG),
             (FileType::RegularFile, Ok(length)) => {
@@ -33,13 +35,13 @@ pub fn change(file: &Pinned, change: Change, caller: Caller, limits: &Limits) ->
     }
 }
 
-pub fn rename(from: Entry<'_>, to: Entry<'_>, flags: u32) -> Result<()> {
+pub fn rename(from: FolderEntry<'_>, to: FolderEntry<'_>, flags: u32) -> Result<()> {
     let permitted = RenameFlags::NOREPLACE | RenameFlags::EXCHANGE;
     let flags = RenameFlags::from_bits(flags).filter(|flags| permitted.contains(*flags)).ok_or(Errno::INVAL)?;
     rustix::fs::renameat_with(&from.0.handle, from.1, &to.0.handle, to.1, flags)
 }
 
-pub fn link(file: &Pinned, to: Entry<'_>) -> Result<()> {
+pub fn link(file: &Pinned, to: FolderEntry<'_>) -> Result<()> {
     rustix::fs::linkat(CWD, file.path(), &to.0.handle, to.1, AtFlags::SYMLINK_FOLLOW)
 }
 

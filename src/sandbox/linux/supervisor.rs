@@ -10,10 +10,10 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::access::OWN_MEMORY_MAP;
 use super::allowlist::open_modes;
-use super::call::{Call, Change, Place};
+use super::call::{Alteration, CallPath, Syscall};
 use super::confinement::{Confinement, Handover};
 use super::listener::{Listener, Reply};
-use super::target::{Caller, Pinned, Target};
+use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
 use crate::sandbox::{Incidents, Limit, Refusal, Role, SCRIPT_NAME};
 
@@ -62,7 +62,7 @@ impl Supervisor {
         loop {
             let request = self.listener.next().await?;
             let caller = Caller { thread: request.pid, ticket: self.listener.ticket(&request) };
-            match self.decide(Call::decode(&request.data), caller) {
+            match self.decide(Syscall::decode(&request.data), caller) {
                 Ok(reply) => self.listener.reply(&request, reply),
                 Err(limit) => return Ok(limit),
             }
@@ -78,10 +78,10 @@ impl Supervisor {
         Incidents { killed_from_outside: was_killed && self.cannot_have_killed_itself, ..self.incidents }
     }
 
-    fn decide(&mut self, call: Call, caller: Caller) -> std::result::Result<Reply, Limit> {
+    fn decide(&mut self, call: Syscall, caller: Caller) -> std::result::Result<Reply, Limit> {
         let (support, limits) = (self.confinement.support, self.confinement.limits);
         Ok(match call {
-            Call::NewThread => {
+            Syscall::NewThread => {
                 self.threads_started += 1;
                 // An error would not do: the threads already started keep a crashed script alive.
                 if self.threads_started > limits.threads && procfs::thread_count(self.pid) > limits.threads {
@@ -90,59 +90,59 @@ impl Supervisor {
                 self.make_room_for_thread();
                 Reply::Continue
             }
-            Call::Open(place, flags) if open_modes(support).iter().any(|(mask, mode)| flags & mask == *mode) => {
+            Syscall::Open(place, flags) if open_modes(support).iter().any(|(mask, mode)| flags & mask == *mode) => {
                 let _ = self.watch_open(caller, place, flags);
                 self.watch_descriptors()
             }
-            Call::Open(..) => self.forbid("open a file with unusual flags"),
-            Call::NewDescriptor => self.watch_descriptors(),
-            Call::Map(bytes) => {
+            Syscall::Open(..) => self.forbid("open a file with unusual flags"),
+            Syscall::NewDescriptor => self.watch_descriptors(),
+            Syscall::Map(bytes) => {
                 let is_optional = self.starting || self.confinement.thread_reserve > 0 && ARENA.contains(&bytes);
                 if !is_optional && procfs::address_space(self.pid).saturating_add(bytes) > self.address_space {
                     self.incidents.limits.insert(Limit::Memory);
                 }
                 Reply::Continue
             }
-            Call::Resize(length) => {
+            Syscall::Resize(length) => {
                 self.incidents.limits.extend((length > limits.disk.0).then_some(Limit::Disk));
                 Reply::Continue
             }
-            Call::Exit => {
+            Syscall::Exit => {
                 self.bytes_written = procfs::bytes_written(self.pid);
                 Reply::Continue
             }
-            Call::Signal { task, signal } if self.is_self(task) => {
+            Syscall::Signal { task, signal } if self.is_self(task) => {
                 self.cannot_have_killed_itself &= signal != libc::SIGKILL;
                 Reply::Continue
             }
-            Call::Signal { .. } => self.forbid("signal another process"),
-            Call::Entry(place, verb) => {
+            Syscall::Signal { .. } => self.forbid("signal another process"),
+            Syscall::Entry(place, verb) => {
                 let _ = caller.target(place).map(|target| self.own_entry(&target, verb).map(drop));
                 Reply::Continue
             }
-            Call::Rename(from, to, flags) => self.relocate(caller, from, to, Some(flags)),
-            Call::Link(from, to) => self.relocate(caller, from, to, None),
-            Call::Change(place, change) => {
+            Syscall::Rename(from, to, flags) => self.relocate(caller, from, to, Some(flags)),
+            Syscall::Link(from, to) => self.relocate(caller, from, to, None),
+            Syscall::Change(place, change) => {
                 let changed = self.change(caller, place, change);
                 self.finish_for(caller, changed)
             }
             // From any other thread it would shed the signal that ends the script with failmap.
-            Call::Execute(place) if caller.thread == self.pid.as_raw_pid() as u32 => {
+            Syscall::Execute(place) if caller.thread == self.pid.as_raw_pid() as u32 => {
                 let _ = caller.target(place).and_then(|target| self.watch(&target, AccessFs::Execute, "run"));
                 Reply::Continue
             }
-            Call::Execute(_) => self.forbid("run a program from a thread"),
-            Call::OnTask(task, _) if procfs::has_thread(self.pid, task) => Reply::Continue,
-            Call::SetLimit { task, resource, address } if task == 0 || procfs::has_thread(self.pid, task) => {
+            Syscall::Execute(_) => self.forbid("run a program from a thread"),
+            Syscall::OnTask(task, _) if procfs::has_thread(self.pid, task) => Reply::Continue,
+            Syscall::SetLimit { task, resource, address } if task == 0 || procfs::has_thread(self.pid, task) => {
                 self.watch_limit(caller, resource, address);
                 Reply::Continue
             }
-            Call::SetLimit { .. } => self.forbid("inspect or limit another process"),
-            Call::ListAttributes => Reply::Finished(Ok(())),
-            Call::CloneFile => Reply::Finished(Err(Errno::OPNOTSUPP)),
-            Call::OnTask(_, act) | Call::Forbidden(act) => self.forbid(act),
-            Call::Unknown(number) => self.forbid(&format!("make system call {number}")),
-            Call::TooNew(number) => {
+            Syscall::SetLimit { .. } => self.forbid("inspect or limit another process"),
+            Syscall::ListAttributes => Reply::Finished(Ok(())),
+            Syscall::CloneFile => Reply::Finished(Err(Errno::OPNOTSUPP)),
+            Syscall::OnTask(_, act) | Syscall::Forbidden(act) => self.forbid(act),
+            Syscall::Unknown(number) => self.forbid(&format!("make system call {number}")),
+            Syscall::TooNew(number) => {
                 self.note(&format!("make system call {number}"), None);
                 Reply::Finished(Err(Errno::NOSYS))
             }
@@ -189,12 +189,12 @@ impl Supervisor {
         task == 0 || task == -self.pid.as_raw_pid() || procfs::has_thread(self.pid, task)
     }
 
-    fn change(&mut self, caller: Caller, place: Place, change: Change) -> Result<()> {
+    fn change(&mut self, caller: Caller, place: CallPath, change: Alteration) -> Result<()> {
         let verb = match change {
-            Change::Mode(_) => "change the mode of",
-            Change::Owner(..) => "change the owner of",
-            Change::Times(_) => "change the times of",
-            Change::Length(_) => "truncate",
+            Alteration::Mode(_) => "change the mode of",
+            Alteration::Owner(..) => "change the owner of",
+            Alteration::Times(_) => "change the times of",
+            Alteration::Length(_) => "truncate",
         };
         let target = caller.target(place)?;
         let file = self.own(target.pin()?, &target, verb)?;
@@ -207,7 +207,7 @@ impl Supervisor {
 
     /// A rename with its flags, or else a link. It is made here only if Landlock would refuse it
     /// for crossing directories; otherwise the checks serve only to note a refusal.
-    fn relocate(&mut self, caller: Caller, from: Place, to: Place, rename: Option<u32>) -> Reply {
+    fn relocate(&mut self, caller: Caller, from: CallPath, to: CallPath, rename: Option<u32>) -> Reply {
         let by_proxy = !self.confinement.support.covers_moves();
         let mut attempt = || {
             let (from, to) = (caller.target(from)?, caller.target(to)?);
@@ -226,7 +226,7 @@ impl Supervisor {
         if by_proxy { self.finish_for(caller, result) } else { Reply::Continue }
     }
 
-    fn watch_open(&mut self, caller: Caller, place: Place, flags: i32) -> Result<()> {
+    fn watch_open(&mut self, caller: Caller, place: CallPath, flags: i32) -> Result<()> {
         // Where paths cannot be read, the opening of the script would never be seen.
         let target = caller.target(place).inspect_err(|_| self.starting &= !caller.has_closed_memory())?;
         self.starting &= !target.spelled.ends_with(SCRIPT_NAME);
@@ -246,7 +246,7 @@ impl Supervisor {
     }
 
     /// Notes the refusal that Landlock is about to make, if any.
-    fn watch(&mut self, target: &Target, right: AccessFs, verb: &str) -> Result<()> {
+    fn watch(&mut self, target: &CopiedPath, right: AccessFs, verb: &str) -> Result<()> {
         let file = target.pin()?;
         let owned = right != AccessFs::Execute && self.is_own(&file);
         // A pipe has no location, and Landlock lets it be.
@@ -268,7 +268,7 @@ impl Supervisor {
         self.scratch.iter().any(|folder| file.location.starts_with(folder))
     }
 
-    fn own(&mut self, file: Pinned, target: &Target, verb: &str) -> Result<Pinned> {
+    fn own(&mut self, file: Pinned, target: &CopiedPath, verb: &str) -> Result<Pinned> {
         if self.is_own(&file) {
             return Ok(file);
         }
@@ -277,7 +277,7 @@ impl Supervisor {
         Err(Errno::ACCESS)
     }
 
-    fn own_entry<'a>(&mut self, target: &'a Target, verb: &str) -> Result<proxy::Entry<'a>> {
+    fn own_entry<'a>(&mut self, target: &'a CopiedPath, verb: &str) -> Result<proxy::FolderEntry<'a>> {
         let (parent, name) = target.pin_parent()?;
         Ok((self.own(parent, target, verb)?, name))
     }

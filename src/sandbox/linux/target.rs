@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
-use super::call::Place;
+use super::call::CallPath;
 use super::listener::Ticket;
 use super::procfs;
 
@@ -36,10 +36,10 @@ impl Pinned {
     }
 }
 
-/// A [`Place`] whose path has been copied out of the script's memory, once.
-pub struct Target {
+/// A [`CallPath`] whose path has been copied out of the script's memory, once.
+pub struct CopiedPath {
     caller: Caller,
-    place: Place,
+    place: CallPath,
     pub spelled: PathBuf,
 }
 
@@ -71,7 +71,7 @@ impl Caller {
         if self.ticket.is_waiting() { Ok(opened) } else { Err(Errno::SRCH) }
     }
 
-    pub fn target(self, place: Place) -> Result<Target> {
+    pub fn target(self, place: CallPath) -> Result<CopiedPath> {
         let mut buffer = [0; libc::PATH_MAX as usize];
         let mut length = 0;
         if place.path != 0 {
@@ -81,7 +81,7 @@ impl Caller {
                 return Err(Errno::NOENT);
             }
         }
-        Ok(Target { caller: self, place, spelled: OsStr::from_bytes(&buffer[..length]).into() })
+        Ok(CopiedPath { caller: self, place, spelled: OsStr::from_bytes(&buffer[..length]).into() })
     }
 
     fn descriptor(self, number: i32) -> Result<OwnedFd> {
@@ -91,7 +91,7 @@ impl Caller {
     }
 }
 
-impl Target {
+impl CopiedPath {
     pub fn pin(&self) -> Result<Pinned> {
         // The C library changes a file that it holds open through this path.
         let held = self.spelled.to_str().and_then(|path| path.strip_prefix("/proc/self/fd/")?.parse::<u16>().ok());

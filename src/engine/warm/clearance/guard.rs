@@ -34,7 +34,7 @@ impl Test {
 }
 
 #[derive(Debug)]
-pub struct Guard {
+pub struct ValueGuard {
     pub test: Test,
     /// The expression to test, or an empty range in front of a statement.
     pub range: TextRange,
@@ -43,10 +43,10 @@ pub struct Guard {
 
 /// `source` with `opening` inserted and each guard in place. A guard that fails gives its index as
 /// its reason, because no string can be written inside an f-string before Python 3.12.
-pub fn insert(source: &str, opening: Option<(TextSize, String)>, guards: &[Guard]) -> String {
+pub fn insert(source: &str, opening: Option<(TextSize, String)>, guards: &[ValueGuard]) -> String {
     // At one place, closing brackets come first, and then opening ones from the outermost in.
     let mut insertions = Vec::from_iter(opening.map(|(at, text)| ((at, 0, Reverse(at)), text)));
-    for (index, Guard { test, range, .. }) in guards.iter().enumerate() {
+    for (index, ValueGuard { test, range, .. }) in guards.iter().enumerate() {
         let (start, end, method) = (range.start(), range.end(), test.method());
         if range.is_empty() {
             insertions.push(((start, 1, Reverse(end)), format!("{GUARDS}.{method}({index}, None); ")));

@@ -22,7 +22,7 @@ pub(super) mod vocabulary;
 
 use ruff_text_size::Ranged;
 
-use self::guard::{GUARDS, Guard};
+use self::guard::{GUARDS, ValueGuard};
 use self::reach::{Reach, reason};
 use self::sets::Sets;
 use crate::case::Script;
@@ -42,7 +42,7 @@ pub struct Clearance {
     pub script: Script,
     /// Whether it could see a hash, or the order of a set.
     pub may_show_hashes: bool,
-    guards: Vec<Guard>,
+    guards: Vec<ValueGuard>,
     is_rewritten: bool,
 }
 

@@ -14,7 +14,7 @@ use ruff_python_ast::{
 };
 use ruff_text_size::{Ranged, TextRange};
 
-use super::guard::{Guard, Test};
+use super::guard::{Test, ValueGuard};
 use super::imports::{self, Imports};
 use super::vocabulary::{self, Attribute, Meaning, is_revealing_builtin, is_unknown_special};
 use crate::engine::declined::Declined;
@@ -28,7 +28,7 @@ const TIMED_BY_COLLECTOR: [&str; 3] = ["__del__", "__subclasscheck__", "__subcla
 
 #[derive(Default)]
 pub struct Reach {
-    pub guards: Vec<Guard>,
+    pub guards: Vec<ValueGuard>,
     /// Whether it uses library code that may show the order of a set.
     pub borrows_sets: bool,
     /// Whether one of its generators could run code when it is dropped unfinished.
@@ -75,7 +75,7 @@ impl<'a> Walk<'a, '_> {
         if self.place.is_verbatim {
             self.refuse(why);
         }
-        self.found.guards.push(Guard { test, range, reason: reason(why) });
+        self.found.guards.push(ValueGuard { test, range, reason: reason(why) });
     }
 
     fn at(&mut self, place: Place, visit: impl FnOnce(&mut Self)) {

@@ -25,12 +25,12 @@ pub struct Sets<'a> {
 
 impl<'a> Sets<'a> {
     pub fn of(body: &'a [Stmt]) -> Self {
-        let mut walk = Walk::default();
+        let mut walk = SetWalk::default();
         walk.visit_body(body);
         // The first walk took each built-in and each operator to be Python's own.
         let rebound: HashSet<_> = walk.bound.iter().copied().filter(|name| walk.trusted.contains(name)).collect();
         if !rebound.is_empty() || walk.defines_operator {
-            walk = Walk { rebound, defines_operator: walk.defines_operator, ..Walk::default() };
+            walk = SetWalk { rebound, defines_operator: walk.defines_operator, ..SetWalk::default() };
             walk.visit_body(body);
         }
         let by_variable = if walk.made.is_empty() { HashMap::new() } else { walk.exposure_by_variable() };
@@ -84,7 +84,7 @@ impl From<Usage<'_>> for Exposure {
 }
 
 #[derive(Default)]
-struct Walk<'a> {
+struct SetWalk<'a> {
     may_show: bool,
     /// Each place that makes a set, with its display if it is one.
     made: Vec<(Option<&'a ExprSet>, Usage<'a>)>,
@@ -99,7 +99,7 @@ struct Walk<'a> {
     defines_operator: bool,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> SetWalk<'a> {
     fn exposure_by_variable(&self) -> HashMap<&'a str, Exposure> {
         let (mut exposures, mut sources) = (HashMap::<_, Exposure>::new(), HashMap::<_, Vec<_>>::new());
         let mut pending = Vec::new();
@@ -233,7 +233,7 @@ fn is_view(expression: &Expr) -> bool {
     method.is_some_and(|method| matches!(method.attr.as_str(), "keys" | "items"))
 }
 
-impl<'a> Visitor<'a> for Walk<'a> {
+impl<'a> Visitor<'a> for SetWalk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::FunctionDef(function) => self.define(&function.name, false, statement),

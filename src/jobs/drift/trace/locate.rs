@@ -1,7 +1,7 @@
 //! What two traces say of the place where they part.
 
 use super::log::{Key, Log, Role, lines};
-use super::origin::{Comparison, Path, Unknown};
+use super::origin::{Path, TraceDiff, Unknown};
 use super::subject::{Form, Subject};
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
@@ -56,7 +56,7 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
     if good.files.iter().any(|one| bad.files.iter().any(|other| one.name == other.name && one.shape != other.shape)) {
         return Err("the two Pythons parse the script differently");
     }
-    let path = Comparison::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
+    let path = TraceDiff::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
         Unknown::NoDifference => "no traced value differs on the way to the result",
         Unknown::TooMuch => "the script does more than a trace can hold",
     })?;

@@ -41,7 +41,7 @@ enum State {
 }
 
 /// What an event was in each run.
-type Pair = [Option<(u32, bool)>; 2];
+type BothRuns = [Option<(u32, bool)>; 2];
 
 /// Where an event that only one run has left the common path.
 #[derive(Clone, Copy)]
@@ -52,18 +52,18 @@ struct Detour {
     first: Key,
 }
 
-pub struct Comparison<'a> {
+pub struct TraceDiff<'a> {
     logs: [&'a Log; 2],
     /// A second run on the first log's interpreter.
     control: &'a Log,
     detours: HashMap<Key, Detour>,
     /// The events that differ, earliest first, by what they were in each run.
-    alike: HashMap<Pair, Vec<Key>>,
+    alike: HashMap<BothRuns, Vec<Key>>,
     deliveries: Vec<Key>,
     steps: Cell<usize>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> TraceDiff<'a> {
     pub fn new(good: &'a Log, bad: &'a Log, control: &'a Log) -> Self {
         let mut this = Self {
             logs: [good, bad],
@@ -306,7 +306,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn pair(&self, key: Key) -> Pair {
+    fn pair(&self, key: Key) -> BothRuns {
         self.logs.map(|log| identity(log.value(key)))
     }
 

@@ -2,7 +2,7 @@
 
 use super::super::layout;
 use super::passages::{Passage, Setting};
-use super::patch::{Change, Hunk, Patch};
+use super::patch::{Hunk, LineEdit, Patch};
 
 pub enum Item {
     Text(Passage),
@@ -49,8 +49,8 @@ fn replacement(lines: &[&str]) -> Option<(Patch, usize)> {
     let Some((middle, end)) = middle.zip(end) else { return Some((Patch::default(), lines.len())) };
     // Roo Code's form opens with `:start_line:2` and a rule of dashes.
     let hint = lines[..middle].iter().position(|line| is_rule(line, ['-'], "")).filter(|_| lines[1].starts_with(':'));
-    let removed = lines[hint.unwrap_or(0) + 1..middle].iter().map(|&line| (Change::Remove, line.to_owned()));
-    let added = lines[middle + 1..end].iter().map(|&line| (Change::Add, line.to_owned()));
+    let removed = lines[hint.unwrap_or(0) + 1..middle].iter().map(|&line| (LineEdit::Remove, line.to_owned()));
+    let added = lines[middle + 1..end].iter().map(|&line| (LineEdit::Add, line.to_owned()));
     let hunk = Hunk { lines: removed.chain(added).collect(), near_line: 0, may_be_inline: true };
     Some((Patch { hunks: vec![hunk] }, end + 1))
 }
@@ -93,13 +93,13 @@ fn hunks(lines: &[&str]) -> Patch {
             });
         } else if let Some(hunk) = hunks.last_mut() {
             hunk.lines.push(match line.split_at_checked(1) {
-                Some(("-", rest)) => (Change::Remove, rest.to_owned()),
-                Some(("+", rest)) => (Change::Add, rest.to_owned()),
-                Some((" ", rest)) => (Change::Keep, rest.to_owned()),
-                _ => (Change::Keep, line.to_owned()),
+                Some(("-", rest)) => (LineEdit::Remove, rest.to_owned()),
+                Some(("+", rest)) => (LineEdit::Add, rest.to_owned()),
+                Some((" ", rest)) => (LineEdit::Keep, rest.to_owned()),
+                _ => (LineEdit::Keep, line.to_owned()),
             });
         }
     }
-    hunks.retain(|hunk| hunk.lines.iter().any(|(change, _)| *change != Change::Keep));
+    hunks.retain(|hunk| hunk.lines.iter().any(|(change, _)| *change != LineEdit::Keep));
     Patch { hunks }
 }

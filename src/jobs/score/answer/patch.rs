@@ -8,7 +8,7 @@ use super::super::layout::margin;
 const MOST_COMPARISONS: usize = 1 << 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change {
+pub enum LineEdit {
     Keep,
     Remove,
     Add,
@@ -16,7 +16,7 @@ pub enum Change {
 
 #[derive(Debug, Default)]
 pub struct Hunk {
-    pub lines: Vec<(Change, String)>,
+    pub lines: Vec<(LineEdit, String)>,
     /// Decides between several places that match.
     pub near_line: usize,
     /// Whether what it removes may be only a part of a line.
@@ -40,42 +40,42 @@ impl Patch {
     pub fn is_part_of(&self, source: &str) -> bool {
         let present: BTreeSet<_> = source.lines().map(str::trim).collect();
         let lines = |change| BTreeSet::from_iter(self.hunks.iter().flat_map(|hunk| hunk.of(change)).map(str::trim));
-        let (added, removed) = (lines(Change::Add), lines(Change::Remove));
+        let (added, removed) = (lines(LineEdit::Add), lines(LineEdit::Remove));
         added != removed && added.is_subset(&present) && removed.difference(&added).all(|line| !present.contains(line))
     }
 }
 
 impl Hunk {
-    fn of(&self, wanted: Change) -> impl Iterator<Item = &str> {
+    fn of(&self, wanted: LineEdit) -> impl Iterator<Item = &str> {
         let lines = self.lines.iter().filter(move |(change, line)| *change == wanted && !line.trim().is_empty());
         lines.map(|(_, line)| line.as_str())
     }
 
     fn apply(&self, source: &str) -> Option<String> {
-        let is_change = |(change, _): &(Change, String)| *change != Change::Keep;
+        let is_change = |(change, _): &(LineEdit, String)| *change != LineEdit::Keep;
         let core = &self.lines[self.lines.iter().position(is_change)?..=self.lines.iter().rposition(is_change)?];
-        let removes = self.of(Change::Remove).next().is_some();
+        let removes = self.of(LineEdit::Remove).next().is_some();
         // Context that is misquoted does no harm if the removed lines have only one place.
         let without_context = || place(core, source, None).filter(|_| removes);
         place(&self.lines, source, Some(self.near_line)).or_else(without_context).or_else(|| self.apply_inline(source))
     }
 
     fn apply_inline(&self, source: &str) -> Option<String> {
-        let [old, new] = [Change::Remove, Change::Add].map(|change| Vec::from_iter(self.of(change)).join("\n"));
+        let [old, new] = [LineEdit::Remove, LineEdit::Add].map(|change| Vec::from_iter(self.of(change)).join("\n"));
         (self.may_be_inline && source.matches(old.trim()).count() == 1).then(|| source.replace(old.trim(), new.trim()))
     }
 }
 
 /// Without `near_line`, the lines must match in one place only.
-fn place(lines: &[(Change, String)], source: &str, near_line: Option<usize>) -> Option<String> {
+fn place(lines: &[(LineEdit, String)], source: &str, near_line: Option<usize>) -> Option<String> {
     let source: Vec<&str> = source.lines().collect();
-    let is_old = |(change, line): &&(Change, String)| *change != Change::Add && !line.trim().is_empty();
+    let is_old = |(change, line): &&(LineEdit, String)| *change != LineEdit::Add && !line.trim().is_empty();
     let old: Vec<_> = lines.iter().filter(is_old).collect();
     let filled: Vec<usize> = (0..source.len()).filter(|&index| !source[index].trim().is_empty()).collect();
     let matches = |window: &&[usize]| window.iter().zip(&old).all(|(&at, (_, line))| source[at].trim() == line.trim());
     let places: Vec<_> =
         if old.is_empty() { vec![&[][..]] } else { filled.windows(old.len()).filter(matches).collect() };
-    let anchor = old.iter().position(|(change, _)| *change == Change::Remove).unwrap_or(0);
+    let anchor = old.iter().position(|(change, _)| *change == LineEdit::Remove).unwrap_or(0);
     let shift = |place: &[usize]| {
         place.get(anchor).map_or(0, |&at| margin(source[at]) as isize - margin(&old[anchor].1) as isize)
     };
@@ -85,21 +85,21 @@ fn place(lines: &[(Change, String)], source: &str, near_line: Option<usize>) -> 
         return None;
     }
     // Kept lines that lack the diff's own column are one short, though the added ones are right.
-    let shift = if shift(place) == 1 && old[anchor].0 == Change::Keep { 0 } else { shift(place) };
+    let shift = if shift(place) == 1 && old[anchor].0 == LineEdit::Keep { 0 } else { shift(place) };
 
     let (mut patched, mut targets) = (Vec::<String>::new(), place.iter());
     // Lines with no place of their own go first if they only import, and otherwise last, where a definition wins.
-    let imports = |(_, line): &(Change, String)| {
+    let imports = |(_, line): &(LineEdit, String)| {
         line.trim().is_empty() || line.starts_with("import ") || line.starts_with("from ")
     };
     let mut copied = place.first().copied().unwrap_or(if lines.iter().all(imports) { 0 } else { source.len() });
     patched.extend(source[..copied].iter().map(|&line| line.to_owned()));
     for line in lines {
-        if line.0 == Change::Add {
+        if line.0 == LineEdit::Add {
             let cut = margin(&line.1).min(shift.min(0).unsigned_abs());
             patched.push(" ".repeat(shift.max(0).unsigned_abs()) + &line.1[cut..]);
         } else if let Some(&at) = is_old(&line).then(|| targets.next()).flatten() {
-            let kept = &source[copied..at + usize::from(line.0 == Change::Keep)];
+            let kept = &source[copied..at + usize::from(line.0 == LineEdit::Keep)];
             patched.extend(kept.iter().map(|&line| line.to_owned()));
             copied = at + 1;
         }

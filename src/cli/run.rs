@@ -65,7 +65,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
     let consume = |event: Event<Ran>| {
         console.announce(&event);
         if let Event::Item(ran) = event {
-            ran.substitute_note.iter().for_each(|note| console.warn(note));
+            ran.warnings.iter().for_each(|warning| console.warn(warning));
             ran.ended_because.iter().for_each(|why| console.error(&format!("the script was ended: {why}")));
             exit_code = ran.exit_code;
         }

@@ -16,8 +16,8 @@ pub struct Ran {
     pub exit_code: u8,
     /// What ended it, if that was a limit, the sandbox or a signal of which Python says nothing.
     pub ended_because: Option<String>,
-    /// Says so if the recording's Python was wanted and another had to stand in.
-    pub substitute_note: Option<String>,
+    /// What may have changed its output: a Python that stood in for the recording's, or a refusal that it caught.
+    pub warnings: Vec<String>,
 }
 
 impl Job for Run {
@@ -31,8 +31,9 @@ impl Job for Run {
     async fn work(&self, case: Case, engines: &Engines) -> Result<Ran> {
         let script = case.stages.first().and_then(|stage| stage.script.as_ref().ok()).context("there is no script")?;
         let (engine, substitute_note) = engines.one_for_case(&case).await?;
-        let Observed { outcome, abort, crash, .. } =
-            Observed::new(&engine, engine.run_interactive(script, &self.0).await?);
+        let observed = Observed::new(&engine, engine.run_interactive(script, &self.0).await?);
+        let outlived = if observed.abort.is_none() { observed.incidents(&engine) } else { Vec::new() };
+        let Observed { outcome, abort, crash, .. } = observed;
         let is_asked_for = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(|number| -i64::from(number));
         let killed =
             crash.filter(|_| outcome.exit_code < 0).map(|crash| format!("{}: {}", crash.exception, crash.message));
@@ -40,7 +41,7 @@ impl Job for Run {
         Ok(Ran {
             exit_code: if outcome.exit_code < 0 { 128 - outcome.exit_code } else { outcome.exit_code } as u8,
             ended_because: ended_because.filter(|_| !is_asked_for.contains(&outcome.exit_code)),
-            substitute_note,
+            warnings: substitute_note.into_iter().chain(outlived).collect(),
         })
     }
 

@@ -31,15 +31,20 @@ impl Observed {
         Self { result: result.unwrap_or_default(), crash, abort, outcome }
     }
 
-    /// One note for each refusal and limit that the script met and outlived.
+    /// The [`Self::incidents`] of a run that differs.
     pub fn incident_notes(&self, engine: &Engine) -> Vec<String> {
+        self.incidents(engine).iter().map(|incident| format!("{incident}, which may be why it differs")).collect()
+    }
+
+    /// Words for each refusal and limit that the script met and outlived.
+    pub fn incidents(&self, engine: &Engine) -> Vec<String> {
         const MOST_REFUSALS: usize = 4;
         let incidents = &self.outcome.incidents;
         let telling = Vec::from_iter(incidents.refusals.iter().filter(|refusal| !refusal.is_routine()));
         let latest = &telling[telling.len().saturating_sub(MOST_REFUSALS)..];
         let refusals = latest.iter().map(|refusal| format!("the sandbox refused to {refusal}"));
         let limits = incidents.limits.iter().map(|&limit| format!("it reached {}", engine.limits().describe(limit)));
-        refusals.chain(limits).map(|incident| format!("{incident}, which may be why it differs")).collect()
+        refusals.chain(limits).collect()
     }
 }
 

@@ -13,12 +13,12 @@ pub struct Refusal {
     pub path: Option<PathBuf>,
 }
 
-/// What Python, its allocators, BLAS and Ubuntu's crash reporter look at unasked, and do well without.
+/// What Python, its allocators, readline, BLAS and Ubuntu's crash reporter look at unasked, and do well without.
 #[rustfmt::skip]
-const ROUTINE: [&str; 14] = [
+const ROUTINE: [&str; 15] = [
     "/proc/self/stat", "/proc/self/status", "/proc/self/smaps_rollup", "/proc/stat",
     "/proc/sys/vm", "/proc/sys/crypto", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm",
-    "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg", "/var/lib/dpkg",
+    "/etc/inputrc", "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg", "/var/lib/dpkg",
 ];
 
 impl Refusal {

@@ -65,6 +65,8 @@ fn the_sandbox_and_the_limits_hold_and_are_named() {
     assert_eq!(run(&folder, &source).arg("--no-sandbox").run().exits(0).out, "swordfish\n");
     let refused = run(&folder, &source).run().exits(1);
     assert!(refused.out.is_empty() && refused.err.contains("the sandbox refused to read"), "{refused:?}");
+    let caught = run(&folder, &format!("try: {source}\nexcept OSError: pass")).run().exits(0);
+    assert!(caught.err.starts_with("warning: the sandbox refused to read"), "{caught:?}");
 
     let flood = run(&folder, "while True: print('x' * 99)").args(["--max-output", "1K"]).run().exits(137);
     assert!(flood.out.len() == 1024 && flood.err.contains("--max-output"), "{flood:?}");
@@ -94,7 +96,10 @@ fn both_debuggers_work_on_the_oldest_and_the_newest_python() {
             run.out.starts_with("__main__ None 1\n") && run.out.contains("42\n") && run.out.contains("63\n"),
             "{run:?}"
         );
-        assert!(run.err.contains("ZeroDivisionError") && !run.err.contains("<string>"), "{run:?}");
+        assert!(
+            run.err.contains("ZeroDivisionError") && !run.err.contains("<string>") && !run.err.contains("warning:"),
+            "{run:?}"
+        );
     }
 }
 

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::ControlFlow;
 
-use sha2::{Digest, Sha256};
-
 use super::document::Document;
 use super::event::Event;
 use super::loose::LooseScripts;
 use super::recognise::{self, Wanted};
 use super::sink::{Flow, Sink};
-use super::stream;
+use super::stream::{self, FileDigest};
 use super::window::Window;
 
 pub fn read_stream(stream: impl Read, document: &Document, sink: &mut Sink<'_>) -> Flow {
@@ -46,12 +44,13 @@ pub fn read_file(file: &File, document: &Document, sink: &mut Sink<'_>) -> Flow 
 
 fn read_and_hash(content: Window<'_>, file: Option<&File>, document: &Document, sink: &mut Sink<'_>) -> Flow {
     let before = sink.findings();
-    let mut content = Hashed { content, hash: Sha256::new(), is_whole: false };
+    let digest = FileDigest::default();
+    let mut content = digest.over(content);
     recognise::read(&mut content, file, Wanted::Cases, document, sink)?;
     if sink.findings() == before {
         return Flow::Continue(());
     }
-    sink.file(document, content.is_whole.then(|| hex::encode(content.hash.finalize())))
+    sink.file(document, digest.finish())
 }
 
 /// Leaves the file at its start. Problems are left for the reading that follows to report.
@@ -72,20 +71,4 @@ fn loose_scripts(mut file: &File, document: &Document) -> io::Result<LooseScript
         })?;
     }
     Ok(scripts)
-}
-
-/// Takes a file's digest as it goes by, so that the digest is of the very bytes that were checked.
-struct Hashed<R> {
-    content: R,
-    hash: Sha256,
-    is_whole: bool,
-}
-
-impl<R: Read> Read for Hashed<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.content.read(buffer)?;
-        self.hash.update(&buffer[..count]);
-        self.is_whole = count == 0;
-        Ok(count)
-    }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::document::Document;
 use super::limits::MAX_RECORD_BYTES;
 use super::sink::{Flow, Sink};
-use super::text::read_text;
+use super::text::open_text;
 use crate::case::{Case, Script};
 
 const STAGE: &str = "script";
@@ -15,10 +15,11 @@ pub fn is_script(named: &Path) -> bool {
 }
 
 pub fn read(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    match read_text(path, MAX_RECORD_BYTES) {
-        Ok(source) => {
+    match open_text(path).and_then(|mut text| Ok((text.read_all(MAX_RECORD_BYTES)?, text.file_sha256()))) {
+        Ok((source, sha256)) => {
             let stages = vec![(STAGE.to_owned(), Script::authored(&source))];
-            sink.record(document, 1, Case::authored(&id(path), stages, document.origin(1)).record, Vec::new())
+            sink.record(document, 1, Case::authored(&id(path), stages, document.origin(1)).record, Vec::new())?;
+            sink.file(document, sha256)
         }
         Err(error) => sink.failure(document, &error),
     }

@@ -1,8 +1,12 @@
-//! Standard input and pipes, which can be read only once unless a copy is kept.
+//! Bytes that go by once: standard input and pipes, the copy that is kept of them, and a file's digest.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
+use std::rc::Rc;
+
+use sha2::{Digest, Sha256};
 
 use super::unpack::explained;
 
@@ -63,4 +67,41 @@ pub fn store(stream: &mut dyn Read) -> io::Result<File> {
 
 fn copy_failed(error: io::Error) -> io::Error {
     explained(format!("no copy of it can be kept in {}: {error}", std::env::temp_dir().display()))
+}
+
+/// Takes a file's digest as it goes by, so that the digest is of the very bytes that were used.
+#[derive(Clone, Default)]
+pub struct FileDigest(Rc<RefCell<Progress>>);
+
+#[derive(Default)]
+struct Progress {
+    hash: Sha256,
+    is_whole: bool,
+}
+
+impl FileDigest {
+    pub fn over<R: Read>(&self, content: R) -> impl Read + use<R> {
+        Hashed { content, digest: self.clone() }
+    }
+
+    /// `None` unless the file was read to its end.
+    pub fn finish(&self) -> Option<String> {
+        let progress = self.0.borrow();
+        progress.is_whole.then(|| hex::encode(progress.hash.clone().finalize()))
+    }
+}
+
+struct Hashed<R> {
+    content: R,
+    digest: FileDigest,
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.content.read(buffer)?;
+        let mut progress = self.digest.0.borrow_mut();
+        progress.hash.update(&buffer[..count]);
+        progress.is_whole = count == 0;
+        Ok(count)
+    }
 }

@@ -12,30 +12,23 @@ use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::limits::{MAX_RECORD_BYTES, too_large};
-use super::stream;
+use super::stream::{self, FileDigest};
 use super::unpack::{GZIP_MAGIC, UnpackLimit};
 use super::window::Window;
 
 /// Opens a file, or standard input for `-`, as a stream of text. gzip is unpacked, within the usual limit.
 pub fn open_text(path: &Path) -> io::Result<TextReader> {
-    let limit = UnpackLimit::default();
-    let mut bytes = Window::new(limit.measuring(stream::open(path)?));
+    let (limit, digest) = (UnpackLimit::default(), FileDigest::default());
+    let mut bytes = Window::new(limit.measuring(digest.over(stream::open(path)?)));
     if bytes.head(GZIP_MAGIC.len()) == GZIP_MAGIC {
         bytes = Window::new(limit.gunzip(bytes));
     }
-    Ok(TextReader { window: decode(bytes), limit })
+    Ok(TextReader { window: decode(bytes), limit, digest })
 }
 
-/// The whole of [`open_text`]. More than `limit` bytes of text are an error, and so is broken UTF-8.
+/// The whole of [`open_text`].
 pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if open_text(path)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit.div_ceil(1 << 20))));
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
-        io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not valid UTF-8; save the file as UTF-8"))
-    })
+    open_text(path)?.read_all(limit)
 }
 
 /// Text as UTF-8. Broken UTF-16 or UTF-32 is an error. Broken UTF-8 is handed on unchanged, so that
@@ -43,6 +36,7 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
 pub struct TextReader {
     window: Window<'static>,
     limit: UnpackLimit,
+    digest: FileDigest,
 }
 
 impl TextReader {
@@ -56,6 +50,26 @@ impl TextReader {
         }
         line.truncate(line.trim_ascii_end().len());
         Ok((!line.is_empty()).then_some((number, line)))
+    }
+
+    /// More than `limit` bytes of text are an error, and so is broken UTF-8.
+    pub fn read_all(&mut self, limit: usize) -> io::Result<String> {
+        let mut bytes = Vec::new();
+        if self.by_ref().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)? > limit {
+            return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit.div_ceil(1 << 20))));
+        }
+        String::from_utf8(bytes).map_err(|error| {
+            let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
+            io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("line {line} is not valid UTF-8; save the file as UTF-8"),
+            )
+        })
+    }
+
+    /// Of the file itself, once it has been read to its end.
+    pub fn file_sha256(&self) -> Option<String> {
+        self.digest.finish()
     }
 
     /// How much of the file itself has been read, before unpacking and decoding.

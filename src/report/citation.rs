@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::suites;
 use super::wording::{self, name, sentence};
 use crate::judge::Verdict;
-use crate::results::Report;
+use crate::results::{CitedFile, Occasion, Report};
 use crate::text::{count, shorten};
 
 /// How many input files a report that is written to a file names.
@@ -18,9 +18,7 @@ const PATH_WIDTH: usize = 500;
 /// The circumstances of a run, as labels and their text.
 pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, String)>> {
     let (head, summary) = (&report.head, &report.head.summary);
-    let mut facts = vec![("failmap", head.run.failmap.clone())];
-    facts.extend(head.run.occasion.started.clone().map(|time| ("started", time)));
-    facts.extend(head.run.occasion.platform.clone().map(|platform| ("system", platform)));
+    let mut facts = occasion(&head.run.failmap, &head.run.occasion);
     for one in &head.interpreters {
         facts.push(("ran on", format!("{} ({})", one.release(), one.path)));
     }
@@ -29,15 +27,8 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
         facts.push(("recorded on", if versions.is_empty() { "not stated".to_owned() } else { versions }));
     }
     facts.push(("sandbox", if head.sandbox.is_empty() { "none".to_owned() } else { head.sandbox.join(", ") }));
-    for input in report.inputs.iter().take(most_inputs) {
-        let input = input?;
-        let file = if input.file == "-" { "standard input".into() } else { shorten(&input.file, PATH_WIDTH) };
-        let digest = input.sha256.map_or("not read to its end".to_owned(), |digest| format!("SHA-256 {digest}"));
-        facts.push(("input", format!("{file} ({digest})")));
-    }
-    if let more @ 1.. = report.inputs.count().saturating_sub(most_inputs as u64) {
-        facts.push(("input", format!("and {}; the JSON report has each with its SHA-256", count(more, "more file"))));
-    }
+    let first_inputs = report.inputs.iter().take(most_inputs).collect::<Result<Vec<_>>>()?;
+    facts.extend(inputs(&first_inputs, report.inputs.count()));
     facts.extend(suites::facts(report)?);
     let mut counted = |label, n, noun, rest: &str| {
         facts.extend((n > 0).then(|| (label, format!("{}{rest}", count(n, noun)))));
@@ -55,6 +46,29 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
         facts.push((if baseline.updated { "new baseline" } else { "baseline" }, text));
     }
     Ok(facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect())
+}
+
+/// Which failmap ran, when and where, as far as the report says.
+pub fn occasion(failmap: &str, Occasion { started, platform }: &Occasion) -> Vec<(&'static str, String)> {
+    let facts = [("failmap", Some(failmap)), ("started", started.as_deref()), ("system", platform.as_deref())];
+    facts
+        .into_iter()
+        .filter_map(|(label, text)| Some((label, sentence(text.filter(|text| !text.is_empty())?))))
+        .collect()
+}
+
+/// Names the `first` of `total` files, and counts the rest.
+pub fn inputs(first: &[CitedFile], total: u64) -> impl Iterator<Item = (&'static str, String)> {
+    let more = total - first.len() as u64;
+    let rest =
+        (more > 0).then(|| format!("and {}; the JSON report has each with its SHA-256", count(more, "more file")));
+    first.iter().map(file).chain(rest).map(|text| ("input", text))
+}
+
+fn file(CitedFile { file, sha256 }: &CitedFile) -> String {
+    let file = if file == "-" { "standard input".into() } else { shorten(file, PATH_WIDTH) };
+    let digest = sha256.as_ref().map_or("not read to its end".to_owned(), |digest| format!("SHA-256 {digest}"));
+    sentence(&format!("{file} ({digest})"))
 }
 
 /// One stage, and what became of it.

@@ -28,6 +28,7 @@ pub use interpreters::InterpreterInfo;
 pub use journal::JournalFile;
 pub use merge::Shards;
 pub use model::{Command, Head, Report, Status, Subject, VERDICTS};
+pub use occasion::{CitedFile, Occasion};
 pub use review::{Date, Review};
 pub use rows::Agreement;
 pub use spool::SpoolFault;

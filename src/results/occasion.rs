@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::input::InputFile;
 
 /// Each shard of a run has its own. Reports from failmap 0.2 and earlier have neither part.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Occasion {
     /// RFC 3339, in UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::super::citation;
 use super::super::wording::{name, sentence};
 use crate::jobs::score::Status;
 use crate::results::score::{ByK, Score};
@@ -114,6 +115,14 @@ pub fn circumstances(score: &Score) -> Option<String> {
     let pythons = name(&Vec::from_iter(pythons).join(", "));
     (!score.tasks.is_empty())
         .then(|| format!("judged by the public checks, on Python {pythons}, with {sandbox}{shard}"))
+}
+
+/// What it takes to cite the score. Up to `limit` files of cases are named.
+pub fn citation(score: &Score, limit: usize) -> Vec<String> {
+    let mut facts = citation::occasion(&score.run.failmap, &score.run.occasion);
+    facts.extend(citation::inputs(&score.inputs[..limit.min(score.inputs.len())], score.inputs.len() as u64));
+    let lines = facts.into_iter().map(|(label, text)| format!("{label}: {text}"));
+    lines.collect()
 }
 
 fn percent(chance: f64) -> String {

@@ -28,6 +28,7 @@ fn lists(score: &Score, limit: usize) -> Vec<(&'static str, Vec<String>)> {
         let rest = lines.split_off(limit).len();
         lines.push(left_out(rest));
     }
+    lists.push(("To cite it", content::citation(score, limit)));
     lists.retain(|(_, lines)| !lines.is_empty());
     lists
 }

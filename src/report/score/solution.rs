@@ -68,7 +68,7 @@ pub fn write_solution(out: &mut dyn Write, score: &Score, case: &Case, verbosity
             write_calls(out, &check.calls, limit(MOST_CALLS))?;
         }
         write!(out, "{}", if failures.is_empty() { "" } else { "\n" })?;
-        write_notes(out, score, usize::MAX)?;
+        write_notes(out, score, usize::MAX, verbosity)?;
     }
     let (word, style) = if judgement.passed { ("PASSED", GOOD.bold()) } else { ("FAILED", BAD) };
     let checks = || format!("all {}", count(judgement.checks.len() as u64, "check"));

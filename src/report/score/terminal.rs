@@ -33,17 +33,20 @@ pub fn write_samples(out: &mut dyn Write, score: &Score, verbosity: Verbosity) -
             write_table(out, &Vec::from_iter(table.rows.into_iter().enumerate().map(styled)), 1)?;
         }
         content::caveats(score, limit(MOST_NAMED)).iter().try_for_each(|line| writeln!(out, "{DIM}{line}{DIM:#}"))?;
-        write_notes(out, score, limit(MOST_LISTED))?;
+        write_notes(out, score, limit(MOST_LISTED), verbosity)?;
     }
     let style = if score.complete { GOOD.bold() } else { BAD };
     writeln!(out, "{style}{}{style:#}  {}", content::state(score), content::summary(score))
 }
 
-pub fn write_notes(out: &mut dyn Write, score: &Score, limit: usize) -> io::Result<()> {
+pub fn write_notes(out: &mut dyn Write, score: &Score, limit: usize, verbosity: Verbosity) -> io::Result<()> {
     let mut notes = content::task_notes(score);
     notes.by_ref().take(limit).try_for_each(|note| writeln!(out, "{WARN}note:{WARN:#} {note}"))?;
     if let more @ 1.. = notes.count() {
         writeln!(out, "{WARN}note:{WARN:#} -v shows {}", count(more as u64, "more note"))?;
+    }
+    if verbosity == Verbosity::Verbose {
+        content::citation(score, usize::MAX).iter().try_for_each(|line| writeln!(out, "{DIM}{line}{DIM:#}"))?;
     }
     content::circumstances(score).map_or(Ok(()), |line| writeln!(out, "{DIM}{line}{DIM:#}\n"))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use super::super::occasion::{CitedFile, Occasion};
 use super::model::{Evidence, Score, ScoreRun};
 use crate::input::Problem;
 use crate::jobs::score::{Judgement, Sample, Scored, Status, TaskInfo};
@@ -25,6 +26,7 @@ pub struct Card {
     unreadable_samples: Vec<Problem>,
     notes: Vec<String>,
     python: Option<String>,
+    occasion: Occasion,
     pass: Pass,
 }
 
@@ -34,6 +36,7 @@ struct Pass {
     tasks: Vec<Arc<TaskInfo>>,
     unattempted: BTreeSet<String>,
     problems: Vec<Problem>,
+    inputs: Vec<CitedFile>,
     /// Whether any sample is selected, in this shard or another.
     has_selected: bool,
     /// Known once all the cases have come by.
@@ -47,6 +50,7 @@ impl Pass {
             tasks: Vec::new(),
             unattempted: BTreeSet::new(),
             problems: problems.to_vec(),
+            inputs: Vec::new(),
             has_selected: false,
             input_sha256: None,
         }
@@ -56,7 +60,15 @@ impl Pass {
 impl Card {
     pub fn new(samples: Arc<[Sample]>, samples_file: String, problems: Vec<Problem>) -> Self {
         let pass = Pass::new(&samples, &problems);
-        Self { samples, samples_file, unreadable_samples: problems, notes: Vec::new(), python: None, pass }
+        Self {
+            samples,
+            samples_file,
+            unreadable_samples: problems,
+            notes: Vec::new(),
+            python: None,
+            occasion: Occasion::now(),
+            pass,
+        }
     }
 
     /// Returns the problems that scoring has just raised.
@@ -72,7 +84,8 @@ impl Card {
             Event::Python(python) => self.python = Some(format!("{} {}", python.implementation, python.version)),
             Event::Restart => self.pass = Pass::new(&self.samples, &self.unreadable_samples),
             Event::End(tally) => self.end(tally.input_sha256()),
-            Event::File(_) | Event::PassedOver { .. } => {}
+            Event::File(file) => self.pass.inputs.push(file.into()),
+            Event::PassedOver { .. } => {}
         }
         self.pass.problems.get(known..).unwrap_or_default()
     }
@@ -123,7 +136,7 @@ impl Card {
     }
 
     pub fn finish(self, settings: &Settings, ks: &[u32], variants: bool) -> Score {
-        let Pass { states, tasks, unattempted, problems, input_sha256, .. } = self.pass;
+        let Pass { states, tasks, unattempted, problems, inputs, input_sha256, .. } = self.pass;
         let samples = self.samples.iter().zip(states).filter_map(|(sample, state)| match state {
             State::Waiting => Some(sample.with(Judgement::new(Status::NotScored, "the run was interrupted"))),
             State::Unselected => None,
@@ -132,6 +145,7 @@ impl Card {
         Score::new(Evidence {
             complete: input_sha256.is_some() && problems.is_empty(),
             run: ScoreRun {
+                occasion: self.occasion,
                 failmap: env!("CARGO_PKG_VERSION").to_owned(),
                 k: ks.iter().copied().collect(),
                 variants,
@@ -147,6 +161,7 @@ impl Card {
             tasks: tasks.into_iter().map(Arc::unwrap_or_clone).collect(),
             unattempted: Some(unattempted),
             problems,
+            inputs,
         })
     }
 }

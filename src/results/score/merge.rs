@@ -60,6 +60,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<Score> {
     let mut parts = parts.into_iter().map(|(_, part)| part);
     let mut whole = Evidence { shard: None, ..parts.next().context("no reports to merge")? };
     for part in parts {
+        whole.run.occasion.join(&part.run.occasion);
         whole.complete &= part.complete;
         // Claim only the layers that were in force on every machine.
         whole.sandbox.retain(|layer| part.sandbox.contains(layer));

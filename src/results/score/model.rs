@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::super::occasion::{CitedFile, Occasion};
 use super::figures::{self, Average, ByK, Counts, TaskScore};
 use crate::exit::Exit;
 use crate::input::{Problem, Shard};
@@ -12,9 +13,11 @@ use crate::text::{count, number};
 
 pub const SCORE_VERSION: u64 = 1;
 
-/// What the shards of one score have in common. A report of failmap 0.1 has none of it.
+/// What the shards of one score have in common, and when and where it ran. A report of failmap 0.1 has none of it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScoreRun {
+    #[serde(flatten)]
+    pub occasion: Occasion,
     pub failmap: String,
     pub k: BTreeSet<u32>,
     pub variants: bool,
@@ -45,6 +48,9 @@ pub struct Evidence {
     /// The ids of the selected cases that have no sample. `None` if that was not recorded.
     pub unattempted: Option<BTreeSet<String>>,
     pub problems: Vec<Problem>,
+    /// The files of cases.
+    #[serde(default)]
+    pub inputs: Vec<CitedFile>,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,6 +71,7 @@ pub struct Score {
     pub categories: BTreeMap<String, Average>,
     pub unattempted: Option<BTreeSet<String>>,
     pub problems: Vec<Problem>,
+    pub inputs: Vec<CitedFile>,
     pub summary: Totals,
     pub run: ScoreRun,
     pub shard: Option<Shard>,
@@ -80,7 +87,7 @@ pub struct Totals {
 impl Score {
     /// A sample that was not scored counts in no figure.
     pub fn new(evidence: Evidence) -> Self {
-        let Evidence { run, shard, complete, sandbox, notes, samples, tasks, unattempted, problems } = evidence;
+        let Evidence { run, shard, complete, sandbox, notes, samples, tasks, unattempted, problems, inputs } = evidence;
         let (mut statuses, mut by_task) = (BTreeMap::new(), BTreeMap::<&str, (u64, u64)>::new());
         for ScoredSample { task_id, judgement, .. } in &samples {
             *statuses.entry(judgement.status).or_default() += 1;
@@ -116,6 +123,7 @@ impl Score {
             tasks,
             unattempted,
             problems,
+            inputs,
             run,
             shard,
         }

@@ -47,6 +47,34 @@ fn every_format_can_be_cited_and_a_baseline_has_no_time_or_path() {
 }
 
 #[test]
+fn a_script_is_cited_by_the_digest_of_its_file_and_not_of_its_text() {
+    let folder = tempdir().unwrap();
+    let script = folder.path().join("mine.py");
+    std::fs::write(&script, "\u{feff}print(1)\r\n").unwrap();
+    assert_eq!(verify(&script).run().report()["inputs"], json!([{"file": script, "sha256": sha256sum(&script)}]));
+}
+
+#[test]
+fn a_score_can_be_cited_in_every_format() {
+    let folder = tempdir().unwrap();
+    let case = fixture("cases/EX-1.json");
+    let samples = save(&folder, "samples.jsonl", &[json!({"task_id": "EX-1", "completion": ""})]);
+    let files = ["s.json", "s.md", "s.html"].map(|name| folder.path().join(name));
+    for flag in ["--samples", "--solution"] {
+        let mut command = failmap("score");
+        command.arg(&case).arg(flag).arg(&samples).arg("-v");
+        let run = command.args(files.each_ref().map(|file| format!("--report={}", file.display()))).run();
+        let about = &read_json(&files[0])["run"];
+        let [started, failmap] = ["started", "failmap"].map(|field| about[field].as_str().unwrap());
+        for text in files.iter().map(read).chain([run.out]) {
+            for fact in [started, failmap, "Linux", "seccomp", &sha256sum(&case)] {
+                assert!(text.contains(fact), "no {fact} in {text}");
+            }
+        }
+    }
+}
+
+#[test]
 fn shards_from_other_times_and_machines_merge_and_name_each_input_once() {
     let folder = tempdir().unwrap();
     let inputs = ["a", "b"].map(|id| save(&folder, &format!("{id}.jsonl"), &[giving(id, "True")]));

@@ -137,7 +137,10 @@ fn merged_shards_give_the_report_of_the_whole_run() {
     assert!((1..8).contains(&second["summary"]["tasks"].as_u64().unwrap()));
     // Only a shard takes the time to digest the recordings too.
     whole["run"]["input_sha256"] = second["run"]["input_sha256"].clone();
-    assert_eq!(merge("2.json 1.json --format json --report all.md").exits(2).report(), whole);
+    let merged = merge("2.json 1.json --format json --report all.md").exits(2).report();
+    assert!(merged["run"]["started"].is_string());
+    whole["run"]["started"] = merged["run"]["started"].clone();
+    assert_eq!(merged, whole);
     assert!(fs::read_to_string(folder.path().join("all.md")).unwrap().contains("no sample for T8"));
 
     let mut edited = second.clone();

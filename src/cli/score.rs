@@ -13,7 +13,7 @@ use super::options::{EngineArgs, InputArgs, PythonArg, VerbosityArgs};
 use super::score_outputs::ScoreOutputs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
-use crate::input::{MAX_RECORD_BYTES, Problem, Selected, read_text};
+use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
 use crate::jobs::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
 use crate::report::score::ScoreFile;
 use crate::report::{Console, Format, Verbosity, console};
@@ -78,6 +78,7 @@ pub struct ScoreArgs {
 struct Repairs {
     samples: Vec<Sample>,
     problems: Vec<Problem>,
+    file: InputFile,
     /// The case that a solution is for.
     case: Option<Box<Case>>,
 }
@@ -101,13 +102,13 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     let inputs = settings.paths.iter().map(PathBuf::as_path).chain([source]);
     let outputs = ScoreOutputs::open(args.format, verbosity, &args.report, inputs)?;
     let repairs = if args.solution.is_some() { read_solution(source, &cases) } else { read_samples(source) };
-    let Repairs { samples, problems, case } = repairs.map_err(usage)?;
+    let Repairs { samples, problems, file, case } = repairs.map_err(usage)?;
     let samples = Arc::<[Sample]>::from(samples);
     let mut console = Console::new(verbosity, Some("samples"));
     console.total.get_or_init(|| samples.len() as u64);
     problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
 
-    let mut card = Card::new(Arc::clone(&samples), source.display().to_string(), problems);
+    let mut card = Card::new(Arc::clone(&samples), file.into(), problems);
     let new_job = || Scoring::new(Arc::clone(&samples), examiner);
     let cut_short = drive::run(&settings, &cases, new_job, &mut console, |event, console| {
         if let Event::Item(Scored::Judged { .. } | Scored::Unscorable { .. } | Scored::Unselected { .. }) = event {
@@ -151,19 +152,20 @@ fn complain(Problem { file, line, message }: &Problem, console: &Console) {
 }
 
 fn read_samples(path: &Path) -> Result<Repairs> {
-    let (samples, problems) = samples::read(path);
+    let (samples, problems, file) = samples::read(path);
     match (samples.is_empty(), problems.first()) {
         (true, Some(problem)) => bail!("{problem}"),
         (true, None) => bail!("nothing to do: {} holds no samples", path.display()),
-        (false, _) => Ok(Repairs { samples, problems, case: None }),
+        (false, _) => Ok(Repairs { samples, problems, file, case: None }),
     }
 }
 
 fn read_solution(path: &Path, cases: &Cases) -> Result<Repairs> {
-    let completion = read_text(path, MAX_RECORD_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+    let read = open_text(path).and_then(|mut text| Ok((text.read_all(MAX_RECORD_BYTES)?, text.file_sha256())));
+    let (completion, sha256) = read.with_context(|| format!("cannot read {}", path.display()))?;
     let case = only_case(cases)?;
     let samples = vec![Sample { task_id: case.id.clone(), completion, line: 1, extra: None }];
-    Ok(Repairs { samples, problems: Vec::new(), case: Some(case) })
+    Ok(Repairs { samples, problems: Vec::new(), file: InputFile { path: path.into(), sha256 }, case: Some(case) })
 }
 
 fn only_case(cases: &Cases) -> Result<Box<Case>> {

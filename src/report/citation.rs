@@ -65,7 +65,7 @@ pub fn inputs(first: &[CitedFile], total: u64) -> impl Iterator<Item = (&'static
     first.iter().map(file).chain(rest).map(|text| ("input", text))
 }
 
-fn file(CitedFile { file, sha256 }: &CitedFile) -> String {
+pub fn file(CitedFile { file, sha256 }: &CitedFile) -> String {
     let file = if file == "-" { "standard input".into() } else { shorten(file, PATH_WIDTH) };
     let digest = sha256.as_ref().map_or("not read to its end".to_owned(), |digest| format!("SHA-256 {digest}"));
     sentence(&format!("{file} ({digest})"))

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::judgement::Judgement;
 use crate::case::{Text, Value, json};
-use crate::input::{self, MAX_PROBLEMS_PER_FILE, Problem};
+use crate::input::{self, InputFile, MAX_PROBLEMS_PER_FILE, Problem};
 
 /// Samples are held in memory, so a packed file may unpack to less than one that is streamed: this
 /// much, and [`MAX_RATIO`] times its own size on top. No unpacked file reaches the limit.
@@ -44,7 +44,8 @@ pub struct ScoredSample {
 
 /// Reads `path`, or standard input for `-`. A bad line is a problem, and the rest is still read.
 /// A file past the limit gives no samples at all, since a score of its first part would mislead.
-pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
+pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>, InputFile) {
+    let mut sha256 = None;
     let (mut samples, mut problems) = (Vec::new(), Vec::new());
     let problem = |line, message| Problem { file: path.display().to_string(), line, message };
     let result = input::open_text(path).and_then(|mut text| {
@@ -69,10 +70,11 @@ pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>) {
                 }
             }
         }
+        sha256 = text.file_sha256();
         Ok(())
     });
     problems.extend(result.err().map(|error| problem(None, error.to_string())));
-    (samples, problems)
+    (samples, problems, InputFile { path: path.into(), sha256 })
 }
 
 /// As much of the sample as the line gives, and what is wrong with it, if anything.

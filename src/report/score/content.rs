@@ -121,6 +121,7 @@ pub fn circumstances(score: &Score) -> Option<String> {
 pub fn citation(score: &Score, limit: usize) -> Vec<String> {
     let mut facts = citation::occasion(&score.run.failmap, &score.run.occasion);
     facts.extend(citation::inputs(&score.inputs[..limit.min(score.inputs.len())], score.inputs.len() as u64));
+    facts.extend(score.samples_file.iter().map(|file| ("samples file", citation::file(file))));
     let lines = facts.into_iter().map(|(label, text)| format!("{label}: {text}"));
     lines.collect()
 }

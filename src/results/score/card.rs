@@ -21,7 +21,7 @@ enum State {
 
 pub struct Card {
     samples: Arc<[Sample]>,
-    samples_file: String,
+    samples_file: CitedFile,
     /// The problems with the file of samples, which outlast a restart.
     unreadable_samples: Vec<Problem>,
     notes: Vec<String>,
@@ -58,7 +58,7 @@ impl Pass {
 }
 
 impl Card {
-    pub fn new(samples: Arc<[Sample]>, samples_file: String, problems: Vec<Problem>) -> Self {
+    pub fn new(samples: Arc<[Sample]>, samples_file: CitedFile, problems: Vec<Problem>) -> Self {
         let pass = Pass::new(&samples, &problems);
         Self {
             samples,
@@ -98,7 +98,7 @@ impl Card {
                     pass.tasks.push(task);
                 }
                 if judgement.status == Status::NotScored {
-                    let (file, line) = (self.samples_file.clone(), Some(self.samples[sample].line));
+                    let (file, line) = (self.samples_file.file.clone(), Some(self.samples[sample].line));
                     pass.problems.push(Problem { file, line, message: judgement.cause().to_owned() });
                 }
                 (pass.states[sample], pass.has_selected) = (State::Done(judgement), true);
@@ -126,7 +126,7 @@ impl Card {
             let message = format!("no case has the id `{task_id}`");
             *state = not_scored(&message);
             if unknown.insert(task_id) {
-                pass.problems.push(Problem { file: self.samples_file.clone(), line: Some(*line), message });
+                pass.problems.push(Problem { file: self.samples_file.file.clone(), line: Some(*line), message });
             }
         }
         if !pass.has_selected && pass.problems.is_empty() {
@@ -162,6 +162,7 @@ impl Card {
             unattempted: Some(unattempted),
             problems,
             inputs,
+            samples_file: Some(self.samples_file),
         })
     }
 }

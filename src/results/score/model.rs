@@ -51,6 +51,7 @@ pub struct Evidence {
     /// The files of cases.
     #[serde(default)]
     pub inputs: Vec<CitedFile>,
+    pub samples_file: Option<CitedFile>,
 }
 
 #[derive(Debug, Serialize)]
@@ -72,6 +73,7 @@ pub struct Score {
     pub unattempted: Option<BTreeSet<String>>,
     pub problems: Vec<Problem>,
     pub inputs: Vec<CitedFile>,
+    pub samples_file: Option<CitedFile>,
     pub summary: Totals,
     pub run: ScoreRun,
     pub shard: Option<Shard>,
@@ -87,7 +89,19 @@ pub struct Totals {
 impl Score {
     /// A sample that was not scored counts in no figure.
     pub fn new(evidence: Evidence) -> Self {
-        let Evidence { run, shard, complete, sandbox, notes, samples, tasks, unattempted, problems, inputs } = evidence;
+        let Evidence {
+            run,
+            shard,
+            complete,
+            sandbox,
+            notes,
+            samples,
+            tasks,
+            unattempted,
+            problems,
+            inputs,
+            samples_file,
+        } = evidence;
         let (mut statuses, mut by_task) = (BTreeMap::new(), BTreeMap::<&str, (u64, u64)>::new());
         for ScoredSample { task_id, judgement, .. } in &samples {
             *statuses.entry(judgement.status).or_default() += 1;
@@ -124,6 +138,7 @@ impl Score {
             unattempted,
             problems,
             inputs,
+            samples_file,
             run,
             shard,
         }

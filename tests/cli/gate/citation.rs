@@ -67,7 +67,7 @@ fn a_score_can_be_cited_in_every_format() {
         let about = &read_json(&files[0])["run"];
         let [started, failmap] = ["started", "failmap"].map(|field| about[field].as_str().unwrap());
         for text in files.iter().map(read).chain([run.out]) {
-            for fact in [started, failmap, "Linux", "seccomp", &sha256sum(&case)] {
+            for fact in [started, failmap, "Linux", "seccomp", &sha256sum(&case), &sha256sum(&samples)] {
                 assert!(text.contains(fact), "no {fact} in {text}");
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use serde::Serialize;
 
 use super::baseline_entry::Entry;
@@ -97,10 +97,10 @@ impl ComparedRun {
             let StageResult { id, stage, file, line, title, sha256, .. } = results[0].clone();
             let on_python = |result: StageResult| {
                 let python = pythons.iter().find(|python| python.label == result.interpreter);
-                let python = Rc::clone(python.context("it is damaged: a result names a Python that it does not list")?);
-                Ok(OnPython { python, finding: (result.verdict != Verdict::Reproduced).then(|| Box::new(result)) })
+                let python = Rc::clone(python.expect("a whole report lists the Python of each result"));
+                OnPython { python, finding: (result.verdict != Verdict::Reproduced).then(|| Box::new(result)) }
             };
-            let on_pythons = results.into_iter().map(on_python).collect::<anyhow::Result<_>>().map_err(usage)?;
+            let on_pythons = results.into_iter().map(on_python).collect();
             stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons });
         }
         Ok(Self { file: path.display().to_string(), head, input_errors: report.problems.count(), stages })
@@ -206,10 +206,11 @@ fn pair_pythons<'a>(
 ) -> impl Iterator<Item = (Option<&'a OnPython>, Option<&'a OnPython>)> {
     Pairing::new(old, new)
         .by(|it| (it.python.release(), &it.python.environment))
-        .by(|it| (it.python.minor(), &it.python.environment))
+        .by_latest(|it| (it.python.minor(), &it.python.environment))
         .by(|it| it.python.release())
-        .by(|it| it.python.minor())
-        .or_by_place()
+        .by_latest(|it| it.python.minor())
+        .or_by_place(|it| (&it.python.implementation, it.python.free_threaded))
+        .or_by_place(|_| ())
         .finish()
 }
 

@@ -24,6 +24,9 @@ pub fn read_whole_report(path: &Path, pool: &mut Report, mut visit: impl FnMut(&
     let mut counted = head.summary.without_results();
     for result in pool.results.between(start..pool.results.end()) {
         let result = result?;
+        if head.complete && head.interpreters.iter().all(|python| python.label != result.interpreter) {
+            return Err(usage(anyhow!("it is damaged: a result names a Python that it does not list")));
+        }
         counted.add(&result);
         visit(&result);
     }

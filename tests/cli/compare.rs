@@ -15,7 +15,8 @@ fn report(outcomes: &[Outcome]) -> Value {
     let mut report: Value = serde_json::from_slice(&fs::read(fixture("stored/report-v1.json")).unwrap()).unwrap();
     let (mut pythons, mut results, mut index) = (Vec::new(), Vec::new(), 0);
     for (at, &(id, sha256, version, observed)) in outcomes.iter().enumerate() {
-        let python = json!({"label": version, "implementation": "CPython", "version": version, "path": "/bin/python"});
+        let (implementation, number) = version.strip_prefix("pypy").map_or(("CPython", version), |it| ("PyPy", it));
+        let python = json!({"label": version, "implementation": implementation, "version": number, "path": "/python"});
         pythons.extend((!pythons.contains(&python)).then_some(python));
         index += u64::from(at > 0 && (outcomes[at - 1].0, outcomes[at - 1].1) != (id, sha256));
         let difference = json!({"check": "only", "field": "actual", "recorded": "true", "observed": observed});
@@ -105,6 +106,29 @@ fn pythons_are_paired_by_version_and_else_by_place() {
     assert_eq!(moved_on, ["new A 3.12.1 3.12.9", "added A - 3.13.1", "removed A 3.11.1 -"]);
     assert_eq!(shifts(&old, &[on("3.14.1", "0")], 1), ["new A 3.12.1 3.14.1", "removed A 3.11.1 -"]);
     assert_eq!(shifts(&old, &[on("3.13.1", "true"), on("3.14.1", "true")], 0), ["fixed A 3.11.1 3.13.1"]);
+}
+
+#[test]
+fn a_finding_on_an_older_patch_or_on_pypy_hides_no_regression() {
+    let on = |python, observed| ("x", "a", python, observed);
+    assert_eq!(
+        shifts(&[on("3.12.1", "1"), on("3.12.14", "true")], &[on("3.12.15", "1")], 1),
+        ["new x 3.12.14 3.12.15", "removed x 3.12.1 -"]
+    );
+    let old = [on("3.12.14", "true"), on("pypy3.9.16", "1")];
+    assert_eq!(shifts(&old, &[on("3.14.8", "1")], 1), ["new x 3.12.14 3.14.8", "removed x pypy3.9.16 -"]);
+    assert_eq!(shifts(&old, &[on("3.14.8", "1"), on("pypy3.9.16", "1")], 1), ["new x 3.12.14 3.14.8"]);
+}
+
+#[test]
+fn a_result_on_a_python_that_is_not_listed_is_damage_to_merge_too() {
+    let whole = report(&[("x", "a", "3.12.14", "true")]);
+    let mut damaged = whole.clone();
+    damaged["interpreters"] = json!([]);
+    let reports = Reports::new(&whole, damaged);
+    for run in [reports.compare().run(), failmap("merge").arg("new.json").current_dir(&reports.0).run()] {
+        assert!(run.exits(2).err.contains("names a Python that it does not list"));
+    }
 }
 
 #[test]

@@ -25,7 +25,20 @@ const OPERATORS: &[(&str, &str)] = &[
     ("instancecheck", "isinstance()"), ("subclasscheck", "issubclass()"),
 ];
 const FUNCTIONS: &[&str] = &[
-    "abs", "bool", "complex", "dir", "divmod", "float", "format", "hash", "int", "len", "repr", "reversed", "round",
+    "abs",
+    "bool",
+    "complex",
+    "dir",
+    "divmod",
+    "float",
+    "format",
+    "hash",
+    "int",
+    "len",
+    "repr",
+    "reversed",
+    "round",
+    "signature",
     "str",
 ];
 
@@ -153,16 +166,16 @@ impl Diagnosis {
     pub fn evidence(&self, pythons: Pair) -> Evidence {
         let Pair { good, bad } = pythons;
         let mut evidence = Evidence::default();
-        let Some(good) = good else { return evidence };
         // The manual of a Python that has the subject: the newer, where both have it.
-        let manual = match self.lacking {
+        let manual = good.map(|good| match self.lacking {
             Some(Lacking::Good) => bad,
             Some(Lacking::Bad) => good,
             None => std::cmp::max_by_key(good, bad, |python| &python.version),
-        };
-        evidence.links.extend(self.subject.as_ref().and_then(|subject| links::documentation(subject, &manual.version)));
+        });
+        let entry = self.subject.as_ref().zip(manual);
+        evidence.links.extend(entry.and_then(|(subject, manual)| links::documentation(subject, &manual.version)));
         evidence.links.extend(self.removal.and_then(|removal| removal.pep).map(links::pep));
-        evidence.links.extend(links::release_notes([good, bad]));
+        evidence.links.extend(good.into_iter().flat_map(|good| links::release_notes([good, bad])));
         evidence.replacement = self.removal.map(|removal| removal.replacement.to_owned());
         evidence
     }

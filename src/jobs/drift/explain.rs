@@ -104,8 +104,9 @@ impl Explainer {
                 let diagnosis = Diagnosis::of_origin(&origin, stage.pythons());
                 let raised = [&origin.good, &origin.bad].map(|side| side.raised.as_deref());
                 let lead = match diagnosis.missing_module() {
-                    Some(module) => Lead::Proposals(vec![importing(module, raised)]),
-                    None => Lead::Origin(Box::new(origin)),
+                    // A script that only asks whether the module is there meets no exception.
+                    Some(module) if raised != [None, None] => Lead::Proposals(vec![importing(module, raised)]),
+                    _ => Lead::Origin(Box::new(origin)),
                 };
                 Some((diagnosis, lead))
             }

@@ -14,6 +14,16 @@ const NEW_BUILTINS: &[&str] = &[
 ];
 /// The built-in classes that are documented beside the built-in functions.
 const FUNCTION_LIKE: &[&str] = &["classmethod", "object", "property", "staticmethod", "super", "type"];
+/// Modules, with all below them, that are documented on a page of another name.
+#[rustfmt::skip]
+const PAGES: &[(&str, &str)] = &[
+    ("cProfile", "profile"), ("ctypes", "ctypes"), ("dbm", "dbm"), ("distutils", "distutils"),
+    ("email.mime", "email.mime"), ("encodings", "codecs"), ("importlib.abc", "importlib"),
+    ("importlib.machinery", "importlib"), ("importlib.util", "importlib"), ("multiprocessing.connection", "multiprocessing"),
+    ("multiprocessing.managers", "multiprocessing"), ("multiprocessing.pool", "multiprocessing"), ("pstats", "profile"),
+    ("wsgiref", "wsgiref"), ("xml.parsers.expat", "pyexpat"), ("xml.sax.saxutils", "xml.sax.utils"),
+    ("xml.sax.xmlreader", "xml.sax.reader"),
+];
 
 pub fn is_new_module(module: &str) -> bool {
     NEW_MODULES.contains(&module)
@@ -50,10 +60,15 @@ pub fn documentation(subject: &Subject, version: &Version) -> Option<String> {
         }
         (_, "builtins") => format!("library/functions.html#{entry}"),
         (_, "ntpath") => format!("library/os.path.html#os.path.{entry}"),
-        _ if entry.is_empty() => format!("library/{}.html", module.to_lowercase()),
-        _ => format!("library/{}.html#{module}.{entry}", module.to_lowercase()),
+        _ if entry.is_empty() => format!("library/{}.html", page_of(module)),
+        _ => format!("library/{}.html#{module}.{entry}", page_of(module)),
     };
     Some(format!("{DOCS}/{}.{}/{page}", version.major, version.minor))
+}
+
+fn page_of(module: &str) -> String {
+    let is_within = |package| module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    PAGES.iter().find(|(package, _)| is_within(*package)).map_or(module, |(_, page)| page).to_lowercase()
 }
 
 /// What's New for each release after the older Python up to the newer, or the changelog within one release.
@@ -90,6 +105,8 @@ mod tests {
         assert_eq!(page("ntpath", "isabs").unwrap(), "os.path.html#os.path.isabs");
         assert_eq!(page("fractions", "Fraction.__format__").unwrap(), "fractions.html#fractions.Fraction");
         assert_eq!(page("typing", "_UnionGenericAlias.__repr__").unwrap(), "typing.html");
+        assert_eq!(page("importlib.util", "find_spec").unwrap(), "importlib.html#importlib.util.find_spec");
+        assert_eq!(page("email.mime.text", "MIMEText").unwrap(), "email.mime.html#email.mime.text.MIMEText");
         assert_eq!(page("../../x", "y"), None);
         let third_party = Subject { is_standard: false, ..Subject::standard(Form::Call, "rates", "of") };
         assert_eq!(documentation(&third_party, &version), None);

@@ -102,9 +102,15 @@ class Cutter:
         if event.site.kind in (*FRAMES, "item", "pause", "return", "turn"):
             raise Uncuttable
         self.repeated.add(event)
+        if event.site.kind == "operator" and event.site.name == "truth":
+            return ast.Call(ast.Name("bool", ast.Load()), [self.operand(self.memory.parts[event][0])], [])
+        if isinstance(node, ast.Call) and event.site.name in ("eval", "exec") and not event.site.is_method:
+            self.bind_names_in_text(event, node)
         if isinstance(node, SCOPES) or (isinstance(node, ast.stmt) and hasattr(node, "body")):
             return self.copied(event, node)
-        parts = {self.memory.written.get(part.site.node): part for part in reversed(self.memory.parts.get(event, []))}
+        # A lambda that was called back is no operand, though it ran within the call.
+        operands = [part for part in self.memory.parts.get(event, []) if part.site.kind not in FRAMES]
+        parts = {self.memory.written.get(part.site.node): part for part in reversed(operands)}
         built = self.with_operands(event, node, parts)
         if isinstance(built, ast.FormattedValue):
             return field_as_call(built)
@@ -219,6 +225,12 @@ class Cutter:
             if name != own_name:
                 self.bind_name(event, name)
         return node
+
+    def bind_names_in_text(self, event: Event, call: ast.Call) -> None:
+        """The text that `eval` runs reads the caller's names."""
+        text = getattr(call.args[0], "value", None) if len(call.args) == 1 else None
+        for name in names_read(ast.parse(text)) if isinstance(text, str) else []:
+            self.bind_name(event, name)
 
     def without_unused_methods(self, node: Any) -> Any:
         if not isinstance(node, ast.ClassDef) or self.effort:

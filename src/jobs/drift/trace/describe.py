@@ -40,6 +40,10 @@ class Own:
         return getattr(thing, "__module__", None) in self.modules
 
 
+FUNCTIONS = (type(len), type(lambda: None), type(str.lower), type(Own().defines))
+PROXY: type = type(type.__dict__)
+
+
 def is_container(value: object) -> bool:
     return issubclass(type(value), CONTAINERS)  # isinstance() would run a script's __getattribute__.
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 
-from describe import Module, Own
+from describe import FUNCTIONS, Module, Own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +50,19 @@ def subject(form: str, module: str, name: str) -> Subject:
 
 def of_global(form: str, module: str, name: str, thing: object = ABSENT) -> Subject:
     return subject(form, public_module(module, name, thing), name)
+
+
+def of_inspected(thing: Any, special: str, own: Own) -> Subject | None:
+    """Names what is read from a library's module, class or function, such as `ast.dump.__signature__`."""
+    form = "value" if special in ("__dict__", "__doc__") else "call"
+    if is_module(thing):
+        module = namespace(thing)["__name__"]
+        return None if module in own.modules else of_global(form, module, special)
+    is_code = issubclass(type(thing), type) or type(thing) in FUNCTIONS
+    if not is_code or own.defines(thing):
+        return None
+    module = public_module(getattr(thing, "__module__", None) or "builtins", thing.__name__, thing)
+    return subject(form, module, f"{thing.__qualname__}.{special}")
 
 
 def definer(kind: type, name: str) -> type | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from describe import Description, is_container
+from describe import PROXY, Description, is_container
 from events import Event, Ledger
 from sites import CALLS, FRAMES, NOWHERE, OPERATIONS
 
@@ -128,6 +128,8 @@ class Recorder(Ledger):
             self.finish_call(event, value, seen)
         elif site.kind in OPERATIONS:
             event.subject = self.namer.of(site, event.operands)
+            if type(value) is PROXY:  # What it holds shows only when it is read out.
+                self.namer.note_maker(value, event.subject)
         elif site.kind == "walrus":
             self.assignments[site.name, id(value)] = event
         elif site.kind == "return":

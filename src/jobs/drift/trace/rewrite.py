@@ -92,7 +92,7 @@ class Rewriter:
                     setattr(node, field, self.visit(value))
         return node
 
-    rewrite_Starred = rewrite_Slice = rewrite_If = rewrite_Match = parts
+    rewrite_Starred = rewrite_Slice = rewrite_Match = parts
     rewrite_Global = rewrite_Nonlocal = rewrite_Pass = parts
 
     # Expressions.
@@ -135,6 +135,21 @@ class Rewriter:
 
     def rewrite_UnaryOp(self, node: Any) -> Any:
         return self.traced(self.site("operator", node, type(node.op).__name__), self.parts(node))
+
+    def condition(self, node: Any) -> Any:
+        """An object decides its own truth, and that may change or raise."""
+        if not isinstance(node, (_ast.Name, _ast.Attribute, _ast.Subscript, _ast.Call)):
+            return self.visit(node)
+        site = self.site("operator", node, "truth")
+        yes, no = _ast.Constant(True, **self.at), _ast.Constant(False, **self.at)
+        return self.traced(site, _ast.IfExp(self.visit(node), yes, no, **self.at))
+
+    def rewrite_If(self, node: Any) -> Any:
+        node.test = self.condition(node.test)
+        return self.parts(node, "test")
+
+    def rewrite_IfExp(self, node: Any) -> Any:
+        return self.traced(self.site("value", node), self.rewrite_If(node))
 
     def rewrite_Compare(self, node: Any) -> Any:
         site = self.site("operator", node, type(node.ops[0]).__name__)

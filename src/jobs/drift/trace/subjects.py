@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import sys
 
-from describe import Own
-from naming import ABSENT, definer, is_module, library_class, namespace, of_global, of_member, subject
+from describe import FUNCTIONS, PROXY, Own
+from naming import ABSENT, definer, is_module, library_class, namespace, of_global, of_inspected, of_member, subject
 from sites import CALLS, Site
 
 TYPE_CHECKING = False
@@ -32,10 +32,17 @@ CONSUMERS = {
     "all", "any", "dict", "enumerate", "filter", "frozenset", "iter", "join", "list", "map", "max", "min", "next",
     "reduce", "set", "sort", "sorted", "starmap", "sum", "tuple", "zip",
 }  # fmt: skip
+# They only run or look at what they are given. If that has no name, theirs would join unrelated changes.
+CONDUITS = {"ascii", "callable", "eval", "exec", "getattr", "hasattr", "isinstance", "issubclass", "print", "repr"}
+# What each reads from the module, class or function that it is given.
+INSPECTORS = {
+    ("builtins", "dir"): "__dir__", ("builtins", "vars"): "__dict__", ("inspect", "getdoc"): "__doc__",
+    ("inspect", "getfullargspec"): "__signature__", ("inspect", "getmembers"): "__dir__",
+    ("inspect", "signature"): "__signature__",
+}  # fmt: skip
 SCALARS = (complex, float, int, bool, bytes, str, type(None))
 COLLECTIONS = (list, tuple, dict, set, frozenset)
-MAPPINGS = (dict, type(type.__dict__))
-FUNCTIONS = (type(len), type(subject), type(str.lower), type(Own().defines))
+MAPPINGS = (dict, PROXY)
 MOST_LEAVES = 30
 
 
@@ -80,9 +87,19 @@ class Namer:
         return None
 
     def of_result(self, site: Site, operands: list[Any], result: object) -> Subject | None:
-        """A sum of floats is the work of `sum` itself, whatever gave it the numbers."""
-        is_float_sum = type(result) is float and bool(operands) and operands[0] is sum
-        return subject("call", "builtins", "sum") if is_float_sum else self.of(site, operands)
+        """For a call that returned, which may show that other code did the work."""
+        if type(result) is float and operands and operands[0] is sum:  # Whatever gave it the numbers.
+            return subject("call", "builtins", "sum")
+        found = self.of(site, operands)
+        _, module, name, _ = found or ("", "", "", False)
+        if (module, name) == ("importlib.util", "find_spec") and len(operands) > 1 and type(operands[1]) is str:
+            return ("absent", operands[1], "", False) if result is None else None
+        if module == "concurrent.futures" and name.endswith((".submit", ".map")):
+            try:
+                return self.of_call(operands[1], leaves(operands[2:])[:1] if name.endswith("map") else operands[2:])
+            except Exception:
+                return None
+        return found
 
     def member(self, form: str, kind: type, name: str) -> Subject | None:
         if self.own.defines(kind):  # Remembering it would keep it alive.
@@ -98,6 +115,8 @@ class Namer:
                 return None
             is_absent = thing is ABSENT and "__getattr__" not in namespace(holder)
             return of_global("absent" if is_absent else form, module, name, thing)
+        if form == "value" and self.signed(holder):
+            return self.signed(holder)
         is_class = issubclass(type(holder), type)
         if is_special(name) and form == "value":
             is_code = is_class or type(holder) in FUNCTIONS
@@ -125,9 +144,16 @@ class Namer:
         if name in TEXT_METHODS.values() and not issubclass(kind, type):
             return self.of_text([holder], name, any(arguments))
         if kind is str and name in ("format", "format_map"):
+            fields = (part.split("}")[0].split(":")[0] for part in holder.split("{")[1:])
+            if any("." in field for field in fields):  # `{0.suffix}` formats something that is never seen.
+                return None
             return self.of_text(leaves(arguments), "__repr__" if "!r" in holder else "__format__", ":" in holder)
         if kind in MAPPINGS and arguments and is_special(arguments[0]):
             return ("entry", "", arguments[0], True)
+        if kind is PROXY:
+            return self.of_iteration(holder)
+        if kind.__name__ == "Future" and name in ("result", "exception"):
+            return self.maker(holder)
         if kind.__module__ in ("_io", "io"):
             return self.writers.get(id(holder))
         passed_on = (
@@ -163,7 +189,15 @@ class Namer:
         module = callee.__module__ or namespace(holder)["__name__"]
         if module in ("_operator", "operator") and not issubclass(kind, type):
             return self.of_operator(name.rstrip("_"), arguments)
-        found = self.of_builtin(name, arguments) if module == "builtins" and arguments else None
+        found = None
+        if arguments and (module, name) in INSPECTORS:
+            found = of_inspected(arguments[0], INSPECTORS[module, name], self.own)
+        if arguments and module == "builtins" and not found:
+            if type(arguments[0]) is PROXY and (name in CONSUMERS or name == "len"):
+                return self.of_iteration(arguments[0])
+            found = self.of_builtin(name, arguments)
+            if name in CONDUITS:
+                return found
         if not found and name in CONSUMERS and module in ("builtins", "_functools", "itertools"):
             found = self.passed_on(name, arguments, arguments)
         return found or of_global("call", module, name if "<" in callee.__qualname__ else callee.__qualname__, callee)
@@ -176,10 +210,12 @@ class Namer:
         if name in ("getattr", "hasattr"):
             return self.of_attribute(first, arguments[1])
         if name in ("isinstance", "issubclass"):
-            return self.member(
-                "call", type(arguments[1]), "__instancecheck__" if name == "isinstance" else "__subclasscheck__"
-            )
-        if name == "len" and type(first) in MAPPINGS:
+            method, wanted = "__instancecheck__" if name == "isinstance" else "__subclasscheck__", arguments[1]
+            # The usual metaclasses only look the answer up, so it is the class that has changed.
+            if type(wanted) is tuple or getattr(definer(type(wanted), method), "__name__", "") in ("type", "ABCMeta"):
+                return of_inspected(wanted, method, self.own)
+            return self.member("call", type(wanted), method)
+        if name == "len" and type(first) is dict:
             return self.of_iteration(first)
         if name in DELEGATES and definer(type(first), f"__{name}__"):
             return self.of_operator(name, arguments[: 2 if name in ("divmod", "pow") else 1])
@@ -200,13 +236,17 @@ class Namer:
                 name = "__str__"
             if name == "__str__" and definer(type(value), name) is object:
                 name = "__repr__"
-            found.add(self.member("call", type(value), name))
+            found.add(self.signed(value) or self.member("call", type(value), name))
         found.discard(None)
         return found.pop() if len(found) == 1 else None
 
     def of_operator(self, operator: str, operands: list[Any]) -> Subject | None:
         name = OPERATORS.get(operator, operator.lower())
         kinds = [type(one) for one in operands]
+        if name in ("is", "eq") and kinds == [type, type]:  # Either class may be the one that changed.
+            return None
+        if name == "bool" and kinds == [PROXY]:
+            return self.of_iteration(operands[0])
         if name == "is":
             return subject("call", "builtins", f"{(library_class(kinds[0], self.own) or object).__name__}.__is__")
         if name == "mod" and kinds[0] is str:
@@ -284,3 +324,8 @@ class Namer:
     def maker(self, value: object) -> Subject | None:
         kind, made_by = self.makers.get(id(value), (None, None))
         return made_by if kind is type(value) else None
+
+    def signed(self, value: object) -> Subject | None:
+        """The library's function that `value` is the signature of, if it is one."""
+        made_by = self.maker(value)
+        return made_by if made_by and made_by[2].endswith("__signature__") else None

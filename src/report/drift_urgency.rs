@@ -51,9 +51,3 @@ impl Row {
         self.results.iter().map(of).min().unwrap_or(Urgency::Reproduced)
     }
 }
-
-/// Whether two results are one outcome. What chance gave a flaky stage does not count.
-pub fn is_alike(a: &StageResult, b: &StageResult) -> bool {
-    let exception = |result: &StageResult| result.crash.as_ref().map(|crash| (crash.exception.clone(), crash.line));
-    (a.verdict, a.reason, &a.differences, exception(a)) == (b.verdict, b.reason, &b.differences, exception(b))
-}

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::columns::Columns;
-use super::drift_urgency::is_alike;
+use crate::jobs::drift::is_alike;
 use crate::jobs::verify::Row;
 use crate::judge::Verdict;
 use crate::text::number;

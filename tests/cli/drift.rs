@@ -129,6 +129,29 @@ fn a_crash_is_explained_by_its_exception_and_line() {
 }
 
 #[test]
+fn a_removed_module_has_its_pep_and_replacement_though_no_python_reproduces() {
+    let Some(report) = report_on(passing("x", "import uu\ndef solve(): return True"), &["3.13.16"], &[]) else {
+        return;
+    };
+    assert_eq!(
+        pick(&report["causes"][0], &["good", "links", "replacement"]),
+        json!([null, ["https://peps.python.org/pep-0594/"], "Use base64."])
+    );
+}
+
+#[test]
+fn a_free_threaded_build_is_a_cause_only_where_it_differs_from_the_plain_one() {
+    let sides = |body| {
+        let report = report_on(passing("x", body), &["3.13.16", "3.14.8", "3.14.3t"], &["--no-explain"])?;
+        Some(pick(&report["drift"][0], &["good", "bad", "other_changes"]))
+    };
+    let Some(on_both) = sides("import sys\ndef solve(): return sys.version_info < (3, 14)") else { return };
+    assert_eq!(on_both, json!(["3.13.16", "3.14.8", []]));
+    let on_one = sides("import sys\ndef solve(): return 't' not in sys.abiflags");
+    assert_eq!(on_one.unwrap(), json!(["3.14.8", "3.14.3t", []]));
+}
+
+#[test]
 fn no_explain_names_the_versions_and_no_line() {
     let Some(report) = report_on(passing("x", DIMES), &["3.11.17", "3.12.14"], &["--no-explain"]) else { return };
     assert_eq!(pick(&report["drift"][0], &["good", "bad", "line"]), json!(["3.12.14", "3.11.17", null]));

@@ -39,6 +39,15 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
             let sides = steps.map(|pair| if is_good(&pair[0]) { (pair[0], pair[1]) } else { (pair[1], pair[0]) });
             found.extend(sides.map(|(good, bad)| Boundary { good: Some(good), bad }));
         } else if let Some(bad) = family.iter().copied().min_by_key(|&at| remoteness(at)) {
+            // If plain CPython of its version drifts alike, the kind of build is no cause of its own.
+            let (python, result) = (cells[bad].python, cells[bad].result);
+            let is_plain_twin = |cell: &Cell| {
+                let is_plain = cell.python.is_cpython() && !cell.python.free_threaded && !cell.python.is_kin(python);
+                is_plain && release(cell.python)[..2] == release(python)[..2] && is_alike(cell.result, result)
+            };
+            if cells.iter().any(is_plain_twin) {
+                continue;
+            }
             // Another kind of build has no neighbour: the nearest version that reproduces stands in.
             let gap = |&at: &usize| distance(release(cells[at].python), release(cells[bad].python));
             found.push(Boundary { good: order.iter().copied().filter(is_good).min_by_key(gap), bad });
@@ -53,6 +62,12 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
         found.truncate(1);
     }
     found
+}
+
+/// Whether two results are one outcome. What chance gave a flaky stage does not count.
+pub fn is_alike(a: &StageResult, b: &StageResult) -> bool {
+    let exception = |result: &StageResult| result.crash.as_ref().map(|crash| (crash.exception.clone(), crash.line));
+    (a.verdict, a.reason, &a.differences, exception(a)) == (b.verdict, b.reason, &b.differences, exception(b))
 }
 
 /// The version that made the recording, if the record states one.

@@ -17,6 +17,7 @@ use anyhow::Result;
 
 pub use explain::Explainer;
 pub use finding::{Change, Evidence, Finding};
+pub use matrix::is_alike;
 pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};

@@ -17,8 +17,8 @@ pub const WAKE: Signal = Signal::USR1;
 pub struct Turn {
     /// `None` if a signal ended it.
     pub exit_code: Option<i32>,
-    /// If not, the worker never runs again.
-    pub is_rewound: bool,
+    /// Whether the script did something that rewinding does not undo. The worker then never runs again.
+    pub is_spoiled: bool,
 }
 
 /// Dropping it kills the process and waits until it is gone.

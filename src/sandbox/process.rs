@@ -79,6 +79,11 @@ impl Process {
         os::awaits_pipe(self.pid, inode)
     }
 
+    /// Kills it and all that it has forked.
+    pub fn kill_group(&self) {
+        let _ = kill_process_group(self.pid, Signal::KILL);
+    }
+
     /// For a process that nothing waits for.
     pub fn has_ended(&self) -> bool {
         offspring::has_ended(self.pid).unwrap_or(true)
@@ -153,7 +158,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         // Unless a script could start processes, the id of a reaped one may already be another's.
         if self.child.id().is_some() || self.sampled_limits.is_none() {
-            let _ = kill_process_group(self.pid, Signal::KILL);
+            self.kill_group();
         }
         if self.child.id().is_some() {
             // A process that is still dying could refill the folder that is removed next.

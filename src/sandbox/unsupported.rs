@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::io;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -65,11 +66,11 @@ impl Supervisor {
 }
 
 impl Worker {
-    pub async fn start(_: Offspring) -> Result<Self> {
+    pub async fn start(_: Offspring, _self_clearing: Range<usize>) -> Result<Self> {
         bail!("rewinding needs Linux")
     }
 
-    pub async fn take_turn(&self) -> Result<Turn> {
+    pub async fn take_turn(&self) -> Option<Turn> {
         match *self {}
     }
 }

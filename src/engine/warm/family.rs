@@ -56,9 +56,13 @@ impl Family {
         for length in 0..=lineage.len() {
             self.templates.get_mut(&lineage[..length]).context("a template is missing")?.last_used = now;
         }
-        // The script makes the rest of its imports itself, as it would in a fresh interpreter.
         let template = self.templates.get_mut(&lineage).context("a template is missing")?;
-        template.run(&mut self.root, script, commons).await
+        // The script makes the rest of its imports itself, which would slow a worker down or retire it.
+        if rest.is_empty() {
+            template.run(&mut self.root, script, commons).await
+        } else {
+            template.run_forked(&mut self.root, script, commons).await
+        }
     }
 
     /// Fails with the reason why a worker cannot be rewound here.
@@ -103,5 +107,12 @@ impl Family {
         let stalest = derived.min_by_key(|(lineage, template)| (template.last_used, std::cmp::Reverse(lineage.len())));
         let lineage = stalest?.0.clone();
         self.templates.remove(&lineage)
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        // Otherwise each template would be killed and waited for in turn.
+        self.root.kill_family();
     }
 }

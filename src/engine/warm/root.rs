@@ -2,6 +2,7 @@
 //! two output pipes and a socket for orders. `template.py` gives the protocol.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
@@ -67,7 +68,7 @@ impl Root {
         };
         self.control.write_all(order.as_bytes()).await?;
         template.map_or_else(|| self.process.wake(), Offspring::wake)?;
-        Ok(Offspring::adopt(self.next_number(template).await?)?)
+        Ok(Offspring::adopt(self.next_number(template).await?.try_into()?)?)
     }
 
     /// Waits until a new template is ready. It fails if that one ends or prints, and the family can go on.
@@ -86,8 +87,14 @@ impl Root {
         Ok(String::from_utf8_lossy(&names).split(' ').map(Box::from).collect())
     }
 
-    async fn next_number(&mut self, sender: Option<&Offspring>) -> Result<i32> {
-        let mut number = std::pin::pin!(self.control.read_i32_le());
+    /// The part of its memory that a new worker promises to clear before each script.
+    pub async fn addresses_from(&mut self, worker: &Offspring) -> Result<Range<usize>> {
+        let start = self.next_number(Some(worker)).await?.try_into()?;
+        Ok(start..self.next_number(Some(worker)).await?.try_into()?)
+    }
+
+    async fn next_number(&mut self, sender: Option<&Offspring>) -> Result<i64> {
+        let mut number = std::pin::pin!(self.control.read_i64_le());
         loop {
             tokio::select! {
                 biased;
@@ -111,22 +118,22 @@ impl Root {
         }
     }
 
+    /// Kills every process of the family, without waiting for any.
+    pub fn kill_family(&self) {
+        self.process.kill_group();
+    }
+
     pub fn place(&mut self, script: &Script) -> Result<()> {
         Ok(self.process.scratch.replace_script(script.source())?)
     }
 
     /// Collects output until the script has `ended`. If it is declined it may still be running.
-    pub async fn watch<End>(
-        &mut self,
-        ended: impl Future<Output = Result<End>>,
-        patience: Duration,
-    ) -> Result<End, Declined> {
+    pub async fn watch<End>(&mut self, ended: impl Future<Output = End>, patience: Duration) -> Result<End, Declined> {
         tokio::select! {
             biased;
-            ended = timeout(patience, ended) => match ended {
-                Ok(ended) => ended.map_err(|_| Declined::new("its warm process was lost")),
-                Err(_) => Err(Declined::new("it takes more than a quarter of the timeout")),
-            },
+            ended = timeout(patience, ended) => {
+                ended.map_err(|_| Declined::new("it takes more than a quarter of the timeout"))
+            }
             _ = self.capture.until_overflow() => Err(Declined::new("it prints too much")),
         }
     }

@@ -3,13 +3,14 @@
 The first one starts as `case.py` in the folder that its descendants use, so that its paths and
 flags are a script's. Standard input is a socket to failmap, which sends the words that
 `child_setup` makes. All templates of a family share that socket, so each sleeps until a signal
-says that the next order is its own. Numbers are four bytes, the lowest first.
+says that the next order is its own. Numbers are eight bytes, the lowest first.
 
     child            a fork that runs the script in case.py     answers with its process id
-    worker           a fork that failmap rewinds for each       answers with its process id
+    worker           a fork that failmap rewinds for each       answers with its process id, then a block
     template MODULE  a fork that imports MODULE, then serves    answers with its process id, then greets
 
-A template greets with the names of its loaded modules, after their length.
+A template greets with the names of its loaded modules, after their length. A worker's block is
+the start and end of the memory that it clears by itself.
 
 It imports only what every interpreter has loaded or built in, and the scripts' own modules.
 """
@@ -32,6 +33,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, MADV_HUGEPAGE = -1, -3, 14
 PAGE, HUGE_PAGE = 4 << 10, 2 << 20
 # Arranging the heap takes as long as this many forks gain by it.
 FORKS_BEFORE_ARRANGING = 8
+# Compiling a script of 5 KB takes about this much of the heap.
+BLOCK_BYTES = 1 << 20
 # Ends stderr, with a reason, when the child cannot vouch for its run. failmap then uses the fresh engine.
 DECLINED = b"\0declined:"
 
@@ -103,12 +106,26 @@ def keep_heap() -> bool:
     return True
 
 
-def reserve_memory() -> object:
-    """Give a worker room for an ordinary script, since asking the kernel for more would retire it."""
-    if keep_heap():
-        c_function("free")(Long(c_function("malloc")(Long(3 * HUGE_PAGE // 2))))
-    # Python gives an arena back once it is empty, so a few objects have to stay in each.
-    return [bytes(464) for _ in range(2500)][::250]
+class Reserve:
+    """Room for an ordinary script in a worker, since asking the kernel for more would retire it.
+
+    The part of the heap that scripts use first is held as one block until a script is due. Nothing reads
+    an allocated block that nobody uses, so failmap can leave it dirty, and `release` wipes it.
+    """
+
+    def __init__(self) -> None:
+        # Python gives an arena back once it is empty, so a few objects have to stay in each.
+        self.pins = [bytes(464) for _ in range(2500)][::250]
+        self.memset, self.free, malloc = c_function("memset"), c_function("free"), c_function("malloc")
+        self.block, self.length = Long(0), Long(0)
+        if keep_heap():
+            self.block.value = malloc(Long(BLOCK_BYTES))
+            self.length.value = self.block.value and BLOCK_BYTES
+            self.free(Long(malloc(Long(HUGE_PAGE))))
+
+    def release(self) -> None:
+        self.memset(self.block, 0, self.length)
+        self.free(self.block)
 
 
 def start_heap_on_huge_page() -> None:
@@ -123,8 +140,8 @@ def start_heap_on_huge_page() -> None:
         c_function("madvise")(Long(start), Long(HUGE_PAGE), MADV_HUGEPAGE)
 
 
-def send_number(number: int, rest: bytes = b"") -> None:
-    os.write(CONTROL, number.to_bytes(4, "little", signed=True) + rest)
+def send_numbers(*numbers: int, rest: bytes = b"") -> None:
+    os.write(CONTROL, b"".join([number.to_bytes(8, "little", signed=True) for number in numbers]) + rest)
 
 
 def seed_random() -> None:
@@ -186,7 +203,7 @@ class Template:
         gc.freeze()
         self.forks = 0
         names = " ".join(sys.modules).encode(errors="replace")
-        send_number(len(names), names)
+        send_numbers(len(names), rest=names)
 
     def serve(self) -> None:
         """Return only in a confined process that is to run the script."""
@@ -209,10 +226,10 @@ class Template:
         """Whether this is the new process."""
         child = syscall(*self.clone)
         if child < 0:
-            send_number(child)
+            send_numbers(child)
         if child:
             return False
-        send_number(os.getpid())
+        send_numbers(os.getpid())
         if syscall(*self.die_with_failmap) or os.getppid() != self.failmap:
             decline("its warm process was lost")
         return True
@@ -232,8 +249,8 @@ class Template:
             os._exit(1)
         # A new C library maps a page for its first random bytes.
         os.urandom(1)
-        fill_object_holes()
-        self.reserve = reserve_memory()
+        reserve = self.reserve = Reserve()
+        send_numbers(reserve.block.value, reserve.block.value + reserve.length.value)
         _signal.sigwait(WAKE)  # From here on failmap traces it.
         self.leave_family()
         gc.collect()
@@ -241,6 +258,7 @@ class Template:
         if syscall(*self.clone):
             self.worker_filter.install()
             os._exit(0)
+        reserve.release()
 
     def load_script(self) -> FunctionType:
         seed_random()

@@ -14,14 +14,14 @@ use crate::sandbox::{Offspring, Worker};
 
 /// Setting up a worker costs about as much as this many forks, so a template forks that often first.
 const FORKS_BEFORE_WORKER: u32 = 4;
-/// A page that one script wrote is put back after every later one, so a worker slows with age.
-const MOST_TURNS: u32 = 2000;
+/// The pages that have to be put back add up, so a worker slows with age.
+const MOST_TURNS: u32 = 500;
 
 /// Estimates of the memory that each adds, beyond what it shares.
 const ROOT_KIB: usize = 5 << 10;
 const TEMPLATE_KIB: usize = 2 << 10;
 const MODULE_KIB: usize = 100;
-const WORKER_KIB: usize = 5 << 10;
+const WORKER_KIB: usize = 6 << 10;
 
 pub struct Template {
     /// Dropped before the process that it came from.
@@ -73,6 +73,7 @@ impl Template {
         }))
     }
 
+    /// Runs the script in the worker, if there is one or it is time for one, and otherwise in a fork.
     /// The outer error means that the family is broken.
     pub async fn run(
         &mut self,
@@ -85,29 +86,50 @@ impl Template {
             commons.note_worker(started.as_ref().err());
         }
         self.runs = self.runs.saturating_add(1);
+        let Some((worker, _)) = &self.worker else { return self.run_forked(root, script, commons).await };
         root.place(script)?;
         let started = Instant::now();
-        // In both branches, a process that could still run is killed before the pipes are emptied.
-        let exit_code = if let Some((worker, _)) = &self.worker {
-            let turn = root.watch(worker.take_turn(), commons.patience).await;
-            if !turn.as_ref().is_ok_and(|turn| turn.is_rewound) || self.runs >= MOST_TURNS {
-                // A worker that paid for itself is replaced at once.
-                self.runs = if self.runs > 2 * FORKS_BEFORE_WORKER { FORKS_BEFORE_WORKER } else { 0 };
-                self.worker = None;
-            }
-            turn.map(|turn| turn.exit_code)
-        } else {
-            let child = self.fork(root, Order::Child, commons).await?;
-            root.watch(async { Ok(child.exit_code().await?) }, commons.patience).await
+        let Some(turn) = root.watch(worker.take_turn(), commons.patience).await.transpose() else {
+            self.retire_worker();
+            return self.run_forked(root, script, commons).await;
         };
-        root.conclude(exit_code, started)
+        // A process that could still run is killed before the pipes are emptied.
+        if !turn.as_ref().is_ok_and(|turn| !turn.is_spoiled) || self.runs >= MOST_TURNS {
+            self.retire_worker();
+        }
+        root.conclude(turn.map(|turn| turn.exit_code), started)
+    }
+
+    /// Like [`Self::run`], but never in the worker.
+    pub async fn run_forked(
+        &self,
+        root: &mut Root,
+        script: &Script,
+        commons: &Commons,
+    ) -> Result<Result<Outcome, Declined>> {
+        root.place(script)?;
+        let started = Instant::now();
+        let child = self.fork(root, Order::Child, commons).await?;
+        let ended = root.watch(child.exit_code(), commons.patience).await;
+        drop(child);
+        root.conclude(ended.and_then(|code| code.map_err(|_| Declined::new("its warm process was lost"))), started)
+    }
+
+    fn retire_worker(&mut self) {
+        // A worker that paid for itself is replaced at once.
+        self.runs = if self.runs > 2 * FORKS_BEFORE_WORKER { FORKS_BEFORE_WORKER } else { 0 };
+        self.worker = None;
     }
 
     /// The inner error says why a process could not be made a worker.
     pub async fn start_worker(&mut self, root: &mut Root, commons: &Commons) -> Result<Result<()>> {
         self.runs = 0;
         let process = self.fork(root, Order::Worker, commons).await?;
-        let worker = timeout(commons.patience, Worker::start(process)).await.context("a worker did not start")?;
+        let start = async {
+            let self_clearing = root.addresses_from(&process).await.context("it ended as it started")?;
+            Worker::start(process, self_clearing).await
+        };
+        let worker = timeout(commons.patience, start).await.context("a worker did not start")?;
         root.discard_output()?;
         Ok(worker.map(|worker| self.worker = Some((worker, commons.charge(WORKER_KIB)))))
     }

@@ -66,6 +66,17 @@ print(word * 40 in with_file, string_at(heap, 4 << 20).count(word * 40) > 0)";
 }
 
 #[test]
+fn a_worker_that_one_script_has_slowed_is_soon_replaced() {
+    let rig = Rig::new(true);
+    let worker = rig.worker();
+    assert!((0..2 * MOST_FORKS).all(|_| rig.process() == worker), "the control");
+    // Writing to an object's count of references makes its page the worker's own.
+    rig.run("import gc; gc.unfreeze(); gc.get_referents(*gc.get_objects()); os._exit(0)").unwrap();
+    assert_eq!(rig.process(), worker);
+    assert!((0..100).any(|_| rig.process() != worker));
+}
+
+#[test]
 fn random_is_seeded_anew_for_each_script() {
     for rig in [Rig::new(true), Rig::new(false)] {
         let draws: HashSet<String> = (0..MOST_FORKS).map(|_| rig.run("print(random.random())").unwrap()).collect();

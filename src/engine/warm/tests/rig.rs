@@ -19,7 +19,7 @@ import os, random, time
 from pydoc_data.topics import topics
 LONG_TEXT = topics['specialnames']
 c = m = CDLL(None)
-c.sbrk.restype = c.getenv.restype = c.mmap.restype = c.signal.restype = c_long
+c.sbrk.restype = c.malloc.restype = c.getenv.restype = c.mmap.restype = c.signal.restype = c_long
 def fails(act, *arguments):
     try: act(*arguments)
     except OSError: return True

@@ -5,10 +5,12 @@
 //! registers, so that it comes out of that same fork again. The worker's seccomp filter reports
 //! every call that could change anything else, and a worker that has made one is retired.
 //!
-//! Nothing here trusts code or data inside the worker once it has seen a script.
+//! Nothing here trusts what a script may have changed. One block of unused heap is not put back: the
+//! rewound worker, which is again running only the template's code, wipes it before it reads a script.
 
 mod filter;
 mod memory;
+mod pages;
 mod tracee;
 mod tracer;
 mod worker;

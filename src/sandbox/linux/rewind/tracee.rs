@@ -5,10 +5,13 @@ use std::io;
 use libc::{c_int, c_uint};
 use rustix::process::Pid;
 
-/// The general and the floating-point or vector registers, which every kernel must hand over.
-const REQUIRED_REGISTERS: &[c_int] = if cfg!(target_arch = "x86_64") { &[1, 0x202] } else { &[1, 2, 0x401] };
+/// Sets of registers are numbered by the `NT_` constants of `elf.h`.
+const GENERAL_REGISTERS: c_int = 1;
+/// With the floating-point and vector registers and the thread pointer, which every kernel must hand over.
+const REQUIRED_REGISTERS: &[c_int] =
+    if cfg!(target_arch = "x86_64") { &[GENERAL_REGISTERS, 0x202] } else { &[GENERAL_REGISTERS, 2, 0x401] };
 /// Those that only some processors have: the shadow stack; or Arm's matrix array, floating-point
-/// mode and permission overlay. The numbers are the `NT_` constants of `elf.h`.
+/// mode and permission overlay.
 const OPTIONAL_REGISTERS: &[c_int] = if cfg!(target_arch = "x86_64") { &[0x204] } else { &[0x40C, 0x40E, 0x40F] };
 /// More than the largest set, which is Arm's matrix array.
 const MOST_REGISTER_BYTES: usize = 128 << 10;
@@ -72,26 +75,32 @@ impl Tracee {
     }
 
     pub fn registers(self) -> io::Result<Registers> {
-        let mut buffer = vec![0; MOST_REGISTER_BYTES];
-        let mut read = |&set: &c_int| {
-            let mut span = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-            // SAFETY: the kernel writes within the span, and shortens it to what it wrote.
-            unsafe { self.request(libc::PTRACE_GETREGSET as c_uint, set as usize, (&raw mut span).expose_provenance()) }
-                .map(|()| (set, buffer[..span.iov_len].to_vec()))
-        };
-        let mut sets = REQUIRED_REGISTERS.iter().map(&mut read).collect::<io::Result<Vec<_>>>()?;
+        let read = |&set: &c_int| self.read_set(set, MOST_REGISTER_BYTES).map(|bytes| (set, bytes));
+        let mut sets = REQUIRED_REGISTERS.iter().map(read).collect::<io::Result<Vec<_>>>()?;
         sets.extend(OPTIONAL_REGISTERS.iter().flat_map(read));
         Ok(Registers(sets))
     }
 
     pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
-        registers.0.iter().try_for_each(|(set, bytes)| {
+        for (set, bytes) in &registers.0 {
             let mut span = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+            let span = (&raw mut span).expose_provenance();
             // SAFETY: the kernel only reads the bytes of the span.
-            unsafe {
-                self.request(libc::PTRACE_SETREGSET as c_uint, *set as usize, (&raw mut span).expose_provenance())
+            unsafe { self.request(libc::PTRACE_SETREGSET as c_uint, *set as usize, span) }?;
+            // A program can flip a few of the processor's flags that its tracer cannot.
+            if *set == GENERAL_REGISTERS && self.read_set(*set, bytes.len())? != *bytes {
+                return Err(io::Error::other("the kernel kept some of them"));
             }
-        })
+        }
+        Ok(())
+    }
+
+    fn read_set(self, set: c_int, most_bytes: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0u8; most_bytes];
+        let mut span = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+        // SAFETY: the kernel writes within the span, and shortens it to what it wrote.
+        unsafe { self.request(libc::PTRACE_GETREGSET as c_uint, set as usize, (&raw mut span).expose_provenance()) }?;
+        Ok(bytes[..span.iov_len].to_vec())
     }
 
     fn fetch<Plain: Copy>(self, request: c_uint) -> io::Result<Plain> {

@@ -1,6 +1,7 @@
 //! What the thread that traces one worker does.
 
 use std::fs;
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::Dir;
@@ -21,7 +22,7 @@ pub struct Tracer {
 impl Tracer {
     /// The process must be waiting for [`WAKE`], then fork, add the worker's filter and exit.
     /// It is rewound before its first script too, so a host where that fails runs no script this way.
-    pub fn attach(pid: Pid) -> Result<Self> {
+    pub fn attach(pid: Pid, self_clearing: Range<usize>) -> Result<Self> {
         let worker = Tracee::seize(pid).context("the system refuses ptrace")?;
         kill_process(pid, WAKE)?;
         let Stop::Forked(child) = worker.wait()? else { bail!("it did not fork") };
@@ -32,7 +33,7 @@ impl Tracer {
         let mut tracer = Self {
             worker,
             registers: Tracee(keeper.pid).registers().context("cannot read its registers")?,
-            memory: Memory::new(pid, keeper.pid)?,
+            memory: Memory::new(pid, keeper.pid, self_clearing)?,
             descriptors: Dir::new(fs::File::open(format!("/proc/{pid}/fd"))?)?,
             _keeper: keeper,
         };
@@ -47,14 +48,20 @@ impl Tracer {
             match self.worker.resume().and_then(|()| self.worker.wait()) {
                 Ok(Stop::LastingCall) => is_spoiled = true,
                 Ok(Stop::Exit(code)) => {
-                    return Turn { exit_code: Some(code), is_rewound: !is_spoiled && self.rewind().is_ok() };
+                    return Turn { exit_code: Some(code), is_spoiled };
                 }
-                _ => return Turn { exit_code: None, is_rewound: false },
+                _ => return Turn { exit_code: None, is_spoiled: true },
             }
         }
     }
 
-    fn rewind(&mut self) -> Result<()> {
+    /// For a worker that has had no script for a while.
+    pub fn rest(&mut self) {
+        self.memory.rest();
+    }
+
+    /// After an error the worker must not run again.
+    pub fn rewind(&mut self) -> Result<()> {
         self.descriptors.rewind();
         for entry in &mut self.descriptors {
             let is_standard = matches!(entry?.file_name().to_bytes(), b"." | b".." | b"0" | b"1" | b"2");

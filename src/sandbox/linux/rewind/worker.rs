@@ -1,15 +1,19 @@
 //! A worker as its owner sees it. A thread of its own traces it, since a task may change threads.
 
+use std::ops::Range;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::tracer::Tracer;
 use crate::sandbox::offspring::{Offspring, Turn};
 
 const STACK_BYTES: usize = 256 << 10;
+/// A worker that gets no script for this long is at rest.
+const REST: Duration = Duration::from_millis(100);
 
 /// It is stopped between scripts. Dropping it ends it, its keeper and its thread.
 pub struct Worker {
@@ -20,18 +24,26 @@ pub struct Worker {
 
 impl Worker {
     /// Takes over a confined process that a template forked to be a worker.
-    pub async fn start(process: Offspring) -> Result<Self> {
+    ///
+    /// The addresses `self_clearing` are not put back. The process must overwrite all of them each time
+    /// that it comes out of its fork, before it reads either them or a script.
+    pub async fn start(process: Offspring, self_clearing: Range<usize>) -> Result<Self> {
         let ((report, attached), (turns, wanted)) = (oneshot::channel(), mpsc::channel::<oneshot::Sender<Turn>>());
         let pid = process.pid;
         let trace = move || {
-            let mut tracer = match Tracer::attach(pid) {
+            let mut tracer = match Tracer::attach(pid, self_clearing) {
                 Ok(tracer) => tracer,
                 Err(error) => return drop(report.send(Err(error))),
             };
             let _ = report.send(Ok(()));
-            for reply in wanted {
+            let after_rest = |tracer: &mut Tracer| {
+                tracer.rest();
+                wanted.recv()
+            };
+            while let Ok(reply) = wanted.recv_timeout(REST).or_else(|_| after_rest(&mut tracer)) {
                 let turn = tracer.take_turn();
-                if reply.send(turn).is_err() || !turn.is_rewound {
+                // Answering first lets the owner judge this script and read the next while the memory is put back.
+                if reply.send(turn).is_err() || turn.is_spoiled || tracer.rewind().is_err() {
                     break;
                 }
             }
@@ -43,10 +55,11 @@ impl Worker {
     }
 
     /// Runs the script that is now in the folder. Drop the worker if this is cancelled.
-    pub async fn take_turn(&self) -> Result<Turn> {
+    /// `None` if it could not be rewound after its last turn, and so has not run this one.
+    pub async fn take_turn(&self) -> Option<Turn> {
         let (reply, turn) = oneshot::channel();
-        self.turns.as_ref().and_then(|turns| turns.send(reply).ok()).context("the worker is retired")?;
-        Ok(turn.await?)
+        self.turns.as_ref()?.send(reply).ok()?;
+        turn.await.ok()
     }
 }
 

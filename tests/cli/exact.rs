@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::tempdir;
 
 use crate::support::{
@@ -25,10 +25,6 @@ fn layout_bodies() -> Vec<String> {
         ),
         collected.to_owned(),
     ]
-}
-
-fn field(run: &Run, name: &str) -> Vec<Value> {
-    run.results().iter().map(|result| result[name].clone()).collect()
 }
 
 fn verify_bodies(bodies: &[impl AsRef<str>], flags: &[&str]) -> Run {
@@ -56,7 +52,7 @@ fn varying_the_layout_hides_neither_drift_nor_another_kind_of_flakiness() {
         "import gc, random\ndef solve(): return random.random()",
     ];
     let run = verify_bodies(&bodies, &[]).exits(1);
-    assert_eq!(field(&run, "reason"), ["observations", "observations", "hash-order", "unstable"]);
+    assert_eq!(run.field("reason"), ["observations", "observations", "hash-order", "unstable"]);
 }
 
 #[test]
@@ -88,7 +84,7 @@ fn a_script_that_differs_is_said_to_read_the_clock() {
         .map(|test| format!("from datetime import date\ndef solve(): return date.today().year {test}"));
     let run = verify_bodies(&bodies, &[]).exits(1);
     assert_eq!(run.verdicts(), ["drifted/observations", "reproduced"]);
-    let notes = field(&run, "notes");
+    let notes = run.field("notes");
     assert!(notes[0].to_string().contains("it reads the clock (datetime.date.today at line "), "{notes:?}");
     assert!(!notes[1].to_string().contains("clock"), "{notes:?}");
 }
@@ -109,11 +105,8 @@ fn a_result_says_why_it_ran_fresh_when_the_warm_engine_was_asked_for() {
         "it takes a repr that may show an address",
         "a difference is confirmed on the fresh engine",
     ]);
-    assert_eq!(json!(field(&verify_bodies(&bodies, &[]), "engine_reason")), reasons);
-    assert_eq!(
-        json!(field(&verify_bodies(&bodies[..2], &["--engine", "fresh"]), "engine_reason")),
-        json!([null, null])
-    );
+    assert_eq!(json!(verify_bodies(&bodies, &[]).field("engine_reason")), reasons);
+    assert_eq!(json!(verify_bodies(&bodies[..2], &["--engine", "fresh"]).field("engine_reason")), json!([null, null]));
 }
 
 #[test]
@@ -121,7 +114,7 @@ fn a_run_that_is_redone_gives_the_disagreement_as_its_reason() {
     let folder = tempdir().unwrap();
     let cases = save(&folder, "a.jsonl", &[passing("A", ONLY_TRUE_WARM)]);
     let run = verify_on(&python_with_hook(folder.path(), FORK_HOOK), cases).run().exits(1);
-    assert_eq!(field(&run, "engine_reason"), ["the engines disagreed on a script"]);
+    assert_eq!(run.field("engine_reason"), ["the engines disagreed on a script"]);
 }
 
 #[test]

@@ -119,6 +119,12 @@ impl Run {
         self.report()["results"].as_array().unwrap().clone()
     }
 
+    /// One field of each result.
+    #[track_caller]
+    pub fn field(&self, name: &str) -> Vec<Value> {
+        self.results().iter().map(|result| result[name].clone()).collect()
+    }
+
     /// Each result as `reproduced` or `verdict/reason`.
     #[track_caller]
     pub fn verdicts(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
 use crate::support::{
-    FORK_HOOK, Finish, ONLY_TRUE_WARM, PYTHON, Run, failmap, fixture, passing, python_with_hook, save, script, skip,
+    FORK_HOOK, Finish, ONLY_TRUE_WARM, PYTHON, failmap, fixture, passing, python_with_hook, save, script, skip,
 };
 
 /// With a timeout so long that no load on the machine makes the warm engine give up on a script.
@@ -21,10 +21,6 @@ fn verify_on(python: &Path, path: impl AsRef<OsStr>) -> Command {
 
 fn verify(path: impl AsRef<OsStr>) -> Command {
     verify_on(&PYTHON, path)
-}
-
-fn field(run: &Run, name: &str) -> Vec<Value> {
-    run.results().iter().map(|result| result[name].clone()).collect()
 }
 
 /// `body` with a comment that puts its script in the sample of 1 in 200, or keeps it out.
@@ -46,8 +42,8 @@ fn the_engine_and_the_number_of_jobs_change_no_result() {
     let outcome = |engine, jobs| {
         let mut command = verify(fixture("corpus/values.jsonl"));
         let run = command.arg(fixture("corpus/tampered.jsonl")).args(["--engine", engine, "-j", jobs]).run().exits(1);
-        assert_eq!(field(&run, "engine").contains(&"warm".into()), engine == "warm");
-        ["id", "stage", "verdict", "reason", "differences", "notes"].map(|name| field(&run, name))
+        assert_eq!(run.field("engine").contains(&"warm".into()), engine == "warm");
+        ["id", "stage", "verdict", "reason", "differences", "notes"].map(|name| run.field(name))
     };
     let reference = outcome("fresh", "2");
     assert_eq!(outcome("warm", "1"), reference);
@@ -59,8 +55,8 @@ fn a_match_is_named_warm_and_a_mismatch_is_confirmed_fresh() {
     let folder = tempdir().unwrap();
     let bodies = ["def solve(): return True", "def solve(): return False", "import gc\ndef solve(): return True"];
     let run = verify(save(&folder, "a.jsonl", &bodies.map(|body| passing(body, body)))).run().exits(1);
-    assert_eq!(field(&run, "verdict"), ["reproduced", "drifted", "reproduced"]);
-    assert_eq!(field(&run, "engine"), ["warm", "fresh", "fresh"]);
+    assert_eq!(run.field("verdict"), ["reproduced", "drifted", "reproduced"]);
+    assert_eq!(run.field("engine"), ["warm", "fresh", "fresh"]);
 }
 
 /// Has the kernel refuse `ptrace`, as Yama and some container runtimes do, then runs a command.
@@ -87,7 +83,7 @@ fn scripts_still_run_warm_where_ptrace_is_refused() {
     let folder = tempdir().unwrap();
     let mut command = verify(save(&folder, "a.jsonl", &copies("def solve(): return True", 30)));
     let run = without_ptrace(command.args(["-j", "1"])).run().exits(0);
-    assert_eq!(field(&run, "engine"), ["warm"; 30]);
+    assert_eq!(run.field("engine"), ["warm"; 30]);
     assert_eq!(run.err.matches("engine").count(), 0, "{}", run.err);
 }
 
@@ -108,7 +104,7 @@ fn doctor_says_whether_workers_are_rewound_and_if_not_why() {
 fn assert_falls_back_with_one_note(python: &Path, cause: &str) {
     let folder = tempdir().unwrap();
     let run = verify_on(python, save(&folder, "a.jsonl", &copies("def solve(): return True", 6))).run().exits(0);
-    assert_eq!(field(&run, "engine"), ["fresh"; 6]);
+    assert_eq!(run.field("engine"), ["fresh"; 6]);
     assert_eq!(run.err.matches("fresh engine").count(), 1, "{}", run.err);
     assert!(run.err.contains(cause), "{}", run.err);
 }
@@ -142,15 +138,15 @@ fn a_disagreement_in_the_sample_warns_and_redoes_the_whole_run() {
     let mut records = vec![passing("sound", "def solve(): return True")];
     records.extend(copies(ONLY_TRUE_WARM, 1));
     let unnoticed = verify_on(&python, save(&folder, "a.jsonl", &records)).args(["-j", "1"]).run().exits(0);
-    assert_eq!(field(&unnoticed, "engine"), ["warm"; 2]);
+    assert_eq!(unnoticed.field("engine"), ["warm"; 2]);
 
     records.push(passing("sampled", &with_sampling(ONLY_TRUE_WARM, true, 0)));
     let path = save(&folder, "a.jsonl", &records);
     let from_file = verify_on(&python, &path).args(["-j", "1"]).run();
     let from_stdin = verify_on(&python, "-").run_with_stdin(&std::fs::read(&path).unwrap());
     for run in [from_file.exits(1), from_stdin.exits(1)] {
-        assert_eq!(field(&run, "verdict"), ["reproduced", "drifted", "drifted"]);
-        assert_eq!(field(&run, "engine"), ["fresh"; 3]);
+        assert_eq!(run.field("verdict"), ["reproduced", "drifted", "drifted"]);
+        assert_eq!(run.field("engine"), ["fresh"; 3]);
         assert_eq!(run.err.matches("engines disagree").count(), 1, "{}", run.err);
     }
 }
@@ -162,7 +158,7 @@ fn noise_in_the_output_neither_raises_nor_hides_a_disagreement() {
     for (solve, verdict, warnings) in [("def solve(): return True", "reproduced", 0), (ONLY_TRUE_WARM, "drifted", 1)] {
         let body = with_sampling(&format!("import random\nprint(random.random())\n{solve}"), true, 0);
         let run = verify_on(&python, save(&folder, "a.jsonl", &[passing("noisy", &body)])).run();
-        assert_eq!(field(&run, "verdict"), [verdict]);
+        assert_eq!(run.field("verdict"), [verdict]);
         assert_eq!(run.err.matches("engines disagree").count(), warnings, "{}", run.err);
     }
 }

@@ -1,21 +1,26 @@
 //! Reads a JSON report back, without holding its lists in memory.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 
 use super::model::{Head, Report};
 use super::spool::Spool;
 use crate::exit::{Failure, usage};
 use crate::input::open_text;
 use crate::judge::StageResult;
+use crate::text::shorten;
 
 pub const REPORT_VERSION: u64 = 1;
+/// A report has about twenty. A large object of other data is not held to its end.
+const MOST_FIELDS: usize = 1000;
 
 /// Like [`read_report`], but refuses a report that lacks any of its results, and shows each result to `visit`.
 pub fn read_whole_report(path: &Path, pool: &mut Report, mut visit: impl FnMut(&StageResult)) -> Result<Head, Failure> {
@@ -39,29 +44,42 @@ pub fn read_whole_report(path: &Path, pool: &mut Report, mut visit: impl FnMut(&
 
 /// Reads one report, appending its lists to those of `pool`.
 pub fn read_report(input: impl Read, pool: &mut Report) -> Result<Head, Failure> {
-    let mut reader = ReportReader { pool, fields: Map::new(), fault: None };
+    let mut reader = ReportReader { pool, fields: BTreeMap::new(), fault: None };
     let mut json = serde_json::Deserializer::from_reader(input);
     let outcome = json.deserialize_map(&mut reader).and_then(|()| json.end());
     if let Some(fault) = reader.fault {
         return Err(fault.into());
     }
-    let head = match (reader.fields.get("format_version"), outcome) {
-        (Some(version), _) if *version != REPORT_VERSION => {
+    let head = match (reader.fields.get("format_version").map(|version| version.get()), outcome) {
+        (Some(version), _) if version.parse() != Ok(REPORT_VERSION) => {
+            let version = shorten(version, 40);
             Err(anyhow!("it has format version {version}, and this failmap reads version {REPORT_VERSION}"))
         }
         (_, Err(error)) if error.is_io() => Err(error.into()),
         (Some(_), Err(error)) => Err(anyhow!(error).context("it is damaged or cut short")),
         (None, _) => Err(anyhow!(NOT_A_REPORT)),
-        (Some(_), Ok(())) => Head::deserialize(Value::Object(reader.fields)).context(NOT_A_REPORT),
+        (Some(_), Ok(())) => {
+            let fields = reader.fields.iter().map(|(key, text)| (key.as_str(), &**text));
+            Head::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields))
+                .map_err(without_place)
+                .context(NOT_A_REPORT)
+        }
     };
     head.map_err(usage)
+}
+
+/// The place would be counted from the start of a field, and not of the file.
+fn without_place(error: serde_json::Error) -> anyhow::Error {
+    let text = error.to_string();
+    anyhow!(text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_owned())
 }
 
 const NOT_A_REPORT: &str = "it is not a JSON report of `failmap verify` or `failmap drift`";
 
 struct ReportReader<'a> {
     pool: &'a mut Report,
-    fields: Map<String, Value>,
+    /// As text, since values take up to fifty times the space, and this may be no report at all.
+    fields: BTreeMap<String, Box<RawValue>>,
     /// An error of the spool, which serde would flatten into text.
     fault: Option<anyhow::Error>,
 }
@@ -83,6 +101,7 @@ impl<'de> Visitor<'de> for &mut ReportReader<'_> {
                 // They are gathered again from `drift`.
                 "causes" => _ = map.next_value::<de::IgnoredAny>()?,
                 "problems" => map.next_value_seed(ListReader { spool: &mut self.pool.problems, fault })?,
+                _ if self.fields.len() == MOST_FIELDS => return Err(de::Error::custom("it has too many fields")),
                 _ => {
                     self.fields.insert(key, map.next_value()?);
                 }

@@ -1,12 +1,25 @@
 //! Memory and output stay in proportion to the input.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::json;
 use tempfile::tempdir;
 
 use super::{failmap_in, giving, with};
-use crate::support::{Finish, save, verify};
+use crate::support::{BINARY, Finish, save, verify};
+
+#[test]
+fn a_file_that_is_no_report_is_refused_in_little_memory() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("c.json"), format!("{{\"cases\": [{}0]}}", "[[0]],".repeat(500_000))).unwrap();
+    for words in ["merge c.json", "compare c.json c.json"] {
+        // The heap is capped, since the address space depends on the number of cores.
+        let script = format!(r#"ulimit -d 65536 && exec "$0" {words}"#);
+        let run = Command::new("sh").args(["-c", &script, BINARY]).current_dir(&folder).run().exits(2);
+        assert!(run.err.contains("not a JSON report"), "{run:?}");
+    }
+}
 
 #[test]
 fn a_baseline_and_a_report_grow_in_step_with_the_findings_of_one_id() {

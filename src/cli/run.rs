@@ -11,7 +11,7 @@ use crate::case::{Case, Stage};
 use crate::engine::Interaction;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::is_script;
-use crate::jobs::run::{Ran, Run};
+use crate::jobs::run::{Interactive, Ran};
 use crate::report::{Console, Verbosity};
 use crate::runner::{self, Cases, Ending, Event};
 use crate::settings::{EngineKind, Settings};
@@ -57,7 +57,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
     let mut console = Console::new(Verbosity::Normal, None);
     let case = only_stage(&settings, &mut console)?;
     let file_name = is_script(&args.path).then(|| args.path.display().to_string());
-    let job = Run(Interaction { post_mortem: args.pdb, file_name });
+    let job = Interactive(Interaction { post_mortem: args.pdb, file_name });
 
     let cases = Cases::read_once(&Settings::default()).with_made(vec![case]);
     let settings = Settings { pythons: vec![args.python.python], engine: EngineKind::Fresh, jobs: 1, ..settings };

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::capture::Capture;
 use super::outcome::Outcome;
 use crate::case::Script;
-use crate::sandbox::{Ending, Limit, Limits, Role, Sandbox, Scratch, Size};
+use crate::sandbox::{Limit, Limits, ProcessEnd, Role, Sandbox, Scratch, Size};
 use crate::settings::EngineKind;
 
 /// A script counts as starved if it waited for a CPU for more than this part of its time.
@@ -104,20 +104,20 @@ async fn supervise(
                 // While failmap itself is stopped or starved, a script waits for it.
                 starved = process.time_starved().max(starved + deadline(starved).elapsed().saturating_sub(TIMER_SLACK));
                 if Instant::now() >= deadline(starved) {
-                    break Ending::Exceeded(Limit::Timeout);
+                    break ProcessEnd::Exceeded(Limit::Timeout);
                 }
             }
             overflow = capture.until_overflow() => {
                 overflow.context("cannot read the script's output")?;
-                break Ending::Exceeded(Limit::Output);
+                break ProcessEnd::Exceeded(Limit::Output);
             }
         }
     };
     let elapsed = started.elapsed();
     capture.drain().context("cannot read the script's output")?;
     let (exit_code, limit) = match ending {
-        Ending::Exited(code) => (code, capture.overflowed().then_some(Limit::Output)),
-        Ending::Exceeded(limit) => (KILLED, Some(limit)),
+        ProcessEnd::Exited(code) => (code, capture.overflowed().then_some(Limit::Output)),
+        ProcessEnd::Exceeded(limit) => (KILLED, Some(limit)),
     };
     let (stdout, stderr) = capture.take(&process.scratch);
     if limit.is_none() {

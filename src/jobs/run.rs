@@ -9,7 +9,7 @@ use crate::runner::{Engines, Job};
 
 /// Runs the first stage of each case that it is given.
 #[derive(Clone)]
-pub struct Run(pub Interaction);
+pub struct Interactive(pub Interaction);
 
 pub struct Ran {
     /// As a shell would report it: 128 plus the signal, if one ended the script.
@@ -20,7 +20,7 @@ pub struct Ran {
     pub warnings: Vec<String>,
 }
 
-impl Job for Run {
+impl Job for Interactive {
     type Task = Case;
     type Output = Ran;
 

@@ -13,7 +13,7 @@ use crate::text::number;
 /// What becomes of a stage between two Pythons.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Shift {
+pub enum UpgradeEffect {
     Stops,
     Starts,
     DiffersAnew,
@@ -51,13 +51,13 @@ impl Profile {
         Self { cells, differs_where_recorded }
     }
 
-    pub fn shift(&self, from: usize, to: usize) -> Shift {
-        let (Some(before), Some(after)) = (self.claim(from), self.claim(to)) else { return Shift::NoClaim };
+    pub fn shift(&self, from: usize, to: usize) -> UpgradeEffect {
+        let (Some(before), Some(after)) = (self.claim(from), self.claim(to)) else { return UpgradeEffect::NoClaim };
         match (before.verdict, after.verdict) {
-            _ if before.outcome == after.outcome => Shift::Same,
-            (Verdict::Reproduced, _) => Shift::Stops,
-            (_, Verdict::Reproduced) => Shift::Starts,
-            _ => Shift::DiffersAnew,
+            _ if before.outcome == after.outcome => UpgradeEffect::Same,
+            (Verdict::Reproduced, _) => UpgradeEffect::Stops,
+            (_, Verdict::Reproduced) => UpgradeEffect::Starts,
+            _ => UpgradeEffect::DiffersAnew,
         }
     }
 
@@ -70,7 +70,7 @@ impl Profile {
     fn steps(&self, columns: &Columns) -> Vec<(usize, usize)> {
         let claims = Vec::from_iter((0..self.cells.len()).filter(|&column| self.claim(column).is_some()));
         let pairs = claims.windows(2).map(|pair| (pair[0], pair[1]));
-        pairs.filter(|&(from, to)| columns.are_kin(from, to) && self.shift(from, to) != Shift::Same).collect()
+        pairs.filter(|&(from, to)| columns.are_kin(from, to) && self.shift(from, to) != UpgradeEffect::Same).collect()
     }
 }
 
@@ -120,7 +120,8 @@ impl Upgrades {
             let profiles = self.profiles.iter().filter(|(profile, _)| profile.shift(from, to) == shift);
             profiles.map(|(_, (_, stages))| stages).sum()
         };
-        let [stops, starts, differs_anew] = [Shift::Stops, Shift::Starts, Shift::DiffersAnew].map(total);
+        let [stops, starts, differs_anew] =
+            [UpgradeEffect::Stops, UpgradeEffect::Starts, UpgradeEffect::DiffersAnew].map(total);
         let parts =
             [(stops, "no longer reproduced"), (starts, "newly reproduced"), (differs_anew, "drifted in another way")];
         let parts =

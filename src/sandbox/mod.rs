@@ -36,7 +36,7 @@ pub use inherited::prepare_own_process;
 pub use limits::{Limit, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
-pub use process::{Ending, Process};
+pub use process::{Process, ProcessEnd};
 pub use project::Project;
 pub use role::Role;
 pub use scratch::{SCRIPT_NAME, Scratch};

@@ -17,14 +17,14 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 const SPARE_ROOM: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum ProcessEnd {
     /// The exit code, or minus the signal, as Python's `subprocess` reports it.
     Exited(i64),
     /// It is over a limit, and may still be running.
     Exceeded(Limit),
 }
 
-impl From<std::process::ExitStatus> for Ending {
+impl From<std::process::ExitStatus> for ProcessEnd {
     fn from(status: std::process::ExitStatus) -> Self {
         Self::Exited(status.code().unwrap_or_else(|| -status.signal().unwrap_or_default()).into())
     }
@@ -90,7 +90,7 @@ impl Process {
     }
 
     /// Serves the script's system calls until it ends or exceeds a limit. Safe to cancel.
-    pub async fn wait(&mut self) -> Result<Ending> {
+    pub async fn wait(&mut self) -> Result<ProcessEnd> {
         loop {
             let served = async {
                 match &mut self.supervisor {
@@ -102,16 +102,16 @@ impl Process {
                 biased;
                 status = self.child.wait() => {
                     let ending = status.context("cannot wait for the script")?.into();
-                    self.was_killed = ending == Ending::Exited(-i64::from(libc::SIGKILL));
+                    self.was_killed = ending == ProcessEnd::Exited(-i64::from(libc::SIGKILL));
                     let excess = self.sampled_limits.and_then(|limits| self.scratch.excess(&limits, &[]));
-                    return Ok(excess.map_or(ending, Ending::Exceeded));
+                    return Ok(excess.map_or(ending, ProcessEnd::Exceeded));
                 }
                 () = tokio::time::sleep_until(self.next_sample), if self.sampled_limits.is_some() => {
                     if let Some(limit) = self.sample() {
-                        return Ok(Ending::Exceeded(limit));
+                        return Ok(ProcessEnd::Exceeded(limit));
                     }
                 }
-                limit = served => return Ok(Ending::Exceeded(limit.context("cannot supervise the script")?)),
+                limit = served => return Ok(ProcessEnd::Exceeded(limit.context("cannot supervise the script")?)),
             }
         }
     }

@@ -17,7 +17,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::relay::{self, Outlet, Traffic};
 use crate::case::{Script, Text};
 use crate::engine::outcome::Outcome;
-use crate::sandbox::{Ending, Limit, Limits, Process, Role, SCRIPT_NAME, Sandbox, Scratch};
+use crate::sandbox::{Limit, Limits, Process, ProcessEnd, Role, SCRIPT_NAME, Sandbox, Scratch};
 use crate::settings::EngineKind;
 
 /// The clock moves in steps of this size, so time during which failmap is suspended does not count.
@@ -49,16 +49,21 @@ pub async fn run(sandbox: &Sandbox, script: &Script, interaction: &Interaction) 
     let overflowed = streams.traffic.bytes_printed.load(SeqCst) > sandbox.limits().output.0;
     streams.finish()?;
     let (exit_code, limit) = match cut_short.map_or(ending, Ok)? {
-        Ending::Exited(code) if !overflowed => (code, None),
-        Ending::Exited(_) => (-i64::from(libc::SIGKILL), Some(Limit::Output)),
-        Ending::Exceeded(limit) => (-i64::from(libc::SIGKILL), Some(limit)),
+        ProcessEnd::Exited(code) if !overflowed => (code, None),
+        ProcessEnd::Exited(_) => (-i64::from(libc::SIGKILL), Some(Limit::Output)),
+        ProcessEnd::Exceeded(limit) => (-i64::from(libc::SIGKILL), Some(limit)),
     };
     let (stdout, elapsed) = (Text::from_output(b""), started.elapsed());
     Ok(Outcome { exit_code, stdout, stderr, limit, incidents, elapsed, engine: EngineKind::Fresh, declined: None })
 }
 
 /// The time limit holds for each stretch between two waits for input.
-async fn supervise(process: &mut Process, streams: &Streams, limits: &Limits, signals: &mut Signals) -> Result<Ending> {
+async fn supervise(
+    process: &mut Process,
+    streams: &Streams,
+    limits: &Limits,
+    signals: &mut Signals,
+) -> Result<ProcessEnd> {
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks.reset();
@@ -70,13 +75,13 @@ async fn supervise(process: &mut Process, streams: &Streams, limits: &Limits, si
             number = signals.next() => {
                 let is_repeated = last_press.replace(Instant::now()).is_some_and(|last| last.elapsed() < DOUBLE_PRESS);
                 if number != libc::SIGINT || is_repeated {
-                    return Ok(Ending::Exited((-number).into()));
+                    return Ok(ProcessEnd::Exited((-number).into()));
                 }
                 process.interrupt().context("cannot pass Ctrl-C on to the script")?;
             }
             _ = ticks.tick() => {
                 if traffic.bytes_printed.load(SeqCst) > limits.output.0 {
-                    return Ok(Ending::Exceeded(Limit::Output));
+                    return Ok(ProcessEnd::Exceeded(Limit::Output));
                 }
                 let seems_to_wait = || traffic.is_prompting.load(SeqCst) && !traffic.has_input_ended.load(SeqCst);
                 if process.awaits_pipe(streams.input_inode).unwrap_or_else(seems_to_wait) {
@@ -85,7 +90,7 @@ async fn supervise(process: &mut Process, streams: &Streams, limits: &Limits, si
                     used += TICK;
                 }
                 if used > limits.timeout + process.time_starved().saturating_sub(starved_before) {
-                    return Ok(Ending::Exceeded(Limit::Timeout));
+                    return Ok(ProcessEnd::Exceeded(Limit::Timeout));
                 }
             }
             ending = process.wait() => return ending,
@@ -145,7 +150,7 @@ impl Streams {
     }
 
     /// Waits until what the script printed has been written. Gives an ending if a signal came first.
-    async fn drain(&self, signals: &mut Signals) -> Option<Ending> {
+    async fn drain(&self, signals: &mut Signals) -> Option<ProcessEnd> {
         self.traffic.is_over.store(true, SeqCst);
         // A Ctrl-C that the script outlived long ago was not meant for failmap.
         signals.latest = signals.latest.filter(|(_, at)| at.elapsed() < DOUBLE_PRESS / 2);
@@ -153,7 +158,7 @@ impl Streams {
             // After a signal, a reader that takes nothing must not keep failmap from ending.
             let is_stuck = signals.latest.filter(|(_, at)| at.elapsed() > DOUBLE_PRESS / 2);
             if let Some((number, _)) = is_stuck.filter(|_| self.traffic.writes.load(SeqCst) > 0) {
-                return Some(Ending::Exited((-number).into()));
+                return Some(ProcessEnd::Exited((-number).into()));
             }
             let _ = tokio::time::timeout(TICK / 10, signals.next()).await;
         }

@@ -26,7 +26,7 @@ const MOST_SEEDS_COUNTED: usize = 4096;
 const MOST_FAILED_STARTS: u32 = 3;
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     /// Most recently used last.
     idle: Vec<Family>,
     /// For each hash seed, how many scripts have found no family since one was last started.
@@ -37,7 +37,7 @@ struct State {
 }
 
 pub struct Pool {
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     commons: Commons,
     most_kibibytes: usize,
 }
@@ -52,7 +52,7 @@ impl Pool {
         } else {
             (sandbox.limits().memory < LEAST_MEMORY).then_some("templates need a --memory of 64M or more")
         };
-        let state = Mutex::new(State { unfit: unfit.map(str::to_owned), ..State::default() });
+        let state = Mutex::new(PoolState { unfit: unfit.map(str::to_owned), ..PoolState::default() });
         Self { state, commons: Commons::new(sandbox), most_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
     }
 
@@ -151,7 +151,7 @@ impl Pool {
         &mut self.commons.patience
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, PoolState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

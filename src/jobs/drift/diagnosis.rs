@@ -44,7 +44,7 @@ const FUNCTIONS: &[&str] = &[
 
 /// The interpreter that reproduces, if any does, and the one that drifts.
 #[derive(Clone, Copy)]
-pub struct Pair<'a> {
+pub struct Neighbours<'a> {
     pub good: Option<&'a Interpreter>,
     pub bad: &'a Interpreter,
 }
@@ -77,11 +77,11 @@ impl Diagnosis {
     }
 
     /// For an exception, written `Type: message`, that says what the bad Python lacks.
-    pub fn of_missing_name(raised: &str, pythons: Pair) -> Option<Self> {
+    pub fn of_missing_name(raised: &str, pythons: Neighbours) -> Option<Self> {
         Some(Self::missing(named_as_missing(raised)?, Lacking::Bad, pythons))
     }
 
-    pub fn of_origin(origin: &Origin, pythons: Pair) -> Self {
+    pub fn of_origin(origin: &Origin, pythons: Neighbours) -> Self {
         let (good, bad) = (origin.good.raised.as_deref(), origin.bad.raised.as_deref());
         for (side, other, lacking) in
             [(&origin.bad, &origin.good, Lacking::Bad), (&origin.good, &origin.bad, Lacking::Good)]
@@ -134,7 +134,7 @@ impl Diagnosis {
         Self::new(format!("{name} {behaviour}"), identity, origin.subject.clone())
     }
 
-    fn missing(mut subject: Subject, lacking: Lacking, pythons: Pair) -> Self {
+    fn missing(mut subject: Subject, lacking: Lacking, pythons: Neighbours) -> Self {
         let without = pythons.good.filter(|_| lacking == Lacking::Good).unwrap_or(pythons.bad);
         let name = subject.full_name();
         let is_module = subject.name.is_empty();
@@ -157,14 +157,14 @@ impl Diagnosis {
     }
 
     /// Names the cause in reports, alike in every run on the same interpreters.
-    pub fn id(&self, pythons: Pair) -> String {
+    pub fn id(&self, pythons: Neighbours) -> String {
         let labels = (pythons.good.map(|good| &good.label), &pythons.bad.label);
         hex::encode(&Sha256::digest(format!("{labels:?} {}", self.identity))[..8])
     }
 
     /// All but the reproducer.
-    pub fn evidence(&self, pythons: Pair) -> Evidence {
-        let Pair { good, bad } = pythons;
+    pub fn evidence(&self, pythons: Neighbours) -> Evidence {
+        let Neighbours { good, bad } = pythons;
         let mut evidence = Evidence::default();
         // The manual of a Python that has the subject: the newer, where both have it.
         let manual = good.map(|good| match self.lacking {

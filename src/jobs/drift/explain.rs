@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::diagnosis::{Diagnosis, Pair, gist};
+use super::diagnosis::{Diagnosis, Neighbours, gist};
 use super::finding::Change;
 use super::grammar;
 use super::reproducer::{self, Proposal};
@@ -133,8 +133,8 @@ impl Explainer {
 }
 
 impl Disagreement<'_> {
-    fn pythons(&self) -> Pair<'_> {
-        Pair { good: self.good.map(|good| &**good.python()), bad: self.bad.python() }
+    fn pythons(&self) -> Neighbours<'_> {
+        Neighbours { good: self.good.map(|good| &**good.python()), bad: self.bad.python() }
     }
 
     /// A script that does not compile, or that misses a module, needs no trace.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::detail::{Depth, Detail, block};
+use super::detail::{Depth, StagePanel, block};
 use crate::jobs::drift::{Evidence, Finding};
 use crate::jobs::verify::Row;
 use crate::judge::Verdict;
@@ -133,7 +133,7 @@ impl Rows<'_> {
             (false, ..REPRODUCED_BYTES) if has_news => Depth::Full,
             _ => return Ok(None),
         };
-        let detail = serde_json::to_string(&Detail::of(row, &self.columns, depth))?;
+        let detail = serde_json::to_string(&StagePanel::of(row, &self.columns, depth))?;
         // Quotes are escaped once more on their way into the page.
         *used += detail.len() + detail.matches(['"', '\\']).count() + 5 * detail.matches('<').count();
         Ok(Some(detail))

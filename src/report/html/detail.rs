@@ -33,7 +33,7 @@ pub enum Depth {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Detail {
+pub struct StagePanel {
     place: String,
     sha256: String,
     outcomes: Vec<SharedResult>,
@@ -72,7 +72,7 @@ struct SourceView {
     total_lines: usize,
 }
 
-impl Detail {
+impl StagePanel {
     pub fn of(row: Row, columns: &Columns, depth: Depth) -> Self {
         let first = &row.results[0];
         let recorded =

@@ -6,7 +6,7 @@ use super::super::console::Verbosity;
 use super::super::contrast::Contrast;
 use super::super::style::{BAD, BOLD, DIM, GOOD};
 use super::super::wording::{name, sentence};
-use super::terminal::{Cell, write_notes, write_table};
+use super::terminal::{StyledText, write_notes, write_table};
 use crate::case::{Case, Check};
 use crate::jobs::score::{Call, GradedCheck, recorded_checks};
 use crate::results::score::Score;
@@ -28,23 +28,23 @@ pub fn write_solution(out: &mut dyn Write, score: &Score, case: &Case, verbosity
     };
     let titles = stages.iter().map(|(stage, _)| name(stage));
     let titles = ["check".to_owned()].into_iter().chain(titles).chain(["solution".to_owned()]);
-    let mut rows = vec![Vec::from_iter(titles.map(|title| Cell(title, BOLD)))];
+    let mut rows = vec![Vec::from_iter(titles.map(|title| StyledText(title, BOLD)))];
     let (mut mended, mut broken) = (0, 0);
     for (index, check) in judgement.checks.iter().enumerate() {
         let before: Vec<_> = stages.iter().map(|(_, checks)| recorded(checks, index, check)).collect();
         let change = match (before.first(), check.passed) {
             (Some(Some(false)), true) => {
                 mended += 1;
-                Cell("mended".to_owned(), GOOD)
+                StyledText("mended".to_owned(), GOOD)
             }
             (Some(Some(true)), false) => {
                 broken += 1;
-                Cell("broke".to_owned(), BAD)
+                StyledText("broke".to_owned(), BAD)
             }
-            _ => Cell::plain(String::new()),
+            _ => StyledText::plain(String::new()),
         };
-        let outcomes = before.into_iter().chain([Some(check.passed)]).map(Cell::outcome);
-        rows.push([Cell::plain(label(check))].into_iter().chain(outcomes).chain([change]).collect());
+        let outcomes = before.into_iter().chain([Some(check.passed)]).map(StyledText::outcome);
+        rows.push([StyledText::plain(label(check))].into_iter().chain(outcomes).chain([change]).collect());
     }
 
     if verbosity != Verbosity::Quiet {

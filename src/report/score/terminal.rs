@@ -21,14 +21,16 @@ pub fn write_samples(out: &mut dyn Write, score: &Score, verbosity: Verbosity) -
         if (1..=limit(MOST_LISTED)).contains(&score.samples.len()) {
             let rows = score.samples.iter().map(|sample| {
                 let style = if sample.judgement.passed { GOOD } else { Style::new() };
-                let result = Cell(sentence(&sample.judgement.result), style);
-                vec![Cell(format!("line {}", sample.line), DIM), Cell::plain(name(&sample.task_id)), result]
+                let result = StyledText(sentence(&sample.judgement.result), style);
+                vec![StyledText(format!("line {}", sample.line), DIM), StyledText::plain(name(&sample.task_id)), result]
             });
             write_table(out, &Vec::from_iter(rows), usize::MAX)?;
         }
         for table in content::tables(score, score.tasks.len() <= limit(MOST_LISTED)) {
             let styled = |(index, row): (usize, Vec<String>)| {
-                Vec::from_iter(row.into_iter().map(|text| Cell(text, if index == 0 { BOLD } else { Style::new() })))
+                Vec::from_iter(
+                    row.into_iter().map(|text| StyledText(text, if index == 0 { BOLD } else { Style::new() })),
+                )
             };
             write_table(out, &Vec::from_iter(table.rows.into_iter().enumerate().map(styled)), 1)?;
         }
@@ -52,9 +54,9 @@ pub fn write_notes(out: &mut dyn Write, score: &Score, limit: usize, verbosity: 
 }
 
 /// Printable text and its style.
-pub struct Cell(pub String, pub Style);
+pub struct StyledText(pub String, pub Style);
 
-impl Cell {
+impl StyledText {
     pub fn plain(text: String) -> Self {
         Self(text, Style::new())
     }
@@ -69,12 +71,13 @@ impl Cell {
 }
 
 /// Columns from `first_figure` on are aligned to the right. A blank line follows.
-pub fn write_table(out: &mut dyn Write, rows: &[Vec<Cell>], first_figure: usize) -> io::Result<()> {
-    let width = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &Cell| cell.0.chars().count()).max();
+pub fn write_table(out: &mut dyn Write, rows: &[Vec<StyledText>], first_figure: usize) -> io::Result<()> {
+    let width =
+        |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &StyledText| cell.0.chars().count()).max();
     let widths: Vec<usize> = (0..).map_while(width).collect();
     for row in rows {
         let filled = row.iter().rposition(|cell| !cell.0.is_empty()).map_or(0, |last| last + 1);
-        for (column, (Cell(text, style), &width)) in row[..filled].iter().zip(&widths).enumerate() {
+        for (column, (StyledText(text, style), &width)) in row[..filled].iter().zip(&widths).enumerate() {
             let gap = if column == 0 { "" } else { "  " };
             match column {
                 _ if column >= first_figure => write!(out, "{gap}{style}{text:>width$}{style:#}")?,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::super::occasion::{CitedFile, Occasion};
-use super::model::{Evidence, Score, ScoreRun};
+use super::model::{Observations, Score, ScoreRun};
 use crate::input::Problem;
 use crate::jobs::score::{Judgement, Sample, Scored, Status, TaskInfo};
 use crate::python::Spec;
 use crate::runner::Event;
 use crate::settings::Settings;
 
-enum State {
+enum SampleState {
     Waiting,
     Unselected,
     Done(Box<Judgement>),
@@ -32,7 +32,7 @@ pub struct Card {
 
 /// What one pass over the cases has found.
 struct Pass {
-    states: Vec<State>,
+    states: Vec<SampleState>,
     tasks: Vec<Arc<TaskInfo>>,
     unattempted: BTreeSet<String>,
     problems: Vec<Problem>,
@@ -46,7 +46,7 @@ struct Pass {
 impl Pass {
     fn new(samples: &[Sample], problems: &[Problem]) -> Self {
         Self {
-            states: samples.iter().map(|_| State::Waiting).collect(),
+            states: samples.iter().map(|_| SampleState::Waiting).collect(),
             tasks: Vec::new(),
             unattempted: BTreeSet::new(),
             problems: problems.to_vec(),
@@ -101,7 +101,7 @@ impl Card {
                     let (file, line) = (self.samples_file.file.clone(), Some(self.samples[sample].line));
                     pass.problems.push(Problem { file, line, message: judgement.cause().to_owned() });
                 }
-                (pass.states[sample], pass.has_selected) = (State::Done(judgement), true);
+                (pass.states[sample], pass.has_selected) = (SampleState::Done(judgement), true);
             }
             Scored::Unscorable { sample, problem } => {
                 (pass.states[sample], pass.has_selected) = (not_scored(&problem.message), true);
@@ -110,7 +110,7 @@ impl Card {
                 }
             }
             Scored::Unselected { sample, in_other_shard } => {
-                pass.states[sample] = State::Unselected;
+                pass.states[sample] = SampleState::Unselected;
                 pass.has_selected |= in_other_shard;
             }
             Scored::Ambiguous(problem) => pass.problems.push(problem),
@@ -121,7 +121,8 @@ impl Card {
     fn end(&mut self, input_sha256: String) {
         let (pass, mut unknown) = (&mut self.pass, HashSet::new());
         pass.input_sha256 = Some(input_sha256);
-        let waiting = self.samples.iter().zip(&mut pass.states).filter(|(_, state)| matches!(state, State::Waiting));
+        let waiting =
+            self.samples.iter().zip(&mut pass.states).filter(|(_, state)| matches!(state, SampleState::Waiting));
         for (Sample { task_id, line, .. }, state) in waiting {
             let message = format!("no case has the id `{task_id}`");
             *state = not_scored(&message);
@@ -138,11 +139,11 @@ impl Card {
     pub fn finish(self, settings: &Settings, ks: &[u32], variants: bool) -> Score {
         let Pass { states, tasks, unattempted, problems, inputs, input_sha256, .. } = self.pass;
         let samples = self.samples.iter().zip(states).filter_map(|(sample, state)| match state {
-            State::Waiting => Some(sample.with(Judgement::new(Status::NotScored, "the run was interrupted"))),
-            State::Unselected => None,
-            State::Done(judgement) => Some(sample.with(*judgement)),
+            SampleState::Waiting => Some(sample.with(Judgement::new(Status::NotScored, "the run was interrupted"))),
+            SampleState::Unselected => None,
+            SampleState::Done(judgement) => Some(sample.with(*judgement)),
         });
-        Score::new(Evidence {
+        Score::new(Observations {
             complete: input_sha256.is_some() && problems.is_empty(),
             run: ScoreRun {
                 occasion: self.occasion,
@@ -167,8 +168,8 @@ impl Card {
     }
 }
 
-fn not_scored(why: &str) -> State {
-    State::Done(Box::new(Judgement::new(Status::NotScored, why)))
+fn not_scored(why: &str) -> SampleState {
+    SampleState::Done(Box::new(Judgement::new(Status::NotScored, why)))
 }
 
 fn digest(samples: &[Sample]) -> String {

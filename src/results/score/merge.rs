@@ -9,7 +9,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::super::shard_set;
-use super::model::{Evidence, SCORE_VERSION, Score, ScoreRun};
+use super::model::{Observations, SCORE_VERSION, Score, ScoreRun};
 use crate::input::{Shard, open_text};
 use crate::jobs::score::Status;
 
@@ -58,7 +58,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<Score> {
     shard_set::check(&shards, |index| mismatch(&parts[0].1, &parts[index].1))?;
 
     let mut parts = parts.into_iter().map(|(_, part)| part);
-    let mut whole = Evidence { shard: None, ..parts.next().context("no reports to merge")? };
+    let mut whole = Observations { shard: None, ..parts.next().context("no reports to merge")? };
     for part in parts {
         whole.run.occasion.join(&part.run.occasion);
         whole.complete &= part.complete;
@@ -82,7 +82,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<Score> {
     Ok(Score::new(whole))
 }
 
-fn shard_of(part: &Evidence) -> Shard {
+fn shard_of(part: &Observations) -> Shard {
     part.shard.unwrap_or(Shard { index: 1, count: 1 })
 }
 
@@ -98,14 +98,14 @@ struct Outline {
     summary: BTreeMap<String, Option<u64>>,
 }
 
-fn read(path: &Path) -> Result<Evidence> {
+fn read(path: &Path) -> Result<Observations> {
     let mut bytes = Vec::new();
     open_text(path)?.read_to_end(&mut bytes)?;
     let outline: Outline = serde_json::from_slice(&bytes).context(NOT_A_SCORE)?;
     if outline.format_version != SCORE_VERSION {
         bail!("it has format version {}, and this failmap reads version {SCORE_VERSION}", outline.format_version);
     }
-    let mut part: Evidence = serde_json::from_slice(&bytes).context(NOT_A_SCORE)?;
+    let mut part: Observations = serde_json::from_slice(&bytes).context(NOT_A_SCORE)?;
     if part.run == ScoreRun::default() {
         part.run.k = outline.pass_at_k.into_keys().chain(outline.omitted_k.into_keys()).collect();
         part.samples
@@ -128,7 +128,7 @@ fn read(path: &Path) -> Result<Evidence> {
 }
 
 /// What shows that two shards are from different runs, if anything does.
-fn mismatch(ours: &Evidence, theirs: &Evidence) -> Option<&'static str> {
+fn mismatch(ours: &Observations, theirs: &Observations) -> Option<&'static str> {
     let (a, b) = (&ours.run, &theirs.run);
     let differences = [
         (a.failmap != b.failmap, "version of failmap"),

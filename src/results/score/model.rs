@@ -31,7 +31,7 @@ pub struct ScoreRun {
 
 /// All that a run observed. The figures follow from it.
 #[derive(Debug, Default, Deserialize)]
-pub struct Evidence {
+pub struct Observations {
     #[serde(default)]
     pub run: ScoreRun,
     pub shard: Option<Shard>,
@@ -88,8 +88,8 @@ pub struct Totals {
 
 impl Score {
     /// A sample that was not scored counts in no figure.
-    pub fn new(evidence: Evidence) -> Self {
-        let Evidence {
+    pub fn new(evidence: Observations) -> Self {
+        let Observations {
             run,
             shard,
             complete,

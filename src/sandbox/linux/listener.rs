@@ -15,7 +15,7 @@ use tokio::io::unix::AsyncFd;
 
 const TURNS_BETWEEN_YIELDS: u32 = 32;
 
-pub type Request = libc::seccomp_notif;
+pub type Notification = libc::seccomp_notif;
 
 pub enum Reply {
     /// The kernel makes the script's call, still under Landlock. The script can change its memory
@@ -71,7 +71,7 @@ impl Listener {
     }
 
     /// Never returns once the script has ended. Safe to cancel.
-    pub async fn next(&mut self) -> io::Result<Request> {
+    pub async fn next(&mut self) -> io::Result<Notification> {
         loop {
             // A script that makes such calls without pause must not keep its deadline from firing.
             // Spending the task's budget would not do: a timer does not fire on an empty one.
@@ -91,7 +91,7 @@ impl Listener {
                 continue;
             }
             // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
-            let mut request: Request = unsafe { std::mem::zeroed() };
+            let mut request: Notification = unsafe { std::mem::zeroed() };
             match control(self.descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request) {
                 // A signal took the call back.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
@@ -100,7 +100,7 @@ impl Listener {
         }
     }
 
-    pub fn reply(&self, request: &Request, reply: Reply) {
+    pub fn reply(&self, request: &Notification, reply: Reply) {
         let (error, flags) = match reply {
             Reply::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Reply::Finished(result) => (result.map_or_else(|errno| -errno.raw_os_error(), |()| 0), 0),
@@ -110,7 +110,7 @@ impl Listener {
         let _ = control(self.descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
     }
 
-    pub fn ticket(&self, request: &Request) -> Ticket {
+    pub fn ticket(&self, request: &Notification) -> Ticket {
         Ticket { listener: self.descriptor.as_raw_fd(), id: request.id }
     }
 }

@@ -38,7 +38,8 @@ pub struct Reach {
 impl Reach {
     pub fn of(body: &[Stmt]) -> Result<Self, Declined> {
         let (imports, names) = (&Imports::of(body), &OnceCell::new());
-        let mut walk = Walk { body, imports, names, place: Place::default(), found: Self::default(), refusal: None };
+        let mut walk =
+            Walk { body, imports, names, place: Surroundings::default(), found: Self::default(), refusal: None };
         walk.visit_body(body);
         walk.refusal.map_or(Ok(walk.found), Err)
     }
@@ -49,7 +50,7 @@ pub fn reason(text: &str) -> Declined {
 }
 
 #[derive(Default, Clone, Copy)]
-struct Place {
+struct Surroundings {
     in_class: bool,
     /// Inside `try` or `with`.
     in_handler: bool,
@@ -61,7 +62,7 @@ struct Walk<'a, 'w> {
     body: &'a [Stmt],
     imports: &'w Imports<'a>,
     names: &'w OnceCell<Names<'a>>,
-    place: Place,
+    place: Surroundings,
     found: Reach,
     refusal: Option<Declined>,
 }
@@ -78,14 +79,14 @@ impl<'a> Walk<'a, '_> {
         self.found.guards.push(ValueGuard { test, range, reason: reason(why) });
     }
 
-    fn at(&mut self, place: Place, visit: impl FnOnce(&mut Self)) {
+    fn at(&mut self, place: Surroundings, visit: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.place, place);
         visit(self);
         self.place = outer;
     }
 
     fn verbatim(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.at(Place { is_verbatim: true, ..self.place }, visit);
+        self.at(Surroundings { is_verbatim: true, ..self.place }, visit);
     }
 
     fn define(&mut self, name: &str) {
@@ -289,7 +290,7 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
 
     fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
         let shows_text = element.as_interpolation().is_some_and(|field| field.debug_text.is_some());
-        let place = Place { is_verbatim: self.place.is_verbatim || shows_text, ..self.place };
+        let place = Surroundings { is_verbatim: self.place.is_verbatim || shows_text, ..self.place };
         self.at(place, |walk| visitor::walk_interpolated_string_element(walk, element));
     }
 }

@@ -1,7 +1,7 @@
 //! What two traces say of the place where they part.
 
-use super::log::{Key, Log, Role, lines};
-use super::origin::{Path, TraceDiff, Unknown};
+use super::log::{Key, Log, SiteRole, lines};
+use super::origin::{NoOrigin, Path, TraceDiff};
 use super::subject::{Form, Subject};
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
@@ -57,8 +57,8 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
         return Err("the two Pythons parse the script differently");
     }
     let path = TraceDiff::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
-        Unknown::NoDifference => "no traced value differs on the way to the result",
-        Unknown::TooMuch => "the script does more than a trace can hold",
+        NoOrigin::NoDifference => "no traced value differs on the way to the result",
+        NoOrigin::TooMuch => "the script does more than a trace can hold",
     })?;
     let key = path.origin;
     let [older, newer] = if bad_is_newer { [good, bad] } else { [bad, good] };
@@ -92,14 +92,19 @@ fn is_steady(log: &Log, origin: Key) -> bool {
 /// The origin, and then what was computed from it, for when the origin cannot be printed alone.
 fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
     let iterable = logs.iter().find_map(|log| {
-        let item = log.event(path.origin).filter(|event| event.role == Role::Item)?;
+        let item = log.event(path.origin).filter(|event| event.role == SiteRole::Item)?;
         Some(Target { key: log.events[*item.inputs.first()?].key, is_iterated: true, raised: [None, None] })
     });
     let is_code = |key: &&Key| {
         logs[0].event(**key).is_some_and(|event| {
             !matches!(
                 event.role,
-                Role::Item | Role::Parameter | Role::Effect | Role::Return | Role::Delivery | Role::Observation
+                SiteRole::Item
+                    | SiteRole::Parameter
+                    | SiteRole::Effect
+                    | SiteRole::Return
+                    | SiteRole::Delivery
+                    | SiteRole::Observation
             )
         })
     };
@@ -112,17 +117,17 @@ fn raised(log: &Log, key: Key) -> Option<String> {
     log.value(key).filter(|value| value.raised).map(|value| value.text.clone())
 }
 
-fn side(log: &Log, other: &Log, key: Key, role: Role) -> Side {
+fn side(log: &Log, other: &Log, key: Key, role: SiteRole) -> Side {
     let lacks_subject = log.subject(key).is_some_and(|subject| subject.form == Form::Absent);
     Side { shown: show(log, other, key, role), raised: raised(log, key), lacks_subject }
 }
 
-fn show(log: &Log, other: &Log, key: Key, role: Role) -> String {
+fn show(log: &Log, other: &Log, key: Key, role: SiteRole) -> String {
     let in_both = log.event(key).is_some() && other.event(key).is_some();
     let Some(value) = log.value(key) else {
         return match role {
             _ if in_both => "succeeds",
-            Role::Item => "gives no more items",
+            SiteRole::Item => "gives no more items",
             _ => "does not call back here",
         }
         .to_owned();
@@ -135,10 +140,10 @@ fn show(log: &Log, other: &Log, key: Key, role: Role) -> String {
     };
     match role {
         _ if value.raised => format!("raises {text}"),
-        Role::Item if !in_both => format!("also gives {text}"),
-        Role::Parameter if !in_both => "calls back here".to_owned(),
-        Role::Parameter => format!("calls back with {text}"),
-        Role::Effect => format!("leaves {text}"),
+        SiteRole::Item if !in_both => format!("also gives {text}"),
+        SiteRole::Parameter if !in_both => "calls back here".to_owned(),
+        SiteRole::Parameter => format!("calls back with {text}"),
+        SiteRole::Effect => format!("leaves {text}"),
         _ => text,
     }
 }

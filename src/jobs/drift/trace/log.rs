@@ -39,7 +39,7 @@ pub struct Log {
     values: Vec<Shown>,
     subjects: Vec<Subject>,
     /// In the order in which they ended.
-    pub events: Vec<Event>,
+    pub events: Vec<TraceEvent>,
     /// The first event after a stretch that was too long to log.
     pub first_gap: Option<usize>,
     #[serde(skip)]
@@ -82,10 +82,10 @@ pub struct Shown {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Event {
+pub struct TraceEvent {
     pub key: Key,
     pub site: usize,
-    pub role: Role,
+    pub role: SiteRole,
     /// Negative for a statement that completed.
     value: isize,
     /// Negative if it ran no library code that can be named.
@@ -98,7 +98,7 @@ pub struct Event {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum SiteRole {
     Value,
     Name,
     Attribute,
@@ -126,7 +126,7 @@ impl Log {
 
     fn checked(mut self) -> Option<Self> {
         self.by_key = self.events.iter().enumerate().map(|(index, event)| (event.key, index)).collect();
-        let is_sound = |event: &Event| {
+        let is_sound = |event: &TraceEvent| {
             event.site < self.sites.len() && event.inputs.iter().all(|&input| input < self.events.len())
         };
         (self.events.iter().all(is_sound) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
@@ -140,7 +140,7 @@ impl Log {
         self.by_key.get(&key).copied()
     }
 
-    pub fn event(&self, key: Key) -> Option<&Event> {
+    pub fn event(&self, key: Key) -> Option<&TraceEvent> {
         Some(&self.events[self.index_of(key)?])
     }
 

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::log::{Event, Key, Log, Role, Shown};
+use super::log::{Key, Log, Shown, SiteRole, TraceEvent};
 
 /// How far back to look for the place that a value was merely copied from.
 const COPY_SEARCH: usize = 300;
@@ -18,7 +18,7 @@ const MOST_STEPS: usize = 3_000_000;
 
 /// Why no origin is named.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Unknown {
+pub enum NoOrigin {
     NoDifference,
     TooMuch,
 }
@@ -88,7 +88,7 @@ impl<'a> TraceDiff<'a> {
             if state == State::Differs {
                 this.alike.entry(this.pair(event.key)).or_default().push(event.key);
             }
-            if event.role == Role::Delivery && matches!(state, State::Differs | State::OneSided) {
+            if event.role == SiteRole::Delivery && matches!(state, State::Differs | State::OneSided) {
                 this.deliveries.push(event.key);
             }
         }
@@ -96,9 +96,9 @@ impl<'a> TraceDiff<'a> {
     }
 
     /// The event at which the runs part. `label` is that of the first check that changed.
-    pub fn origin(&self, label: Option<&str>) -> Result<Path, Unknown> {
+    pub fn origin(&self, label: Option<&str>) -> Result<Path, NoOrigin> {
         let with_role = |role| self.logs.iter().flat_map(|log| &log.events).filter(move |event| event.role == role);
-        let mut checks: Vec<_> = with_role(Role::Observation)
+        let mut checks: Vec<_> = with_role(SiteRole::Observation)
             .filter(|event| matches!(self.state(event.key), State::Differs | State::OneSided))
             .collect();
         // An earlier check may differ in a way that does not count, such as the order of its keys.
@@ -107,20 +107,20 @@ impl<'a> TraceDiff<'a> {
             checks.sort_by_cached_key(|event| !has_label(event.key));
         }
         let differs = |key| self.state(key) == State::Differs;
-        let crashes = with_role(Role::Crash).filter(|event| self.state(event.key) != State::Same);
-        let changed_lines = with_role(Role::Output).filter(|event| self.inputs(event.key).into_iter().any(differs));
+        let crashes = with_role(SiteRole::Crash).filter(|event| self.state(event.key) != State::Same);
+        let changed_lines = with_role(SiteRole::Output).filter(|event| self.inputs(event.key).into_iter().any(differs));
         let starts = crashes
             .take(MOST_STARTS)
             .chain(checks.into_iter().take(MOST_STARTS))
             .chain(changed_lines.take(MOST_STARTS))
-            .chain(with_role(Role::Output).rev().take(MOST_STARTS));
+            .chain(with_role(SiteRole::Output).rev().take(MOST_STARTS));
         let origin = starts.map(|event| event.key).find_map(|start| self.earliest_behind(start));
         let has_gap = self.logs.iter().any(|log| log.first_gap.is_some());
         match origin {
-            _ if self.steps.get() > MOST_STEPS => Err(Unknown::TooMuch),
+            _ if self.steps.get() > MOST_STEPS => Err(NoOrigin::TooMuch),
             Some(path) if !has_gap || self.stands_despite_gaps(path.origin) => Ok(path),
-            _ if has_gap => Err(Unknown::TooMuch),
-            _ => Err(Unknown::NoDifference),
+            _ if has_gap => Err(NoOrigin::TooMuch),
+            _ => Err(NoOrigin::NoDifference),
         }
     }
 
@@ -226,14 +226,14 @@ impl<'a> TraceDiff<'a> {
         let earlier = |other: &Key| self.position(*other) < self.position(key);
         let has_subject = self.logs.iter().any(|log| log.subject(key).is_some());
         let only_carries = match self.event(key).role {
-            Role::Parameter => true,
-            Role::Name | Role::Attribute => !has_subject,
+            SiteRole::Parameter => true,
+            SiteRole::Name | SiteRole::Attribute => !has_subject,
             _ => false,
         };
         let is_telling =
             |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None"].contains(&&*value.text));
         let is_source = |other: &&Key| {
-            only_carries || (self.event(**other).role == Role::Return && self.logs.iter().any(is_telling))
+            only_carries || (self.event(**other).role == SiteRole::Return && self.logs.iter().any(is_telling))
         };
         let alike = self.alike.get(&self.pair(key)).map_or(&[][..], Vec::as_slice);
         let same_value = alike[..alike.partition_point(earlier)].iter().rev().take(COPY_SEARCH).find(is_source);
@@ -254,8 +254,8 @@ impl<'a> TraceDiff<'a> {
     /// An item or a callback that a library gave in one run only.
     fn is_surplus(&self, key: Key) -> bool {
         match self.event(key).role {
-            Role::Parameter => !self.is_forestalled(key),
-            role => role == Role::Item,
+            SiteRole::Parameter => !self.is_forestalled(key),
+            role => role == SiteRole::Item,
         }
     }
 
@@ -263,7 +263,7 @@ impl<'a> TraceDiff<'a> {
     fn is_forestalled(&self, key: Key) -> bool {
         let other = self.logs.iter().find(|log| log.index_of(key).is_none());
         let next = || other?.events.get(other?.index_of(self.detours.get(&key)?.after?)? + 1);
-        let raised = |event: &Event| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
+        let raised = |event: &TraceEvent| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
         next().is_some_and(|event| raised(event) && self.state(event.key) == State::Differs)
     }
 
@@ -281,14 +281,14 @@ impl<'a> TraceDiff<'a> {
                 log.index_of(key).is_some_and(|index| {
                     let event = &log.events[index];
                     let is_computed =
-                        event.role == Role::Value || (event.role != Role::Name && log.subject(key).is_some());
+                        event.role == SiteRole::Value || (event.role != SiteRole::Name && log.subject(key).is_some());
                     let computed_here = is_computed && !event.partial;
                     log.first_gap.is_none_or(|gap| index < gap) || (computed_here && self.inputs_are_whole(log, event))
                 })
             })
     }
 
-    fn inputs_are_whole(&self, log: &Log, event: &Event) -> bool {
+    fn inputs_are_whole(&self, log: &Log, event: &TraceEvent) -> bool {
         let is_whole = |value: &Shown| !value.opaque || value.is_undescribed();
         event.inputs.iter().all(|&input| log.value(log.events[input].key).is_some_and(is_whole))
     }
@@ -317,7 +317,7 @@ impl<'a> TraceDiff<'a> {
         in_good(key).map_or_else(|| (branch(), 1 + self.logs[1].index_of(key).unwrap_or_default()), |index| (index, 0))
     }
 
-    fn event(&self, key: Key) -> &'a Event {
+    fn event(&self, key: Key) -> &'a TraceEvent {
         self.logs.iter().find_map(|log| log.event(key)).expect("every key comes from one of the two logs")
     }
 }

@@ -29,8 +29,8 @@ ACTS = {**dict.fromkeys(STARTS, "start a process"), **dict.fromkeys(LOOKUPS, "op
 WATCHED = {*ACTS, "open", "socket.__new__", "sqlite3.connect"}
 # These try a process or a socket only to learn about the machine, and do without. So do libraries as they are imported.
 PROBERS = ("platform", "uuid", "ctypes.util", "importlib._bootstrap", "_frozen_importlib")
-# It starts git once a test has failed, so it cannot be why the test did.
-EXPLAINER = "hypothesis.internal.scrutineer"
+# Hypothesis starts git in this function once a test has failed, so that cannot be why the test did.
+EXPLAINER = "_git_repo_root"
 PROJECT = "<project>"
 DENIALS = (errno.EPERM, errno.EACCES, errno.EXDEV, errno.ENOSYS)
 LIMITS = {errno.ENOMEM: "memory", errno.EMFILE: "descriptors", errno.EFBIG: "disk", errno.ENOSPC: "disk"}
@@ -57,11 +57,13 @@ def is_unreadable(path: str) -> bool:
 
 
 def asker(frame: FrameType | None, root: str) -> str | None:
-    """Whose wish it is: `PROJECT`, or the name of a prober. Any other library only acts for its caller."""
+    """Whose wish it is: `PROJECT`, `EXPLAINER` or a prober. Any other library only acts for its caller."""
     while frame:
-        module = frame.f_globals.get("__name__")
-        if module in (*PROBERS, EXPLAINER):
-            return str(module)
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith("hypothesis.") and frame.f_code.co_name == EXPLAINER:
+            return EXPLAINER
+        if module in PROBERS:
+            return module
         if is_in_project(frame.f_code.co_filename, root):
             return PROJECT
         frame = frame.f_back

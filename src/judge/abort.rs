@@ -117,18 +117,16 @@ fn by_suspicion(engine: &Engine, outcome: &Outcome, failures: &[&Crash], has_res
         return Some(Abort::possible(limit.into(), format!("it tried to raise {}", engine.limits().describe(limit))));
     }
     if failures.iter().any(|crash| UNRAISED.contains(&&*crash.message)) {
-        return by_sandbox(
-            "it tried to raise a resource limit past what --memory, --max-disk, --max-descriptors or the host allows",
-        );
+        return by_sandbox("it tried to raise a resource limit past what the sandbox or the host allows");
     }
     if *unserved {
         return by_sandbox("this host keeps failmap from changing a file for it; `failmap doctor` says why");
     }
-    if !has_result && outcome.exit_code != 0 {
-        let complains = || OUT_OF_MEMORY.iter().any(|words| outcome.stderr.to_display().contains(words));
-        if let Some(limit) = limits.first().copied().or_else(|| (!supervised && complains()).then_some(Limit::Memory)) {
-            return Some(Abort { certain: false, ..exceeded(engine, limit) });
-        }
+    let complains = || OUT_OF_MEMORY.iter().any(|words| outcome.stderr.to_display().contains(words));
+    let is_starved = || !has_result && outcome.exit_code != 0 && !supervised && complains();
+    // Also if the script caught the error: what it did next is not what it would do without the limit.
+    if let Some(limit) = limits.first().copied().or_else(|| is_starved().then_some(Limit::Memory)) {
+        return Some(Abort { certain: false, ..exceeded(engine, limit) });
     }
     // Python itself retries the calls that a signal can interrupt outside the sandbox.
     if *supervised && failures.iter().any(|crash| errno(crash) == Some(libc::EINTR)) {

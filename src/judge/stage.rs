@@ -51,6 +51,9 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
     if let Some(abort) = &run.observed.abort {
         result.crash = run.observed.crash.clone().map(abridged);
         result.conclude(Verdict::Aborted, abort.reason, &abort.message);
+        if !abort.certain {
+            result.notes = run.observed.incident_notes(engine);
+        }
         return Ok(result);
     }
     result.notes = expected.notes(&run.observed, run.reproduces());

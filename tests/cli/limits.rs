@@ -181,17 +181,20 @@ fn a_thread_whose_stack_does_not_fit_is_a_matter_of_memory() {
 }
 
 #[test]
-fn a_limit_that_the_script_catches_is_named_in_a_note() {
+fn a_limit_that_the_script_catches_is_no_drift_either() {
     let caught = [
         ("try: bytearray(250 << 20)\n except MemoryError: return False", "--memory"),
         ("try: [os.pipe() for _ in range(20)]\n except OSError: return False", "--max-descriptors"),
+        ("try: [os.dup(1) for _ in range(40)]\n except OSError: return False", "--max-descriptors"),
         ("try: open('a', 'wb').truncate(3 << 20)\n except OSError: return False", "--max-disk"),
     ];
     let run = Bench::new(&caught.map(|(act, _)| act)).verify().args(SMALL).run();
-    assert_eq!(run.verdicts(), ["drifted/observations"; 3]);
+    assert_eq!(run.verdicts(), ["aborted/memory", "aborted/descriptors", "aborted/descriptors", "aborted/disk"]);
     for (result, (_, flag)) in run.results().iter().zip(caught) {
-        assert!(result["notes"].to_string().contains(flag), "{result}");
+        assert!(["message", "notes"].iter().all(|field| result[field].to_string().contains(flag)), "{result}");
     }
+    let on_any_machine = Bench::new(&["try: bytearray(1 << 50)\n except MemoryError: return False"]);
+    assert_eq!(on_any_machine.verify().run().verdicts(), ["drifted/observations"]);
 }
 
 #[test]

@@ -78,6 +78,8 @@ const MOVES: &[c_long] = &[
 pub const NEW_DESCRIPTORS: &[c_long] = &[
     SYS_dup, SYS_pipe2, SYS_eventfd2, SYS_epoll_create1, #[cfg(target_arch = "x86_64")] SYS_pipe,
 ];
+/// The requests of `fcntl` that make a descriptor.
+pub const DUPLICATING: [c_int; 2] = [F_DUPFD, F_DUPFD_CLOEXEC];
 
 /// Queries whose first argument is a process or thread.
 pub const ABOUT_A_TASK: &[c_long] =
@@ -138,7 +140,7 @@ impl Allowlist {
         list.always(BASIC);
         let key = |argument, half| SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, half);
         list.0.insert(SYS_execve, vec![SeccompRule::new(vec![key(3, exec_key[0])?, key(4, exec_key[1])?])?]);
-        list.one_of(SYS_fcntl, 1, &[F_GETFD, F_SETFD, F_GETFL, F_DUPFD, F_DUPFD_CLOEXEC])?;
+        list.one_of(SYS_fcntl, 1, &[F_GETFD, F_SETFD, F_GETFL])?;
         list.one_of(SYS_ioctl, 1, &TERMINAL_QUERIES)?;
         list.one_of(SYS_ioctl, 1, &[FIOCLEX as c_int, FIONCLEX as c_int])?;
         list.one_of(SYS_prctl, 0, &[PR_SET_NAME, PR_GET_NAME, PR_SET_VMA, PR_GET_THP_DISABLE, PR_CAPBSET_READ])?;
@@ -148,6 +150,7 @@ impl Allowlist {
         list.0.entry(SYS_prlimit64).or_default().push(with_key);
         if role != Role::Watched {
             list.always(&[SYS_mmap, SYS_mremap, SYS_exit_group]);
+            list.one_of(SYS_fcntl, 1, &DUPLICATING)?;
             for &(call, flags) in OPENS {
                 for (mask, value) in open_modes(support) {
                     list.when(call, &[(flags, mask, value)])?;

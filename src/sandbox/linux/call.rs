@@ -2,7 +2,7 @@
 
 use libc::*;
 
-use super::allowlist::{ABOUT_A_TASK, NEW_DESCRIPTORS, SYS_RENAMEAT, THREAD_FLAGS, THREAD_MASK};
+use super::allowlist::{ABOUT_A_TASK, DUPLICATING, NEW_DESCRIPTORS, SYS_RENAMEAT, THREAD_FLAGS, THREAD_MASK};
 
 /// `fchmodat2`, the newest call that is decoded here. Its number is the same everywhere.
 const SYS_FCHMODAT2: c_long = 452;
@@ -117,6 +117,7 @@ impl Syscall {
             SYS_prlimit64 if c != 0 => Self::SetLimit { task: a as c_int, resource: b as u32, address: c },
             _ if ABOUT_A_TASK.contains(&number) => Self::OnTask(a as c_int, "inspect or limit another process"),
             _ if NEW_DESCRIPTORS.contains(&number) => Self::NewDescriptor,
+            SYS_fcntl if DUPLICATING.contains(&(b as c_int)) => Self::NewDescriptor,
             SYS_clone | SYS_execveat => Self::Forbidden("start a process"),
             SYS_socket | SYS_socketpair | SYS_connect | SYS_bind | SYS_listen => Self::Forbidden("open a socket"),
             SYS_ptrace

@@ -21,6 +21,8 @@ const KEPT_REFUSALS: usize = 16;
 const SHARED_MEMORY: &str = "/dev/shm";
 /// A free-threaded Python's allocator asks for an arena of about this size now and then, and does without it.
 const ARENA: std::ops::Range<u64> = 1 << 30..(1 << 30) + (64 << 20);
+/// An ordinary machine refuses this much as well, so a script that asks for it means to get a `MemoryError`.
+const HOPELESS_BYTES: u64 = 1 << 39;
 
 pub struct Supervisor {
     listener: Listener,
@@ -98,7 +100,8 @@ impl Supervisor {
             Syscall::NewDescriptor => self.watch_descriptors(),
             Syscall::Map(bytes) => {
                 let is_optional = self.starting || self.confinement.thread_reserve > 0 && ARENA.contains(&bytes);
-                if !is_optional && procfs::address_space(self.pid).saturating_add(bytes) > self.address_space {
+                let is_too_much = || procfs::address_space(self.pid).saturating_add(bytes) > self.address_space;
+                if !is_optional && bytes < HOPELESS_BYTES && is_too_much() {
                     self.incidents.limits.insert(Limit::Memory);
                 }
                 Reply::Continue

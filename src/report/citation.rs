@@ -6,7 +6,7 @@ use super::suites;
 use super::wording::{self, name, sentence};
 use crate::judge::Verdict;
 use crate::results::{CitedFile, Occasion, Report};
-use crate::text::{count, shorten};
+use crate::text::{count, number, shorten};
 
 /// How many input files a report that is written to a file names.
 pub const MOST_INPUTS: usize = 200;
@@ -29,6 +29,12 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
     facts.push(("sandbox", if head.sandbox.is_empty() { "none".to_owned() } else { head.sandbox.join(", ") }));
     let first_inputs = report.inputs.iter().take(most_inputs).collect::<Result<Vec<_>>>()?;
     facts.extend(inputs(&first_inputs, report.inputs.count()));
+    if head.run.records_selected < head.run.records_read {
+        facts.push((
+            "selected",
+            format!("{} of {}", number(head.run.records_selected), count(head.run.records_read, "case")),
+        ));
+    }
     facts.extend(suites::facts(report)?);
     let mut counted = |label, n, noun, rest: &str| {
         facts.extend((n > 0).then(|| (label, format!("{}{rest}", count(n, noun)))));

@@ -15,7 +15,7 @@ use super::review::{Date, OwnFields, Review};
 use crate::input::read_text;
 use crate::judge::{StageResult, Verdict};
 use crate::output::Destination;
-use crate::text::SafeJson;
+use crate::text::{SafeJson, count, shorten};
 
 const FORMAT_VERSION: u64 = 1;
 const MOST_BYTES: usize = 512 << 20;
@@ -157,9 +157,9 @@ impl Baseline {
         if gone.len() <= newcomers.len() { gone } else { Vec::new() }
     }
 
-    /// Replaces the entries of the stages that this run judged, and keeps all others.
-    pub(super) fn update(&mut self) -> Result<()> {
-        let Some(update) = &self.update else { return Ok(()) };
+    /// Replaces the entries of the stages that this run judged, and keeps all others. Gives warnings.
+    pub(super) fn update(&mut self) -> Result<Vec<String>> {
+        let Some(update) = &self.update else { return Ok(Vec::new()) };
         // Runs for other shards or Pythons may be updating the same file, so it is read again,
         // under a lock where the file system has them.
         let folder = std::path::absolute(&self.path).ok().and_then(|path| File::open(path.parent()?).ok());
@@ -193,12 +193,18 @@ impl Baseline {
         };
         let others = before.into_values().flat_map(BTreeMap::into_values).flatten();
         let others = others.filter(|entry| !replaced.contains(&(&entry.subject, &entry.revision)));
-        accepted.extend(others.filter(|entry| !(update.prunes && is_deleted(&entry.subject))));
+        let (pruned, kept): (Vec<_>, Vec<_>) = others.partition(|entry| update.prunes && is_deleted(&entry.subject));
+        let is_unused = !accepted.iter().any(|entry| entry.review.amended_by(&update.review) == entry.review);
+        let mut warnings = Vec::from_iter(pruning_note(&pruned));
+        if is_unused && update.review != Review::default() {
+            warnings.push("--note and --expires had no effect, since no entry was added or changed".to_owned());
+        }
+        accepted.extend(kept);
 
         let stored = Stored { format_version: FORMAT_VERSION, accepted, own_fields };
         update.destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))?;
         self.known = index(stored.accepted);
-        Ok(())
+        Ok(warnings)
     }
 
     pub(super) fn info(&self) -> BaselineInfo {
@@ -207,6 +213,13 @@ impl Baseline {
             reproduced.map(|(subject, _)| subject).filter(|it| !self.outdated(it).is_empty()).cloned().collect();
         BaselineInfo { file: self.path.display().to_string(), sha256: self.sha256.clone(), updated: false, stale }
     }
+}
+
+/// Names what was dropped, since a run that was given only some of the cases drops too much.
+fn pruning_note(pruned: &[Entry]) -> Option<String> {
+    let ids = Vec::from_iter(BTreeSet::from_iter(pruned.iter().map(|entry| entry.subject.id.as_str())));
+    let cases = count(ids.len() as u64, "case");
+    (!ids.is_empty()).then(|| format!("--prune dropped the entries of {cases}: {}", shorten(&ids.join(", "), 500)))
 }
 
 fn index(entries: BTreeSet<Entry>) -> Entries {

@@ -77,27 +77,28 @@ impl Gate {
         Ok(results)
     }
 
-    /// Updates the baseline if that was asked for and is safe, and returns a warning if it fell short.
+    /// Updates the baseline if that was asked for and is safe, and returns warnings.
     /// New findings count as accepted only once they are in the file.
-    pub fn settle_baseline(&mut self) -> Result<Option<&'static str>> {
-        let Some(mut baseline) = self.baseline.take() else { return Ok(None) };
+    pub fn settle_baseline(&mut self) -> Result<Vec<String>> {
+        let Some(mut baseline) = self.baseline.take() else { return Ok(Vec::new()) };
         self.report.head.baseline = Some(baseline.info());
-        let warning = match self.report.status() {
-            _ if !baseline.is_updating() => None,
-            Status::Incomplete | Status::Unsaved => Some("the baseline was not updated, because the run is incomplete"),
-            Status::BadInput => Some("the baseline was not updated, because of the errors in the input"),
+        let not_updated = |why| vec![format!("the baseline was not updated, because {why}")];
+        let warnings = match self.report.status() {
+            _ if !baseline.is_updating() => Vec::new(),
+            Status::Incomplete | Status::Unsaved => not_updated("the run is incomplete"),
+            Status::BadInput => not_updated("of the errors in the input"),
             Status::Passed | Status::Findings => {
-                baseline.update()?;
+                let mut warnings = baseline.update()?;
                 self.report.head.baseline.iter_mut().for_each(|info| info.updated = true);
                 self.report.amend(|result, head| baseline.judge(result, head))?;
-                let falls_short = self.report.status() == Status::Findings;
-                falls_short.then_some(
-                    "a baseline cannot accept a corrupt or unrecorded stage, and only --expires renews an entry",
-                )
+                let limits =
+                    "a baseline cannot accept a corrupt or unrecorded stage, and only --expires renews an entry";
+                warnings.extend((self.report.status() == Status::Findings).then(|| limits.to_owned()));
+                warnings
             }
         };
-        warning.iter().for_each(|warning| self.report.head.note(warning));
-        Ok(warning)
+        warnings.iter().for_each(|warning| self.report.head.note(warning));
+        Ok(warnings)
     }
 
     /// Removes the journal if the run is complete and its reports are written.

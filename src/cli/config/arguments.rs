@@ -35,14 +35,12 @@ pub struct Configured {
     pub file: Option<SettingsFile>,
     /// The keys that were taken from the file.
     pub taken: Vec<String>,
-    /// Whether `--quiet` was typed. The file itself cannot keep its use from being told.
-    is_quiet: bool,
 }
 
 impl Configured {
     /// Whatever is wrong with `words` themselves is left for the parser to report.
     pub fn new(words: Vec<OsString>, mut cli: Command) -> Result<Self> {
-        let mut configured = Self { words, file: None, taken: Vec::new(), is_quiet: false };
+        let mut configured = Self { words, file: None, taken: Vec::new() };
         // The file may hold what is missing.
         let matches = match cli.clone().try_get_matches_from(&configured.words) {
             Err(error) if error.kind() == ErrorKind::MissingRequiredArgument => {
@@ -62,15 +60,14 @@ impl Configured {
         };
         if let Some(file) = file {
             configured.take(&file, command, given)?;
-            (configured.file, configured.is_quiet) = (Some(file), is_given(given, "quiet"));
+            configured.file = Some(file);
         }
         Ok(configured)
     }
 
     /// A file that nobody named can change what a command checks, so its use is never silent.
     pub fn announce(&self) {
-        if let Some(file) = self.file.as_ref().filter(|file| !file.is_named && !self.taken.is_empty() && !self.is_quiet)
-        {
+        if let Some(file) = self.file.as_ref().filter(|file| !file.is_named && !self.taken.is_empty()) {
             let line = format!("note: from {}: {}", file.path.display(), self.taken.join(", "));
             Console::new(Verbosity::Normal, None).remark(&line);
         }

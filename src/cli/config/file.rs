@@ -92,6 +92,8 @@ impl SettingsFile {
         let is_shared = move |entry: &KeyEntry| {
             entry.table.is_none()
                 && reaches(&entry.key, command)
+                // With one Python, `drift` would have nothing to compare.
+                && !(command == "drift" && entry.key == "python" && entry.values.len() == 1)
                 && !self.entries.iter().any(|other| is_own(other) && other.key == entry.key)
         };
         self.entries.iter().filter(move |entry| is_own(entry) || is_shared(entry))

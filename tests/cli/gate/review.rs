@@ -45,7 +45,11 @@ fn what_people_wrote_survives_an_update_and_shows_in_every_report() {
     assert_eq!(entries(&folder, "owner"), [json!({"team": "payments"}), Value::Null]);
     assert_eq!(read_json(folder.path().join("b.json"))["reviewed"], true);
 
-    gate(&folder, &[giving("a", "3"), giving("c", "True")], &["--id=c", "--update-baseline", "--prune"]).exits(0);
+    let pruning =
+        gate(&folder, &[giving("a", "3"), giving("c", "True")], &["--id=c", "--update-baseline", "--prune"]).exits(0);
+    assert!(pruning.err.contains("dropped the entries of 1 case: b"), "{}", pruning.err);
+    let idle = gate(&folder, &[giving("a", "3")], &["--update-baseline", "--note=later"]).exits(0);
+    assert!(idle.err.contains("had no effect"), "{}", idle.err);
     assert_eq!(entries(&folder, "id"), ["a"], "only the case that is gone from the input is pruned");
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::{TempDir, tempdir};
 
 use super::{giving, read};
-use crate::support::{Finish, PYTHON, Run, failmap, save};
+use crate::support::{Finish, Machine, PYTHON, Run, failmap, save};
 
 /// Has `cases/` with a case that reproduces and one that drifts, an empty `docs/`, and `name`.
 fn project(name: &str, settings: &str) -> TempDir {
@@ -40,7 +40,7 @@ fn a_bare_command_does_the_same_in_every_folder_and_flags_win() {
         assert!(folder.path().join("out/r.json").exists());
 
         let run = run_in(&docs, "verify --id changed --quiet").exits(1);
-        assert_eq!((run.verdicts(), run.err.as_str()), (vec!["drifted/observations".to_owned()], ""));
+        assert_eq!((run.verdicts(), run.err.contains(name)), (vec!["drifted/observations".to_owned()], true));
         assert!(run.results()[0]["context"]["rerun"].as_str().unwrap().ends_with(" --no-config"));
         run_in(&docs, "verify --no-config -- ../cases").exits(1);
         assert!(run_in(&docs, "list").exits(0).out.contains("steady"), "`format` is not for `list`");
@@ -80,6 +80,7 @@ fn a_file_that_was_only_found_is_not_trusted() {
     let (folder, elsewhere) = (project("failmap.toml", ""), tempdir().unwrap());
     symlink(&elsewhere, folder.path().join("link")).unwrap();
     symlink(&*PYTHON, folder.path().join("program")).unwrap();
+    fs::write(folder.path().join("NOTES.md"), "# Notes on failmap").unwrap();
     let outside = format!("report = '{}/r.md'", elsewhere.path().display());
     for line in [
         "no-sandbox = true",
@@ -87,6 +88,8 @@ fn a_file_that_was_only_found_is_not_trusted() {
         "project = '.'",
         "python = './program'",
         "install-missing = true",
+        "shard = '1/1'",
+        "report = 'NOTES.md'",
         "baseline = 'b.json'\nupdate-baseline = true",
         "report = 'link/r.json'",
         "[verify]\nresume = 'cases/../link/journal'",
@@ -98,6 +101,34 @@ fn a_file_that_was_only_found_is_not_trusted() {
         run_in(&folder.path().join("docs"), "verify --config ../failmap.toml").exits(0);
     }
     assert_eq!(fs::read_dir(&elsewhere).unwrap().count(), 2, "the named file wrote its two reports");
+}
+
+#[test]
+fn a_found_file_replaces_its_own_reports_and_they_tell_of_its_selection() {
+    let keys = "paths = 'cases'\nid = 'steady'\nreport = ['r.json', 'r.xml', 'r.md', 'r.html']";
+    let folder = project("failmap.toml", keys);
+    run_in(&folder, "verify").exits(0);
+    run_in(&folder, "verify").exits(0);
+    assert!(read(folder.path().join("r.md")).contains("1 of 2 cases"));
+
+    // Only root can give a file away.
+    if std::os::unix::fs::chown(folder.path().join("failmap.toml"), Some(4242), None).is_ok() {
+        assert!(run_in(&folder, "verify").exits(2).err.contains("belongs to another user"));
+        run_in(&folder, "verify --config failmap.toml").exits(0);
+    }
+}
+
+#[test]
+fn one_python_for_all_commands_does_not_keep_drift_from_comparing() {
+    let machine = Machine::new();
+    let Some(()) =
+        ["3.11.17", "3.14.8"].iter().try_for_each(|it| machine.install(it, &format!(".pyenv/versions/{it}")))
+    else {
+        return;
+    };
+    fs::write(machine.path("failmap.toml"), "python = '3.11'").unwrap();
+    assert_eq!(machine.labels(&machine.command("verify", &[]).run().exits(0)), ["3.11.17"]);
+    assert_eq!(machine.labels(&machine.command("drift", &[]).run().exits(0)), ["3.11.17", "3.14.8"]);
 }
 
 #[test]

@@ -309,7 +309,7 @@ pub fn legend(report: &Report) -> Vec<&'static str> {
         (report.results.count() > 0, "A stage is one script of a case."),
         (report.head.compares_pythons(), "A run is one stage on one Python."),
         (
-            report.head.summary.failed_as_recorded > 0,
+            report.head.summary.failed_as_recorded > 0 && report.head.summary.tests.is_none(),
             "A stage that shows a bug is meant to fail: if it fails as recorded, it has reproduced.",
         ),
     ];

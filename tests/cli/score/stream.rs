@@ -22,7 +22,7 @@ fn each_line_is_answered_before_the_next_is_sent() {
     let (mut requests, mut replies) =
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     let exchanges: [(Vec<u8>, _, _); 8] = [
-        ("[1]\n".into(), "not-scored", "expected an object"),
+        ("[1]\n".into(), "not-scored", "one sample a line"),
         (line("T", REPAIR).into(), "passed", "passed"),
         ("{cut\n".into(), "not-scored", "one JSON object"),
         (b"\"\xff\"\n".into(), "not-scored", "not scored"),

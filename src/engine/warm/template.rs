@@ -91,6 +91,7 @@ impl Template {
         let started = Instant::now();
         let Some(turn) = root.watch(worker.take_turn(), commons.patience).await.transpose() else {
             self.retire_worker();
+            root.discard_output()?;
             return self.run_forked(root, script, commons).await;
         };
         // A process that could still run is killed before the pipes are emptied.
@@ -129,7 +130,8 @@ impl Template {
             let self_clearing = root.addresses_from(&process).await.context("it ended as it started")?;
             Worker::start(process, self_clearing).await
         };
-        let worker = timeout(commons.patience, start).await.context("a worker did not start")?;
+        let worker = timeout(commons.patience, start).await.context("a worker did not start");
+        let worker = worker.inspect_err(|error| commons.note_worker(Some(error)))?;
         root.discard_output()?;
         Ok(worker.map(|worker| self.worker = Some((worker, commons.charge(WORKER_KIB)))))
     }

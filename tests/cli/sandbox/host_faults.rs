@@ -67,6 +67,32 @@ fn an_inherited_soft_limit_is_lifted_and_a_hard_one_is_named() {
 }
 
 #[test]
+fn a_call_that_the_hosts_own_filter_traps_is_not_taken_for_a_workers_exit() {
+    let Some(python) = crate::support::python("3.12.14") else { return };
+    // Only Python sleeps until an absolute time, so failmap itself is not hit.
+    let trap_sleep = format!(
+        "import ctypes as c, struct\n\
+         steps = [(32, 0, 0, 0), (21, 0, 3, {}), (32, 0, 0, 24), (21, 0, 1, 1), (6, 0, 0, 3 << 16), (6, 0, 0, 0x7FFF0000)]\n\
+         program, prctl = c.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps)), c.CDLL(None).prctl\n\
+         assert prctl(38, *map(c.c_long, (1, 0, 0, 0))) == prctl(22, c.c_long(2), struct.pack('HP', 6, c.addressof(program))) == 0",
+        libc::SYS_clock_nanosleep
+    );
+    let case = |number: u32| {
+        let source = format!("import time\nprint({number}, flush=True)\nif {number} == 9: time.sleep(0.001)\n");
+        crate::support::record(
+            &number.to_string(),
+            &source,
+            serde_json::json!({"exit_code": 0, "stdout": format!("{number}\n")}),
+        )
+    };
+    let machine = Machine::new();
+    let mut command =
+        crate::support::verify_on(&python, save(machine.path(""), "a.jsonl", &Vec::from_iter((0..10).map(case))));
+    assert_eq!(command.arg("-j1").run().exits(0).results()[9]["engine"], "warm");
+    assert_eq!(after(&trap_sleep, &command).run().exits(1).verdicts()[8..], ["reproduced", "drifted/crash"]);
+}
+
+#[test]
 fn an_inherited_cpu_limit_is_lifted_or_named() {
     let machine = Machine::new();
     // Dying as the kernel would kill it, late enough, spares the test several seconds of CPU time.

@@ -20,8 +20,9 @@ const UNDONE: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] SYS_stat, #[cfg(target_arch = "x86_64")] SYS_time,
 ];
 
-/// The kernel's table of descriptors starts at this size, and never shrinks once it has grown.
-const FIRST_TABLE: u64 = 64;
+/// The kernel's table of descriptors starts with 64 places, and never shrinks. Even an `open` that fails makes a full
+/// one grow, so closing a descriptor well short of that already retires the worker.
+const FEW_DESCRIPTORS: u64 = 32;
 /// Where `seccomp_data` holds the low half of the first argument, on a little-endian processor.
 const FIRST_ARGUMENT: u32 = 16;
 const LOAD: u32 = BPF_LD | BPF_W | BPF_ABS;
@@ -47,7 +48,7 @@ pub fn worker_filter() -> Result<Filter> {
 /// A call on a descriptor that the script opened itself, with `request` as its second argument.
 fn on_own_descriptor(request: Option<c_int>) -> Result<SeccompRule> {
     let test = |argument, compare, value| SeccompCondition::new(argument, SeccompCmpArgLen::Dword, compare, value);
-    let mut tests = vec![test(0, SeccompCmpOp::Gt, 2)?, test(0, SeccompCmpOp::Lt, FIRST_TABLE)?];
+    let mut tests = vec![test(0, SeccompCmpOp::Gt, 2)?, test(0, SeccompCmpOp::Lt, FEW_DESCRIPTORS)?];
     tests.extend(request.map(|request| test(1, SeccompCmpOp::Eq, request as u64)).transpose()?);
     Ok(SeccompRule::new(tests)?)
 }

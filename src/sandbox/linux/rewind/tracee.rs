@@ -18,6 +18,19 @@ const MOST_REGISTER_BYTES: usize = 128 << 10;
 /// The `si_code` of a SIGSYS that a filter raised.
 const SYS_SECCOMP: c_int = 1;
 
+/// `siginfo_t` as it is laid out for SIGSYS.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Trap {
+    signal: c_int,
+    data: c_int,
+    code: c_int,
+    address: usize,
+    call: c_int,
+    rest: [u8; 100],
+}
+const _: () = assert!(size_of::<Trap>() >= size_of::<libc::siginfo_t>());
+
 /// Why a traced process is not running.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stop {
@@ -62,8 +75,10 @@ impl Tracee {
         let Some(cause) = status.and_then(|status| status.trapping_signal()) else { return Ok(Stop::Lost) };
         Ok(match (cause >> 8, cause & 0xFF) {
             (0, libc::SIGSYS) => {
-                let signal: libc::siginfo_t = self.fetch(libc::PTRACE_GETSIGINFO as c_uint)?;
-                if signal.si_code == SYS_SECCOMP { Stop::Exit(signal.si_errno) } else { Stop::Lost }
+                let trap: Trap = self.fetch(libc::PTRACE_GETSIGINFO as c_uint)?;
+                // A filter that failmap inherited, such as a container's, may trap other calls.
+                let is_exit = trap.code == SYS_SECCOMP && trap.call == libc::SYS_exit_group as c_int;
+                if is_exit { Stop::Exit(trap.data) } else { Stop::Lost }
             }
             (libc::PTRACE_EVENT_SECCOMP, _) => Stop::LastingCall,
             (libc::PTRACE_EVENT_FORK, _) => {

@@ -164,7 +164,29 @@ class Guards:
                 self.decline("it hashes by address, and the order of a set or a hash may show")
             return result
 
+        if kind is tuple and sys.version_info >= (3, 14):
+            return self.watched_tuple_hash(original)
         return None if kind.__name__ in HASH_BY_VALUE else __hash__
+
+    def watched_tuple_hash(self, original: "Any") -> object:
+        """A tuple remembers its hash, which the compiler or a private table may have taken unwatched."""
+
+        def visit(members: "tuple[object, ...]") -> None:
+            for member in tuple.__iter__(members):
+                owner = next(base for base in bases_of(type(member)) if "__hash__" in namespace_of(base))
+                method = namespace_of(owner)["__hash__"]
+                # Only guards are called, since a script could count the calls of its own methods.
+                if owner is tuple:
+                    visit(member)  # type: ignore[arg-type]
+                elif type(method) is Function and method.__globals__ is globals():
+                    namespace_of(owner)["__hash__"](member)
+
+        def __hash__(*arguments: "Any", **keywords: object) -> "Any":
+            result = original(*arguments, **keywords)
+            visit(arguments[0])
+            return result
+
+        return __hash__
 
     def hash_could_show(self, value: object) -> bool:
         # No private table holds these, but a function that the script hands to library code may hash them.

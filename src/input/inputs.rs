@@ -64,7 +64,7 @@ impl Inputs {
 }
 
 /// Everything in one document, for the fuzz targets.
-#[cfg(fuzzing)]
+#[allow(dead_code, reason = "only they call it")]
 pub fn read_document(content: impl std::io::Read) -> Vec<Event> {
     let mut events = Vec::new();
     let mut collect = |event| {

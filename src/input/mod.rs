@@ -35,7 +35,7 @@ pub use contents::Contents;
 pub use event::{Event, InputFile, Problem};
 pub use file_id::FileId;
 pub use inputs::Inputs;
-#[cfg(fuzzing)]
+#[allow(unused_imports, reason = "the fuzz targets compile this module as their own")]
 pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
 pub use script::is_script;

@@ -48,7 +48,7 @@ impl Offspring {
         let pid = self.pid;
         // A thread, because the systems that need `--no-sandbox` tend to lack process descriptors too.
         let wait = move || retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
-        Ok(tokio::task::spawn_blocking(wait).await??.and_then(|status| status.exit_status()))
+        Ok(tokio::task::spawn_blocking(move || wait().map(|status| status?.exit_status())).await??)
     }
 
     pub(super) fn kill(&self) {

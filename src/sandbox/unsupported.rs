@@ -31,6 +31,10 @@ impl Support {
     pub fn describe(&self) -> String {
         match *self {}
     }
+
+    pub fn has_listener(&self) -> bool {
+        match *self {}
+    }
 }
 
 impl Confinement {

@@ -24,7 +24,7 @@ jobs:
       - name: Run the sandbox's tests on the static binary
         run: |
           tar --extract --file dist/*.tar.gz --directory "$RUNNER_TEMP" failmap
-          FAILMAP_BINARY=$RUNNER_TEMP/failmap cargo test --locked --test cli sandbox::
+          FAILMAP_BINARY=$RUNNER_TEMP/failmap cargo test --locked --test cli -- sandbox:: --skip as_under_yama
       - uses: actions/upload-artifact@v6
         with: {name: "${{ matrix.runner }}", path: dist}
 

@@ -10,7 +10,7 @@ use super::drift::{self, Explainer, Finding};
 use super::python_notes;
 use super::rerun;
 use super::resume::Resume;
-use crate::case::{Case, Recording};
+use crate::case::{Case, Recording, Script};
 use crate::engine::Engine;
 use crate::judge::{CheckSummary, Context, StageResult, Verdict, judge_stage};
 use crate::runner::{Engines, Job};
@@ -93,6 +93,11 @@ impl Job for Verify {
 
     fn unselected(&self, case: &Case, _: bool) -> Vec<Task> {
         vec![Task::Pass(Output::Unselected(case.id.clone()))]
+    }
+
+    fn script(task: &Task) -> Option<&Script> {
+        let Task::Judge(Placed { case, stage_index, .. }) = task else { return None };
+        case.stages[*stage_index].script.as_ref().ok()
     }
 
     async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {

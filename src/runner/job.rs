@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::engines::Engines;
 use super::reading::Made;
-use crate::case::Case;
+use crate::case::{Case, Script};
 
 pub trait Job: Send + Sync + 'static {
     /// A piece of work that one worker does.
@@ -32,6 +32,11 @@ pub trait Job: Send + Sync + 'static {
     /// Sends work that does not come from a case, once all the cases have been seen. It may block.
     fn further_tasks(&self, _send: &mut dyn FnMut(Self::Task) -> ControlFlow<()>) -> ControlFlow<()> {
         ControlFlow::Continue(())
+    }
+
+    /// What `task` will run, if that is known. Scripts with the same imports go to the same worker.
+    fn script(_task: &Self::Task) -> Option<&Script> {
+        None
     }
 
     /// An error is a fault of ours and ends the run. What a script did belongs in the output.

@@ -6,6 +6,7 @@ mod event;
 mod job;
 mod ordered;
 mod pipeline;
+mod queue;
 mod reading;
 
 pub use engines::Engines;

@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::JoinSet;
 
+use super::queue::{Kind, Queue};
+
 /// Work goes on past a slow item until the results waiting behind it weigh this much.
 const MOST_WAITING_BYTES: usize = 32 << 20;
 
@@ -18,7 +20,7 @@ const MOST_WAITING_BYTES: usize = 32 << 20;
 /// progress is dropped and every finished output is still consumed. When `consume` breaks or
 /// fails, it gets nothing more.
 pub async fn ordered<Item, Output, Work, Stop>(
-    items: mpsc::Receiver<Item>,
+    items: mpsc::Receiver<(Kind, Item)>,
     jobs: usize,
     work: impl Fn(Item) -> Work + Send + Sync + 'static,
     weigh: fn(&Output) -> usize,
@@ -30,18 +32,25 @@ where
     Output: Send + 'static,
     Work: Future<Output = Result<Output>> + Send,
 {
-    let (queue, work) = (Arc::new(Mutex::new((0u64, items))), Arc::new(work));
+    let (queue, work) = (Arc::new(Mutex::new(Queue::new(items))), Arc::new(work));
     let (finish, mut finished) = mpsc::unbounded_channel();
     let waiting_bytes = watch::Sender::new(0);
     let mut workers = JoinSet::new();
-    for _ in 0..jobs {
+    for worker in 0..jobs {
         let (queue, work, finish, waiting_bytes) = (queue.clone(), work.clone(), finish.clone(), waiting_bytes.clone());
         workers.spawn(async move {
             let mut room = waiting_bytes.subscribe();
             loop {
-                // The oldest item is never held up here: it was taken before those that wait.
-                room.wait_for(|&bytes| bytes < MOST_WAITING_BYTES).await?;
-                let Some((place, item)) = take(&queue).await else { return anyhow::Ok(()) };
+                // The oldest item must never be held up: it is either taken already or was passed over.
+                let is_full = *room.borrow() >= MOST_WAITING_BYTES;
+                let mut next = if is_full { queue.lock().await.take_passed_over(worker) } else { None };
+                if next.is_none() {
+                    if is_full {
+                        room.wait_for(|&bytes| bytes < MOST_WAITING_BYTES).await?;
+                    }
+                    next = queue.lock().await.take(worker).await;
+                }
+                let Some((place, item)) = next else { return anyhow::Ok(()) };
                 let output = work(item).await?;
                 let weight = weigh(&output);
                 waiting_bytes.send_modify(|bytes| *bytes += weight);
@@ -84,9 +93,25 @@ where
     ending
 }
 
-async fn take<Item>(queue: &Mutex<(u64, mpsc::Receiver<Item>)>) -> Option<(u64, Item)> {
-    let (taken, items) = &mut *queue.lock().await;
-    let item = items.recv().await?;
-    *taken += 1;
-    Some((*taken - 1, item))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each output fills the room, so a worker that waited for room with an item passed over would wait for ever.
+    #[tokio::test]
+    async fn items_of_mixed_kinds_all_come_out_in_order_when_there_is_no_room() {
+        let (sender, receiver) = mpsc::channel(300);
+        (0..300).for_each(|item: u64| sender.try_send((Some(item / 3 % 7), item)).unwrap());
+        drop(sender);
+        let work = |item| async move {
+            for _ in 0..item % 5 {
+                tokio::task::yield_now().await;
+            }
+            Ok(item)
+        };
+        let mut outputs = Vec::new();
+        let consume = |output| Ok(ControlFlow::Continue(outputs.push(output)));
+        ordered(receiver, 3, work, |_| MOST_WAITING_BYTES, consume, std::future::pending::<()>()).await.unwrap();
+        assert!(outputs.into_iter().eq(0..300));
+    }
 }

@@ -1,6 +1,7 @@
 //! Takes a job from start-up to its end.
 
 use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -12,7 +13,9 @@ use super::engines::Engines;
 use super::event::Event;
 use super::job::Job;
 use super::ordered::ordered;
+use super::queue::Kind;
 use super::reading::{Cases, Found};
+use crate::case::Script;
 use crate::exit::Exit;
 use crate::input::Selected;
 use crate::interrupt;
@@ -21,9 +24,11 @@ use crate::settings::Settings;
 /// Values nest 1,000 deep, and are compared and dropped by recursion.
 pub const STACK_BYTES: usize = 8 << 20;
 /// Enough to keep the workers fed.
-const READ_AHEAD: usize = 8;
+const READ_AHEAD: usize = 32;
 /// After a record that takes this much memory, no more is read until the workers have taken its tasks.
-const HEAVY_BYTES: usize = 4 << 20;
+const HEAVY_BYTES: usize = 1 << 20;
+/// A record that takes no more than this may wait for the worker that suits it, since many can wait at once.
+const LIGHT_BYTES: usize = 128 << 10;
 const UNCONFINED: &str = "--no-sandbox: scripts run with all of your rights; only time and output are limited";
 
 /// How a run that had started came to its end.
@@ -143,14 +148,22 @@ async fn attempt<J: Job>(
     Ok(ControlFlow::Break(Ending::Complete))
 }
 
+type Tasks<J> = mpsc::Receiver<(Kind, Event<<J as Job>::Task>)>;
+
 /// Reads and splits the cases on a thread of its own, which ends when the receiver is dropped.
-fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<J::Task>>> {
+fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<Tasks<J>> {
     let (sender, receiver) = mpsc::channel(READ_AHEAD);
     let runtime = Handle::current();
     let split = move |event: Event<Found>| {
         let flow = |is_heard: bool| if is_heard { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let send = |event| flow(sender.blocking_send(event).is_ok());
-        let is_heavy = matches!(&event, Event::Item(found) if found.case.record.weight() > HEAVY_BYTES);
+        let has_room_for = |tasks| runtime.block_on(sender.reserve_many(tasks)).is_ok();
+        let bytes = if let Event::Item(found) = &event { found.case.record.weight() } else { 0 };
+        let send = |event| {
+            let script = if let Event::Item(task) = &event { J::script(task) } else { None };
+            let kind = script.filter(|_| bytes <= LIGHT_BYTES).map(kind_by_imports);
+            // Waking for each single place would cost more than reading a record does.
+            flow((sender.capacity() > 0 || has_room_for(READ_AHEAD / 2)) && sender.blocking_send((kind, event)).is_ok())
+        };
         let tasks = match event.into_item() {
             Ok(Found { case, record_index, selected: Selected::Yes }) => job.tasks(*case, record_index),
             Ok(Found { case, selected, .. }) => job.unselected(&case, selected == Selected::OtherShard),
@@ -161,11 +174,20 @@ fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<mpsc::Receiver<Event<
             Err(event) => return send(event),
         };
         tasks.into_iter().map(Event::Item).try_for_each(&send)?;
-        flow(!is_heavy || runtime.block_on(sender.reserve_many(READ_AHEAD)).is_ok())
+        flow(bytes <= HEAVY_BYTES || has_room_for(READ_AHEAD))
     };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     thread.spawn(move || cases.read(split)).context("cannot start a thread to read the input")?;
     Ok(receiver)
+}
+
+/// Each worker makes its own template for a list of imports. A wrong guess at the list costs only time.
+fn kind_by_imports(script: &Script) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for line in script.source().lines().filter(|line| line.starts_with("import ") || line.starts_with("from ")) {
+        line.split(' ').nth(1).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// Hands events to the consumer, each warning and each Python only once.

@@ -23,6 +23,7 @@ type Lineage = Vec<&'static str>;
 
 pub struct Family {
     pub seed: u32,
+    pub last_user: Option<tokio::task::Id>,
     /// With each template, all its ancestors. They are dropped before the root, which would reap them.
     templates: HashMap<Lineage, Template>,
     root: Root,
@@ -34,7 +35,7 @@ impl Family {
         let root = timeout(commons.patience, Root::start(sandbox, seed)).await;
         let (root, loaded) = root.ok().context("it starts too slowly for this --timeout")??;
         let templates = HashMap::from([(Lineage::new(), Template::of_root(loaded, started.elapsed(), commons))]);
-        Ok(Self { seed, templates, root })
+        Ok(Self { seed, last_user: None, templates, root })
     }
 
     /// After the outer error, or if it is cancelled, the family must be dropped.

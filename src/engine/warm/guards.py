@@ -238,7 +238,8 @@ class Guards:
         self.check_finalizers(gc.get_objects())
 
     def check_finalizers(self, objects: "list[Any]") -> None:
-        kinds = list(map(type, objects))
+        # Most objects are of these three types, and looking at each type only once takes a while.
+        kinds = [kind for kind in map(type, objects) if kind is not list and kind is not dict and kind is not tuple]
         for kind in dict(zip(map(id, kinds), kinds)).values():
             if kind is Generator:
                 acts = self.generators_may_act and any(type(one) is kind and one.gi_frame for one in objects)

@@ -82,19 +82,22 @@ impl Pool {
         };
         let outcome = family.run(script, imports, &self.commons).await;
         let outcome = outcome.map_err(|error| Declined::new(error.to_string()))?;
+        family.last_user = tokio::task::try_id();
         self.state().idle.push(family);
         while self.commons.kibibytes() > self.most_kibibytes && self.retire_stalest() {}
         outcome
     }
 
-    /// The idle family that lacks the fewest imports, or `None` if it is time to start one.
+    /// The family that this task used last, since the runner gives a task scripts with the same imports. Otherwise the
+    /// idle one that lacks the fewest imports, or `None` if it is time to start one.
     fn take(&self, seed: u32, imports: &[&'static str]) -> Result<Option<Family>, Declined> {
         let mut state = self.state();
         if let Some(cause) = &state.unfit {
             return Err(Declined::new(cause.clone()));
         }
         let serving = state.idle.iter().enumerate().rev().filter(|(_, family)| family.seed == seed);
-        if let Some((index, _)) = serving.min_by_key(|(_, family)| family.distance(imports)) {
+        let unsuitability = |family: &Family| (family.last_user != tokio::task::try_id(), family.distance(imports));
+        if let Some((index, _)) = serving.min_by_key(|(_, family)| unsuitability(family)) {
             return Ok(Some(state.idle.remove(index)));
         }
         if state.unmet.len() >= MOST_SEEDS_COUNTED {

@@ -21,7 +21,6 @@ import sys
 LOADED_AT_START = set(sys.modules)
 
 import _ctypes
-import _io
 import _signal  # type: ignore[import-not-found]
 import atexit
 import gc
@@ -35,12 +34,14 @@ PAGE, HUGE_PAGE = 4 << 10, 2 << 20
 FORKS_BEFORE_ARRANGING = 8
 # Compiling a script of 5 KB takes about this much of the heap.
 BLOCK_BYTES = 1 << 20
+# A hole is one of at most this many of its size, and an allocator puts at most this much between two blocks.
+MOST_HOLES, HEADER_BYTES = 1000, 24
 # Ends stderr, with a reason, when the child cannot vouch for its run. failmap then uses the fresh engine.
 DECLINED = b"\0declined:"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from types import FunctionType
     from typing import NoReturn
 else:  # A script that has not imported `types` must not find it loaded.
@@ -83,16 +84,20 @@ def c_function(name: str) -> "Callable[..., int]":
     return CFunction(address_of(name))
 
 
-def fill_object_holes() -> None:
-    """Make a child's objects neighbours: each hole that it reused would cost it the copy of a page."""
-    allocate = c_function("PyObject_Malloc")
-    for size in range(16, 513, 16):
+def fill_holes(allocator: str, sizes: "Iterable[int]", longest_hole: int) -> None:
+    """Make a script's blocks neighbours: each hole that it reused would cost the copy of a page."""
+    allocate = c_function(allocator)
+    for size in sizes:
         last = adjacent = 0
-        for _ in range(32 * PAGE // size):
+        for _ in range(MOST_HOLES):
             block = allocate(size)
-            last, adjacent = block, adjacent + size if block == last + size else 0
-            if adjacent >= PAGE // 2:
+            last, adjacent = block, adjacent + size if size <= block - last <= size + HEADER_BYTES else 0
+            if adjacent >= longest_hole:
                 break
+
+
+def fill_object_holes() -> None:
+    fill_holes("PyObject_Malloc", range(16, 513, 16), PAGE // 2)
 
 
 def keep_heap() -> bool:
@@ -119,6 +124,7 @@ class Reserve:
         self.memset, self.free, malloc = c_function("memset"), c_function("free"), c_function("malloc")
         self.block, self.length = Long(0), Long(0)
         if keep_heap():
+            fill_holes("malloc", (4096, 1024, 512, 128, 24), 4 * PAGE)
             self.block.value = malloc(Long(BLOCK_BYTES))
             self.length.value = self.block.value and BLOCK_BYTES
             self.free(Long(malloc(Long(HUGE_PAGE))))
@@ -255,6 +261,7 @@ class Template:
         self.leave_family()
         gc.collect()
         gc.freeze()
+        fill_object_holes()
         if syscall(*self.clone):
             self.worker_filter.install()
             os._exit(0)
@@ -262,8 +269,10 @@ class Template:
 
     def load_script(self) -> FunctionType:
         seed_random()
-        with _io.FileIO(__file__) as file:
-            source = file.readall()
+        # A file object would make twice as many system calls.
+        file = os.open(__file__, os.O_RDONLY)
+        source = os.pread(file, os.lseek(file, 0, os.SEEK_END), 0)
+        os.close(file)
         return FunctionType(compile(source, __file__, "exec", dont_inherit=True), vars(self.main))
 
 

@@ -15,7 +15,7 @@ use crate::sandbox::{Offspring, Worker};
 /// Setting up a worker costs about as much as this many forks, so a template forks that often first.
 const FORKS_BEFORE_WORKER: u32 = 4;
 /// The pages that have to be put back add up, so a worker slows with age.
-const MOST_TURNS: u32 = 500;
+const MOST_TURNS: u32 = 2000;
 
 /// Estimates of the memory that each adds, beyond what it shares.
 const ROOT_KIB: usize = 5 << 10;

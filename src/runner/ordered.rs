@@ -110,7 +110,10 @@ mod tests {
             Ok(item)
         };
         let mut outputs = Vec::new();
-        let consume = |output| Ok(ControlFlow::Continue(outputs.push(output)));
+        let consume = |output| {
+            outputs.push(output);
+            Ok(ControlFlow::Continue(()))
+        };
         ordered(receiver, 3, work, |_| MOST_WAITING_BYTES, consume, std::future::pending::<()>()).await.unwrap();
         assert!(outputs.into_iter().eq(0..300));
     }

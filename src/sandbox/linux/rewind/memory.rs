@@ -7,6 +7,7 @@
 use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Pid;
@@ -28,6 +29,8 @@ const REWINDS_TO_SETTLE: u32 = 4;
 const MOST_WASTED_BYTES: usize = 24 << 20;
 /// A worker counts as busy after this many rewinds without a rest.
 const REWINDS_TO_BE_BUSY: u32 = 8;
+/// It is among the busiest if it has had a script this often, on average.
+const BUSIEST_PACE: Duration = Duration::from_millis(10);
 /// How many entries of the page map are read at once.
 const ENTRIES_AT_ONCE: usize = 2048;
 
@@ -54,6 +57,7 @@ pub struct Memory {
     written: Runs,
     /// What belongs in them.
     pages: Pages,
+    born: Instant,
     rewinds: u32,
     rewinds_since_rest: u32,
     usual_bytes: usize,
@@ -81,6 +85,7 @@ impl Memory {
             faults: None,
             written: Runs::default(),
             pages: Pages::new(keeper, &Runs::default()),
+            born: Instant::now(),
             rewinds: 0,
             rewinds_since_rest: 0,
             usual_bytes: 0,
@@ -104,7 +109,7 @@ impl Memory {
         self.require_worthwhile()?;
         self.rewinds_since_rest += 1;
         if self.rewinds_since_rest >= REWINDS_TO_BE_BUSY {
-            self.pages.save()?;
+            self.pages.save(self.born.elapsed() < BUSIEST_PACE * self.rewinds)?;
         }
         Ok(self.pages.write_to(self.worker)?)
     }

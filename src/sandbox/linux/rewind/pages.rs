@@ -10,6 +10,8 @@ use rustix::process::Pid;
 const BATCH_BYTES: usize = 128 << 10;
 /// For all workers together.
 const MOST_SAVED_BYTES: usize = 12 << 20;
+/// The part of that which only the busiest workers get, so that others cannot crowd them out.
+const KEPT_FOR_BUSIEST: usize = 2 << 20;
 
 static SAVED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -68,9 +70,10 @@ impl Pages {
     }
 
     /// Keeps a copy, if there is room for one. Reading from the keeper costs as much as writing to the worker.
-    pub fn save(&mut self) -> io::Result<()> {
+    pub fn save(&mut self, is_among_busiest: bool) -> io::Result<()> {
+        let room = MOST_SAVED_BYTES - if is_among_busiest { 0 } else { KEPT_FOR_BUSIEST };
         let bytes = self.batches.iter().map(Runs::bytes).sum();
-        let reserve = |taken: usize| Some(taken + bytes).filter(|&total| total <= MOST_SAVED_BYTES);
+        let reserve = |taken: usize| Some(taken + bytes).filter(|&total| total <= room);
         if self.charged == 0 && SAVED_BYTES.try_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {
             self.charged = bytes;
             let copy = |batch: &Runs| {
@@ -156,7 +159,7 @@ mod tests {
         let mut pages = Pages::new(own, &runs);
         // The workers of other tests may hold all the room for a moment.
         while pages.saved.is_empty() {
-            pages.save().unwrap();
+            pages.save(true).unwrap();
         }
         memory.fill(7);
         pages.write_to(own).unwrap();

@@ -13,7 +13,7 @@ use crate::sandbox::offspring::{Offspring, Turn};
 
 const STACK_BYTES: usize = 256 << 10;
 /// A worker that gets no script for this long is at rest.
-const REST: Duration = Duration::from_millis(100);
+const REST: Duration = Duration::from_secs(1);
 
 /// It is stopped between scripts. Dropping it ends it, its keeper and its thread.
 pub struct Worker {

@@ -95,6 +95,11 @@ impl Settings {
         LAYERS.iter().filter(|_| self.confined).map(|&layer| layer.to_owned()).collect()
     }
 
+    /// The files and folders that a run is told to read, and so must not replace.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        [&self.paths[..], &self.also_readable].concat()
+    }
+
     pub fn has_tests(&self) -> bool {
         !self.tests.is_empty() || !self.doctests.is_empty()
     }

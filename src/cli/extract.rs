@@ -47,7 +47,7 @@ pub struct ExtractArgs {
 pub fn run(args: ExtractArgs) -> Result<Exit, Failure> {
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let (out, force, guard) = (&*args.out, args.force, Guard::new(&settings.paths));
+    let (out, force, guard) = (&*args.out, args.force, Guard::new(settings.inputs()));
     let mut extraction = Extraction { out, force, guard, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
     let survey = drive::read(&settings, &mut console, |case, console| extraction.add(case, console))?;
     let Extraction { cases, scripts, refused, .. } = extraction;

@@ -75,7 +75,7 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let selection = &settings.selection;
     let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
     let scripts = args.script.iter().map(|(_, path)| path);
-    let mut guard = Guard::new(args.paths.iter().chain(scripts).chain(&settings.also_readable));
+    let mut guard = Guard::new(settings.inputs().iter().chain(scripts));
     let out = guard.allow("--out", &args.out, if is_partial { Replaces::OtherCases } else { Replaces::OwnInput })?;
     // These runs leave out what `--out` may hold although it is not known to be an input.
     let may_lose_stages = !args.script.is_empty() || is_partial && guard.reads_a_pipe();

@@ -1,6 +1,6 @@
 //! Where a score goes, from `score` or from `merge`: the terminal and the report files.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -19,11 +19,11 @@ pub struct ScoreOutputs {
 
 impl ScoreOutputs {
     /// Fails at once if a report cannot be written, or would replace one of `inputs`.
-    pub fn open<'a>(
+    pub fn open(
         format: Format,
         verbosity: Verbosity,
         reports: &[ScoreFile],
-        inputs: impl IntoIterator<Item = &'a Path>,
+        inputs: impl IntoIterator<Item = impl Into<PathBuf>>,
     ) -> Result<Self, Failure> {
         let mut guard = Guard::new(inputs);
         let allow = |file: &ScoreFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::NoCases)?));

@@ -55,7 +55,8 @@ struct PromptTotals {
 pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let allowed = (args.out != *"-").then(|| Guard::new(&settings.paths).allow("--out", &args.out, Replaces::NoCases));
+    let allowed =
+        (args.out != *"-").then(|| Guard::new(settings.inputs()).allow("--out", &args.out, Replaces::NoCases));
     let destination = allowed.transpose()?;
     // A signal ends this command on the spot, so the prompts wait in a file that has no name to leave behind.
     let waiting = destination.as_ref().map(|_| tempfile::tempfile().map(BufWriter::new));

@@ -93,8 +93,7 @@ impl JudgingArgs {
     {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
         let head = Head::new(command, &settings);
-        let inputs = [&settings.paths[..], &settings.also_readable].concat();
-        let mut outputs = Outputs::open(&self.output, &inputs, self.resume.as_deref(), head)?;
+        let mut outputs = Outputs::open(&self.output, &settings.inputs(), self.resume.as_deref(), head)?;
         let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
         count_stages_aside(&settings, &console);
 

@@ -78,6 +78,7 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         ("drift cases --report outside.json", "holds cases"),
         ("tasks cases --config own.toml --out own.toml", "an input"),
         ("verify cases --allow-read run.json --report run.json", "an input"),
+        ("score cases --id A --solution bug.py --allow-read run.json --report run.json", "an input"),
         ("record cases --allow-read bug.py --out bug.py", "an input"),
         ("verify cases --report known.json", "a baseline"),
         ("verify cases --report outside.json", "holds cases"),

@@ -124,6 +124,18 @@ fn a_recording_without_a_result_is_judged_by_stdout_exit_code_and_exception() {
 }
 
 #[test]
+fn a_traceback_quoted_in_a_message_does_not_hide_a_changed_exception() {
+    for quote in ["'failed:\\n' + text", "text", "'failed:\\n' + text.strip()"] {
+        let caught = "import traceback\nprint('a')\ntry: 1 / 0\nexcept Exception: text = traceback.format_exc()";
+        let [same, changed] = ["ValueError", "TypeError"].map(|name| format!("{caught}\nraise {name}({quote})\n"));
+        let recording = recorded_on(&PYTHON, &same);
+        let run = verify_records(&[record("A", &same, recording.clone()), record("B", &changed, recording)], &[]);
+        assert_eq!(run.verdicts(), ["reproduced", "drifted/crash"], "{quote}");
+        assert_eq!(run.results()[1]["differences"][0]["observed"], "\"TypeError or ZeroDivisionError\"");
+    }
+}
+
+#[test]
 fn a_recording_that_contradicts_itself_shows_all_three_values() {
     let mut case = passing("A", "def solve(): return 2");
     case["verification"]["broken"]["observations"][0]["actual"] = json!(3);

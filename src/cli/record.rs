@@ -10,7 +10,7 @@ use super::drive;
 use super::options::{EngineArgs, PythonArg, SelectionArgs, VerbosityArgs};
 use crate::case::{Case, Origin, Script};
 use crate::exit::{Exit, Failure, usage};
-use crate::input::{MAX_RECORD_BYTES, read_text};
+use crate::input::{FileId, MAX_RECORD_BYTES, read_text};
 use crate::jobs::record::{Record, RecordFile, RecordedStage};
 use crate::output::{Guard, Replaces};
 use crate::report::Console;
@@ -76,7 +76,14 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
     let scripts = args.script.iter().map(|(_, path)| path);
     let mut guard = Guard::new(settings.inputs().iter().chain(scripts));
-    let out = guard.allow("--out", &args.out, if is_partial { Replaces::OtherCases } else { Replaces::OwnInput })?;
+    // The records in a file that scripts may read are not written back.
+    let is_data =
+        FileId::at(&args.out).is_some_and(|out| settings.also_readable.iter().any(|it| FileId::at(it) == Some(out)));
+    let out = guard.allow(
+        "--out",
+        &args.out,
+        if is_partial || is_data { Replaces::OtherCases } else { Replaces::OwnInput },
+    )?;
     // These runs leave out what `--out` may hold although it is not known to be an input.
     let may_lose_stages = !args.script.is_empty() || is_partial && guard.reads_a_pipe();
     let mut made = Vec::new();

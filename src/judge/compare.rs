@@ -1,7 +1,5 @@
 //! One run against one recording. Pure: it runs nothing.
 
-use std::slice;
-
 use super::observed::Observed;
 use super::result::{Crash, Difference, Reason};
 use super::{checks, stderr};
@@ -18,7 +16,6 @@ pub struct Expected<'a> {
     pub unread: Option<Fault>,
     stderr: Option<String>,
     crash: Option<Crash>,
-    rivals: Vec<String>,
     strict: bool,
 }
 
@@ -28,8 +25,7 @@ impl<'a> Expected<'a> {
         let raised = stderr.as_ref().and_then(|text| stderr::final_exceptions(text, recording.exit_code).pop());
         let read = recording.stdout.as_ref().map_or(Ok(None), |stdout| ResultLine::read(stdout.as_bytes()));
         let (unread, result) = (read.as_ref().err().copied(), read.unwrap_or_default());
-        let (crash, rivals) = raised.map(|raised| (raised.crash, raised.rivals)).unzip();
-        Self { recording, result, unread, stderr, crash, rivals: rivals.unwrap_or_default(), strict }
+        Self { recording, result, unread, stderr, crash: raised.map(|raised| raised.crash), strict }
     }
 
     /// Where the recorded stdout and the second copy disagree, beside what was observed now.
@@ -86,9 +82,6 @@ impl<'a> Expected<'a> {
         if self.crashed_differently(now) && (!self.has_result() || now.result.is_none()) {
             let name = |crash: &Option<Crash>| crash.as_ref().map(|crash| Value::text(crash.exception.as_str()));
             found.push(of_script("exception", name(&self.crash), name(&now.crash)));
-        }
-        if !self.has_result() && !self.crashed_differently(now) {
-            found.extend(self.rival_difference(now));
         }
         if !self.has_result() || self.strict && found.is_empty() {
             found.extend(self.stdout_difference(now));
@@ -173,14 +166,6 @@ impl<'a> Expected<'a> {
             return false;
         }
         self.crash.as_ref().map(|crash| &crash.exception) != now.crash.as_ref().map(|crash| &crash.exception)
-    }
-
-    /// Any rival may be what ended the script, so the last exception alone proves nothing.
-    fn rival_difference(&self, now: &Observed) -> Option<Difference> {
-        let last = &self.crash.as_ref().filter(|_| self.rivals != now.rivals)?.exception;
-        let names =
-            |rivals: &[String]| Some(Value::text([rivals, slice::from_ref(last)].concat().join(" or ").as_str()));
-        Some(of_script("exception", names(&self.rivals), names(&now.rivals)))
     }
 
     fn stdout_difference(&self, now: &Observed) -> Option<Difference> {

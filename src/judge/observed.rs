@@ -11,8 +11,6 @@ pub struct Observed {
     pub outcome: Outcome,
     pub result: Option<ResultLine>,
     pub crash: Option<Crash>,
-    /// See [`stderr::Raised::rivals`].
-    pub rivals: Vec<String>,
     pub abort: Option<Abort>,
 }
 
@@ -29,9 +27,8 @@ impl Observed {
             .filter(|abort| abort.certain || unread.is_none())
             .or(unread);
         let signal = || (outcome.exit_code < 0 && outcome.limit.is_none()).then(|| killed_by(-outcome.exit_code));
-        let (crash, rivals) = exceptions.pop().map(|raised| (raised.crash, raised.rivals)).unzip();
-        let (crash, rivals) = (crash.or_else(signal), rivals.unwrap_or_default());
-        Self { result: result.unwrap_or_default(), crash, rivals, abort, outcome }
+        let crash = exceptions.pop().map(|raised| raised.crash).or_else(signal);
+        Self { result: result.unwrap_or_default(), crash, abort, outcome }
     }
 
     /// The [`Self::incidents`] of a run that differs.

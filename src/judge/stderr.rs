@@ -13,9 +13,6 @@ pub struct Raised {
     pub crash: Crash,
     /// Whether a `raise` statement of the script itself made it, rather than a failing operation.
     pub deliberate: bool,
-    /// The types of earlier exceptions that came through a module's top level. Each was either caught and
-    /// printed, or ended the script with this one quoted in its message. Stderr does not tell which.
-    pub rivals: Vec<String>,
 }
 
 /// The exception that ended the script, last, after those that led to it. Empty if there is none.
@@ -36,17 +33,13 @@ pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
         if !reader.causes.is_empty() {
             reader.add_detail(&format!("raised after {}", reader.causes.join(", ")));
         }
-        for Crash { exception, message, .. } in std::mem::take(&mut reader.rivals) {
-            reader.add_detail(&format!("printed after, or quoted by, {exception}: {message}"));
-            reader.chain.last_mut().into_iter().for_each(|raised| raised.rivals.push(exception.clone()));
-        }
         return reader.chain;
     }
     // With `sys.tracebacklimit = 0` only the exception's own line is printed.
     let bare = stderr.lines().rev().filter_map(|line| exception(line, None));
     bare.filter(|crash| crash.exception.ends_with("Error"))
         .take(1)
-        .map(|crash| Raised { crash, deliberate: false, rivals: Vec::new() })
+        .map(|crash| Raised { crash, deliberate: false })
         .collect()
 }
 
@@ -60,9 +53,6 @@ struct TracebackReader {
     chain: Vec<Raised>,
     /// The types of the exceptions that were being handled when the next was raised.
     causes: Vec<String>,
-    rivals: Vec<Crash>,
-    /// Whether the chain being read came through a module's top level.
-    has_top: bool,
     is_past_top: bool,
     saw_traceback: bool,
     in_frames: bool,
@@ -105,8 +95,6 @@ impl TracebackReader {
         let line = line.strip_prefix("  | ").or(line.strip_prefix("  + Exception Group ")).unwrap_or(line);
         if let Some(frame) = line.strip_prefix("  File \"") {
             self.begin();
-            // In any file, since a recording may call the script something else.
-            self.has_top |= !self.aside && line.ends_with(", in <module>");
             let (file, place) = frame.rsplit_once("\", line ").unwrap_or_default();
             self.innermost_is_script = file == SCRIPT_NAME;
             self.statement.clear();
@@ -132,7 +120,7 @@ impl TracebackReader {
             if !self.aside {
                 let deliberate = raises(&std::mem::take(&mut self.statement), &crash.exception);
                 self.is_quoting = self.is_past_top && crash.message.ends_with(TRACEBACK);
-                self.chain.push(Raised { crash, deliberate, rivals: Vec::new() });
+                self.chain.push(Raised { crash, deliberate });
             }
         } else if self.in_message && !line.trim_start().starts_with("+-") {
             self.add_detail(line);
@@ -169,8 +157,6 @@ impl TracebackReader {
         if !std::mem::take(&mut self.continues_chain) {
             self.aside = std::mem::take(&mut self.aside_is_next);
             if !self.aside {
-                let ended = self.chain.pop().filter(|_| std::mem::take(&mut self.has_top));
-                self.rivals.extend(ended.map(|raised| raised.crash));
                 self.chain.clear();
                 self.causes.clear();
             }

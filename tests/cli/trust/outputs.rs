@@ -79,6 +79,7 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         ("tasks cases --config own.toml --out own.toml", "an input"),
         ("verify cases --allow-read run.json --report run.json", "an input"),
         ("score cases --id A --solution bug.py --allow-read run.json --report run.json", "an input"),
+        ("record cases --allow-read outside.json --out outside.json", "could be lost"),
         ("record cases --allow-read bug.py --out bug.py", "an input"),
         ("verify cases --report known.json", "a baseline"),
         ("verify cases --report outside.json", "holds cases"),

@@ -1,5 +1,7 @@
 //! One run against one recording. Pure: it runs nothing.
 
+use std::collections::BTreeSet;
+
 use super::observed::Observed;
 use super::result::{Crash, Difference, Reason};
 use super::{checks, stderr};
@@ -82,6 +84,9 @@ impl<'a> Expected<'a> {
         if self.crashed_differently(now) && (!self.has_result() || now.result.is_none()) {
             let name = |crash: &Option<Crash>| crash.as_ref().map(|crash| Value::text(crash.exception.as_str()));
             found.push(of_script("exception", name(&self.crash), name(&now.crash)));
+        }
+        if !self.has_result() && found.is_empty() {
+            found.extend(self.ending_difference(now));
         }
         if !self.has_result() || self.strict && found.is_empty() {
             found.extend(self.stdout_difference(now));
@@ -166,6 +171,19 @@ impl<'a> Expected<'a> {
             return false;
         }
         self.crash.as_ref().map(|crash| &crash.exception) != now.crash.as_ref().map(|crash| &crash.exception)
+    }
+
+    /// The last traceback alone does not prove what ended the script.
+    fn ending_difference(&self, now: &Observed) -> Option<Difference> {
+        let recorded = stderr::possible_endings(self.stderr.as_deref()?, self.recording.exit_code);
+        let observed = stderr::possible_endings(&now.outcome.stderr.to_display(), now.outcome.exit_code);
+        let names = |all: &BTreeSet<String>| {
+            (!all.is_empty()).then(|| Value::text(Vec::from_iter(all.iter().cloned()).join(" or ").as_str()))
+        };
+        // A crash whose traceback has no top-level frame, such as a syntax error, is still one of them.
+        let [recorded, observed] = [(recorded, &self.crash), (observed, &now.crash)]
+            .map(|(all, crash)| all.into_iter().chain(crash.iter().map(|it| it.exception.clone())).collect());
+        (recorded != observed).then(|| of_script("exception", names(&recorded), names(&observed)))
     }
 
     fn stdout_difference(&self, now: &Observed) -> Option<Difference> {

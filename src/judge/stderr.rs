@@ -1,6 +1,6 @@
 //! Reads Python's tracebacks and warnings out of stderr.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Crash;
 use crate::sandbox::SCRIPT_NAME;
@@ -17,8 +17,7 @@ pub struct Raised {
 
 /// The exception that ended the script, last, after those that led to it. Empty if there is none.
 pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
-    // KeyboardInterrupt ends Python with SIGINT; any other exception with 1.
-    if exit_code != 1 && exit_code != -i64::from(libc::SIGINT) {
+    if !may_be_uncaught(exit_code) {
         return Vec::new();
     }
     let mut reader = TracebackReader::default();
@@ -33,6 +32,11 @@ pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
         if !reader.causes.is_empty() {
             reader.add_detail(&format!("raised after {}", reader.causes.join(", ")));
         }
+        let mut others = possible_endings(stderr, exit_code);
+        others.retain(|other| reader.chain.last().is_some_and(|last| last.crash.exception != *other));
+        for other in others {
+            reader.add_detail(&format!("printed after, or quoted by, {other}"));
+        }
         return reader.chain;
     }
     // With `sys.tracebacklimit = 0` only the exception's own line is printed.
@@ -41,6 +45,39 @@ pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
         .take(1)
         .map(|crash| Raised { crash, deliberate: false })
         .collect()
+}
+
+/// The type of each exception that came through top-level code and is not another's cause.
+///
+/// Any of them may have ended the script: one that was caught and printed before it looks the same as one
+/// that quotes the later tracebacks in its message.
+pub fn possible_endings(stderr: &str, exit_code: i64) -> BTreeSet<String> {
+    let (mut found, mut has_top, mut may_be_cause) = (Vec::new(), false, false);
+    for line in stderr.lines().filter(|_| may_be_uncaught(exit_code)) {
+        let line = line.strip_prefix("  | ").unwrap_or(line);
+        if line.starts_with(' ') {
+            // In any file, since a recording may call the script something else.
+            has_top |= line.starts_with("  File \"") && line.ends_with(", in <module>");
+            continue;
+        }
+        let is_top = std::mem::take(&mut has_top);
+        if let Some(crash) = exception(line, None) {
+            may_be_cause = is_top;
+            found.extend(is_top.then_some(crash.exception));
+        } else if follows_cause(line) && std::mem::take(&mut may_be_cause) {
+            found.pop();
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// KeyboardInterrupt ends Python with SIGINT; any other exception with 1.
+fn may_be_uncaught(exit_code: i64) -> bool {
+    exit_code == 1 || exit_code == -i64::from(libc::SIGINT)
+}
+
+fn follows_cause(line: &str) -> bool {
+    line.starts_with("During handling of the above") || line.starts_with("The above exception was")
 }
 
 fn is_top_level_frame(line: &str) -> bool {
@@ -60,6 +97,8 @@ struct TracebackReader {
     aside: bool,
     aside_is_next: bool,
     continues_chain: bool,
+    /// The frames being read replace `chain`, but only once an exception follows: a message may quote a bare stack.
+    starts_chain: bool,
     line: Option<u32>,
     innermost_is_script: bool,
     /// The source shown for the innermost frame, if that is the script's.
@@ -105,7 +144,7 @@ impl TracebackReader {
             self.begin();
         } else if is_aside {
             (self.aside_is_next, self.in_message) = (true, false);
-        } else if line.starts_with("During handling of the above") || line.starts_with("The above exception was") {
+        } else if follows_cause(line) {
             let handled = self.chain.last().filter(|_| self.in_message);
             self.causes.extend(handled.map(|raised| raised.crash.exception.clone()));
             (self.continues_chain, self.in_message) = (true, false);
@@ -118,6 +157,10 @@ impl TracebackReader {
         {
             (self.in_frames, self.in_message) = (false, !self.aside);
             if !self.aside {
+                if std::mem::take(&mut self.starts_chain) {
+                    self.chain.clear();
+                    self.causes.clear();
+                }
                 let deliberate = raises(&std::mem::take(&mut self.statement), &crash.exception);
                 self.is_quoting = self.is_past_top && crash.message.ends_with(TRACEBACK);
                 self.chain.push(Raised { crash, deliberate });
@@ -156,10 +199,7 @@ impl TracebackReader {
         (self.saw_traceback, self.line, self.in_message) = (true, None, false);
         if !std::mem::take(&mut self.continues_chain) {
             self.aside = std::mem::take(&mut self.aside_is_next);
-            if !self.aside {
-                self.chain.clear();
-                self.causes.clear();
-            }
+            self.starts_chain = !self.aside;
         }
     }
 }

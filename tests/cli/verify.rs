@@ -124,14 +124,33 @@ fn a_recording_without_a_result_is_judged_by_stdout_exit_code_and_exception() {
 }
 
 #[test]
-fn a_traceback_quoted_in_a_message_does_not_hide_a_changed_exception() {
-    for quote in ["'failed:\\n' + text", "text", "'failed:\\n' + text.strip()"] {
-        let caught = "import traceback\nprint('a')\ntry: 1 / 0\nexcept Exception: text = traceback.format_exc()";
-        let [same, changed] = ["ValueError", "TypeError"].map(|name| format!("{caught}\nraise {name}({quote})\n"));
+fn no_other_text_on_stderr_hides_a_changed_exception() {
+    let caught = "try: 1 / 0\nexcept Exception: text = traceback.format_exc()";
+    let endings = [
+        format!("{caught}\nraise E('failed:\\n' + text)"),
+        format!("{caught}\nraise E(text.strip())"),
+        format!("{}\nraise E('failed:\\n' + text)", caught.replace("1 / 0", "raise KeyError from OSError('b')")),
+        "raise E('at:\\n' + ''.join(traceback.format_stack()))".to_owned(),
+        "print('Exception in thread worker: retrying', file=sys.stderr)\nraise E".to_owned(),
+    ];
+    for ending in endings {
+        let [same, changed] = ["ValueError", "TypeError"]
+            .map(|name| format!("import sys, traceback\nE = {name}\nprint('a')\n{ending}\n"));
         let recording = recorded_on(&PYTHON, &same);
         let run = verify_records(&[record("A", &same, recording.clone()), record("B", &changed, recording)], &[]);
-        assert_eq!(run.verdicts(), ["reproduced", "drifted/crash"], "{quote}");
-        assert_eq!(run.results()[1]["differences"][0]["observed"], "\"TypeError or ZeroDivisionError\"");
+        assert_eq!(run.verdicts(), ["reproduced", "drifted/crash"], "{ending}");
+    }
+}
+
+#[test]
+fn a_changed_cause_or_another_order_of_logged_exceptions_is_no_drift() {
+    let logged =
+        "for text in ORDER:\n    try: int(text)\n    except Exception: logging.exception('skipped')\nraise OSError";
+    let wrapped = "try: int(ORDER[0])\nexcept Exception as error: raise OSError from error";
+    for ending in [logged, wrapped] {
+        let [before, after] =
+            ["'x', None", "None, 'x'"].map(|order| format!("import logging\nORDER = {order}\nprint('a')\n{ending}\n"));
+        verify_records(&[record("A", &after, recorded_on(&PYTHON, &before))], &[]).exits(0);
     }
 }
 

@@ -47,13 +47,14 @@ fn a_crash_is_accepted_only_with_all_of_its_message() {
             "def f():\n    try: 1 / 0\n    except Exception: return __import__('traceback').format_exc()\n\
              raise ValueError(cause + '\\n' + f())",
             "try: 1 / 0\nexcept Exception: text = __import__('traceback').format_exc()\n\
-             raise ValueError(cause + '\\n' + text)",
+             raise (ValueError if cause == 'old' else TypeError)('failed:\\n' + text)",
+            "try: int(os.urandom(8).hex() + '.')\nexcept Exception: __import__('traceback').print_exc()\nraise OSError",
             "try: {'old': 0}[cause], [][0]\nexcept LookupError as error: raise ValueError('wrapped') from error",
         ],
     );
     let changed = check("new");
     assert_eq!(changed.results()[0]["crash"]["details"], "new");
-    assert_eq!(accepted(changed), [false, false, false, true, false, false, false]);
+    assert_eq!(accepted(changed), [false, false, false, true, false, false, true, false]);
 
     // As failmap 0.1 wrote them, the entries know only the first line.
     let mut baseline = read_json(&folder, "b.json");

@@ -37,11 +37,6 @@ pub fn parse(source: &str) -> Result<Parsed<ModModule>, Unreadable> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-    use proptest::sample::select;
-    use proptest::test_runner::RngSeed;
-
     use super::super::names::Names;
     use super::*;
 
@@ -76,14 +71,13 @@ mod tests {
     const PIECES: &str =
         "def |class |for |in |match |case |import |as |a|lambda|f'|é| |\n|;|:|,|.|=|*|@|#|'|\\|(|)|()|{|}|[|]";
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::with_cases(1000) })]
-
-        #[test]
-        fn any_text_gives_its_own_names_or_an_error(pieces in vec(select(PIECES.split('|').collect::<Vec<_>>()), 0..12)) {
-            let source = pieces.concat();
+    #[test]
+    fn any_text_gives_its_own_names_or_an_error() {
+        let (pieces, mut random) = (Vec::from_iter(PIECES.split('|')), fastrand::Rng::with_seed(4));
+        for _ in 0..1000 {
+            let source = String::from_iter((0..random.usize(..12)).filter_map(|_| random.choice(&pieces).copied()));
             if let Ok(tree) = parse(&source) {
-                prop_assert!(Names::of(tree.suite()).free.iter().all(|name| source.contains(name)));
+                assert!(Names::of(tree.suite()).free.iter().all(|name| source.contains(name)), "{source:?}");
             }
         }
     }

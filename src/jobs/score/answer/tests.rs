@@ -1,10 +1,5 @@
 //! Every shape in fixtures/repairs/shapes.txt, and any text at all.
 
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::test_runner::RngSeed;
-
 use super::super::layout::indent;
 use super::Answer;
 
@@ -66,14 +61,13 @@ fn a_model_that_repeats_itself_without_end_is_read_to_the_end() {
 const PIECES: &str = "def solve(n):¦return n¦\n¦\n¦\n¦    ¦ ¦\t¦```¦python¦diff¦<think>¦</think>¦<|end|>¦◁¦▷¦é¦\u{a0}¦'¦\"\"\"¦#¦(¦)¦[¦]¦<¦>¦\
                       @@¦-¦+¦<<<<<<< SEARCH\n¦=======\n¦>>>>>>> REPLACE\n¦`¦x = 1¦;¦\\¦:¦@¦if n:¦f'{¦~~~¦1. ¦\u{c}";
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(3000) })]
-
-    #[test]
-    fn a_last_fenced_definition_wins_whatever_was_thought(pieces in vec(select(PIECES.split('¦').collect::<Vec<_>>()), 0..16)) {
-        let noise = pieces.concat();
-        found(&noise);
+#[test]
+fn a_last_fenced_definition_wins_whatever_was_thought() {
+    let (pieces, mut random) = (Vec::from_iter(PIECES.split('¦')), fastrand::Rng::with_seed(1));
+    for _ in 0..3000 {
+        let noise = String::from_iter((0..random.usize(..16)).filter_map(|_| random.choice(&pieces).copied()));
+        assert!(std::panic::catch_unwind(|| found(&noise)).is_ok(), "{noise:?}");
         let thinking = noise.replace("<|end|>", "").replace("think>", "");
-        prop_assert_eq!(found(&format!("<think>\n{thinking}\n</think>\n```python\n{FIX}```")), FIX.trim_end());
+        assert_eq!(found(&format!("<think>\n{thinking}\n</think>\n```python\n{FIX}```")), FIX.trim_end(), "{noise:?}");
     }
 }

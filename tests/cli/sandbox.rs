@@ -10,7 +10,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Finish, PYTHON, failmap, passing, python, save, verify, verify_on};
+use crate::support::{Finish, PYTHON, doctor, passing, python, save, verify, verify_on};
 use hosts::without_listener;
 
 #[test]
@@ -86,8 +86,8 @@ fn without_a_listener_a_refusal_is_still_not_drift() {
     ];
     let command = verify(save(&folder, "a.jsonl", &cases));
     assert_eq!(without_listener(&command).run().verdicts(), ["aborted/sandbox", "reproduced"]);
-    let doctor = without_listener(failmap("doctor").arg("--python").arg(&*PYTHON)).run().exits(0);
-    assert!(doctor.out.contains("without a listener"), "{}", doctor.out);
+    let shown = without_listener(&doctor()).run().exits(0);
+    assert!(shown.out.contains("without a listener"), "{}", shown.out);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn without_landlock_nothing_runs_unless_the_user_says_so() {
     let refused = verify(&cases).env("FAILMAP_LANDLOCK_ABI", "0").run().exits(3);
     assert!(refused.err.contains("Landlock") && refused.err.contains("--no-sandbox"), "{}", refused.err);
     assert!(!trace.exists());
-    failmap("doctor").env("FAILMAP_LANDLOCK_ABI", "0").run().exits(3);
+    doctor().env("FAILMAP_LANDLOCK_ABI", "0").run().exits(3);
 
     let unconfined = verify(&cases).env("FAILMAP_LANDLOCK_ABI", "0").arg("--no-sandbox").run().exits(0);
     assert!(unconfined.err.contains("warning") && trace.exists(), "{}", unconfined.err);
@@ -117,7 +117,7 @@ fn the_proof_fails_if_scripts_could_read_each_others_folders() {
 
 #[test]
 fn doctor_shows_each_layer_working_unconfined_and_refused_confined() {
-    let run = failmap("doctor").arg("--python").arg(&*PYTHON).run().exits(0);
+    let run = doctor().run().exits(0);
     assert!(run.out.contains("Landlock ABI") && run.out.contains(PYTHON.to_str().unwrap()), "{}", run.out);
     for layer in ["landlock", "seccomp", "rlimits"] {
         let rows: Vec<_> = run.out.lines().filter(|row| row.trim_start().starts_with(layer)).collect();

@@ -57,6 +57,13 @@ pub fn verify(path: impl AsRef<OsStr>) -> Command {
     verify_on(&PYTHON, path)
 }
 
+/// `failmap doctor` on [`PYTHON`]. It starts every Python that it finds, so the machine's others are kept from it.
+pub fn doctor() -> Command {
+    let mut command = failmap("doctor");
+    command.arg("--python").arg(&*PYTHON).env("HOME", "/nonexistent").env("PATH", PYTHON.parent().unwrap());
+    command
+}
+
 /// Waits for another process to bring something about. The deadline only ends a test that would hang.
 #[track_caller]
 pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tempfile::tempdir;
 
 use crate::support::{
-    FORK_HOOK, Finish, ONLY_TRUE_WARM, PYTHON, failmap, fixture, passing, python_with_hook, save, script, skip,
+    FORK_HOOK, Finish, ONLY_TRUE_WARM, PYTHON, doctor, fixture, passing, python_with_hook, save, script, skip,
 };
 
 /// With a timeout so long that no load on the machine makes the warm engine give up on a script.
@@ -91,8 +91,7 @@ fn scripts_still_run_warm_where_ptrace_is_refused() {
 #[cfg(target_os = "linux")]
 fn doctor_says_whether_workers_are_rewound_and_if_not_why() {
     let engine = |command: &mut Command| command.run().exits(0).out.rsplit("\nEngine\n").next().unwrap().to_owned();
-    let mut doctor = failmap("doctor");
-    doctor.arg("--python").arg(&*PYTHON);
+    let mut doctor = doctor();
     assert_eq!(engine(&mut doctor), "  warm, rewinding a worker after each script\n");
     let refused = engine(&mut without_ptrace(&doctor));
     let turned_off = engine(doctor.env("FAILMAP_REWIND", "0"));

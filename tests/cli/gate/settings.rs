@@ -21,8 +21,8 @@ fn project(name: &str, settings: &str) -> TempDir {
 fn run_in(folder: &impl AsRef<Path>, line: &str) -> Run {
     let mut words = line.split(' ');
     let mut command = failmap(words.next().unwrap());
-    // The default `python3` is then the real one, and not a slow shim.
-    command.args(words).env("PATH", PYTHON.parent().unwrap()).current_dir(folder).run()
+    // The default `python3` is then the real one, and not a slow shim, and the user's other Pythons are not found.
+    command.args(words).env("PATH", PYTHON.parent().unwrap()).env("HOME", "/nonexistent").current_dir(folder).run()
 }
 
 #[test]

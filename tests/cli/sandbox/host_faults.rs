@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::hosts::through;
-use crate::support::{Finish, Machine, PYTHON, Run, failmap, passing, python, record, recorded_on, save, skip};
+use crate::support::{Finish, Machine, PYTHON, Run, doctor, passing, python, record, recorded_on, save, skip};
 use crate::support::{verify, verify_on};
 
 /// `command`, started by a Python that first runs `set_up`.
@@ -257,7 +257,7 @@ fn a_new_kernel_without_landlock_is_not_told_to_be_newer() {
         libc::SYS_landlock_create_ruleset,
         libc::ENOSYS
     );
-    let run = after(&hide_landlock, failmap("doctor").arg("--python").arg(&*PYTHON)).run().exits(3);
+    let run = after(&hide_landlock, &doctor()).run().exits(3);
     assert!(run.err.contains("gVisor") && run.err.contains("--no-sandbox"), "{}", run.err);
 }
 

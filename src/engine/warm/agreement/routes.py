@@ -17,17 +17,21 @@ from typing import Any, Dict, List
 
 CLEARED: Dict[str, List[str]]
 REVEALING = types.ModuleType, types.FrameType, types.CodeType, io.FileIO, io.BufferedWriter
+REVEALING_CALLS = {id(one) for one in (io.FileIO, open, id, eval)}
 seen: Dict[int, object] = {}
 
 
 def walk(path: str, value: Any, depth: int) -> None:
-    if isinstance(value, REVEALING) or any(value is one for one in (io.FileIO, open, id, eval)):
+    if isinstance(value, REVEALING) or id(value) in REVEALING_CALLS:
         print("route", path)
     elif depth and id(value) not in seen and not isinstance(value, (int, float, str, bytes)):
         seen[id(value)] = value
         for name in dir(value):
-            with suppress(Exception):
-                walk(f"{path} {name}", getattr(value, name), depth - 1)
+            try:  # Not `suppress`, which would take most of the time.
+                attribute = getattr(value, name)
+            except Exception:
+                continue
+            walk(f"{path} {name}", attribute, depth - 1)
 
 
 def generate() -> Any:

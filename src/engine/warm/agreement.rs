@@ -31,6 +31,11 @@ const RUNS_TO_PRELOAD: usize = 4;
 /// A coin lands the same way this often once in a million times.
 const RUNS_TO_VARY: usize = 20;
 
+/// `python3`, and those of `versions` that are installed.
+fn pythons_with(versions: &[&str]) -> impl Iterator<Item = PathBuf> {
+    std::iter::once(PathBuf::from("python3")).chain(versions.iter().filter_map(|version| pythons::python(version)))
+}
+
 /// Both engines on one interpreter.
 struct BothEngines {
     engine: Engine,
@@ -38,10 +43,8 @@ struct BothEngines {
 }
 
 impl BothEngines {
-    /// For `python3` and each of `versions`.
     fn each(versions: &[&str]) -> impl Iterator<Item = Self> {
-        let further = versions.iter().filter_map(|version| pythons::python(version));
-        std::iter::once(PathBuf::from("python3")).chain(further).map(|path| Self::on(&path))
+        pythons_with(versions).map(|path| Self::on(&path))
     }
 
     fn on(python: &Path) -> Self {
@@ -168,9 +171,9 @@ fn fates(place: usize, seeds: Range<u64>) -> Vec<String> {
 #[test]
 fn the_engines_agree_where_a_template_could_show() {
     let text = std::fs::read_to_string(fixtures().join("warm/scripts.txt")).unwrap();
-    let mut astray = Vec::new();
     let long_lines = format!("either: long lines\nx = '{0}'\nxy = '{0}'\nprint(x == xy)", "é".repeat(9000));
-    for pair in BothEngines::each(ALL) {
+    let astray_on = |pair: BothEngines| {
+        let mut astray = Vec::new();
         for entry in text.split("\n=== ").skip(1).chain([long_lines.as_str()]) {
             let (title, source) = entry.split_once('\n').unwrap();
             let ran_warm = pair.compare(&Script::authored(source), RUNS_TO_PRELOAD);
@@ -178,7 +181,14 @@ fn the_engines_agree_where_a_template_could_show() {
                 astray.push(format!("{} `{title}` {:?}", pair.label(), pair.warm(&Script::authored(source)).err()));
             }
         }
-    }
+        astray
+    };
+    // Side by side, since this is by far the longest test.
+    let astray = std::thread::scope(|scope| {
+        let threads =
+            Vec::from_iter(pythons_with(ALL).map(|path| scope.spawn(move || astray_on(BothEngines::on(&path)))));
+        Vec::from_iter(threads.into_iter().flat_map(|thread| thread.join().unwrap()))
+    });
     assert!(astray.is_empty(), "{astray:#?}");
 }
 

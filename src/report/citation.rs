@@ -41,7 +41,7 @@ pub fn facts(report: &Report, most_inputs: usize) -> Result<Vec<(&'static str, S
     };
     counted("not checkable", summary.case_digests_not_checkable, "case digest", " (source digests are checked)");
     counted("withheld", summary.withheld, "stage", " that only Failure Map's members get, neither run nor verified");
-    counted("passed over", summary.files_passed_over, "file", " with no case");
+    counted("passed over", summary.files_passed_over, "file", ", hidden or with no case");
     counted("resumed", summary.resumed, "result", " from the journal");
     if let Some(baseline) = &head.baseline {
         let mut text = format!("{}: {} accepted", baseline.file, count(summary.accepted, "finding"));

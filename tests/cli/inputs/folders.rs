@@ -42,6 +42,13 @@ fn a_walk_is_in_name_order_and_counts_what_it_passes_over() {
 }
 
 #[test]
+fn a_hidden_file_of_cases_is_not_said_to_hold_none() {
+    let folder = folder_of(&[("a.json", &line("a")), (".b.json", &line("b"))]);
+    let out = failmap("verify").arg(folder.path()).arg("--python").arg(&*PYTHON).run().exits(0).out;
+    assert!(out.contains("1 file, hidden or with no case"), "{out}");
+}
+
+#[test]
 fn our_own_reports_and_baselines_are_passed_over() {
     let drifting = example("EX-3.txt").replace("['Bo']}`\t`", "['Al']}`\t`");
     let folder = folder_of(&[("page.txt", &drifting)]);

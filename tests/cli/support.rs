@@ -57,10 +57,17 @@ pub fn verify(path: impl AsRef<OsStr>) -> Command {
     verify_on(&PYTHON, path)
 }
 
-/// `failmap doctor` on [`PYTHON`]. It starts every Python that it finds, so the machine's others are kept from it.
+/// [`failmap`] whose `python3` is [`PYTHON`], not a slow shim, and which does not find the user's other Pythons.
+pub fn failmap_without_other_pythons(subcommand: &str) -> Command {
+    let mut command = failmap(subcommand);
+    command.env("HOME", "/nonexistent").env("PATH", PYTHON.parent().unwrap());
+    command
+}
+
+/// `failmap doctor` on [`PYTHON`]. It would start every other Python that it found.
 pub fn doctor() -> Command {
-    let mut command = failmap("doctor");
-    command.arg("--python").arg(&*PYTHON).env("HOME", "/nonexistent").env("PATH", PYTHON.parent().unwrap());
+    let mut command = failmap_without_other_pythons("doctor");
+    command.arg("--python").arg(&*PYTHON);
     command
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::{TempDir, tempdir};
 
 use super::{giving, read};
-use crate::support::{Finish, Machine, PYTHON, Run, failmap, save};
+use crate::support::{Finish, Machine, PYTHON, Run, failmap_without_other_pythons, save};
 
 /// Has `cases/` with a case that reproduces and one that drifts, an empty `docs/`, and `name`.
 fn project(name: &str, settings: &str) -> TempDir {
@@ -20,9 +20,7 @@ fn project(name: &str, settings: &str) -> TempDir {
 
 fn run_in(folder: &impl AsRef<Path>, line: &str) -> Run {
     let mut words = line.split(' ');
-    let mut command = failmap(words.next().unwrap());
-    // The default `python3` is then the real one, and not a slow shim, and the user's other Pythons are not found.
-    command.args(words).env("PATH", PYTHON.parent().unwrap()).env("HOME", "/nonexistent").current_dir(folder).run()
+    failmap_without_other_pythons(words.next().unwrap()).args(words).current_dir(folder).run()
 }
 
 #[test]

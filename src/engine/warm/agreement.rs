@@ -183,7 +183,7 @@ fn the_engines_agree_where_a_template_could_show() {
         }
         astray
     };
-    // Side by side, since this is by far the longest test.
+    // Side by side, or the other tests would end long before this one and leave cores idle.
     let astray = std::thread::scope(|scope| {
         let threads =
             Vec::from_iter(pythons_with(ALL).map(|path| scope.spawn(move || astray_on(BothEngines::on(&path)))));

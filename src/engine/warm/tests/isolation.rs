@@ -70,8 +70,12 @@ fn a_worker_that_one_script_has_slowed_is_soon_replaced() {
     let rig = Rig::new(true);
     let worker = rig.worker();
     assert!((0..2 * MOST_FORKS).all(|_| rig.process() == worker), "the control");
-    // Writing to an object's count of references makes its page the worker's own.
-    rig.run("import gc; gc.unfreeze(); gc.get_referents(*gc.get_objects()); os._exit(0)").unwrap();
+    // The same amount on every Python: far more than is usual, but too little to retire the worker at once.
+    let write_heap = "\
+for address in range(c.sbrk(0) - (3 << 20), c.sbrk(0), 4096):
+    byte = c_char.from_address(address); byte.value = byte.value
+os._exit(0)";
+    assert_eq!(rig.run(write_heap).as_deref(), Ok(""));
     assert_eq!(rig.process(), worker);
     assert!((0..100).any(|_| rig.process() != worker));
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::input;
-use crate::jobs::verify::{Output, Verify};
+use crate::features::verify::{Output, Verify};
 use crate::judge::{self, Verdict};
 use crate::python::Spec;
 use crate::runner::{self, Cases, Ending, Event};

@@ -8,8 +8,8 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure};
 use crate::output::{Guard, Replaces};
-use crate::report::comparison::ComparisonFormat;
-use crate::results::{ComparedRun, Comparison};
+use crate::render::comparison::ComparisonFormat;
+use crate::store::{ComparedRun, Comparison};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,7 +4,7 @@ use clap::{Args, Command};
 use clap_complete::Shell;
 
 use crate::exit::{Exit, Failure};
-use crate::report::console;
+use crate::render::console;
 
 const EXAMPLES: &str = "\
 Examples:

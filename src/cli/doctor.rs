@@ -12,7 +12,7 @@ use crate::engine::{Engine, assess, probe_layers};
 use crate::exit::{Exit, Failure, usage};
 use crate::interrupt;
 use crate::python::{Finder, Interpreter, Spec};
-use crate::report::console;
+use crate::render::console;
 use crate::runner;
 use crate::sandbox::{Limits, Sandbox, Support};
 use crate::settings::Settings;

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::verify::JudgingArgs;
 use crate::exit::{Exit, Failure, usage};
-use crate::jobs::own::{Drift, Suite};
-use crate::jobs::verify::Compare;
+use crate::features::suite::{Drift, Suite};
+use crate::features::verify::Compare;
 use crate::python::Spec;
 use crate::sandbox::Project;
 use crate::settings::Settings;

@@ -8,7 +8,7 @@ use crate::case::Case;
 use crate::exit::Exit;
 use crate::input::{Problem, Selected};
 use crate::interrupt;
-use crate::report::{Console, console};
+use crate::render::{Console, console};
 use crate::runner::{self, Cases, Ending, Event, Found, Job};
 use crate::settings::Settings;
 use crate::text::count;

@@ -14,7 +14,7 @@ use super::options::InputArgs;
 use crate::case::{Case, Stage};
 use crate::exit::{Exit, Failure};
 use crate::output::{Guard, Replaces};
-use crate::report::{Console, Verbosity};
+use crate::render::{Console, Verbosity};
 use crate::text::{count, printable, printable_block};
 
 const EXAMPLES: &str = "\

@@ -9,7 +9,7 @@ use super::config::{FILE_NAME, SettingsFile};
 use crate::exit::{Exit, Failure, usage};
 use crate::output::{Guard, Replaces};
 use crate::python::{Finder, Spec, VersionRequest};
-use crate::report::{Console, Verbosity};
+use crate::render::{Console, Verbosity};
 use crate::text::printable;
 
 const WORKFLOW: &str = ".github/workflows/failmap.yml";

@@ -10,7 +10,7 @@ use super::drive::{self, Intake};
 use super::options::InputArgs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
-use crate::report::{Console, Verbosity, console};
+use crate::render::{Console, Verbosity, console};
 use crate::text::{count, printable, shorten};
 
 const EXAMPLES: &str = "\

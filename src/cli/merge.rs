@@ -8,9 +8,9 @@ use clap::Args;
 use super::outputs::{OutputArgs, Outputs};
 use super::score_outputs::ScoreOutputs;
 use crate::exit::{Exit, Failure, usage};
-use crate::report::Console;
-use crate::report::score::ScoreFile;
-use crate::results::{Shards, score};
+use crate::render::Console;
+use crate::render::score::ScoreFile;
+use crate::store::{Shards, score};
 use crate::runner::Event;
 
 const EXAMPLES: &str = "\

@@ -27,7 +27,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::{Failure, usage};
 use crate::output::Guard;
-use crate::report::console;
+use crate::render::console;
 use crate::{interrupt, sandbox};
 use config::{ConfigArgs, Configured};
 

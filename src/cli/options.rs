@@ -11,7 +11,7 @@ use clap::{Args, value_parser};
 use crate::exit::{Failure, usage};
 use crate::input::{Globs, Selection, Shard};
 use crate::python::Spec;
-use crate::report::Verbosity;
+use crate::render::Verbosity;
 use crate::sandbox::{Limits, Project, Size};
 use crate::settings::{EngineKind, Settings};
 

@@ -9,11 +9,11 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure, usage};
-use crate::jobs::resume::Resume;
-use crate::jobs::verify::Output;
+use crate::features::resume::Resume;
+use crate::features::verify::Output;
 use crate::output::{Destination, Guard, Replaces};
-use crate::report::{Console, Format, ReportFile, Screen, console};
-use crate::results::{Baseline, Date, Gate, Head, JournalFile, Review, Update};
+use crate::render::{Console, Format, ReportFile, Screen, console};
+use crate::store::{Baseline, Date, Gate, Head, JournalFile, Review, Update};
 use crate::runner::Event;
 
 #[derive(Debug, Clone, Args)]

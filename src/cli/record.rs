@@ -11,10 +11,10 @@ use super::options::{EngineArgs, PythonArg, SelectionArgs, VerbosityArgs};
 use crate::case::{Case, Origin, Script};
 use crate::exit::{Exit, Failure, usage};
 use crate::input::{FileId, MAX_RECORD_BYTES, read_text};
-use crate::jobs::record::{Record, RecordFile, RecordedStage};
+use crate::features::record::{Record, RecordFile, RecordedStage};
 use crate::output::{Guard, Replaces};
-use crate::report::Console;
-use crate::report::record::Changes;
+use crate::render::Console;
+use crate::render::record::Changes;
 use crate::runner::{Cases, Event};
 use crate::settings::Settings;
 

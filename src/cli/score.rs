@@ -14,10 +14,10 @@ use super::score_outputs::ScoreOutputs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
-use crate::jobs::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
-use crate::report::score::ScoreFile;
-use crate::report::{Console, Format, Verbosity, console};
-use crate::results::score::Card;
+use crate::features::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
+use crate::render::score::ScoreFile;
+use crate::render::{Console, Format, Verbosity, console};
+use crate::store::score::Card;
 use crate::runner::{Cases, Event, Found};
 use crate::settings::Settings;
 

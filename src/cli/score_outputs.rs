@@ -7,9 +7,9 @@ use anyhow::Result;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
 use crate::output::{Destination, Guard, Replaces};
-use crate::report::score::{ScoreFile, write_samples, write_solution};
-use crate::report::{Format, Verbosity, console};
-use crate::results::score::Score;
+use crate::render::score::{ScoreFile, write_samples, write_solution};
+use crate::render::{Format, Verbosity, console};
+use crate::store::score::Score;
 
 pub struct ScoreOutputs {
     format: Format,

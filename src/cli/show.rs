@@ -5,8 +5,8 @@ use clap::Args;
 use super::drive;
 use super::options::InputArgs;
 use crate::exit::{Exit, Failure};
-use crate::report::show::Story;
-use crate::report::{Console, Verbosity};
+use crate::render::show::Story;
+use crate::render::{Console, Verbosity};
 use crate::text::count;
 
 const EXAMPLES: &str = "\

@@ -10,9 +10,9 @@ use clap::Args;
 use super::drive;
 use super::options::InputArgs;
 use crate::exit::{Exit, Failure};
-use crate::jobs::tasks::{Prompter, Splits};
+use crate::features::tasks::{Prompter, Splits};
 use crate::output::{Guard, Replaces};
-use crate::report::{Console, Verbosity, console};
+use crate::render::{Console, Verbosity, console};
 use crate::text::{SafeJson, count, number};
 
 const EXAMPLES: &str = "\

@@ -13,9 +13,9 @@ use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
 use crate::exit::{Exit, Failure, usage};
 use crate::input::{Committed, Selected};
-use crate::jobs::verify::{Compare, Output, TextAllowance, Verify};
-use crate::report::Console;
-use crate::results::{Command, Head};
+use crate::features::verify::{Compare, Output, TextAllowance, Verify};
+use crate::render::Console;
+use crate::store::{Command, Head};
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
 use crate::settings::Settings;
 

@@ -18,9 +18,9 @@ const ORDER: [&str; 18] = [
     "engine",
     "judge",
     "runner",
-    "jobs",
-    "results",
-    "report",
+    "features",
+    "store",
+    "render",
     "cli",
     "api",
 ];
@@ -95,7 +95,7 @@ fn no_files_import_each_other_in_a_circle() {
 #[test]
 fn only_the_console_prints() {
     for (path, code) in
-        sources().iter().filter(|(path, _)| !["report/console.rs", "lib.rs"].contains(&path.to_str().unwrap()))
+        sources().iter().filter(|(path, _)| !["render/console.rs", "lib.rs"].contains(&path.to_str().unwrap()))
     {
         for way in ["anstream::", "println!", "stdout().lock()", "stdout().write"] {
             assert!(!code.contains(way), "{} uses {way}", path.display());

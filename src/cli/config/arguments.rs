@@ -10,7 +10,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 
 use super::file::{KeyEntry, SettingsFile, key_of};
 use super::trust;
-use crate::report::{Console, Verbosity};
+use crate::render::{Console, Verbosity};
 
 /// Each of these says what is to be run, so one on the command line replaces all in the file.
 const INPUT_KEYS: [&str; 3] = ["paths", "tests", "doctests"];

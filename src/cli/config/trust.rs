@@ -9,7 +9,7 @@ use rustix::process::geteuid;
 use super::file::{KeyEntry, SettingsFile};
 use crate::output::resolve;
 use crate::python::Spec;
-use crate::report::is_report;
+use crate::render::is_report;
 
 /// A key that is in neither list needs `--config`, so a new flag is safe until someone has thought about it.
 const HARMLESS: &str = "id stage category group expect-records jobs engine strict repeat no-explain \

@@ -1,0 +1,48 @@
+//! A file named by `--report`. Its extension chooses the format.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::{html, json, junit, markdown};
+use crate::store::Report;
+use crate::text::SafeJson;
+
+#[derive(Debug, Clone)]
+pub struct ReportFile {
+    pub path: PathBuf,
+    pub draw: fn(&mut dyn Write, &Report) -> Result<()>,
+    /// Whether it has a use for the texts of stages that reproduced. `merge` can make a page from JSON.
+    pub describes_stages: bool,
+}
+
+impl ReportFile {
+    pub fn new(path: PathBuf) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let draw: fn(&mut dyn Write, &Report) -> Result<()> = match extension.to_str() {
+            Some("json") => |out, report| SafeJson::write(out, |out| json::write(out, report)),
+            Some("xml") => junit::write,
+            Some("md") => markdown::write,
+            Some("html" | "htm") => html::write,
+            _ => bail!("the name must end in .json, .xml (JUnit), .md or .html"),
+        };
+        Ok(Self { describes_stages: extension != "xml" && extension != "md", path, draw })
+    }
+}
+
+/// Whether the file is a report of any command in any format, judged by how it begins.
+pub fn is_report(path: &Path) -> bool {
+    const OPENINGS: [&str; 5] = [
+        r#"{"format_version":1,"command":"#,
+        r#"{"format_version":1,"complete":"#,
+        r#"<?xmlversion="1.0"encoding="UTF-8"?><testsuitesname="failmap""#,
+        r#"<!doctypehtml><htmllang="en"><head><metacharset="utf-8"><metaname="generator"content="failmap">"#,
+        "##failmap",
+    ];
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+    head.retain(|byte| !byte.is_ascii_whitespace());
+    OPENINGS.iter().any(|opening| head.starts_with(opening.as_bytes()))
+}

@@ -1,0 +1,60 @@
+//! What is said of the user's own tests one by one, beyond the findings of their files.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::style::{BOLD, DIM};
+use super::wording::{name, sentence};
+use crate::judge::{CheckSummary, TestCounts};
+use crate::store::Report;
+use crate::text::{count, number};
+
+/// How many of the tests that fail alike are named.
+const MOST_NAMED: usize = 20;
+
+/// The totals, and the tests that fail alike, as labels and their text.
+pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
+    let Some(TestCounts { same, changed, fail_alike, skipped, not_checked }) = report.head.summary.tests else {
+        return Ok(Vec::new());
+    };
+    let mut totals = format!("{} changed, {} the same", number(changed), number(same));
+    totals.extend((fail_alike > 0).then(|| format!(" ({} failing alike)", number(fail_alike))));
+    for (tests, words) in [(skipped, "skipped"), (not_checked, "not checked")] {
+        totals.extend((tests > 0).then(|| format!(", {} {words}", number(tests))));
+    }
+    let mut facts = vec![("tests", totals)];
+    for row in (fail_alike > 0).then(|| report.rows()).into_iter().flatten() {
+        let results = row?.results;
+        let has_changed = |check: &CheckSummary| {
+            results.iter().flat_map(|result| &result.differences).any(|one| one.check.as_ref() == Some(&check.check))
+        };
+        let checks = results.iter().filter(|result| result.tests.is_some()).flat_map(|result| &result.checks);
+        let failing = checks.filter(|check| check.passed == Some(false) && !has_changed(check));
+        facts.extend(failing.take(MOST_NAMED + 1 - facts.len()).map(|check| ("fails alike", with_outcome(check))));
+    }
+    if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64 - 1) {
+        facts.push(("fails alike", format!("and {}; the JSON report has each", count(more, "more test"))));
+    }
+    Ok(facts)
+}
+
+/// Every test that was compared, with its outcome on the reference.
+pub fn list_tests(out: &mut dyn Write, report: &Report) -> Result<()> {
+    let mut is_first = true;
+    for result in report.head.summary.tests.map(|_| report.results()).into_iter().flatten() {
+        let result = result?;
+        for check in result.checks.iter().filter(|_| result.tests.is_some()) {
+            if std::mem::take(&mut is_first) {
+                writeln!(out, "{BOLD}Tests on the reference, {}{BOLD:#}\n", name(&result.interpreter))?;
+            }
+            writeln!(out, "  {DIM}{}{DIM:#}", with_outcome(check))?;
+        }
+    }
+    Ok(if is_first { Ok(()) } else { writeln!(out) }?)
+}
+
+fn with_outcome(check: &CheckSummary) -> String {
+    let outcome: String = check.actual.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    format!("{}  {}", sentence(&check.check), name(outcome.lines().next().unwrap_or_default()))
+}

@@ -1,0 +1,131 @@
+//! What changes from one Python to another. The terminal and the page both count it here.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::columns::Columns;
+use crate::features::drift::is_alike;
+use crate::features::verify::Row;
+use crate::judge::Verdict;
+use crate::text::number;
+
+/// What becomes of a stage between two Pythons.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UpgradeEffect {
+    Stops,
+    Starts,
+    DiffersAnew,
+    Same,
+    /// One of the two did not reproduce or drift, or the stage differs even where it was recorded.
+    NoClaim,
+}
+
+/// A stage's result on one Python, as far as comparing it with the others goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct Cell {
+    verdict: Verdict,
+    accepted: bool,
+    /// Equal in the cells of one stage that have the same outcome.
+    outcome: usize,
+}
+
+/// How one stage fares on each Python. A large archive has few different ones.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Profile {
+    /// `None` in the column of a Python that it did not run on.
+    pub cells: Vec<Option<Cell>>,
+    differs_where_recorded: bool,
+}
+
+impl Profile {
+    pub fn of(row: &Row, columns: &Columns) -> Self {
+        let mut cells = vec![None; columns.count()];
+        for result in &row.results {
+            let outcome = row.results.iter().position(|other| is_alike(other, result)).unwrap_or_default();
+            let cell = Cell { verdict: result.verdict, accepted: result.accepted, outcome };
+            columns.of(result).iter().for_each(|&column| cells[column] = Some(cell));
+        }
+        let differs_where_recorded = row.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
+        Self { cells, differs_where_recorded }
+    }
+
+    pub fn shift(&self, from: usize, to: usize) -> UpgradeEffect {
+        let (Some(before), Some(after)) = (self.claim(from), self.claim(to)) else { return UpgradeEffect::NoClaim };
+        match (before.verdict, after.verdict) {
+            _ if before.outcome == after.outcome => UpgradeEffect::Same,
+            (Verdict::Reproduced, _) => UpgradeEffect::Stops,
+            (_, Verdict::Reproduced) => UpgradeEffect::Starts,
+            _ => UpgradeEffect::DiffersAnew,
+        }
+    }
+
+    fn claim(&self, column: usize) -> Option<Cell> {
+        let says_something = |cell: &Cell| matches!(cell.verdict, Verdict::Reproduced | Verdict::Drifted);
+        self.cells[column].filter(|cell| says_something(cell) && !self.differs_where_recorded)
+    }
+
+    /// The neighbours between which it changes. A Python with no claim is stepped over.
+    fn steps(&self, columns: &Columns) -> Vec<(usize, usize)> {
+        let claims = Vec::from_iter((0..self.cells.len()).filter(|&column| self.claim(column).is_some()));
+        let pairs = claims.windows(2).map(|pair| (pair[0], pair[1]));
+        pairs.filter(|&(from, to)| columns.are_kin(from, to) && self.shift(from, to) != UpgradeEffect::Same).collect()
+    }
+}
+
+/// How many stages change between two Pythons.
+#[derive(Serialize)]
+pub struct Upgrade {
+    pub from: usize,
+    pub to: usize,
+    stops: u64,
+    starts: u64,
+    differs_anew: u64,
+    /// `5 no longer reproduced, 1 newly reproduced`.
+    pub words: String,
+}
+
+/// The profiles of a run's stages.
+#[derive(Default)]
+pub struct Upgrades {
+    /// For each, its number and how many stages have it.
+    profiles: HashMap<Profile, (usize, u64)>,
+}
+
+impl Upgrades {
+    /// Gives the number of the stage's profile, counted from 0 in the order of their first use.
+    pub fn add(&mut self, row: &Row, columns: &Columns) -> usize {
+        let next = self.profiles.len();
+        let (number, stages) = self.profiles.entry(Profile::of(row, columns)).or_insert((next, 0));
+        *stages += 1;
+        *number
+    }
+
+    /// In the order of their numbers.
+    pub fn profiles(&self) -> Vec<&Profile> {
+        let mut profiles = Vec::from_iter(self.profiles.keys());
+        profiles.sort_by_key(|profile| self.profiles[profile].0);
+        profiles
+    }
+
+    /// Each step up in version at which some stage changes.
+    pub fn steps(&self, columns: &Columns) -> Vec<Upgrade> {
+        let steps: BTreeSet<_> = self.profiles.keys().flat_map(|profile| profile.steps(columns)).collect();
+        steps.into_iter().map(|(from, to)| self.between(from, to)).collect()
+    }
+
+    fn between(&self, from: usize, to: usize) -> Upgrade {
+        let total = |shift| {
+            let profiles = self.profiles.iter().filter(|(profile, _)| profile.shift(from, to) == shift);
+            profiles.map(|(_, (_, stages))| stages).sum()
+        };
+        let [stops, starts, differs_anew] =
+            [UpgradeEffect::Stops, UpgradeEffect::Starts, UpgradeEffect::DiffersAnew].map(total);
+        let parts =
+            [(stops, "no longer reproduced"), (starts, "newly reproduced"), (differs_anew, "drifted in another way")];
+        let parts =
+            parts.iter().filter(|(stages, _)| *stages > 0).map(|(stages, what)| format!("{} {what}", number(*stages)));
+        Upgrade { from, to, stops, starts, differs_anew, words: Vec::from_iter(parts).join(", ") }
+    }
+}

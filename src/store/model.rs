@@ -1,0 +1,284 @@
+//! Everything that is known of one run. Each format is written from a [`Report`].
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::interpreters::InterpreterInfo;
+use super::occasion::{CitedFile, Occasion};
+use super::spool::Spool;
+use crate::exit::Exit;
+use crate::input::{Problem, Shard};
+use crate::features::drift::Finding;
+use crate::judge::{StageResult, TestCounts, Verdict};
+use crate::python::Spec;
+use crate::settings::Settings;
+
+/// Bounds the lists that are held in memory and that the input can grow.
+const MAX_LISTED: usize = 100;
+
+/// Every verdict, in the order in which totals are shown.
+pub const VERDICTS: [Verdict; 6] =
+    [Verdict::Reproduced, Verdict::Drifted, Verdict::Flaky, Verdict::Aborted, Verdict::Corrupt, Verdict::Unrecorded];
+
+/// The command that judged the stages.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    #[default]
+    Verify,
+    Drift,
+}
+
+/// What tells one run from another. Its shards have all but the occasion in common.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Identity {
+    #[serde(flatten)]
+    pub occasion: Occasion,
+    pub failmap: String,
+    pub input_sha256: String,
+    pub options_sha256: String,
+    /// Whether each record chose its interpreter, so that shards may have used different ones.
+    pub python_per_record: bool,
+    pub records_read: u64,
+    /// In all shards together.
+    pub records_selected: u64,
+}
+
+/// What became of the baseline.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaselineInfo {
+    pub file: String,
+    /// Of the entries that the run began with.
+    pub sha256: String,
+    pub updated: bool,
+    /// Entries whose stage now reproduces. An update has removed them.
+    pub stale: Vec<Subject>,
+}
+
+/// What a baseline entry is about.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Subject {
+    pub id: String,
+    pub stage: String,
+    /// Implementation and minor version: `CPython 3.12`, `CPython 3.14t`.
+    pub python: String,
+    /// Without one, the entry holds for every environment of that Python.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+}
+
+/// The totals. Verdicts count stages, once for each interpreter.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub records: u64,
+    pub reproduced: u64,
+    pub drifted: u64,
+    pub flaky: u64,
+    pub aborted: u64,
+    pub corrupt: u64,
+    pub unrecorded: u64,
+    pub withheld: u64,
+    /// Of `reproduced`, those whose script fails.
+    pub failed_as_recorded: u64,
+    pub accepted: u64,
+    pub resumed: u64,
+    pub case_digests_not_checkable: u64,
+    pub files_passed_over: u64,
+    /// Present if the user's own tests were run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
+}
+
+impl Summary {
+    pub fn of(&self, verdict: Verdict) -> u64 {
+        match verdict {
+            Verdict::Reproduced => self.reproduced,
+            Verdict::Drifted => self.drifted,
+            Verdict::Flaky => self.flaky,
+            Verdict::Aborted => self.aborted,
+            Verdict::Corrupt => self.corrupt,
+            Verdict::Unrecorded => self.unrecorded,
+        }
+    }
+
+    /// Results that did not reproduce, accepted or not.
+    pub fn findings(&self) -> u64 {
+        self.drifted + self.flaky + self.aborted + self.corrupt + self.unrecorded
+    }
+
+    pub(super) fn add(&mut self, result: &StageResult) {
+        let total = match result.verdict {
+            Verdict::Reproduced => &mut self.reproduced,
+            Verdict::Drifted => &mut self.drifted,
+            Verdict::Flaky => &mut self.flaky,
+            Verdict::Aborted => &mut self.aborted,
+            Verdict::Corrupt => &mut self.corrupt,
+            Verdict::Unrecorded => &mut self.unrecorded,
+        };
+        *total += 1;
+        let reproduced = result.verdict == Verdict::Reproduced;
+        self.failed_as_recorded += u64::from(reproduced && result.exit_code != Some(0));
+        self.accepted += u64::from(!reproduced && result.accepted);
+        self.resumed += u64::from(result.resumed);
+        result.tests.iter().for_each(|counts| self.tests.get_or_insert_default().add(counts));
+    }
+
+    /// Only the totals that do not come from results.
+    pub(super) fn without_results(&self) -> Self {
+        let &Self { records, withheld, case_digests_not_checkable, files_passed_over, .. } = self;
+        Self { records, withheld, case_digests_not_checkable, files_passed_over, ..Self::default() }
+    }
+}
+
+/// The JSON report without its long lists.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Head {
+    pub command: Command,
+    pub complete: bool,
+    /// In release order.
+    pub interpreters: Vec<InterpreterInfo>,
+    /// The layers in force; none under `--no-sandbox`.
+    pub sandbox: Vec<String>,
+    pub shard: Option<Shard>,
+    pub run: Identity,
+    pub baseline: Option<BaselineInfo>,
+    pub notes: Vec<String>,
+    pub summary: Summary,
+}
+
+impl Head {
+    /// For a run that is about to start.
+    pub fn new(command: Command, settings: &Settings) -> Self {
+        let run = Identity {
+            occasion: Occasion::now(),
+            failmap: env!("CARGO_PKG_VERSION").to_owned(),
+            options_sha256: settings.options_sha256(),
+            python_per_record: settings.pythons.contains(&Spec::Recorded),
+            ..Identity::default()
+        };
+        Self { command, sandbox: settings.layers(), shard: settings.selection.shard, run, ..Self::default() }
+    }
+
+    pub(super) fn add_interpreter(&mut self, interpreter: InterpreterInfo) {
+        if self.interpreters.iter().all(|known| known.label != interpreter.label) {
+            self.interpreters.push(interpreter);
+            self.interpreters.sort_by(|a, b| a.release_order().cmp(&b.release_order()));
+        }
+    }
+
+    /// Adds a note about the whole run, unless it is there already.
+    pub(super) fn note(&mut self, note: &str) {
+        if self.notes.len() < MAX_LISTED && !self.notes.iter().any(|known| known == note) {
+            self.notes.push(note.to_owned());
+        }
+    }
+
+    /// What a new baseline entry for `result` would be about, and then the other subjects that cover it.
+    pub(super) fn subjects_of(&self, result: &StageResult) -> Vec<Subject> {
+        let all = &self.interpreters;
+        let Some(python) = all.iter().find(|one| one.label == result.interpreter) else { return Vec::new() };
+        let others = python.known_as(all).into_iter().map(Some).chain([None]);
+        let subject = |environment| Subject {
+            id: result.id.clone(),
+            stage: result.stage.clone(),
+            python: python.minor(),
+            environment,
+        };
+        [python.name_in_baseline(all)].into_iter().chain(others).map(subject).collect()
+    }
+
+    /// Whether a stage can have several results. `verify --python recorded` has many Pythons and one result each.
+    pub fn compares_pythons(&self) -> bool {
+        self.command == Command::Drift && self.interpreters.len() > 1
+    }
+}
+
+/// How a run ended: the worst that applies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    Findings,
+    BadInput,
+    /// An output could not be written.
+    Unsaved,
+    Incomplete,
+}
+
+impl Status {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Passed => Exit::Success,
+            Self::Findings => Exit::Findings,
+            Self::BadInput => Exit::BadInput,
+            Self::Unsaved | Self::Incomplete => Exit::Failed,
+        }
+    }
+}
+
+/// One run, or the shards of one run merged.
+#[derive(Default)]
+pub struct Report {
+    pub head: Head,
+    pub results: Spool<StageResult>,
+    pub drift: Spool<Finding>,
+    pub problems: Spool<Problem>,
+    pub inputs: Spool<CitedFile>,
+    /// Whether any result has a new Python warning.
+    pub has_warnings: bool,
+    /// The Python versions that made the recordings.
+    pub recorded_on: BTreeSet<String>,
+    /// Whether a report or the baseline could not be written.
+    pub is_unsaved: bool,
+}
+
+impl Report {
+    pub fn new(head: Head) -> Self {
+        Self { head, ..Self::default() }
+    }
+
+    /// Results must come in input order.
+    pub fn add(&mut self, result: &StageResult) -> Result<()> {
+        self.head.summary.add(result);
+        self.has_warnings |= !result.warnings.is_empty();
+        if let Some(version) = &result.recorded_python
+            && self.recorded_on.len() < MAX_LISTED
+            && !self.recorded_on.contains(version)
+        {
+            self.recorded_on.insert(version.clone());
+        }
+        self.results.push(result)
+    }
+
+    /// Every result, in input order.
+    pub fn results(&self) -> impl Iterator<Item = Result<StageResult>> {
+        self.results.iter()
+    }
+
+    /// Passes every result through `change` and counts them again.
+    pub(super) fn amend(&mut self, mut change: impl FnMut(&mut StageResult, &Head)) -> Result<()> {
+        let before = std::mem::take(&mut self.results);
+        self.head.summary = self.head.summary.without_results();
+        for result in before.iter() {
+            let mut result = result?;
+            change(&mut result, &self.head);
+            self.add(&result)?;
+        }
+        Ok(())
+    }
+
+    pub fn status(&self) -> Status {
+        if !self.head.complete {
+            Status::Incomplete
+        } else if self.is_unsaved {
+            Status::Unsaved
+        } else if self.problems.count() > 0 {
+            Status::BadInput
+        } else if self.head.summary.findings() > self.head.summary.accepted {
+            Status::Findings
+        } else {
+            Status::Passed
+        }
+    }
+}

@@ -37,7 +37,7 @@ impl Globs {
     }
 
     /// A pattern also matches its own spelling, so that a pasted `a[0]` finds that id.
-    fn admit(&self, text: Option<&str>) -> bool {
+    pub fn matches(&self, text: Option<&str>) -> bool {
         let Some(text) = text.filter(|_| !self.spellings.is_empty()) else { return self.spellings.is_empty() };
         let mut places = self.set.matches(text);
         places.extend(self.spellings.get(text));
@@ -120,12 +120,12 @@ impl Selection {
 
     /// Also narrows the case's stages. One may be selected for a withheld stage alone.
     pub fn apply(&self, case: &mut Case) -> Selected {
-        case.stages.retain(|stage| self.stages.admit(Some(&stage.name)));
-        case.withheld.retain(|name| self.stages.admit(Some(name)));
+        case.stages.retain(|stage| self.stages.matches(Some(&stage.name)));
+        case.withheld.retain(|name| self.stages.matches(Some(name)));
         // Every part is asked, so that a pattern is not called unmatched because another one failed.
-        let matches = self.ids.admit(Some(&case.id))
-            & self.categories.admit(case.field("category"))
-            & self.groups.admit(Some(case.group()))
+        let matches = self.ids.matches(Some(&case.id))
+            & self.categories.matches(case.field("category"))
+            & self.groups.matches(Some(case.group()))
             & !(case.stages.is_empty() && case.withheld.is_empty());
         match self.shard {
             _ if !matches => Selected::No,

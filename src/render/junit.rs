@@ -33,6 +33,10 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
     let mut suite = SuiteCounts::default();
     suite.add_errors(&mut body, report)?;
     suite.add_stages(&mut body, report, budget)?;
+    if suite.tests == 0 {
+        // Jenkins fails a build whose reports hold no test, and its older versions do not count a skipped one.
+        suite.add_own(&mut body, "no stage was selected", "")?;
+    }
     let mut body = body.into_inner().map_err(io::IntoInnerError::into_error).context(SpoolFault)?;
 
     let SuiteCounts { tests, failures, errors, skipped, seconds } = suite;

@@ -11,6 +11,7 @@ use super::baseline_entry::Entry;
 use super::interpreters::InterpreterInfo;
 use super::model::{Head, Report, Subject};
 use super::pairing::Pairing;
+use super::selectors::Coverage;
 use super::stored::read_whole_report;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::Shard;
@@ -30,6 +31,10 @@ pub enum Shift {
     Added,
     Fixed,
     Removed,
+    /// The outcome is the same, but it is that of another script.
+    Replaced,
+    /// One report lacks it, and that run's selection may be the reason.
+    Unselected,
     Unchanged,
 }
 
@@ -38,6 +43,7 @@ pub struct ComparedRun {
     pub file: String,
     pub head: Head,
     input_errors: u64,
+    coverage: Coverage,
     stages: Vec<JudgedStage>,
 }
 
@@ -64,6 +70,8 @@ pub struct Pair<'a> {
     pub old: Option<&'a OnPython>,
     pub new: Option<&'a OnPython>,
     pub shift: Shift,
+    /// Whether both reports have the stage, with different sources.
+    pub is_script_replaced: bool,
 }
 
 /// Two Pythons whose results were compared, by their labels.
@@ -103,7 +111,22 @@ impl ComparedRun {
             let on_pythons = results.into_iter().map(on_python).collect();
             stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons });
         }
-        Ok(Self { file: path.display().to_string(), head, input_errors: report.problems.count(), stages })
+        let has_unselected_records = head.run.records_selected < head.run.records_read;
+        let coverage = match &head.run.selection {
+            Some(selectors) => Coverage::new(selectors, has_unselected_records).map_err(usage)?,
+            None => Coverage::unknown(has_unselected_records),
+        };
+        Ok(Self { file: path.display().to_string(), head, input_errors: report.problems.count(), coverage, stages })
+    }
+
+    /// Whether this run's selection can explain why it lacks `stage`, which the `other` run has.
+    fn may_have_left_out(&self, stage: &JudgedStage, other: &Self) -> bool {
+        let (ours, theirs) = (&self.head.run, &other.head.run);
+        // A report that stores no selection shows `--stage` only by having the same input under other options.
+        let differs_only_in_options = ours.selection.is_none()
+            && ours.input_sha256 == theirs.input_sha256
+            && ours.options_sha256 != theirs.options_sha256;
+        differs_only_in_options || !self.coverage.includes(&stage.id, &stage.stage)
     }
 
     fn shard(&self) -> String {
@@ -123,12 +146,20 @@ impl<'a> Comparison<'a> {
         let mut pairs = Vec::new();
         for (before, after) in pair_stages(&old.stages, &new.stages) {
             let Some(stage) = after.or(before) else { continue };
+            let is_script_replaced = before.zip(after).is_some_and(|(before, after)| before.sha256 != after.sha256);
+            let is_unselected = before.is_none() && old.may_have_left_out(stage, new)
+                || after.is_none() && new.may_have_left_out(stage, old);
             let [before, after] = [before, after].map(|side| side.map_or(&[][..], |stage| &stage.on_pythons));
             pairs.extend(pair_pythons(before, after).map(|(old, new)| Pair {
                 stage,
                 old,
                 new,
-                shift: shift(old, new),
+                shift: match shift(old, new) {
+                    _ if is_unselected => Shift::Unselected,
+                    Shift::Unchanged if is_script_replaced => Shift::Replaced,
+                    shift => shift,
+                },
+                is_script_replaced,
             }));
         }
         let mut seen = BTreeSet::new();
@@ -155,7 +186,9 @@ impl<'a> Comparison<'a> {
         let (old, new) = (&self.old.head.run, &self.new.head.run);
         let options = (old.failmap == new.failmap && old.options_sha256 != new.options_sha256)
             .then(|| "the two runs had different limits, judging flags or selections".to_owned());
-        errors.chain(options).collect()
+        let replaced = self.pairs.iter().filter(|pair| pair.is_script_replaced).count() as u64;
+        let scripts = (replaced > 0).then(|| format!("the script is not the same in {}", count(replaced, "result")));
+        errors.chain(options).chain(scripts).collect()
     }
 
     pub fn exit(&self) -> Exit {
@@ -173,7 +206,7 @@ impl<'a> Comparison<'a> {
 impl Pair<'_> {
     /// Whether the new report has a finding here that the old one lacks.
     pub fn fails(&self) -> bool {
-        self.shift != Shift::Unchanged && self.new.is_some_and(|new| new.finding.is_some())
+        !matches!(self.shift, Shift::Unchanged | Shift::Replaced) && self.new.is_some_and(|new| new.finding.is_some())
     }
 }
 

@@ -16,6 +16,7 @@ mod pairing;
 mod review;
 mod rows;
 pub mod score;
+mod selectors;
 mod shard_set;
 mod spool;
 mod stored;

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::interpreters::InterpreterInfo;
 use super::occasion::{CitedFile, Occasion};
+use super::selectors::Selectors;
 use super::spool::Spool;
 use crate::exit::Exit;
-use crate::input::{Problem, Shard};
 use crate::features::drift::Finding;
+use crate::input::{Problem, Shard};
 use crate::judge::{StageResult, TestCounts, Verdict};
 use crate::python::Spec;
 use crate::settings::Settings;
@@ -44,6 +45,9 @@ pub struct Identity {
     pub records_read: u64,
     /// In all shards together.
     pub records_selected: u64,
+    /// Reports from failmap 0.2 and earlier lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selectors>,
 }
 
 /// What became of the baseline.
@@ -156,6 +160,7 @@ impl Head {
             failmap: env!("CARGO_PKG_VERSION").to_owned(),
             options_sha256: settings.options_sha256(),
             python_per_record: settings.pythons.contains(&Spec::Recorded),
+            selection: Some(Selectors::of(settings)),
             ..Identity::default()
         };
         Self { command, sandbox: settings.layers(), shard: settings.selection.shard, run, ..Self::default() }

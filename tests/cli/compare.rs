@@ -1,4 +1,4 @@
-//! `failmap compare`. The reports are edits of a stored one, so no test here runs a script.
+//! `failmap compare`. Most reports are edits of a stored one, and no test here runs a script.
 
 use std::fs;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Finish, Run, failmap, fixture};
+use crate::support::{Finish, Run, failmap, fixture, save, verify};
 
 /// An id, the source's digest, a Python's version, and what the one check gave. `true` is as recorded.
 type Outcome<'a> = (&'a str, &'a str, &'a str, &'a str);
@@ -59,13 +59,58 @@ impl Reports {
 fn shifts(old: &[Outcome], new: &[Outcome], code: i32) -> Vec<String> {
     let found = Reports::new(&report(old), report(new)).compare().args(["--format", "json"]).run().exits(code).report();
     let mut shifts = Vec::new();
-    for list in ["new", "fixed", "changed", "added", "removed"] {
+    for list in ["new", "fixed", "changed", "added", "removed", "replaced", "unselected"] {
         for one in found[list].as_array().unwrap() {
             let words = [&one["id"], &one["old"]["interpreter"], &one["new"]["interpreter"]];
             shifts.push(format!("{list} {}", words.map(|word| word.as_str().unwrap_or("-")).join(" ")));
         }
     }
     shifts
+}
+
+/// Checks that `now` has every field of `released` with the same value. It may have more.
+fn assert_keeps_fields(now: &Value, released: &Value) {
+    match (now, released) {
+        (_, Value::Object(fields)) => fields.iter().for_each(|(key, value)| assert_keeps_fields(&now[key], value)),
+        (Value::Array(now), Value::Array(released)) if now.len() == released.len() => {
+            now.iter().zip(released).for_each(|(now, released)| assert_keeps_fields(now, released))
+        }
+        _ => assert_eq!(now, released),
+    }
+}
+
+#[test]
+fn a_stage_whose_script_was_replaced_is_not_unchanged() {
+    let of = |sha256, observed| [("A", sha256, "3.12.1", observed)];
+    assert_eq!(shifts(&of("a", "true"), &of("b", "true"), 0), ["replaced A 3.12.1 3.12.1"]);
+    assert_eq!(shifts(&of("a", "0"), &of("b", "0"), 0), ["replaced A 3.12.1 3.12.1"]);
+    let out = Reports::new(&report(&of("a", "0")), report(&of("b", "true"))).compare().run().exits(0).out;
+    assert!(out.contains("now reproduced on 3.12.1 with another script") && out.contains("1 fixed"), "{out}");
+}
+
+#[test]
+fn a_stage_that_a_run_did_not_select_is_neither_removed_nor_added() {
+    let folder = tempfile::tempdir().unwrap();
+    // A corrupt stage is a finding that costs no run.
+    let stage = json!({"source": "", "sha256": "wrong"});
+    let case = |id| json!({"id": id, "category": id, "implementations": {"broken": stage, "fixed": stage}});
+    let run = |ids: &[&'static str], flags: &[&str]| {
+        let cases: Vec<Value> = ids.iter().copied().map(case).collect();
+        verify(save(&folder, "c.jsonl", &cases)).args(flags).run().exits(1).report()
+    };
+    let counts = |old: &Value, new: &Value, code| {
+        let found = Reports::new(old, new).compare().args(["--format", "json"]).run().exits(code).report();
+        ["added", "removed", "unselected"].map(|list| found[list].as_array().unwrap().len())
+    };
+    let whole = run(&["A", "A2", "B"], &[]);
+    assert_eq!(counts(&whole, &run(&["A", "B"], &["--id", "A*"]), 0), [0, 2, 2]);
+    for (flag, unselected) in [("--id=A", 4), ("--stage=fixed", 3), ("--category=B", 4)] {
+        let mut part = run(&["A", "A2", "B"], &[flag]);
+        assert_eq!(counts(&whole, &part, 0), [0, 0, unselected], "{flag}");
+        assert_eq!(counts(&part, &whole, 1), [0, 0, unselected], "{flag}");
+        part["run"].as_object_mut().unwrap().remove("selection");
+        assert_eq!(counts(&whole, &part, 0), [0, 0, unselected], "{flag} in a report of failmap 0.2");
+    }
 }
 
 #[test]
@@ -77,7 +122,8 @@ fn each_format_shows_what_became_of_each_stage() {
     let reports = Reports::new(&report(&old.map(|it| on("3.12.1", it))), report(&new.map(|it| on("3.14.8", it))));
     let Run { out, .. } = reports.compare().args(["--report", "c.json", "--report", "c.md"]).run().exits(1);
     let read = |path| fs::read_to_string(path).unwrap();
-    assert_eq!(read(reports.0.path().join("c.json")), read(fixture("stored/comparison-v1.json")));
+    let parse = |path| serde_json::from_str::<Value>(&read(path)).unwrap();
+    assert_keeps_fields(&parse(reports.0.path().join("c.json")), &parse(fixture("stored/comparison-v1.json")));
     let markdown = read(reports.0.path().join("c.md"));
     for text in [&out, &markdown] {
         assert!(

@@ -21,6 +21,8 @@ struct ComparisonJson<'a> {
     changed: Vec<Listed<'a>>,
     added: Vec<Listed<'a>>,
     removed: Vec<Listed<'a>>,
+    replaced: Vec<Listed<'a>>,
+    unselected: Vec<Listed<'a>>,
     unchanged: usize,
 }
 
@@ -30,6 +32,7 @@ struct Listed<'a> {
     stage: &'a str,
     file: &'a str,
     line: u64,
+    script_replaced: bool,
     old: Option<OutcomeJson<'a>>,
     new: Option<OutcomeJson<'a>>,
 }
@@ -65,6 +68,7 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
             stage: &pair.stage.stage,
             file: &pair.stage.file,
             line: pair.stage.line,
+            script_replaced: pair.is_script_replaced,
             old: pair.old.map(OutcomeJson::of),
             new: pair.new.map(OutcomeJson::of),
         }))
@@ -81,6 +85,8 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
         changed: list(Shift::Changed),
         added: list(Shift::Added),
         removed: list(Shift::Removed),
+        replaced: list(Shift::Replaced),
+        unselected: list(Shift::Unselected),
         unchanged: comparison.with(Shift::Unchanged).count(),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;

@@ -14,12 +14,14 @@ use crate::store::{Comparison, OnPython, Pair, Shift, Status};
 use crate::text::number;
 
 /// Worst first, each with its word in the summary and its heading.
-const SECTIONS: [(Shift, &str, &str); 5] = [
+const SECTIONS: [(Shift, &str, &str); 7] = [
     (Shift::New, "new", "New findings"),
     (Shift::Changed, "changed", "Changed findings"),
     (Shift::Added, "added", "Added stages"),
     (Shift::Fixed, "fixed", "Fixed findings"),
     (Shift::Removed, "removed", "Removed stages"),
+    (Shift::Replaced, "replaced", "Replaced scripts with the same outcome"),
+    (Shift::Unselected, "unselected", "Stages that only one run selected"),
 ];
 /// Without `--verbose`: how many entries a section has.
 const MOST_ENTRIES: usize = 50;
@@ -75,8 +77,10 @@ fn sections<'a>(comparison: &'a Comparison) -> impl Iterator<Item = (String, Vec
 /// A line that names the stage and its verdicts, and below it any finding that the old report lacks.
 fn entry(pair: &Pair) -> Vec<String> {
     let verdicts: Vec<String> = pair.old.into_iter().chain(pair.new).map(verdict).collect();
-    let mut lines = vec![format!("{} {}: {}", name(&pair.stage.id), name(&pair.stage.stage), verdicts.join(", now "))];
-    let Some(now) = pair.new.and_then(|new| new.finding.as_deref()) else { return lines };
+    let (id, stage) = (name(&pair.stage.id), name(&pair.stage.stage));
+    let replaced = if pair.is_script_replaced { " with another script" } else { "" };
+    let mut lines = vec![format!("{id} {stage}: {}{replaced}", verdicts.join(", now "))];
+    let Some(now) = pair.new.and_then(|new| new.finding.as_deref()).filter(|_| pair.fails()) else { return lines };
     let title = pair.stage.title.as_deref().map(|title| format!("  {}", name(title))).unwrap_or_default();
     lines.push(format!("  at {}:{}{title}", sentence(&pair.stage.file), pair.stage.line));
     let mut body = wording::finding(now, &[], wording::SOME_DIFFERENCES);
@@ -121,14 +125,17 @@ fn status(comparison: &Comparison) -> &'static str {
 /// `1 new, 0 changed, 2 added (1 with a finding), 0 fixed, 0 removed, 7 unchanged (2 with a finding)`.
 fn totals(comparison: &Comparison) -> String {
     let words = SECTIONS.iter().map(|&(shift, word, _)| (shift, word)).chain([(Shift::Unchanged, "unchanged")]);
+    let is_shown = |&(shift, _): &(Shift, &str)| {
+        !matches!(shift, Shift::Replaced | Shift::Unselected) || comparison.with(shift).next().is_some()
+    };
     let total = |(shift, word)| {
         let total = format!("{} {word}", number(comparison.with(shift).count() as u64));
         match comparison.with(shift).filter(|pair| pair.new.is_some_and(|new| new.finding.is_some())).count() {
-            findings @ 1.. if matches!(shift, Shift::Added | Shift::Unchanged) => {
+            findings @ 1.. if !matches!(shift, Shift::New | Shift::Changed) => {
                 format!("{total} ({} with a finding)", number(findings as u64))
             }
             _ => total,
         }
     };
-    words.map(total).collect::<Vec<_>>().join(", ")
+    words.filter(is_shown).map(total).collect::<Vec<_>>().join(", ")
 }

@@ -45,7 +45,9 @@ fn only_records_that_are_new_or_differ_are_run() {
     git(&folder, &["commit", "-m", "Add cases"]).exits(0);
     let idle = since(&cases, "HEAD").exits(0);
     assert!(ids(&idle).is_empty() && idle.err.contains("no selected record has changed since HEAD"), "{idle:?}");
-    failmap("merge").arg(save(&folder, "idle.json", &[idle.report()])).run().exits(0);
+    let junit = folder.path().join("junit.xml");
+    failmap("merge").arg(save(&folder, "idle.json", &[idle.report()])).arg("--report").arg(&junit).run().exits(0);
+    assert!(read(&junit).contains(r#"tests="1" failures="0""#) && read(&junit).contains("no stage was selected"));
     verify(&cases).args(["--changed-since=HEAD", "--id=mistyped"]).run().exits(2);
 
     let mut edited = edited;

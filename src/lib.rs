@@ -33,6 +33,7 @@ mod exit;
 mod input;
 mod interrupt;
 mod features;
+mod guest;
 mod judge;
 mod output;
 mod python;

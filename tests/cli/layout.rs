@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// A module imports only those before it.
-const ORDER: [&str; 18] = [
+const ORDER: [&str; 19] = [
     "text",
     "exit",
     "interrupt",
@@ -12,6 +12,7 @@ const ORDER: [&str; 18] = [
     "input",
     "output",
     "syntax",
+    "guest",
     "python",
     "sandbox",
     "settings",

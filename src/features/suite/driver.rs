@@ -7,24 +7,7 @@ use serde::Serialize;
 
 use super::ending::Step;
 use crate::case::Script;
-
-macro_rules! modules {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("driver/", $name, ".py")))),*] };
-}
-
-/// Each comes after those that it imports.
-const MODULES: [(&str, &str); 10] = modules!(
-    "failures",
-    "statements",
-    "refusals",
-    "reporter",
-    "modules",
-    "with_pytest",
-    "with_unittest",
-    "with_doctest",
-    "main",
-    "traced"
-);
+use crate::guest::{self, literal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,9 +20,9 @@ pub enum Framework {
 impl Framework {
     fn module(self) -> &'static str {
         match self {
-            Self::Pytest => "with_pytest",
-            Self::Unittest => "with_unittest",
-            Self::Doctest => "with_doctest",
+            Self::Pytest => "suite.with_pytest",
+            Self::Unittest => "suite.with_unittest",
+            Self::Doctest => "suite.with_doctest",
         }
     }
 }
@@ -70,49 +53,36 @@ impl TestOrder {
 
     pub fn script(&self) -> Script {
         // Outside the sandbox, `multiprocessing` may import the main script again.
-        Script::authored(&format!("if __name__ == '__main__':\n    {}\n", self.call("main", "")))
+        Script::authored(&format!("if __name__ == '__main__':\n    {}\n", self.call("suite.main", "")))
     }
 
-    /// A statement that runs `step` under the tracer named `tracer`, and prints its outcome as a result line.
+    /// A line that runs `step` under the tracer named `tracer`, and prints its outcome as a result line.
     /// `always_runs` is false if some Python skips the test or lacks it.
     pub fn traced(&self, step: &Step, always_runs: bool) -> String {
         let (file, name, always_runs) = (literal(&step.file), literal(&step.name), u8::from(always_runs));
-        self.only([step]).call("traced", &format!(", {file}, {name}, bool({always_runs}), tracer"))
+        self.only([step]).call("suite.traced", &format!(", {file}, {name}, bool({always_runs}), tracer"))
     }
 
     /// Calls `main` in the module `entry`.
     fn call(&self, entry: &str, more_arguments: &str) -> String {
-        let is_needed = |name: &str| match name {
-            "traced" => entry == name,
-            _ => !name.starts_with("with_") || name == self.framework.module(),
-        };
-        let sources = literal(&Vec::from_iter(MODULES.into_iter().filter(|(name, _)| is_needed(name))));
-        let start = function(include_str!("starter.py"), "start");
-        format!("{start}({sources})['main']({}{more_arguments})", literal(&literal(self)))
+        let framework = self.framework.module();
+        let prepare = guest::call("suite.import_path.remove_project", &[]);
+        let (package, request) = (guest::import(&[framework, entry]), literal(&literal(self)));
+        format!("{prepare}; guest = {package}; guest.{entry}.main(guest.{framework}.run, {request}{more_arguments})")
     }
 }
 
 /// A script that runs the user's `source`. `home` is the project's root and the script's own path, if it lies there.
 pub fn launcher(source: &str, root: Option<&Path>, home: Option<&Path>) -> Script {
-    Script::authored(&format!("{}\n", launch("run", source, root, home, "")))
+    Script::authored(&format!("{}\n", launch("script.run", source, root, home, &[])))
 }
 
 /// A statement that runs the user's `source` under the tracer named `tracer`.
 pub fn traced_launcher(source: &str, root: Option<&Path>, home: Option<&Path>) -> String {
-    launch("run_traced", source, root, home, ", tracer")
+    launch("script.run_traced", source, root, home, &["tracer"])
 }
 
-fn launch(entry: &str, source: &str, root: Option<&Path>, home: Option<&Path>, more_arguments: &str) -> String {
-    let [root, home] = [root, home].map(|path| literal(&path.and_then(Path::to_str).unwrap_or_default()));
-    format!("{}({}, {root}, {home}{more_arguments})", function(include_str!("launcher.py"), entry), literal(&source))
-}
-
-/// A Python expression for a function that `source` defines, in a namespace of its own.
-fn function(source: &str, name: &str) -> String {
-    format!("(lambda names: exec(compile({}, '<failmap>', 'exec'), names) or names['{name}'])({{}})", literal(&source))
-}
-
-/// As JSON, which for strings and lists of them is Python too.
-fn literal(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("every key is a string")
+fn launch(function: &str, source: &str, root: Option<&Path>, home: Option<&Path>, more_arguments: &[&str]) -> String {
+    let [root, home] = [root, home].map(|path| literal(path.and_then(Path::to_str).unwrap_or_default()));
+    guest::call(function, &[&[&*literal(source), &root, &home], more_arguments].concat())
 }

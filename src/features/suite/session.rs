@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use super::driver::TestOrder;
 use super::ending::{Step, TestEnding};
 use crate::engine::{Engine, Outcome};
+use crate::guest;
 use crate::judge::Observed;
 use crate::sandbox::Limit;
 
@@ -62,7 +63,7 @@ impl Session {
         loop {
             let outcome = engine.run_in_steps(&order.script(), seed).await?;
             let known = session.endings.len();
-            let Some(running) = session.read(&outcome) else { return Ok(session) };
+            let Some(running) = session.read(&outcome)? else { return Ok(session) };
             let has_progressed = session.endings.len() > known;
 
             // Earlier tests may have used up the room, so the one that met the limit gets a process of its own.
@@ -80,11 +81,11 @@ impl Session {
     }
 
     /// Takes in what one process reported. Unless that is complete, returns the step that it was in, if any.
-    fn read(&mut self, outcome: &Outcome) -> Option<Option<Step>> {
+    fn read(&mut self, outcome: &Outcome) -> Result<Option<Option<Step>>> {
         self.elapsed += outcome.elapsed;
         let mut running = None;
-        for report in outcome.stdout.as_bytes().split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
-            match report {
+        for report in guest::replies(outcome.stdout.as_bytes()) {
+            match report.context("cannot read a report of the test driver")? {
                 DriverMessage::Begin(step) => running = Some(step),
                 DriverMessage::Collected => running = None,
                 DriverMessage::End(step, ending) => {
@@ -92,10 +93,10 @@ impl Session {
                     self.endings.entry(step).or_insert(ending);
                 }
                 DriverMessage::Warning(warning) => self.warnings.push(warning),
-                DriverMessage::Complete => return None,
+                DriverMessage::Complete => return Ok(None),
             }
         }
-        Some(running)
+        Ok(Some(running))
     }
 
     /// The step's own ending, or else that of the class, file or folder which kept it from running.

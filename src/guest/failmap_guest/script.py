@@ -1,6 +1,6 @@
 """Runs one of the user's scripts as `python job.py` in the project would, but in the scratch folder.
 
-`root` is the project and `home` the script's own file there. Either may be empty.
+`root` is the project's folder, and `original` is the script's own file in it. Either may be empty.
 """
 
 from __future__ import annotations
@@ -14,25 +14,25 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def settle(source: str, root: str, home: str) -> str:
-    """Returns the path of the script's copy, by which failmap finds its lines in a traceback."""
+def prepare(source: str, root: str, original: str) -> str:
+    """Fills the scratch folder. Returns the path of the script's copy, which tracebacks will name."""
     copy = os.path.abspath(sys.argv[0])
     with open(copy, "w", encoding="utf-8", newline="") as file:
         file.write(source)
-    # Through these links it reads the project's files by relative paths, and it can still write new ones.
+    # These links let the script read the project's files by relative paths, and still create new ones.
     for name in os.listdir(root) if root else ():
         if not os.path.lexists(name):
             os.symlink(os.path.join(root, name), name)
-    if home:
-        sys.path[0], sys.argv[0] = os.path.dirname(home), home
+    if original:
+        sys.path[0], sys.argv[0] = os.path.dirname(original), original
     return copy
 
 
-def run(source: str, root: str, home: str) -> None:
-    copy = settle(source, root, home)
+def run(source: str, root: str, original: str) -> None:
+    copy = prepare(source, root, original)
     script = type(sys)("__main__")
-    vars(script).update(__file__=home or copy, __builtins__=builtins)
-    sys.modules.update(_failmap_starter=sys.modules["__main__"], __main__=script)
+    vars(script).update(__file__=original or copy, __builtins__=builtins)
+    sys.modules["__main__"] = script
     try:
         exec(compile(source, copy, "exec", dont_inherit=True), vars(script))
     except Exception as error:
@@ -42,7 +42,7 @@ def run(source: str, root: str, home: str) -> None:
         sys.exit(1)
 
 
-def run_traced(source: str, root: str, home: str, tracer: Any) -> None:
-    copy = settle(source, root, home)
-    sys.modules["__main__"].__file__ = home or copy
+def run_traced(source: str, root: str, original: str, tracer: Any) -> None:
+    copy = prepare(source, root, original)
+    sys.modules["__main__"].__file__ = original or copy
     tracer.run_script(source.encode())

@@ -13,16 +13,16 @@ if TYPE_CHECKING:
 
     from .reporter import Reporter
 
-PASSED_OVER = ("__pycache__", "build", "dist", "node_modules")
+SKIPPED_FOLDERS = ("__pycache__", "build", "dist", "node_modules")
 
 
 def files(reporter: Reporter, may_hold_tests: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-    """Each wanted file that was named, or that is in a named folder and may hold tests: its path and its name."""
+    """Yields the full and the relative path of each requested file, and of each test file in a requested folder."""
     found = []
-    for named in (os.path.normpath(os.path.join(reporter.root, path)) for path in reporter.paths):
-        found += [named] if os.path.isfile(named) else []
-        for folder, inner, names in os.walk(named):
-            inner[:] = sorted(name for name in inner if is_searched(os.path.join(folder, name)))
+    for given in (os.path.normpath(os.path.join(reporter.root, path)) for path in reporter.paths):
+        found += [given] if os.path.isfile(given) else []
+        for folder, subfolders, names in os.walk(given):
+            subfolders[:] = sorted(name for name in subfolders if is_searched(os.path.join(folder, name)))
             paths = (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py") and name[0] != ".")
             found += filter(may_hold_tests, paths)
     return (
@@ -32,16 +32,18 @@ def files(reporter: Reporter, may_hold_tests: Callable[[str], bool]) -> Iterator
 
 def is_searched(folder: str) -> bool:
     name = os.path.basename(folder)
-    is_foreign = (name in PASSED_OVER and not is_package(folder)) or os.path.exists(os.path.join(folder, "pyvenv.cfg"))
-    return not name.startswith(".") and not is_foreign
+    is_skipped = (name in SKIPPED_FOLDERS and not is_package(folder)) or os.path.exists(
+        os.path.join(folder, "pyvenv.cfg")
+    )
+    return not name.startswith(".") and not is_skipped
 
 
 def is_package(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, "__init__.py"))
 
 
-def outside_packages(path: str, root: str) -> str:
-    """The nearest folder above `path` that is no package."""
+def import_root(path: str, root: str) -> str:
+    """Returns the nearest folder above `path` that is not a package."""
     folder = os.path.dirname(path)
     while is_package(folder) and folder != root:
         folder = os.path.dirname(folder)

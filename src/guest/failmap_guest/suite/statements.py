@@ -9,8 +9,8 @@ from functools import lru_cache
 
 
 @lru_cache(maxsize=1)
-def starts_in(path: str) -> dict[int, int]:
-    """For each line, the first line of its statement. Pythons blame different lines of a long one."""
+def statement_starts(path: str) -> dict[int, int]:
+    """Maps each line to the first line of its statement, because Pythons blame different lines of a long one."""
     with open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(file.read())
@@ -19,20 +19,20 @@ def starts_in(path: str) -> dict[int, int]:
     return {line: node.lineno for node in statements for line in range(node.lineno, (node.end_lineno or 0) + 1)}
 
 
-def passed_by(error: BaseException, path: str) -> list[int]:
-    """The statements of the file that the exception passed, outermost first."""
+def in_traceback(error: BaseException, path: str) -> list[int]:
+    """Returns the first line of each statement of the file that is in the traceback, outermost first."""
     if isinstance(error, RecursionError):
         return []
     frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     callees = [code.co_name for code, _ in frames[1:]] + [""]
-    # Before 3.10, what a context manager raises on leaving is put down to the last line of its block.
+    # Before 3.10, an exception from `__exit__` is attributed to the last line of its block.
     lines = [
         line
         for (code, line), callee in zip(frames, callees)
         if code.co_filename == path and callee not in ("__exit__", "__aexit__")
     ]
     try:
-        return list(dict.fromkeys(starts_in(path).get(line, line) for line in lines))
+        return list(dict.fromkeys(statement_starts(path).get(line, line) for line in lines))
     except Exception:
         # A test may have left `open` replaced.
         return []

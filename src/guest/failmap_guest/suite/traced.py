@@ -13,58 +13,66 @@ from .reporter import Reporter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any, NoReturn
 
+    from .main import Framework
+    from .reporter import Request, StepResult
+
 # Imports that log more events than this would crowd the test out of the trace.
-MOST_IMPORT_EVENTS = 3000
+MAX_IMPORT_EVENTS = 3000
 
 
 def mark_as_results(events: list[Any]) -> None:
-    """The search for the origin starts from these too, as it does from what a script prints."""
+    """Makes the search for the origin start from these events too, as it does from a script's output."""
     for event in events:
         if event.role == "value":
             event.role = "output"
 
 
-def defined_by(node: Any) -> object:
+def defined_name(node: ast.AST) -> object:
     return getattr(node.targets[0], "id", None) if type(node) is ast.Assign else getattr(node, "name", None)
 
 
 class TracedReporter(Reporter):
-    def __init__(self, order: dict[str, Any], file: str, name: str, always_runs: bool, tracer: Any) -> None:
-        super().__init__({**order, "is_confined": False}, take_stdout())
+    def __init__(self, request: Request, file: str, name: str, always_runs: bool, tracer: Any) -> None:
+        super().__init__({**request, "is_confined": False}, take_stdout())
         self.file, self.name, self.always_runs, self.tracer = file, name, always_runs, tracer
         self.outcome = "missing"
         # pytest's own rewriting of a test file would keep the tracer out of it.
         self.pytest_flags = ["--assert=plain"]
-        self.patience = tracer.recorder.deadline - monotonic()
+        self.timeout = tracer.recorder.deadline - monotonic()
         # The time that the test framework takes to start is not the test's.
         tracer.recorder.deadline = float("inf")
         self.example_start = 0
 
-    def send(self, event: Any) -> None:
-        if event == {"begin": [self.file, self.name]}:
-            self.tracer.recorder.deadline = monotonic() + self.patience
-            if self.name and self.always_runs and len(self.tracer.recorder.log) > MOST_IMPORT_EVENTS:
+    def begin(self, file: str, name: str) -> None:
+        super().begin(file, name)
+        if (file, name) == (self.file, self.name):
+            self.tracer.recorder.deadline = monotonic() + self.timeout
+            if self.name and self.always_runs and len(self.tracer.recorder.log) > MAX_IMPORT_EVENTS:
                 self.forget_imports()
-        if "end" in event:
-            (file, name), ending = event["end"]
-            holds_it = (self.file + "/").startswith(file + "/" * bool(file)) and not name
-            if holds_it or (file == self.file and (self.name + "::").startswith(name + "::")):
-                exception = ending["status"] != "skipped" and ending.get("exception")
-                self.outcome = ": ".join(filter(None, (ending["status"], exception)))
+
+    def send_result(self, file: str, name: str, result: StepResult) -> None:
+        contains_test = (self.file + "/").startswith(file + "/" * bool(file)) and not name
+        if contains_test or (file == self.file and (self.name + "::").startswith(name + "::")):
+            exception = result["status"] != "skipped" and result.get("exception")
+            self.outcome = f"{result['status']}: {exception}" if exception else result["status"]
+
+    def send(self, event: object) -> None:
+        """The only reply of a traced run is the trace."""
 
     def forget_imports(self) -> None:
-        """A value that an import made then has its origin where the test first reads it."""
+        """Empties the log. The origin of a value that was made on import is then the test's first read of it."""
         recorder = self.tracer.recorder
         for event in recorder.log:
             event.index = -1
-        for memory in (recorder.log, recorder.assignments, recorder.changes, recorder.root.children):
-            memory.clear()
+        for table in (recorder.log, recorder.assignments, recorder.changes, recorder.root.children):
+            table.clear()
         del recorder.stack()[1:]
         recorder.muted = recorder.first_gap = None
 
-    def note_failure(self, error: BaseException) -> None:
+    def on_failure(self, error: BaseException) -> None:
         recorder = self.tracer.recorder
         if type(error).__name__ == "WrongOutput":
             # No exception leads to a wrong output, so the example's own values are where to start.
@@ -72,14 +80,14 @@ class TracedReporter(Reporter):
                 if "#" in event.site.file.name and event.role == "value":
                     event.role = "crash"
         else:
-            # pytest's own failures and skips are no `Exception`.
+            # pytest's own failures and skips do not derive from `Exception`.
             self.tracer.note_uncaught(error if isinstance(error, Exception) else Exception(error))
-            # An `assert` that fails on both Pythons raises the same on both. What it compared does differ.
+            # An `assert` that fails on both Pythons raises the same error, but the values that it compared differ.
             raising = (event for event in reversed(recorder.log) if type(event.site.node) is ast.Assert)
             for assertion in islice(raising, isinstance(error, AssertionError)):
                 mark_as_results(assertion.inputs)
 
-    def note_raised(self, error: BaseException) -> None:
+    def on_example_raised(self, error: BaseException) -> None:
         for event in self.tracer.recorder.stack()[1:2]:
             self.tracer.recorder.close(event, error)
 
@@ -87,26 +95,26 @@ class TracedReporter(Reporter):
         """A decorator, a condition around a definition or `pytestmark` decides whether a test runs."""
         names = {"pytestmark", *self.name.partition("[")[0].split("::")}
         in_file = (event for event in self.tracer.recorder.log if event.site.file.name == self.file)
-        for event in (event for event in in_file if defined_by(event.site.node) in names):
+        for event in (event for event in in_file if defined_name(event.site.node) in names):
             # The rest of a class is about other tests.
             decorators = [one for one in event.inputs if one.site.line < event.site.line]
             mark_as_results(decorators if type(event.site.node) is ast.ClassDef else [event])
 
-    def compile_example(self, source: str, file: str, line: int, label: str, flags: int) -> Any:
+    def compile_example(self, source: str, file: str, line: int, label: str, flags: int) -> CodeType:
         """Each example is traced as a file of its own, named `file#line`, whose lines have their true numbers."""
         self.example_start = len(self.tracer.recorder.log)
         tree = self.tracer.instrument(("\n" * (line - 1) + source).encode(), label, f"{file}#{line}")
-        return compile(ast.Interactive(tree.body), label, "single", flags, True)
+        code: CodeType = compile(ast.Interactive(tree.body), label, "single", flags, True)
+        return code
 
     def finish(self, is_complete: bool) -> NoReturn:
         if not self.always_runs:
             self.mark_definitions()
         check = {"check": self.name, "actual": self.outcome, "expected": "", "passed": True}
-        os.write(self.channel, dumps({"observations": [check], "passed": True}).encode() + b"\n")
+        self.channel.write(dumps({"observations": [check], "passed": True}).encode() + b"\n")
         self.tracer.finish()
         os._exit(0)
 
 
-def main(text: str, file: str, name: str, always_runs: bool, tracer: Any) -> None:
-    order = loads(text)
-    run(TracedReporter(order, file, name, always_runs, tracer), order)
+def main(framework: Framework, request: str, file: str, name: str, always_runs: bool, tracer: Any) -> None:
+    run(framework, TracedReporter(loads(request), file, name, always_runs, tracer))

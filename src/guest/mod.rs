@@ -1,0 +1,164 @@
+//! The Python package `failmap_guest`, which runs inside the interpreters under test, and the one way to load it.
+//!
+//! A confined interpreter can read none of failmap's files, and the user's code must not find the package on
+//! `sys.path`. So the modules that a run needs travel inside its script, and `loader.py` makes modules of them.
+
+mod reply;
+
+use ruff_python_ast::Stmt;
+use serde::Serialize;
+
+use crate::syntax;
+pub use reply::replies;
+
+const PACKAGE: &str = "failmap_guest";
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("failmap_guest/", $path, ".py")))),*] };
+}
+
+/// The path and source of every module. The `__init__.py` files hold only documentation, and are left out.
+const MODULES: &[(&str, &str)] = embed![
+    "loader",
+    "reply",
+    "script",
+    "suite/discovery",
+    "suite/failures",
+    "suite/import_path",
+    "suite/main",
+    "suite/refusals",
+    "suite/reporter",
+    "suite/statements",
+    "suite/traced",
+    "suite/with_doctest",
+    "suite/with_pytest",
+    "suite/with_unittest",
+];
+
+/// A Python expression that calls `function`, such as `script.run`. `arguments` are Python expressions.
+pub fn call(function: &str, arguments: &[&str]) -> String {
+    let (module, _) = function.rsplit_once('.').expect("a function is named with its module");
+    format!("{}.{function}({})", import(&[module]), arguments.join(", "))
+}
+
+/// A Python expression that loads `modules`, such as `suite.main`, and whose value is the package.
+pub fn import(modules: &[&str]) -> String {
+    load(&compile(modules))
+}
+
+/// A Python expression that compiles `modules` and all that they import. `marshal` can store its value.
+pub fn compile(modules: &[&str]) -> String {
+    let code = |source: &str| format!("compile({}, '<failmap>', 'exec', 0, True, 2)", literal(source));
+    let mut ordered = Vec::new();
+    for module in modules {
+        add_with_imports(module, &mut ordered);
+    }
+    let mut entries = format!("('{PACKAGE}', None)");
+    for name in &ordered {
+        entries += &format!(", ('{PACKAGE}.{name}', {})", find(name).map_or("None".to_owned(), code));
+    }
+    format!("({}, [{entries}])", code(source("loader")))
+}
+
+/// A Python expression for the package, given one for the value of [`compile`].
+pub fn load(compiled: &str) -> String {
+    // `exec` is a keyword in Python 2, which has to parse the probe.
+    format!("(lambda loader, modules, names={{}}: eval(loader, names) or names['load'](modules))(*{compiled})")
+}
+
+/// The text of a module. One that imports no other can run as a script, or as part of one.
+pub fn source(module: &str) -> &'static str {
+    find(module).unwrap_or_else(|| panic!("`{module}` is not listed in MODULES"))
+}
+
+/// A Python literal for a string, a number or a list of those.
+pub fn literal(value: &(impl Serialize + ?Sized)) -> String {
+    serde_json::to_string(value).expect("every key is a string")
+}
+
+fn find(module: &str) -> Option<&'static str> {
+    MODULES.iter().find(|(path, _)| path.split('/').eq(module.split('.'))).map(|(_, source)| *source)
+}
+
+/// Adds `module` after its parent packages and the modules that it imports.
+fn add_with_imports(module: &str, ordered: &mut Vec<String>) {
+    if ordered.iter().any(|known| known == module) {
+        return;
+    }
+    for (end, _) in module.match_indices('.') {
+        if !ordered.iter().any(|known| *known == module[..end]) {
+            ordered.push(module[..end].to_owned());
+        }
+    }
+    for imported in imports_of(module) {
+        add_with_imports(&imported, ordered);
+    }
+    ordered.push(module.to_owned());
+}
+
+/// The modules named by the relative imports at the top level of `module`.
+fn imports_of(module: &str) -> Vec<String> {
+    let tree = syntax::parse(source(module)).expect("the package is valid Python");
+    let parts: Vec<&str> = module.split('.').collect();
+    let mut imported = Vec::new();
+    for import in tree.suite().iter().filter_map(Stmt::as_import_from_stmt).filter(|import| import.level > 0) {
+        let package = &parts[..parts.len() - import.level as usize];
+        let full_name = |name: &str| [package, &[name]].concat().join(".");
+        match &import.module {
+            Some(name) => imported.push(full_name(name)),
+            None => imported.extend(import.names.iter().map(|alias| full_name(&alias.name))),
+        }
+    }
+    imported
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn every_file_of_the_package_is_embedded() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/guest").join(PACKAGE);
+        let mut found = BTreeSet::new();
+        for entry in walkdir::WalkDir::new(&root) {
+            let path = entry.unwrap().path().to_owned();
+            let Some(name) = path.strip_prefix(&root).unwrap().to_str().unwrap().strip_suffix(".py") else { continue };
+            let text = std::fs::read_to_string(&path).unwrap();
+            // A script that a module is put into may declare any encoding.
+            assert!(text.is_ascii(), "{name}");
+            if name.ends_with("__init__") {
+                assert!(matches!(syntax::parse(&text).unwrap().suite()[..], [Stmt::Expr(_)]), "{name} has code");
+            } else {
+                found.insert(name.to_owned());
+            }
+        }
+        assert_eq!(found, MODULES.iter().map(|(path, _)| (*path).to_owned()).collect());
+    }
+
+    #[test]
+    fn a_module_comes_after_its_package_and_its_imports_and_nothing_else_is_loaded() {
+        let mut ordered = Vec::new();
+        add_with_imports("suite.refusals", &mut ordered);
+        add_with_imports("suite.failures", &mut ordered);
+        assert_eq!(ordered, ["suite", "suite.failures", "suite.refusals"]);
+    }
+
+    #[test]
+    fn loading_leaves_no_trace_in_the_interpreter() {
+        let script = format!(
+            "import os, sys\n\
+             state = lambda: [list(one) for one in (sys.modules, sys.path, sys.meta_path, globals())]\n\
+             before = None\n\
+             before = state()\n\
+             {}.send('[%d]' % (state() == before))",
+            call("reply.Channel", &[])
+        );
+        let output = Command::new("python3").args(["-W", "error", "-c", &script]).output().unwrap();
+        let answers: Vec<[u8; 1]> = replies(&output.stdout).map(Result::unwrap).collect();
+        assert_eq!(answers, [[1]], "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::features::verify::Verify;
 use crate::input;
-use crate::features::verify::{Output, Verify};
-use crate::judge::{self, Verdict};
+use crate::model::{self, Output, Verdict};
 use crate::python::Spec;
 use crate::runner::{self, Cases, Ending, Event};
 use crate::sandbox::Limits;
@@ -149,7 +149,7 @@ pub struct StageResult {
 }
 
 impl StageResult {
-    fn from_judged(judge::StageResult { id, stage, verdict, message, differences, .. }: judge::StageResult) -> Self {
+    fn from_judged(model::StageResult { id, stage, verdict, message, differences, .. }: model::StageResult) -> Self {
         Self { id, stage, verdict, message, differences: differences.into_iter().map(Difference).collect() }
     }
 
@@ -181,7 +181,7 @@ impl StageResult {
 
 /// One way in which a run differs from its recording.
 #[derive(Debug, Clone)]
-pub struct Difference(judge::Difference);
+pub struct Difference(model::Difference);
 
 impl Difference {
     /// The check's label, or `None` if the difference is in the script as a whole.

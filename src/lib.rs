@@ -30,23 +30,24 @@ mod case;
 mod cli;
 mod engine;
 mod exit;
-mod input;
-mod interrupt;
 mod features;
 mod guest;
+mod input;
+mod interrupt;
 mod judge;
+mod model;
 mod output;
 mod python;
 mod render;
-mod store;
 mod runner;
 mod sandbox;
 mod settings;
+mod store;
 mod syntax;
 mod text;
 
 pub use api::{Difference, Error, Problem, Report, StageResult, Verifier};
-pub use judge::Verdict;
+pub use model::Verdict;
 
 /// The binary's entry point, and no part of the library's interface.
 #[doc(hidden)]

@@ -10,8 +10,8 @@ use super::score_outputs::ScoreOutputs;
 use crate::exit::{Exit, Failure, usage};
 use crate::render::Console;
 use crate::render::score::ScoreFile;
-use crate::store::{Shards, score};
 use crate::runner::Event;
+use crate::store::{Shards, score};
 
 const EXAMPLES: &str = "\
 Examples:

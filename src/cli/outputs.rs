@@ -10,11 +10,11 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::resume::Resume;
-use crate::features::verify::Output;
+use crate::model::{Head, Output};
 use crate::output::{Destination, Guard, Replaces};
 use crate::render::{Console, Format, ReportFile, Screen, console};
-use crate::store::{Baseline, Date, Gate, Head, JournalFile, Review, Update};
 use crate::runner::Event;
+use crate::store::{Baseline, Date, Gate, JournalFile, Review, Update};
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Output")]

@@ -13,13 +13,13 @@ use super::options::{EngineArgs, InputArgs, PythonArg, VerbosityArgs};
 use super::score_outputs::ScoreOutputs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
-use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
 use crate::features::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
+use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
 use crate::render::score::ScoreFile;
 use crate::render::{Console, Format, Verbosity, console};
-use crate::store::score::Card;
 use crate::runner::{Cases, Event, Found};
 use crate::settings::Settings;
+use crate::store::score::Card;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -12,10 +12,10 @@ use super::drive;
 use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
 use crate::exit::{Exit, Failure, usage};
+use crate::features::verify::{Compare, TextAllowance, Verify};
 use crate::input::{Committed, Selected};
-use crate::features::verify::{Compare, Output, TextAllowance, Verify};
+use crate::model::{Command, Head, Output};
 use crate::render::Console;
-use crate::store::{Command, Head};
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
 use crate::settings::Settings;
 

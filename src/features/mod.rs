@@ -1,12 +1,12 @@
 //! What each command does with a case, once the runner hands it over. Nothing here prints.
 
 pub mod drift;
-pub mod suite;
 mod python_notes;
 pub mod record;
 mod rerun;
 pub mod resume;
 pub mod run;
 pub mod score;
+pub mod suite;
 pub mod tasks;
 pub mod verify;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::rerun;
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{StageResult, Verdict};
 use crate::python::{Interpreter, PackageChange, VersionRequest};
 use crate::runner::Engines;
 use crate::settings::Settings;

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
 use crate::interrupt;
-use crate::judge::{StageResult, judge_stage};
+use crate::judge::judge_stage;
+use crate::model::StageResult;
 use crate::python::Interpreter;
 use crate::settings::Settings;
 

@@ -7,8 +7,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::case::Case;
-use crate::input::Problem;
 use crate::features::score::{FIXED, Fingerprint, ParsedScript, problem};
+use crate::input::Problem;
 
 /// The fields of a record that give the answer away.
 const SPOILERS: [&str; 3] = ["root_cause", "failed_approach", "repair"];

@@ -4,8 +4,8 @@
 //! exception that ended the script is one that this refusal causes.
 
 use super::stderr::Raised;
-use super::{Crash, Reason};
 use crate::engine::{Engine, Outcome};
+use crate::model::{Crash, Reason};
 use crate::sandbox::{Incidents, Limit, Limits, Refusal, Size, host};
 
 /// How C libraries say that they got no memory, before they end the process.

@@ -6,8 +6,8 @@ use std::io::Write;
 use sha2::{Digest, Sha256};
 use similar::Algorithm;
 
-use super::result::Difference;
 use crate::case::{Check, Value};
+use crate::model::Difference;
 use crate::text::count;
 
 const FIELDS: [&str; 4] = ["check", "actual", "expected", "passed"];

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::observed::Observed;
-use super::result::{Crash, Difference, Reason};
 use super::{checks, stderr};
 use crate::case::json::Fault;
 use crate::case::{Check, Recording, ResultLine, Text, Value};
+use crate::model::{Crash, Difference, Reason};
 use crate::text::shorten;
 
 /// A recording, read once for all the runs that are compared with it.

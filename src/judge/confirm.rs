@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::compare::Expected;
 use super::observed::Observed;
-use super::result::{Difference, Reason};
 use super::survey::{Departure, Survey, Variation};
 use crate::case::Script;
 use crate::engine::{Declined, Engine, EngineKind, Outcome};
+use crate::model::{Difference, Reason};
 use crate::sandbox::Limit;
 use crate::syntax::Chance;
 

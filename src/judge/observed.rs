@@ -1,10 +1,10 @@
 //! An outcome, read: its result line, and what ended it if that was not its own choice.
 
 use super::abort::{self, Abort};
-use super::result::{Crash, Reason};
 use super::stderr;
 use crate::case::ResultLine;
 use crate::engine::{Engine, Outcome};
+use crate::model::{Crash, Reason};
 
 #[derive(Debug, Clone)]
 pub struct Observed {

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::Observed;
 use super::compare::Expected;
 use super::confirm::{Run, Trial};
 use super::survey::Variation;
-use super::{CheckSummary, Crash, Difference, Observed, Reason, StageResult, Verdict};
 use crate::case::{Case, Stage, Value};
 use crate::engine::Engine;
+use crate::model::{CheckSummary, Crash, Difference, Reason, StageResult, Verdict};
 use crate::settings::Settings;
 use crate::text::{abridge, shorten, without_addresses};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Crash;
+use crate::model::Crash;
 use crate::sandbox::SCRIPT_NAME;
 
 const TRACEBACK: &str = "Traceback (most recent call last):";

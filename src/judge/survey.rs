@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::result::{Difference, Reason};
+use crate::model::{Difference, Reason};
 
 /// How a script's outcome varies from run to run.
 pub struct Variation {

@@ -1,7 +1,7 @@
 //! The words for causes that every text format shares. All that is returned has been through `printable`.
 
 use super::wording::{name, sentence};
-use crate::store::Cause;
+use crate::model::Cause;
 use crate::text::{count, number, shorten};
 
 /// How many causes a table lists unless all are asked for: what fits on a first screen.

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::suites;
 use super::wording::{self, name, sentence};
-use crate::judge::Verdict;
-use crate::store::{CitedFile, Occasion, Report};
+use crate::model::{CitedFile, Occasion, Verdict};
+use crate::store::Report;
 use crate::text::{count, number, shorten};
 
 /// How many input files a report that is written to a file names.

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::wording::name;
-use crate::judge::StageResult;
-use crate::store::InterpreterInfo;
+use crate::model::{InterpreterInfo, StageResult};
 
 /// The interpreters: CPython by version, then each other implementation.
 pub struct Columns<'a>(&'a [InterpreterInfo]);

@@ -12,10 +12,9 @@ use super::drift_urgency::Urgency;
 use super::style::{BAD, BOLD, DIM, WARN};
 use super::suites;
 use super::wording::{self, name, sentence};
-use crate::features::drift::{Change, Finding, is_alike};
-use crate::features::verify::Row;
-use crate::judge::{StageResult, Verdict};
-use crate::store::{Cause, Report};
+use crate::features::drift::is_alike;
+use crate::model::{Cause, Change, Explanation, Row, StageResult, Verdict};
+use crate::store::Report;
 use crate::text::{count, number};
 
 /// Without `--verbose`: how many causes, or stages of a section, are shown in full, and how many
@@ -41,7 +40,7 @@ impl Row {
     }
 
     fn changes(&self) -> impl Iterator<Item = &Change> {
-        self.finding.iter().flat_map(Finding::changes)
+        self.explanation.iter().flat_map(Explanation::changes)
     }
 
     /// A test file may have several, one for each origin. Under a cause, only that cause's are shown.
@@ -56,7 +55,7 @@ impl Row {
 
     /// `same on 3.12.1-3.15.1, differs on 3.8.20-3.11.17`.
     fn versions(&self, columns: &Columns) -> String {
-        let parts = crate::store::VERDICTS.into_iter().filter_map(|verdict| {
+        let parts = crate::model::VERDICTS.into_iter().filter_map(|verdict| {
             let results: Vec<_> = self.results.iter().filter(|result| result.verdict == verdict).collect();
             let word = match verdict {
                 Verdict::Reproduced => "same".to_owned(),
@@ -216,7 +215,7 @@ fn block(row: &Row, under: Option<&Change>, columns: &Columns, verbose: bool) ->
             let accepted = if shown.accepted { ", accepted by the baseline" } else { "" };
             text += &format!("  on {}, {}{accepted}:\n", columns.ranges(outcome), wording::verdict(&shown));
         }
-        if let Some(finding) = &row.finding {
+        if let Some(finding) = &row.explanation {
             shown.notes.retain(|note| !finding.notes.contains(note));
             shown.notes.extend(finding.notes.iter().filter(|_| index == 0).cloned());
         }

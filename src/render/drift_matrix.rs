@@ -11,8 +11,7 @@ use super::drift_urgency::Urgency;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, WARN};
 use super::upgrades::{Upgrade, Upgrades};
-use crate::features::verify::Row;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{Row, StageResult, Verdict};
 use crate::text::{count, printable, shorten};
 
 /// How many rows the table has without `--verbose`.

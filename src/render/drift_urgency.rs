@@ -1,8 +1,7 @@
 //! How the human report of `failmap drift` names a stage, and how urgent it takes it to be.
 
 use super::wording::name;
-use crate::features::verify::Row;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{Row, StageResult, Verdict};
 
 /// The sections of the report, most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +36,7 @@ impl Row {
     }
 
     pub fn urgency(&self) -> Urgency {
-        let is_no_upgrade = self.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
+        let is_no_upgrade = self.explanation.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
         let of = |result: &StageResult| match (result.verdict, result.stage.as_str(), result.turned_to_passing()) {
             (Verdict::Reproduced, ..) => Urgency::Reproduced,
             _ if result.accepted => Urgency::Accepted,

@@ -12,8 +12,8 @@ use super::engines;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
-use crate::judge::{StageResult, Verdict};
-use crate::store::{Command, Report, Status};
+use crate::model::{Command, StageResult, Verdict};
+use crate::store::{Report, Status};
 use crate::text::{count, number};
 
 /// A run with more results than this lists only its findings.

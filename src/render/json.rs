@@ -5,7 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::store::{Command, Head, REPORT_VERSION, Report};
+use crate::model::{Command, Head};
+use crate::store::{REPORT_VERSION, Report};
 
 pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     #[derive(Serialize)]

@@ -11,8 +11,8 @@ use super::columns::Columns;
 use super::remarks::{Remarks, WARNINGS_HEADING};
 use super::wording::{self, name, sentence};
 use super::{causes, citation, markup};
-use crate::features::drift::Evidence;
-use crate::store::{Agreement, Report, VERDICTS};
+use crate::model::{Evidence, VERDICTS};
+use crate::store::{Agreement, Report};
 use crate::text::{count, number};
 
 /// GitHub drops a step summary of more than 1 MiB.

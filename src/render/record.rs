@@ -8,7 +8,7 @@ use super::contrast::Contrast;
 use super::style::{BAD, BOLD, DIM, GOOD, WARN};
 use super::wording::{self, name, sentence};
 use crate::features::record::{NotRecorded, RecordedStage};
-use crate::judge::Difference;
+use crate::model::Difference;
 use crate::text::{count, number};
 
 /// After this many stages, only those that changed are listed.

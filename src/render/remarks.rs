@@ -8,8 +8,7 @@ use anyhow::Result;
 use super::columns::Columns;
 use super::style::BOLD;
 use super::wording::sentence;
-use crate::features::verify::Row;
-use crate::judge::StageResult;
+use crate::model::{Row, StageResult};
 use crate::store::Report;
 use crate::text::{count, number};
 

@@ -6,8 +6,8 @@ use super::console::{self, Console, Format, Verbosity};
 use super::github::GitHub;
 use super::human::{self, Listing};
 use super::{drift, json};
-use crate::judge::StageResult;
-use crate::store::{Command, Report};
+use crate::model::{Command, StageResult};
+use crate::store::Report;
 
 pub struct Screen {
     format: Format,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::style::{BOLD, DIM};
 use super::wording::{name, sentence};
-use crate::judge::{CheckSummary, TestCounts};
+use crate::model::{CheckSummary, TestCounts};
 use crate::store::Report;
 use crate::text::{count, number};
 

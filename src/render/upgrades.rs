@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::columns::Columns;
 use crate::features::drift::is_alike;
-use crate::features::verify::Row;
-use crate::judge::Verdict;
+use crate::model::{Row, Verdict};
 use crate::text::number;
 
 /// What becomes of a stage between two Pythons.
@@ -47,7 +46,8 @@ impl Profile {
             let cell = Cell { verdict: result.verdict, accepted: result.accepted, outcome };
             columns.of(result).iter().for_each(|&column| cells[column] = Some(cell));
         }
-        let differs_where_recorded = row.finding.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
+        let differs_where_recorded =
+            row.explanation.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
         Self { cells, differs_where_recorded }
     }
 

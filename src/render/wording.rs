@@ -2,9 +2,8 @@
 
 use super::contrast::Contrast;
 use crate::input::Problem;
-use crate::features::drift::Change;
-use crate::judge::{Difference, StageResult, Verdict};
-use crate::store::{Agreement, Report, Status, Subject, VERDICTS};
+use crate::model::{Change, Difference, StageResult, Subject, VERDICTS, Verdict};
+use crate::store::{Agreement, Report, Status};
 use crate::text::{count, number, printable, shorten};
 
 /// In characters: a longer value is cut to the part that differs.

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::baseline_entry::{Entry, Revision, file_tag};
-use super::model::{BaselineInfo, Head, Subject};
 use super::review::{Date, OwnFields, Review};
 use crate::input::read_text;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{BaselineInfo, Head, StageResult, Subject, Verdict};
 use crate::output::Destination;
 use crate::text::{SafeJson, count, shorten};
 

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::model::Subject;
 use super::review::{OwnFields, Review};
-use crate::judge::{Crash, Difference, Reason, StageResult, Verdict};
+use crate::model::{Crash, Difference, Reason, StageResult, Subject, Verdict};
 use crate::text::{abridge, without_addresses};
 
 /// In characters. A longer value is stored as its start and its digest, to keep the file readable.

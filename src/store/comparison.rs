@@ -8,14 +8,12 @@ use anyhow::anyhow;
 use serde::Serialize;
 
 use super::baseline_entry::Entry;
-use super::interpreters::InterpreterInfo;
-use super::model::{Head, Report, Subject};
 use super::pairing::Pairing;
-use super::selectors::Coverage;
+use super::report::Report;
 use super::stored::read_whole_report;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::Shard;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{Coverage, Head, InterpreterInfo, StageResult, Subject, Verdict};
 use crate::python::PackageChange;
 use crate::text::count;
 

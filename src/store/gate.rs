@@ -6,11 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::baseline::Baseline;
-use super::interpreters::InterpreterInfo;
 use super::journal::JournalFile;
-use super::model::{Head, Report, Status, Summary};
-use crate::features::verify::{Output, Row};
-use crate::judge::StageResult;
+use super::report::{Report, Status};
+use crate::model::{Head, InterpreterInfo, Output, Row, StageResult, Summary};
 use crate::runner::Event;
 
 pub struct Gate {
@@ -62,7 +60,7 @@ impl Gate {
         Ok(Vec::new())
     }
 
-    fn add(&mut self, Row { mut results, finding }: Row) -> Result<Vec<StageResult>> {
+    fn add(&mut self, Row { mut results, explanation }: Row) -> Result<Vec<StageResult>> {
         for result in &mut results {
             if let Some(baseline) = &mut self.baseline {
                 baseline.judge(result, &self.report.head);
@@ -70,9 +68,9 @@ impl Gate {
             }
             self.report.add(result)?;
         }
-        if let Some(mut finding) = finding {
-            finding.keep_first_evidence(&mut self.causes);
-            self.report.drift.push(&finding)?;
+        if let Some(mut explanation) = explanation {
+            explanation.keep_first_evidence(&mut self.causes);
+            self.report.drift.push(&explanation)?;
         }
         Ok(results)
     }

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::exit::{Failure, usage};
 use crate::features::resume::Journal;
-use crate::judge::StageResult;
+use crate::model::StageResult;
 use crate::output::Destination;
 
 const HEADER: &[u8] = b"{\"format_version\":1,\"journal\":\"failmap\"}\n";
@@ -153,7 +153,7 @@ fn checksum(key: &[u8; 32], result: &RawValue) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::judge::Verdict;
+    use crate::model::Verdict;
     use crate::output::{Guard, Replaces};
 
     fn open(path: &std::path::Path) -> Result<JournalFile> {

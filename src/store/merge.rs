@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::model::{Head, Report};
+use super::report::Report;
 use super::rows::join;
 use super::shard_set;
 use super::stored::read_whole_report;
 use crate::exit::{Failure, usage};
 use crate::input::{Problem, Shard};
-use crate::features::verify::Output;
+use crate::model::{Head, Output};
 use crate::python::PackageChange;
 use crate::runner::Event;
 use crate::text::number;

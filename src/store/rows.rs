@@ -4,10 +4,8 @@ use std::iter::Peekable;
 
 use anyhow::Result;
 
-use super::model::Report;
-use crate::features::drift::{Change, Finding};
-use crate::features::verify::Row;
-use crate::judge::{StageResult, Verdict};
+use super::report::Report;
+use crate::model::{Change, Explanation, Row, StageResult, Verdict};
 
 /// The interpreters that give one stage the same result.
 pub struct Agreement {
@@ -43,7 +41,7 @@ impl Row {
     pub fn agreements(self) -> Vec<Agreement> {
         let mut agreements = Vec::<Agreement>::new();
         let rank = |result: &StageResult| {
-            let mut changes = self.finding.iter().flat_map(Finding::changes);
+            let mut changes = self.explanation.iter().flat_map(Explanation::changes);
             changes.position(|change| change.bad == result.interpreter).unwrap_or(usize::MAX)
         };
         for result in self.results {
@@ -58,12 +56,12 @@ impl Row {
                 None => agreements.push(Agreement { result, interpreters: vec![interpreter], changes: Vec::new() }),
             }
         }
-        let Some(finding) = self.finding else { return agreements };
+        let Some(explanation) = self.explanation else { return agreements };
         for drifted in agreements.iter_mut().filter(|one| one.result.verdict == Verdict::Drifted) {
-            let leading_here = finding.changes().filter(|change| drifted.interpreters.contains(&change.bad));
+            let leading_here = explanation.changes().filter(|change| drifted.interpreters.contains(&change.bad));
             drifted.changes = leading_here.cloned().collect();
-            drifted.result.notes.retain(|note| !finding.notes.contains(note));
-            drifted.result.notes.extend(finding.notes.iter().cloned());
+            drifted.result.notes.retain(|note| !explanation.notes.contains(note));
+            drifted.result.notes.extend(explanation.notes.iter().cloned());
         }
         agreements
     }
@@ -77,13 +75,13 @@ fn is_same(a: &StageResult, b: &StageResult) -> bool {
 /// Both lists must be in input order.
 pub(super) fn join(
     results: impl Iterator<Item = Result<StageResult>>,
-    findings: impl Iterator<Item = Result<Finding>>,
+    explanations: impl Iterator<Item = Result<Explanation>>,
 ) -> impl Iterator<Item = Result<Row>> {
-    let mut findings = findings.peekable();
+    let mut explanations = explanations.peekable();
     runs(results, |a, b| (a.record_index, &a.stage) == (b.record_index, &b.stage)).map(move |results| {
         let results = results?;
-        let is_its = |one: &Finding| (one.record_index, &one.stage) == (results[0].record_index, &results[0].stage);
-        Ok(Row { finding: next_if(&mut findings, is_its)?, results })
+        let is_its = |one: &Explanation| (one.record_index, &one.stage) == (results[0].record_index, &results[0].stage);
+        Ok(Row { explanation: next_if(&mut explanations, is_its)?, results })
     })
 }
 

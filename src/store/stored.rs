@@ -11,11 +11,11 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, V
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::model::{Head, Report};
+use super::report::Report;
 use super::spool::Spool;
 use crate::exit::{Failure, usage};
 use crate::input::open_text;
-use crate::judge::StageResult;
+use crate::model::{Head, StageResult};
 use crate::text::shorten;
 
 pub const REPORT_VERSION: u64 = 1;

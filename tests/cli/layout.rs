@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// A module imports only those before it.
-const ORDER: [&str; 19] = [
+const ORDER: &[&str] = &[
     "text",
     "exit",
     "interrupt",
@@ -16,6 +16,7 @@ const ORDER: [&str; 19] = [
     "python",
     "sandbox",
     "settings",
+    "model",
     "engine",
     "judge",
     "runner",

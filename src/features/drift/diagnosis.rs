@@ -5,10 +5,10 @@
 
 use sha2::{Digest, Sha256};
 
-use super::finding::Evidence;
 use super::links;
 use super::removed::{Removal, removal};
 use super::trace::{Form, Origin, Subject};
+use crate::model::Evidence;
 use crate::python::Interpreter;
 use crate::text::shorten;
 

@@ -6,14 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::diagnosis::{Diagnosis, Neighbours, gist};
-use super::finding::Change;
 use super::grammar;
 use super::reproducer::{self, Proposal};
 use super::runs::{OwnCode, Runs, Unknown};
 use super::trace::{self, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
-use crate::judge::{Crash, Reason, StageResult};
+use crate::model::{Change, Crash, Reason, StageResult};
 use crate::syntax;
 use crate::text::shorten;
 

@@ -3,7 +3,7 @@
 use super::diagnosis::Diagnosis;
 use super::reproducer::Proposal;
 use super::trace::lines;
-use crate::judge::Crash;
+use crate::model::Crash;
 use crate::syntax;
 
 /// How many lines a piece of syntax is sought in, before and after the one that the error names.

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use crate::judge::{StageResult, Verdict};
+use crate::model::{StageResult, Verdict};
 use crate::python::{Interpreter, VersionRequest};
 
 /// One stage on one interpreter.

@@ -2,7 +2,6 @@
 
 mod diagnosis;
 mod explain;
-mod finding;
 mod grammar;
 mod links;
 mod matrix;
@@ -16,13 +15,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use explain::Explainer;
-pub use finding::{Change, Evidence, Finding};
 pub use matrix::is_alike;
 pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
-use crate::judge::{StageResult, Verdict};
+use crate::model::{Change, Explanation, StageResult, Verdict};
 use explain::Disagreement;
 use matrix::{Boundary, Cell};
 
@@ -34,7 +32,7 @@ pub async fn examine(
     results: &[StageResult],
     explainer: Option<&Explainer>,
     own: Option<&OwnCode<'_>>,
-) -> Result<Option<Finding>> {
+) -> Result<Option<Explanation>> {
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
     let cells: Vec<Cell> =
         engines.iter().zip(results).map(|(engine, result)| Cell { python: engine.python(), result }).collect();
@@ -77,7 +75,7 @@ pub async fn examine(
     let flaky = results.iter().find(|result| result.verdict == Verdict::Flaky);
     let doubt =
         flaky.map(|result| format!("it is flaky on {}, so the recording may hold by chance", result.interpreter));
-    Ok(Some(Finding {
+    Ok(Some(Explanation {
         id: case.id.clone(),
         stage: stage.name.clone(),
         record_index: results[0].record_index,

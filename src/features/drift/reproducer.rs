@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::diagnosis::kind;
-use super::finding::Evidence;
 use super::trace::{Key, Origin, Target};
 use crate::case::Script;
 use crate::engine::Engine;
+use crate::model::Evidence;
 
 const MOST_LINES: usize = 10;
 /// In bytes, of a program and of what it prints.

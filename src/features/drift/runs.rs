@@ -6,7 +6,8 @@ use super::reproducer::{self, Proposal};
 use super::trace::{self, Log, Origin, Programs, bytes_literal};
 use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
-use crate::judge::{Difference, Expected, Observed};
+use crate::judge::{Expected, Observed};
+use crate::model::Difference;
 
 /// Why no line is named.
 pub type Unknown = String;

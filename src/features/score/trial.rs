@@ -13,7 +13,8 @@ use super::rubric::JudgedCheck;
 use super::template::Spliced;
 use crate::case::{Check, ResultLine, Script, Value, json};
 use crate::engine::{Author, Engine};
-use crate::judge::{Crash, Observed, Reason};
+use crate::judge::Observed;
+use crate::model::{Crash, Reason};
 use crate::text::{count, shorten};
 
 const LONGEST_MESSAGE: usize = 200;

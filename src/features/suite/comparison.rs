@@ -10,7 +10,7 @@ use super::ending::{Detail, Step, TestEnding};
 use super::obstacle::Obstacle;
 use super::session::Session;
 use crate::engine::Engine;
-use crate::judge::Reason;
+use crate::model::Reason;
 use crate::settings::Settings;
 
 /// Under how many hash seeds a changed test must do the same again, on the reference and where it changed.

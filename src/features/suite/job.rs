@@ -10,10 +10,11 @@ use super::rows::TestFile;
 use super::script::OwnScript;
 use super::suite::Suite;
 use crate::case::Case;
-use crate::input::is_script;
 use crate::features::python_notes;
-use crate::features::verify::{self, Compare, Output, Row, Verify};
-use crate::judge::{StageResult, unjudged};
+use crate::features::verify::{self, Compare, Verify};
+use crate::input::is_script;
+use crate::judge::unjudged;
+use crate::model::{Output, Row, StageResult};
 use crate::runner::{Engines, Job, Made};
 
 const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --python, the reference first";
@@ -71,7 +72,7 @@ impl Job for Drift {
             let (compared, unchecked) = (file.compared(), file.unchecked());
             let compared = (!compared.is_empty()).then(|| Task::Tests(Arc::new(case), record_index, compared));
             let unchecked =
-                unchecked.into_iter().map(|results| pass(Output::Row(Box::new(Row { results, finding: None }))));
+                unchecked.into_iter().map(|results| pass(Output::Row(Box::new(Row { results, explanation: None }))));
             return [opening()].into_iter().chain(compared).chain(unchecked).collect();
         }
         if is_script(&case.origin.path) && case.stages.iter().all(|stage| stage.recording.is_none()) {
@@ -91,7 +92,7 @@ impl Job for Drift {
             Task::Record(task) => return self.records.work(task, engines).await,
             Task::Tests(case, record_index, results) => {
                 let file = self.test_file(&case, record_index).context("a test file belongs to no suite")?;
-                Row { results, finding: origins::examine(&file, explainer).await? }
+                Row { results, explanation: origins::examine(&file, explainer).await? }
             }
             Task::Script(case, record_index) => match (engines.with_reference(), case.stages[0].script.clone()) {
                 ((compared @ [_, _, ..], reference), Ok(script)) => {
@@ -101,7 +102,7 @@ impl Job for Drift {
                 _ => {
                     let blank = unjudged(&engines.one_for_case(&case).await?.0, &case, &case.stages[0]);
                     let message = Some(format!("not checked: {NEEDS_TWO}"));
-                    Row { results: vec![StageResult { record_index, message, ..blank }], finding: None }
+                    Row { results: vec![StageResult { record_index, message, ..blank }], explanation: None }
                 }
             },
         };

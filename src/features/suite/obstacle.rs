@@ -1,7 +1,7 @@
 //! Why a test was not checked.
 
 use super::ending::{Step, TestEnding, TestStatus};
-use crate::judge::{Reason, Verdict};
+use crate::model::{Reason, Verdict};
 use crate::sandbox::Limits;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

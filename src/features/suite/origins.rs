@@ -10,15 +10,15 @@ use super::ending::{Step, TestStatus};
 use super::rows::{TestFile, crash, json};
 use super::sources;
 use crate::case::{Case, Stage, Value};
-use crate::features::drift::{self, Change, Explainer, Finding, OwnCode};
-use crate::judge::{Difference, Reason, StageResult, Verdict};
+use crate::features::drift::{self, Explainer, OwnCode};
+use crate::model::{Change, Difference, Explanation, Reason, StageResult, Verdict};
 use crate::text::count;
 
 /// How many of a file's tests are traced. Each costs a few starts of the test framework.
 const MOST_TRACED: usize = 10;
 
 /// One finding for the file, with a change for each distinct origin.
-pub async fn examine(file: &TestFile<'_>, explainer: Option<&Explainer>) -> Result<Option<Finding>> {
+pub async fn examine(file: &TestFile<'_>, explainer: Option<&Explainer>) -> Result<Option<Explanation>> {
     let comparison = file.comparison;
     // Tests that end alike at the same line most likely have one origin.
     let mut symptoms = HashSet::new();
@@ -28,14 +28,14 @@ pub async fn examine(file: &TestFile<'_>, explainer: Option<&Explainer>) -> Resu
     };
     let distinct = Vec::from_iter(file.steps().filter(|it| comparison.has_changed(it) && symptoms.insert(symptom(it))));
 
-    let mut whole: Option<Finding> = None;
+    let mut whole: Option<Explanation> = None;
     for &step in distinct.iter().take(MOST_TRACED) {
-        let Some(finding) = examine_test(file, step, explainer).await? else { continue };
+        let Some(explanation) = examine_test(file, step, explainer).await? else { continue };
         let Some(whole) = &mut whole else {
-            whole = Some(finding);
+            whole = Some(explanation);
             continue;
         };
-        for change in finding.changes() {
+        for change in explanation.changes() {
             let place = |it: &Change| (it.good.clone(), it.bad.clone(), it.file.clone(), it.line, it.cause_id.clone());
             if whole.changes().all(|known| place(known) != place(change)) {
                 whole.other_changes.push(change.clone());
@@ -49,7 +49,7 @@ pub async fn examine(file: &TestFile<'_>, explainer: Option<&Explainer>) -> Resu
     Ok(whole)
 }
 
-async fn examine_test(file: &TestFile<'_>, step: &Step, explainer: Option<&Explainer>) -> Result<Option<Finding>> {
+async fn examine_test(file: &TestFile<'_>, step: &Step, explainer: Option<&Explainer>) -> Result<Option<Explanation>> {
     let comparison = file.comparison;
     let standings = Vec::from_iter((0..comparison.engines.len()).map(|it| (it, comparison.standing(step, it))));
     let changed = standings.iter().filter(|(_, standing)| matches!(standing, Standing::Changed));
@@ -94,8 +94,8 @@ async fn examine_test(file: &TestFile<'_>, step: &Step, explainer: Option<&Expla
     let runs_on = |python| comparison.ending(step, python).is_some_and(|ending| ending.status != TestStatus::Skipped);
     let start = comparison.order.traced(step, (0..comparison.engines.len()).all(runs_on));
     let own = OwnCode { file: crash_file, start, has_innermost_crash: true };
-    let mut finding = drift::examine(&case, &case.stages[0], &engines, &results, explainer, Some(&own)).await?;
-    for change in finding.iter_mut().flat_map(|it| [&mut it.change].into_iter().chain(&mut it.other_changes)) {
+    let mut explanation = drift::examine(&case, &case.stages[0], &engines, &results, explainer, Some(&own)).await?;
+    for change in explanation.iter_mut().flat_map(|it| [&mut it.change].into_iter().chain(&mut it.other_changes)) {
         change.check = Some(step.id());
         // traced.py names each example of a doctest after its file and line.
         let example_of = change.file.as_ref().and_then(|name| name.strip_prefix(&step.file)?.strip_prefix('#'));
@@ -103,7 +103,7 @@ async fn examine_test(file: &TestFile<'_>, step: &Step, explainer: Option<&Expla
             change.file = Some(step.file.clone());
         }
     }
-    Ok(finding)
+    Ok(explanation)
 }
 
 const PASSED: (&str, Value) = ("passed", Value::Bool(true));

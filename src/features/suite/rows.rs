@@ -10,7 +10,8 @@ use super::obstacle::Obstacle;
 use super::suite::Suite;
 use crate::case::{Case, Value};
 use crate::features::rerun;
-use crate::judge::{CheckSummary, Context, Crash, Difference, Reason, StageResult, TestCounts, Verdict, unjudged};
+use crate::judge::unjudged;
+use crate::model::{CheckSummary, Context, Crash, Difference, Reason, StageResult, TestCounts, Verdict};
 use crate::settings::{EngineKind, Settings};
 use crate::text::count;
 

@@ -12,8 +12,8 @@ use crate::engine::Engine;
 use crate::features::drift::{self, Explainer, OwnCode};
 use crate::features::rerun;
 use crate::features::resume::Resume;
-use crate::features::verify::Row;
-use crate::judge::{Context, Observed, StageResult, Verdict, judge_stage, nothing_checked, unjudged};
+use crate::judge::{Observed, judge_stage, nothing_checked, unjudged};
+use crate::model::{Context, Row, StageResult, Verdict};
 use crate::settings::Settings;
 
 pub struct OwnScript<'a> {
@@ -58,7 +58,7 @@ impl OwnScript<'_> {
         }
         if own_result.verdict != Verdict::Reproduced {
             let other = engines.iter().find(|engine| !std::ptr::eq(&***engine, first)).map_or(first, |it| it);
-            return Ok(Row { results: vec![finish(own_result, other)], finding: None });
+            return Ok(Row { results: vec![finish(own_result, other)], explanation: None });
         }
         own_result.notes.extend(caveats(first, &launcher, &run).await?);
         let mut results = Vec::new();
@@ -70,8 +70,8 @@ impl OwnScript<'_> {
         let start = driver::traced_launcher(source, root, home.as_deref());
         let own = OwnCode { file: file.unwrap_or(&self.case.id), start, has_innermost_crash: root.is_none() };
         let case = with_script(&self.script);
-        let finding = drift::examine(&case, &case.stages[0], engines, &results, explainer, Some(&own)).await?;
-        Ok(Row { results, finding })
+        let explanation = drift::examine(&case, &case.stages[0], engines, &results, explainer, Some(&own)).await?;
+        Ok(Row { results, explanation })
     }
 
     async fn judge(&self, engine: &Engine, case: &Case) -> Result<StageResult> {

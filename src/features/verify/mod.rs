@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::drift::{self, Explainer, Finding};
+use super::drift::{self, Explainer};
 use super::python_notes;
 use super::rerun;
 use super::resume::Resume;
 use crate::case::{Case, Recording, Script};
 use crate::engine::Engine;
-use crate::judge::{CheckSummary, Context, StageResult, Verdict, judge_stage};
+use crate::judge::judge_stage;
+use crate::model::{CheckSummary, Context, Output, Row, StageResult, Verdict};
 use crate::runner::{Engines, Job};
 use crate::settings::Settings;
 use crate::text::shorten;
@@ -41,24 +42,6 @@ pub struct Verify {
     pub resume: Option<Arc<Resume>>,
     pub allowance: TextAllowance,
     pub explainer: Arc<Explainer>,
-}
-
-/// One stage: its result on each interpreter, and what `drift` found out about it.
-pub struct Row {
-    /// In release order, and never empty.
-    pub results: Vec<StageResult>,
-    pub finding: Option<Finding>,
-}
-
-pub enum Output {
-    /// Comes before the rows of a selected case.
-    Case {
-        withheld: u64,
-        has_case_digest: bool,
-    },
-    Row(Box<Row>),
-    /// The id of a case that was read, and of which no stage is part of this run.
-    Unselected(String),
 }
 
 pub enum Task {
@@ -122,12 +105,12 @@ impl Job for Verify {
             let hint = python_notes::unrun_recording(case, stage, engine.python(), all_engines, &self.settings);
             result.notes.extend(hint.await?);
         }
-        let finding = match self.compare {
+        let explanation = match self.compare {
             Compare::Nothing => None,
             Compare::Versions => drift::examine(case, stage, &engines, &results, None, None).await?,
             Compare::Lines => drift::examine(case, stage, &engines, &results, Some(&self.explainer), None).await?,
         };
-        Ok(Output::Row(Box::new(Row { results, finding })))
+        Ok(Output::Row(Box::new(Row { results, explanation })))
     }
 
     fn weigh(output: &Output) -> usize {

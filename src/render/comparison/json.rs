@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::judge::{Difference, Reason, Verdict};
+use crate::model::{Difference, Reason, Verdict};
 use crate::store::{COMPARISON_VERSION, Comparison, OnPython, PythonPair, Shift};
 
 #[derive(Serialize)]

@@ -8,13 +8,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::detail::{Depth, StagePanel, block};
-use crate::features::drift::{Evidence, Finding};
-use crate::features::verify::Row;
-use crate::judge::Verdict;
+use crate::model::{Cause, Evidence, Explanation, Row, Verdict};
 use crate::render::columns::Columns;
 use crate::render::upgrades::{Profile, Upgrades};
 use crate::render::wording::{self, name, sentence};
-use crate::store::{Cause, Report};
+use crate::store::Report;
 
 /// Findings carry their contract, checks and source until they have added this much to the page,
 /// then only their differences, then only their verdict.
@@ -100,7 +98,7 @@ impl Rows<'_> {
         let finding = row.results.iter().find(|result| result.verdict != Verdict::Reproduced);
         let gist = finding
             .map_or_else(|| wording::as_recorded(first), |it| it.reason.iter().map(|it| it.to_string()).collect());
-        let causes = row.finding.iter().flat_map(Finding::changes).filter_map(|change| {
+        let causes = row.explanation.iter().flat_map(Explanation::changes).filter_map(|change| {
             let result = row.results.iter().find(|result| result.interpreter == change.bad)?;
             Some((*self.causes.get(change.cause_id.as_deref()?)?, self.columns.of(result)?))
         });

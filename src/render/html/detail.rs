@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 
-use crate::features::drift::Change;
-use crate::features::verify::Row;
-use crate::judge::{CheckSummary, Context, Difference, StageResult, Verdict};
+use crate::model::{Change, CheckSummary, Context, Difference, Row, StageResult, Verdict};
 use crate::render::columns::Columns;
 use crate::render::contrast::Contrast;
 use crate::render::wording::{self, name, sentence};

@@ -7,7 +7,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::case::{Recording, Stage};
-use crate::judge::CheckSummary;
+use crate::model::CheckSummary;
 use crate::render::contrast::Contrast;
 use crate::render::style::{BAD, BOLD, DIM, GOOD};
 use crate::render::wording::name;

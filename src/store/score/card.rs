@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::super::occasion::{CitedFile, Occasion};
 use super::model::{Observations, Score, ScoreRun};
-use crate::input::Problem;
 use crate::features::score::{Judgement, Sample, Scored, Status, TaskInfo};
+use crate::input::Problem;
+use crate::model::{CitedFile, Occasion};
 use crate::python::Spec;
 use crate::runner::Event;
 use crate::settings::Settings;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::super::shard_set;
 use super::model::{Observations, SCORE_VERSION, Score, ScoreRun};
-use crate::input::{Shard, open_text};
 use crate::features::score::Status;
+use crate::input::{Shard, open_text};
 
 /// Enough to reach a key that only one kind of report has.
 const HEAD_BYTES: u64 = 1 << 16;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::super::occasion::{CitedFile, Occasion};
 use super::figures::{self, Average, ByK, Counts, TaskScore};
 use crate::exit::Exit;
-use crate::input::{Problem, Shard};
 use crate::features::score::{ScoredSample, Status, TaskInfo};
+use crate::input::{Problem, Shard};
+use crate::model::{CitedFile, Occasion};
 use crate::text::{count, number};
 
 pub const SCORE_VERSION: u64 = 1;

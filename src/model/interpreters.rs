@@ -28,7 +28,7 @@ pub struct InterpreterInfo {
 }
 
 impl InterpreterInfo {
-    pub(super) fn of(python: &Interpreter) -> Self {
+    pub fn of(python: &Interpreter) -> Self {
         Self {
             label: python.label.clone(),
             implementation: python.implementation.clone(),
@@ -46,7 +46,7 @@ impl InterpreterInfo {
     }
 
     /// `CPython 3.14t`.
-    pub(super) fn minor(&self) -> String {
+    pub fn minor(&self) -> String {
         self.spell(&self.version.split('.').take(2).collect::<Vec<_>>().join("."))
     }
 
@@ -60,7 +60,7 @@ impl InterpreterInfo {
     }
 
     /// Sorts CPython by version, then its free-threaded builds, then each other implementation.
-    pub(super) fn release_order(&self) -> impl Ord {
+    pub fn release_order(&self) -> impl Ord {
         let (release, suffix) =
             self.version.split_at(self.version.find(char::is_alphabetic).unwrap_or(self.version.len()));
         let numbers: Vec<u32> = release.split('.').filter_map(|part| part.parse().ok()).collect();
@@ -68,19 +68,19 @@ impl InterpreterInfo {
     }
 
     /// Empty if either report lists no packages.
-    pub(super) fn package_changes_to(&self, new: &Self) -> Vec<PackageChange> {
+    pub fn package_changes_to(&self, new: &Self) -> Vec<PackageChange> {
         self.packages.as_ref().zip(new.packages.as_ref()).map(|(old, new)| old.changes_to(new)).unwrap_or_default()
     }
 
     /// The `environment` of the baseline entries that are written for it, in a run on `all`.
-    pub(super) fn name_in_baseline(&self, all: &[Self]) -> Option<String> {
+    pub fn name_in_baseline(&self, all: &[Self]) -> Option<String> {
         let name = self.environment.as_deref().unwrap_or(BASE);
         let has_twin = || all.iter().any(|other| other.label != self.label && other.release() == self.release());
         (!CUSTOMARY.contains(&name) || has_twin()).then(|| name.to_owned())
     }
 
     /// Every `environment` by which a baseline may know it. How much of a path it takes depends on the run.
-    pub(super) fn known_as(&self, all: &[Self]) -> Vec<String> {
+    pub fn known_as(&self, all: &[Self]) -> Vec<String> {
         let is_shared =
             |name: &String| all.iter().any(|other| other != self && other.environment.as_ref() == Some(name));
         let folders = Path::new(&self.path).ancestors().nth(2).into_iter().flat_map(endings);

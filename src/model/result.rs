@@ -74,7 +74,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub(super) fn new(check: Option<String>, field: &str, recorded: Option<&Value>, observed: Option<&Value>) -> Self {
+    pub fn new(check: Option<String>, field: &str, recorded: Option<&Value>, observed: Option<&Value>) -> Self {
         let (recorded, observed) = (recorded.map(Value::to_string), observed.map(Value::to_string));
         Self { check, field: field.to_owned(), recorded, observed, recorded_copy: None }
     }
@@ -192,5 +192,16 @@ impl StageResult {
     /// Whether it makes the run exit with 1.
     pub fn fails_run(&self) -> bool {
         self.verdict != Verdict::Reproduced && !self.accepted
+    }
+
+    /// `Some(true)` if it failed as recorded and passes now, and `Some(false)` for the reverse. What
+    /// the script says of its checks counts before its exit code, which some scripts never vary.
+    pub fn turned_to_passing(&self) -> Option<bool> {
+        let turn = |field: &str, passing: &str| {
+            let change = self.differences.iter().find(|one| one.check.is_none() && one.field == field)?;
+            let [before, now] = [&change.recorded, &change.observed].map(|side| side.as_deref() == Some(passing));
+            (before != now).then_some(now)
+        };
+        turn("passed", "true").or_else(|| turn("exit_code", "0"))
     }
 }

@@ -1,23 +1,18 @@
-//! Everything that is known of one run. Each format is written from a [`Report`].
+//! What a report says of its run as a whole: the identity, the Pythons, the baseline and the totals.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::interpreters::InterpreterInfo;
-use super::occasion::{CitedFile, Occasion};
+use super::occasion::Occasion;
+use super::result::{StageResult, Verdict};
 use super::selectors::Selectors;
-use super::spool::Spool;
-use crate::exit::Exit;
-use crate::features::drift::Finding;
-use crate::input::{Problem, Shard};
-use crate::judge::{StageResult, TestCounts, Verdict};
+use super::test_counts::TestCounts;
+use crate::input::Shard;
 use crate::python::Spec;
 use crate::settings::Settings;
 
 /// Bounds the lists that are held in memory and that the input can grow.
-const MAX_LISTED: usize = 100;
+pub const MAX_LISTED: usize = 100;
 
 /// Every verdict, in the order in which totals are shown.
 pub const VERDICTS: [Verdict; 6] =
@@ -112,7 +107,7 @@ impl Summary {
         self.drifted + self.flaky + self.aborted + self.corrupt + self.unrecorded
     }
 
-    pub(super) fn add(&mut self, result: &StageResult) {
+    pub fn add(&mut self, result: &StageResult) {
         let total = match result.verdict {
             Verdict::Reproduced => &mut self.reproduced,
             Verdict::Drifted => &mut self.drifted,
@@ -130,7 +125,7 @@ impl Summary {
     }
 
     /// Only the totals that do not come from results.
-    pub(super) fn without_results(&self) -> Self {
+    pub fn without_results(&self) -> Self {
         let &Self { records, withheld, case_digests_not_checkable, files_passed_over, .. } = self;
         Self { records, withheld, case_digests_not_checkable, files_passed_over, ..Self::default() }
     }
@@ -166,7 +161,7 @@ impl Head {
         Self { command, sandbox: settings.layers(), shard: settings.selection.shard, run, ..Self::default() }
     }
 
-    pub(super) fn add_interpreter(&mut self, interpreter: InterpreterInfo) {
+    pub fn add_interpreter(&mut self, interpreter: InterpreterInfo) {
         if self.interpreters.iter().all(|known| known.label != interpreter.label) {
             self.interpreters.push(interpreter);
             self.interpreters.sort_by(|a, b| a.release_order().cmp(&b.release_order()));
@@ -174,14 +169,14 @@ impl Head {
     }
 
     /// Adds a note about the whole run, unless it is there already.
-    pub(super) fn note(&mut self, note: &str) {
+    pub fn note(&mut self, note: &str) {
         if self.notes.len() < MAX_LISTED && !self.notes.iter().any(|known| known == note) {
             self.notes.push(note.to_owned());
         }
     }
 
     /// What a new baseline entry for `result` would be about, and then the other subjects that cover it.
-    pub(super) fn subjects_of(&self, result: &StageResult) -> Vec<Subject> {
+    pub fn subjects_of(&self, result: &StageResult) -> Vec<Subject> {
         let all = &self.interpreters;
         let Some(python) = all.iter().find(|one| one.label == result.interpreter) else { return Vec::new() };
         let others = python.known_as(all).into_iter().map(Some).chain([None]);
@@ -197,93 +192,5 @@ impl Head {
     /// Whether a stage can have several results. `verify --python recorded` has many Pythons and one result each.
     pub fn compares_pythons(&self) -> bool {
         self.command == Command::Drift && self.interpreters.len() > 1
-    }
-}
-
-/// How a run ended: the worst that applies.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Passed,
-    Findings,
-    BadInput,
-    /// An output could not be written.
-    Unsaved,
-    Incomplete,
-}
-
-impl Status {
-    pub fn exit(self) -> Exit {
-        match self {
-            Self::Passed => Exit::Success,
-            Self::Findings => Exit::Findings,
-            Self::BadInput => Exit::BadInput,
-            Self::Unsaved | Self::Incomplete => Exit::Failed,
-        }
-    }
-}
-
-/// One run, or the shards of one run merged.
-#[derive(Default)]
-pub struct Report {
-    pub head: Head,
-    pub results: Spool<StageResult>,
-    pub drift: Spool<Finding>,
-    pub problems: Spool<Problem>,
-    pub inputs: Spool<CitedFile>,
-    /// Whether any result has a new Python warning.
-    pub has_warnings: bool,
-    /// The Python versions that made the recordings.
-    pub recorded_on: BTreeSet<String>,
-    /// Whether a report or the baseline could not be written.
-    pub is_unsaved: bool,
-}
-
-impl Report {
-    pub fn new(head: Head) -> Self {
-        Self { head, ..Self::default() }
-    }
-
-    /// Results must come in input order.
-    pub fn add(&mut self, result: &StageResult) -> Result<()> {
-        self.head.summary.add(result);
-        self.has_warnings |= !result.warnings.is_empty();
-        if let Some(version) = &result.recorded_python
-            && self.recorded_on.len() < MAX_LISTED
-            && !self.recorded_on.contains(version)
-        {
-            self.recorded_on.insert(version.clone());
-        }
-        self.results.push(result)
-    }
-
-    /// Every result, in input order.
-    pub fn results(&self) -> impl Iterator<Item = Result<StageResult>> {
-        self.results.iter()
-    }
-
-    /// Passes every result through `change` and counts them again.
-    pub(super) fn amend(&mut self, mut change: impl FnMut(&mut StageResult, &Head)) -> Result<()> {
-        let before = std::mem::take(&mut self.results);
-        self.head.summary = self.head.summary.without_results();
-        for result in before.iter() {
-            let mut result = result?;
-            change(&mut result, &self.head);
-            self.add(&result)?;
-        }
-        Ok(())
-    }
-
-    pub fn status(&self) -> Status {
-        if !self.head.complete {
-            Status::Incomplete
-        } else if self.is_unsaved {
-            Status::Unsaved
-        } else if self.problems.count() > 0 {
-            Status::BadInput
-        } else if self.head.summary.findings() > self.head.summary.accepted {
-            Status::Findings
-        } else {
-            Status::Passed
-        }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A stage that drifts on some interpreter. Its verdicts are in the results with the same
 /// `record_index` and `stage`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct Explanation {
     pub id: String,
     pub stage: String,
     pub record_index: u64,
@@ -83,7 +83,7 @@ impl Evidence {
     }
 }
 
-impl Finding {
+impl Explanation {
     /// The nearest change, then the others.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         std::iter::once(&self.change).chain(&self.other_changes)

@@ -16,7 +16,7 @@ pub struct Selectors {
 }
 
 impl Selectors {
-    pub(super) fn of(settings: &Settings) -> Self {
+    pub fn of(settings: &Settings) -> Self {
         let [id, stage, category, group] = settings.selection.patterns().map(<[String]>::to_vec);
         let changed_since = settings.committed.as_ref().map(|committed| committed.reference.clone());
         Self { id, stage, category, group, changed_since }
@@ -25,7 +25,7 @@ impl Selectors {
 
 /// The stages that a run is sure to have judged, if its input held them.
 #[derive(Default)]
-pub(super) struct Coverage {
+pub struct Coverage {
     ids: Globs,
     stages: Globs,
     /// Whether stages were left out by something that an id and a stage name do not show.

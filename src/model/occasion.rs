@@ -20,7 +20,7 @@ pub struct Occasion {
 impl Occasion {
     const SEPARATOR: &str = "; ";
 
-    pub(super) fn now() -> Self {
+    pub fn now() -> Self {
         // A clock that was never set may lie before 1970, which the formatter refuses.
         let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
         let kernel = rustix::system::uname();
@@ -34,7 +34,7 @@ impl Occasion {
     }
 
     /// Takes in another shard: the run started with the first, and ran on all of their platforms.
-    pub(super) fn join(&mut self, other: &Self) {
+    pub fn join(&mut self, other: &Self) {
         self.started = self.started.iter().chain(&other.started).min().cloned();
         let platforms = self.platform.iter().chain(&other.platform).flat_map(|all| all.split(Self::SEPARATOR));
         let platforms = Vec::from_iter(std::collections::BTreeSet::from_iter(platforms));

@@ -1,0 +1,40 @@
+//! A cause, with the stages that it changes.
+
+use serde::Serialize;
+
+use super::explanation::Evidence;
+
+/// One thing that changed between two interpreters. These are the JSON report's `causes`.
+/// All but `id`, the labels and the links is untrusted text.
+#[derive(Debug, Clone, Serialize)]
+pub struct Cause {
+    /// The `cause_id` of its changes.
+    pub id: String,
+    pub title: String,
+    /// The label of the interpreter that reproduces its stages; `None` if no interpreter does.
+    pub good: Option<String>,
+    pub bad: String,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+    /// In input order, and never empty.
+    pub stages: Vec<Touched>,
+}
+
+/// A stage that a cause changes.
+#[derive(Debug, Clone, Serialize)]
+pub struct Touched {
+    pub id: String,
+    pub stage: String,
+    pub record_index: u64,
+    /// Whether it passed as recorded, and fails on the bad interpreter.
+    pub now_fails: bool,
+    /// Whether the baseline accepts the change.
+    pub accepted: bool,
+}
+
+impl Cause {
+    /// How many of its stages the baseline does not accept.
+    pub fn unaccepted(&self) -> usize {
+        self.stages.iter().filter(|stage| !stage.accepted).count()
+    }
+}

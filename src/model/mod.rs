@@ -1,0 +1,21 @@
+//! Every type that a report stores. Nothing here runs a script or touches a file.
+
+mod cause;
+mod explanation;
+mod head;
+mod interpreters;
+mod occasion;
+mod result;
+mod row;
+mod selectors;
+mod test_counts;
+
+pub use cause::{Cause, Touched};
+pub use explanation::{Change, Evidence, Explanation};
+pub use head::{BaselineInfo, Command, Head, MAX_LISTED, Subject, Summary, VERDICTS};
+pub use interpreters::InterpreterInfo;
+pub use occasion::{CitedFile, Occasion};
+pub use result::{CheckSummary, Context, Crash, Difference, Reason, StageResult, Verdict};
+pub use row::{Output, Row};
+pub use selectors::Coverage;
+pub use test_counts::TestCounts;

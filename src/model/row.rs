@@ -1,0 +1,22 @@
+//! What a run of `verify` or `drift` hands to the store, stage by stage.
+
+use super::explanation::Explanation;
+use super::result::StageResult;
+
+/// One stage: its result on each interpreter, and what `drift` found out about it.
+pub struct Row {
+    /// In release order, and never empty.
+    pub results: Vec<StageResult>,
+    pub explanation: Option<Explanation>,
+}
+
+pub enum Output {
+    /// Comes before the rows of a selected case.
+    Case {
+        withheld: u64,
+        has_case_digest: bool,
+    },
+    Row(Box<Row>),
+    /// The id of a case that was read, and of which no stage is part of this run.
+    Unselected(String),
+}

@@ -5,13 +5,17 @@
 
 mod reply;
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
 use ruff_python_ast::Stmt;
 use serde::Serialize;
 
 use crate::syntax;
-pub use reply::replies;
+pub use reply::{replies, take_reply};
 
 const PACKAGE: &str = "failmap_guest";
+const LOADER: &str = "loader";
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("failmap_guest/", $path, ".py")))),*] };
@@ -20,7 +24,16 @@ macro_rules! embed {
 /// The path and source of every module. The `__init__.py` files hold only documentation, and are left out.
 const MODULES: &[(&str, &str)] = embed![
     "loader",
+    "probe/describe",
+    "probe/prelude",
     "reply",
+    "reproducer/formatting",
+    "reproducer/slicing",
+    "reproducer/syntax",
+    "reproducer/tracer",
+    "score/calls",
+    "score/guard",
+    "score/referee",
     "script",
     "suite/discovery",
     "suite/failures",
@@ -33,6 +46,14 @@ const MODULES: &[(&str, &str)] = embed![
     "suite/with_doctest",
     "suite/with_pytest",
     "suite/with_unittest",
+    "trace/describe",
+    "trace/events",
+    "trace/naming",
+    "trace/recorder",
+    "trace/rewrite",
+    "trace/sites",
+    "trace/subjects",
+    "trace/tracer",
 ];
 
 /// A Python expression that calls `function`, such as `script.run`. `arguments` are Python expressions.
@@ -43,32 +64,49 @@ pub fn call(function: &str, arguments: &[&str]) -> String {
 
 /// A Python expression that loads `modules`, such as `suite.main`, and whose value is the package.
 pub fn import(modules: &[&str]) -> String {
-    load(&compile(modules))
+    Bytecode::default().import(modules)
 }
 
-/// A Python expression that compiles `modules` and all that they import. `marshal` can store its value.
-pub fn compile(modules: &[&str]) -> String {
-    let code = |source: &str| format!("compile({}, '<failmap>', 'exec', 0, True, 2)", literal(source));
-    let mut ordered = Vec::new();
-    for module in modules {
-        add_with_imports(module, &mut ordered);
-    }
-    let mut entries = format!("('{PACKAGE}', None)");
-    for name in &ordered {
-        entries += &format!(", ('{PACKAGE}.{name}', {})", find(name).map_or("None".to_owned(), code));
-    }
-    format!("({}, [{entries}])", code(source("loader")))
-}
+/// Modules that one interpreter has compiled, as hexadecimal `marshal` data by name.
+#[derive(Default)]
+pub struct Bytecode(HashMap<String, String>);
 
-/// A Python expression for the package, given one for the value of [`compile`].
-pub fn load(compiled: &str) -> String {
-    // `exec` is a keyword in Python 2, which has to parse the probe.
-    format!("(lambda loader, modules, names={{}}: eval(loader, names) or names['load'](modules))(*{compiled})")
+impl Bytecode {
+    /// A script that compiles `module`, all that it imports, and the loader.
+    pub fn compiler(module: &str) -> String {
+        let names = load_order(&[LOADER, module]).into_iter().filter(|name| position(name).is_some());
+        let pairs: Vec<String> = names.map(|name| format!("('{name}', {})", compile(&name))).collect();
+        format!(
+            "import marshal\nfields = ['\"%s\":\"%s\"' % (name, marshal.dumps(code).hex()) for name, code in [{}]]\n\
+             {}.send('{{%s}}' % ','.join(fields))\n",
+            pairs.join(", "),
+            call("reply.Channel", &[])
+        )
+    }
+
+    /// Reads the output of [`Self::compiler`].
+    pub fn read(stdout: &[u8]) -> Option<Self> {
+        let modules: HashMap<String, String> = replies(stdout).last()?.ok()?;
+        modules.values().all(|code| hex::decode(code).is_ok()).then_some(Self(modules))
+    }
+
+    /// Like [`import`], but only the modules that are missing here are compiled.
+    pub fn import(&self, modules: &[&str]) -> String {
+        let code = |name: &str| match self.0.get(name) {
+            Some(hex) => format!("__import__('marshal').loads(bytes.fromhex('{hex}'))"),
+            None if position(name).is_some() => compile(name),
+            None => "None".to_owned(),
+        };
+        let entries: String =
+            load_order(modules).iter().map(|name| format!(", ('{PACKAGE}.{name}', {})", code(name))).collect();
+        // `exec` is a keyword in Python 2, which has to parse the probe.
+        format!("(lambda names: eval({}, names) or names['load'])({{}})([('{PACKAGE}', None){entries}])", code(LOADER))
+    }
 }
 
 /// The text of a module. One that imports no other can run as a script, or as part of one.
 pub fn source(module: &str) -> &'static str {
-    find(module).unwrap_or_else(|| panic!("`{module}` is not listed in MODULES"))
+    MODULES[index(module)].1
 }
 
 /// A Python literal for a string, a number or a list of those.
@@ -76,8 +114,26 @@ pub fn literal(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("every key is a string")
 }
 
-fn find(module: &str) -> Option<&'static str> {
-    MODULES.iter().find(|(path, _)| path.split('/').eq(module.split('.'))).map(|(_, source)| *source)
+/// A Python expression for the module's code, without docstrings and assertions.
+fn compile(module: &str) -> String {
+    format!("compile({}, '<failmap>', 'exec', dont_inherit=True, optimize=2)", literal(source(module)))
+}
+
+/// `None` for a package.
+fn position(module: &str) -> Option<usize> {
+    MODULES.iter().position(|(path, _)| path.split('/').eq(module.split('.')))
+}
+
+fn index(module: &str) -> usize {
+    position(module).unwrap_or_else(|| panic!("`{module}` is not listed in MODULES"))
+}
+
+fn load_order(modules: &[&str]) -> Vec<String> {
+    let mut ordered = Vec::new();
+    for module in modules {
+        add_with_imports(module, &mut ordered);
+    }
+    ordered
 }
 
 /// Adds `module` after its parent packages and the modules that it imports.
@@ -90,8 +146,9 @@ fn add_with_imports(module: &str, ordered: &mut Vec<String>) {
             ordered.push(module[..end].to_owned());
         }
     }
-    for imported in imports_of(module) {
-        add_with_imports(&imported, ordered);
+    static IMPORTS: [OnceLock<Vec<String>>; MODULES.len()] = [const { OnceLock::new() }; MODULES.len()];
+    for imported in IMPORTS[index(module)].get_or_init(|| imports_of(module)) {
+        add_with_imports(imported, ordered);
     }
     ordered.push(module.to_owned());
 }
@@ -141,10 +198,7 @@ mod tests {
 
     #[test]
     fn a_module_comes_after_its_package_and_its_imports_and_nothing_else_is_loaded() {
-        let mut ordered = Vec::new();
-        add_with_imports("suite.refusals", &mut ordered);
-        add_with_imports("suite.failures", &mut ordered);
-        assert_eq!(ordered, ["suite", "suite.failures", "suite.refusals"]);
+        assert_eq!(load_order(&["suite.refusals", "suite.failures"]), ["suite", "suite.failures", "suite.refusals"]);
     }
 
     #[test]
@@ -160,5 +214,14 @@ mod tests {
         let output = Command::new("python3").args(["-W", "error", "-c", &script]).output().unwrap();
         let answers: Vec<[u8; 1]> = replies(&output.stdout).map(Result::unwrap).collect();
         assert_eq!(answers, [[1]], "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    #[test]
+    fn bytecode_takes_the_place_of_source() {
+        let run = |script: &str| Command::new("python3").args(["-c", script]).output().unwrap().stdout;
+        let bytecode = Bytecode::read(&run(&Bytecode::compiler("trace.describe"))).unwrap();
+        let package = bytecode.import(&["trace.describe"]);
+        assert!(!package.contains("compile("));
+        assert_eq!(run(&format!("print({package}.trace.describe.quote('a'))")), b"'a'\n");
     }
 }

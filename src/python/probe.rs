@@ -10,14 +10,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::child;
 use super::interpreter::Interpreter;
+use crate::guest;
 use crate::text::shorten;
 
-const PROBE: &str = include_str!("probe.py");
 /// Generous, because a shim on a cold, loaded machine is slow.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const KEPT_OUTPUT: u64 = 1 << 20;
 /// In characters. Python's account of a failed start takes about a thousand.
-const LONGEST_COMPLAINT: usize = 8000;
+const MAX_COMPLAINT_LENGTH: usize = 8000;
 
 /// Describes the Python that `command` starts, through any shim. Blocks.
 pub fn probe(command: &Path) -> Result<Interpreter> {
@@ -41,15 +41,17 @@ fn describe(python: &mut Command) -> Result<Interpreter> {
     // Files, not pipes: nothing drains a pipe during the wait.
     let capture = || tempfile::tempfile().context("cannot create a temporary file (check TMPDIR)");
     let (stdout, stderr) = (capture()?, capture()?);
-    python.args(["-s", "-B", "-c", PROBE]).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let status = child::finish(python, PATIENCE)?;
-    ensure!(status.success(), "{}", complaint(status, &[read_end(stderr)?, read_end(stdout)?].join("\n")));
+    let program = [guest::source("probe.prelude"), &guest::call("probe.describe.main", &[])].concat();
+    python.args(["-s", "-B", "-c", &program]).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let status = child::finish(python, TIMEOUT)?;
+    ensure!(
+        status.success(),
+        "{}",
+        complaint(status, &[read_end(stderr)?.trim(), read_end(stdout)?.trim()].join("\n"))
+    );
     let answer = read_end(stdout)?;
-    let mut python: Interpreter = answer
-        .lines()
-        .rev()
-        .find_map(|line| serde_json::from_str(line).ok())
-        .context("it does not answer as a Python does")?;
+    let reply = guest::replies(answer.as_bytes()).last().context("it does not answer as a Python does")?;
+    let mut python: Interpreter = reply.context("cannot read its description")?;
     ensure!(python.path.is_absolute(), "it does not know where its executable is");
     python.label = python.release();
     Ok(python)
@@ -57,7 +59,7 @@ fn describe(python: &mut Command) -> Result<Interpreter> {
 
 /// How a Python that failed came to its end, and all that it said. The cause is seldom on the last line.
 pub fn complaint(ending: impl std::fmt::Display, said: &str) -> String {
-    let said = shorten(said.trim(), LONGEST_COMPLAINT);
+    let said = shorten(said.trim(), MAX_COMPLAINT_LENGTH);
     match said.lines().count() {
         0 => format!("it ended with {ending}, and said nothing"),
         1 => said.into_owned(),
@@ -69,5 +71,5 @@ fn read_end(mut file: File) -> Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_OUTPUT)))?;
     let mut bytes = Vec::new();
     file.take(KEPT_OUTPUT).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

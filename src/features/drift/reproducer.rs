@@ -30,8 +30,8 @@ impl Proposal {
         Self { source, raises: raised.map(|raised| raised.map(|raised| kind(raised).to_owned())) }
     }
 
-    /// From the answer of witness.py.
-    pub fn of_cuts(programs: Vec<(Key, String)>, origin: &Origin) -> Vec<Self> {
+    /// From the reply of the guest's `SlicingTracer`.
+    pub fn of_slices(programs: Vec<(Key, String)>, origin: &Origin) -> Vec<Self> {
         let propose = |(key, source)| {
             let target = origin.targets.iter().find(|target| target.key == key)?;
             let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
@@ -59,8 +59,8 @@ impl Proposal {
     }
 }
 
-/// The arguments of `CuttingTracer` in witness.py.
-pub fn cutter_arguments(origin: &Origin) -> String {
+/// The arguments of the guest's `SlicingTracer`.
+pub fn slicer_arguments(origin: &Origin) -> String {
     let way = |target: &Target| match target {
         Target { is_iterated: true, .. } => "items",
         Target { raised: [None, None], .. } => "value",

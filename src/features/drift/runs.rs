@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::reproducer::{self, Proposal};
-use super::trace::{self, Log, Origin, Programs, bytes_literal};
+use super::trace::{self, Log, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
+use crate::guest::{self, literal};
 use crate::judge::{Expected, Observed};
 use crate::model::Difference;
 
@@ -53,12 +54,13 @@ impl Runs<'_> {
         Ok(trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer()).map_err(Unknown::from))
     }
 
-    /// Programs cut out of the script that may show `origin`. Only Python 3.9 and later can write them.
+    /// Programs sliced out of the script that may show `origin`. Only Python 3.9 and later can write them.
     pub async fn proposals(&self, origin: &Origin) -> Result<Vec<Proposal>> {
         let engine = if self.bad_is_newer() { self.bad } else { self.good };
-        let entry = self.entry(&format!("CuttingTracer({})", reproducer::cutter_arguments(origin)));
-        let mut outcome = engine.run_fresh(&self.programs.cutter(engine, &entry).await?, 0).await?;
-        Ok(Proposal::of_cuts(trace::take_answer(&mut outcome).unwrap_or_default(), origin))
+        let entry =
+            self.entry(&format!("guest.reproducer.tracer.SlicingTracer({})", reproducer::slicer_arguments(origin)));
+        let mut outcome = engine.run_fresh(&self.programs.slicer(engine, &entry).await?, 0).await?;
+        Ok(Proposal::of_slices(guest::take_reply(&mut outcome.stdout).unwrap_or_default(), origin))
     }
 
     fn bad_is_newer(&self) -> bool {
@@ -68,24 +70,25 @@ impl Runs<'_> {
     fn entry(&self, tracer: &str) -> String {
         let mut entry = format!("tracer = {tracer}\n");
         if let Some(project) = self.bad.project() {
-            let root = bytes_literal(&project.root.to_string_lossy());
-            entry += &format!("root = {root}.decode()\ntracer.follow_imports(root, [root])\n");
+            let root = literal(&project.root.to_string_lossy());
+            entry += &format!("root = {root}\ntracer.follow_imports(root, [root])\n");
         }
-        let source = || bytes_literal(self.script.source());
-        let as_script = || format!("source = {}\nreplace_own_file(source)\ntracer.run_script(source)", source());
+        let run = "guest.trace.tracer.replace_own_file(source)\ntracer.run_script(source)";
+        let as_script = || format!("source = {}.encode()\n{run}", literal(self.script.source()));
         entry + &self.own.map_or_else(as_script, |own| own.start.clone())
     }
 
     async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {
         // A warm run can write no file and keep no descriptor. Whatever goes wrong with it, a fresh run decides.
-        let entry = format!("Tracer(channel=1).run_script({})", bytes_literal(self.script.source()));
+        let entry =
+            format!("guest.trace.tracer.Tracer(stdout=1).run_script({}.encode())", literal(self.script.source()));
         let warm = self.programs.tracer(engine, &entry).await?;
         if let Some(outcome) = engine.run_instrumented(self.script, &warm, trace::IMPORTS).await
             && let Ok(log) = self.faithful_log(engine, outcome, untraced)
         {
             return Ok(Ok(log));
         }
-        let tracer = self.programs.tracer(engine, &self.entry("Tracer()")).await?;
+        let tracer = self.programs.tracer(engine, &self.entry("guest.trace.tracer.Tracer()")).await?;
         Ok(self.faithful_log(engine, engine.run_fresh(&tracer, 0).await?, untraced))
     }
 

@@ -12,6 +12,7 @@ use super::layout;
 use super::part::{ENTRY_POINT, OBSERVATIONS, Part, each_expression};
 use super::sites::{self, CheckSite};
 use super::structure::Structure;
+use crate::guest;
 
 pub const MARK: &str = "\nfailmap: ";
 /// The fixture is about to print its result. A result line before this mark is the candidate's.
@@ -73,7 +74,7 @@ impl Probes {
             probes.add_watch(script.source, &sites, &dumps);
         }
         if purpose == Purpose::Trace {
-            probes.prelude += include_str!("trace.py");
+            probes.prelude += guest::source("score.calls");
             for (name, call) in uses_of_solve(&fixture) {
                 let source = serde_json::Value::from(&script.source[call]);
                 probes.wrap(&format!("_failmap_traced({source}, "), name);

@@ -17,6 +17,7 @@ use super::template::{Candidate, Scope, SplicedScript};
 use super::trial::SampleRun;
 use crate::case::{Check, Value};
 use crate::engine::{Author, Engine};
+use crate::guest;
 
 /// The mark with which `referee.py` says that it replaced the values of a check.
 const GIVEN: &str = "given";
@@ -45,7 +46,7 @@ impl Referee {
         let template = SplicedScript::new(script, stages, &Probes::new(script, stages, Purpose::Referee), scope);
         let mut original = candidate::original(&template);
         original.imports.push_str("from json import loads as _failmap_loads\n");
-        original.code.push_str(include_str!("referee.py"));
+        original.code.push_str(guest::source("score.referee"));
         Some(Self { template, original })
     }
 

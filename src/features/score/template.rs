@@ -27,6 +27,7 @@ use super::layout;
 use super::part::{ENTRY_POINT, OBSERVATIONS, Part, VARIANT};
 use super::probes::Probes;
 use super::structure::Structure;
+use crate::guest;
 
 /// Stands among a candidate's names for the effects that belong to the script's own implementation.
 pub const ORIGINAL: &str = "<original>";
@@ -276,7 +277,7 @@ impl Enclosure {
         if !is_guarded {
             return "_failmap_fixture()\n";
         }
-        source.push_str(include_str!("guard.py"));
+        source.push_str(guest::source("score.guard"));
         "_failmap_fixture(_failmap_guarded(solve))\n"
     }
 }

@@ -11,7 +11,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .trace.tracer import Tracer
 
 
 def prepare(source: str, root: str, original: str) -> str:
@@ -42,7 +42,7 @@ def run(source: str, root: str, original: str) -> None:
         sys.exit(1)
 
 
-def run_traced(source: str, root: str, original: str, tracer: Any) -> None:
+def run_traced(source: str, root: str, original: str, tracer: Tracer) -> None:
     copy = prepare(source, root, original)
     sys.modules["__main__"].__file__ = original or copy
     tracer.run_script(source.encode())

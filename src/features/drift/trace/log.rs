@@ -3,33 +3,10 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::subject::Subject;
-use crate::case::Text;
 use crate::engine::Outcome;
-
-/// `MARK` in tracer.py.
-const MARK: &str = "\n\0failmap-trace";
-
-/// Takes the tracer's answer out of a run's stdout, which leaves what the traced code printed.
-pub fn take_answer<T: DeserializeOwned>(outcome: &mut Outcome) -> Option<T> {
-    let (mut printed, mut answer) = (Text::from(""), None);
-    outcome.stdout.for_each_run(|run, code_point| {
-        // Python may flush the script's own output after the answer.
-        match run.rsplit_once(MARK).and_then(|(before, rest)| Some((before, rest.split_once('\n')?))) {
-            Some((before, (json, after))) => {
-                answer = serde_json::from_str(json).ok();
-                printed.push_str(before);
-                printed.push_str(after);
-            }
-            None => printed.push_str(run),
-        }
-        code_point.into_iter().for_each(|point| printed.push_code_point(point));
-    });
-    outcome.stdout = printed;
-    answer
-}
+use crate::guest;
 
 /// One traced run.
 #[derive(Debug, Deserialize)]
@@ -121,7 +98,7 @@ pub enum SiteRole {
 impl Log {
     /// Takes the log out of a traced run's stdout.
     pub fn take(outcome: &mut Outcome) -> Option<Self> {
-        take_answer::<Self>(outcome)?.checked()
+        guest::take_reply::<Self>(&mut outcome.stdout)?.checked()
     }
 
     fn checked(mut self) -> Option<Self> {

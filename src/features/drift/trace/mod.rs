@@ -1,6 +1,6 @@
 //! Tracing Python code and comparing two traces. No verdict ever comes from a traced run.
 //!
-//! The Python files here become one module inside the traced interpreter; tracer.py is its way in.
+//! The tracer itself is the guest's package `trace`.
 
 mod locate;
 mod log;
@@ -9,6 +9,6 @@ mod program;
 mod subject;
 
 pub use locate::{Origin, Target, locate};
-pub use log::{Key, Log, lines, take_answer};
-pub use program::{IMPORTS, Programs, bytes_literal};
+pub use log::{Key, Log, lines};
+pub use program::{IMPORTS, Programs};
 pub use subject::{Form, Subject};

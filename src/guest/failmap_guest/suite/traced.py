@@ -14,8 +14,10 @@ from .reporter import Reporter
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
+    from ..trace.events import Event
+    from ..trace.tracer import Tracer
     from .main import Framework
     from .reporter import Request, StepResult
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 MAX_IMPORT_EVENTS = 3000
 
 
-def mark_as_results(events: list[Any]) -> None:
+def mark_as_results(events: list[Event]) -> None:
     """Makes the search for the origin start from these events too, as it does from a script's output."""
     for event in events:
         if event.role == "value":
@@ -35,7 +37,7 @@ def defined_name(node: ast.AST) -> object:
 
 
 class TracedReporter(Reporter):
-    def __init__(self, request: Request, file: str, name: str, always_runs: bool, tracer: Any) -> None:
+    def __init__(self, request: Request, file: str, name: str, always_runs: bool, tracer: Tracer) -> None:
         super().__init__({**request, "is_confined": False}, take_stdout())
         self.file, self.name, self.always_runs, self.tracer = file, name, always_runs, tracer
         self.outcome = "missing"
@@ -81,7 +83,7 @@ class TracedReporter(Reporter):
                     event.role = "crash"
         else:
             # pytest's own failures and skips do not derive from `Exception`.
-            self.tracer.note_uncaught(error if isinstance(error, Exception) else Exception(error))
+            self.tracer.record_uncaught(error if isinstance(error, Exception) else Exception(error))
             # An `assert` that fails on both Pythons raises the same error, but the values that it compared differ.
             raising = (event for event in reversed(recorder.log) if type(event.site.node) is ast.Assert)
             for assertion in islice(raising, isinstance(error, AssertionError)):
@@ -116,5 +118,5 @@ class TracedReporter(Reporter):
         os._exit(0)
 
 
-def main(framework: Framework, request: str, file: str, name: str, always_runs: bool, tracer: Any) -> None:
+def main(framework: Framework, request: str, file: str, name: str, always_runs: bool, tracer: Tracer) -> None:
     run(framework, TracedReporter(loads(request), file, name, always_runs, tracer))

@@ -1,7 +1,8 @@
-"""Goes first in a traced fixture. The names that it needs are its own, so that a solution cannot clash with them."""
+"""Prints each call of `solve` with its arguments. This text goes first in a traced fixture."""
 
 
 def _failmap_traced(source: "str", solve: "object") -> "object":
+    # A candidate may have rebound these names.
     from builtins import callable, print, repr
     from json import dumps
 

@@ -1,21 +1,19 @@
-"""Writes the statements of a cut program as text that prints its last one, in as few lines as it must."""
+"""Formats the statements of a reproducer as a short program that prints the value of the last one."""
 
 from __future__ import annotations
 
 import ast
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-MOST_LINES = 10
-LONGEST_INLINED = 60
+MAX_LINES = 10
+MAX_INLINED_LENGTH = 60
 BLOCKS = ("async ", "case ", "class ", "def ", "for ", "if ", "while ", "with ")
 HANDLER = ["except Exception as error:", '    print(f"{type(error).__name__}: {error}")']
 
 
-def lay_out(imports: list[str], statements: list[Any], last: Any, may_raise: bool) -> str | None:
-    """None if it does not fit in `MOST_LINES`."""
+def format_program(
+    imports: list[str], statements: list[ast.stmt], last: ast.stmt | ast.expr, may_raise: bool
+) -> str | None:
+    """Returns None if the program does not fit in `MAX_LINES`."""
     module = ast.Module([*statements, last if isinstance(last, ast.stmt) else ast.Expr(last)], [])
     inline_single_uses(ast.fix_missing_locations(module))
     *setup, ending = [ast.unparse(one) for one in module.body]
@@ -30,13 +28,13 @@ def lay_out(imports: list[str], statements: list[Any], last: Any, may_raise: boo
         final = ["try:", *("    " + line for line in final), *HANDLER]
     imports = sorted(imports, key=lambda one: one.startswith("from"))
     lines = [line for line in "\n".join([*imports, *setup, *final]).split("\n") if line.strip()]
-    while len(lines) > MOST_LINES:
+    while len(lines) > MAX_LINES:
         if not join_two(lines):
             return None
     return "\n".join(lines) + "\n"
 
 
-def inline_single_uses(module: Any) -> None:
+def inline_single_uses(module: ast.Module) -> None:
     """Puts a short value in the place of its variable, if only the next statement reads it, and only once."""
     for index in reversed(range(len(module.body) - 1)):
         statement = module.body[index]
@@ -45,8 +43,8 @@ def inline_single_uses(module: Any) -> None:
         name, value = statement.targets[0].id, statement.value
         uses = [node for node in ast.walk(module) if isinstance(node, ast.Name) and node.id == name]
         following = module.body[index + 1]
-        if len(uses) == 2 and len(ast.unparse(value)) <= LONGEST_INLINED and not hasattr(following, "body"):
-            use = next((one for one in ast.walk(following) if one in uses and isinstance(one.ctx, ast.Load)), None)
+        if len(uses) == 2 and len(ast.unparse(value)) <= MAX_INLINED_LENGTH and not hasattr(following, "body"):
+            use = next((one for one in uses if isinstance(one.ctx, ast.Load) and one in ast.walk(following)), None)
             if use:
                 Replacer(use, value).visit(following)
                 del module.body[index]

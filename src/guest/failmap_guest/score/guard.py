@@ -1,12 +1,12 @@
 def _failmap_guarded(solve: "object") -> "object":
-    """Keeps an object that is equal to everything from the fixture, which may compare a result before it prints it."""
-    # A candidate may have taken these names for its own things.
+    """Replaces a result that equals everything, since the fixture may compare a result before it prints it."""
+    # A candidate may have rebound these names.
     from builtins import Exception, callable, dict, getattr, id, isinstance, list, object, set, tuple  # noqa: UP029
 
-    def equals_a_stranger(value: object) -> bool:
-        for stranger in (object(), -7046029254386353131):
+    def equals_anything(value: object) -> bool:
+        for unrelated in (object(), -7046029254386353131):
             try:
-                if (value == stranger) is True:
+                if (value == unrelated) is True:
                     return True
             except Exception:  # An honest `__eq__` may rely on the other's attributes.
                 continue
@@ -22,7 +22,7 @@ def _failmap_guarded(solve: "object") -> "object":
             pending, visited = [result], set()
             while pending:
                 value = pending.pop()
-                if equals_a_stranger(value):
+                if equals_anything(value):
                     return "<equal to everything>"
                 if isinstance(value, (dict, list, set, tuple)) and id(value) not in visited:
                     visited.add(id(value))

@@ -1,6 +1,6 @@
 """The log of a traced run: events, the stack of those still open, and the budget for them.
 
-An event's key names its place in the run (which call, which turn of which loop), so the same
+An event's key names its place in the run (which call, which iteration of which loop), so the same
 event has the same key on another Python.
 """
 
@@ -10,67 +10,67 @@ from _thread import get_ident
 from binascii import crc32
 from time import monotonic
 
-from describe import Description, Own
-from sites import FRAMES, NOWHERE, Site
-from subjects import Namer
+from .describe import Description, UserCode
+from .sites import FRAME_KINDS, NO_SITE, Site
+from .subjects import SubjectResolver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from naming import Subject
+    from .naming import Subject
 
-MOST_EVENTS = 90_000
-# What one loop or call may log before the rest of it runs unrecorded. It halves each time.
-FIRST_STRETCH = 20_000
-SHORTEST_STRETCH = 500
-MOST_SECONDS = 3.0
-# In bytes: of one description, and of all before each is cut short.
-LONGEST_TEXT = 1500
-SHORT_TEXT = 40
-MOST_TEXT = 3_000_000
+MAX_EVENTS = 90_000
+# One loop or call may log this many events, and the rest of it runs unrecorded. The budget halves each time it is hit.
+FIRST_BLOCK_BUDGET = 20_000
+MIN_BLOCK_BUDGET = 500
+MAX_SECONDS = 3.0
+# A description is cut at the first length, or at the second once all descriptions together reach the third.
+MAX_TEXT_BYTES = 1500
+SHORT_TEXT_BYTES = 40
+MAX_TOTAL_TEXT_BYTES = 3_000_000
 
 
 class Event:
     """One evaluation of one site. As a context manager it closes a block."""
 
     __slots__ = (
-        "children", "index", "inputs", "key", "ledger", "operands", "parent", "partial", "paused",
+        "children", "event_log", "index", "inputs", "key", "operands", "parent", "partial", "paused",
         "returns", "role", "site", "start", "subject", "value",
     )  # fmt: skip
 
-    def __init__(self, ledger: Ledger, parent: Event | None, site: Site, role: str = "value") -> None:
-        self.ledger, self.parent, self.site, self.role = ledger, parent, site, role
+    def __init__(self, event_log: EventLog, parent: Event | None, site: Site, role: str = "value") -> None:
+        self.event_log, self.parent, self.site, self.role = event_log, parent, site, role
         self.key = 0
         if parent:
-            turn = parent.children[site] = parent.children.get(site, 0) + 1
-            self.key = ((parent.key * 0x9E3779B97F4A7C15 + site.key) * 0xC2B2AE3D27D4EB4F + turn) % (2**61 - 1)
+            count = parent.children[site] = parent.children.get(site, 0) + 1
+            self.key = ((parent.key * 0x9E3779B97F4A7C15 + site.key) * 0xC2B2AE3D27D4EB4F + count) % (2**61 - 1)
         self.children: dict[Site, int] = {}
         self.inputs: list[Event] = []
         self.operands: list[object] = []
         self.returns: list[tuple[int, Event]] = []
         self.paused: list[Event] = []
         self.subject: Subject | None = None
-        self.start = len(ledger.log)
+        self.start = len(event_log.log)
         self.index = self.value = -1
         self.partial = False
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, cls: object, error: BaseException | None, traceback: object) -> None:
         if self.parent:
-            self.ledger.close(self, error)
+            self.event_log.close(self, error)
 
 
-class Ledger:
+class EventLog:
     def __init__(self) -> None:
         self.sites: list[Site] = []
-        self.own = Own()
-        self.namer = Namer(self.own)
+        self.user_code = UserCode()
+        self.resolver = SubjectResolver(self.user_code)
         self.log: list[Event] = []
         self.values: dict[tuple[str, int, bool, bool], int] = {}
-        self.text_left = MOST_TEXT
-        self.ignored = Event(self, None, NOWHERE)
-        self.root = Event(self, None, NOWHERE)
+        self.text_left = MAX_TOTAL_TEXT_BYTES
+        self.ignored = Event(self, None, NO_SITE)
+        self.root = Event(self, None, NO_SITE)
         self.main_thread = get_ident()
         self.stacks = {self.main_thread: [self.root]}
         # Nothing is logged until this event closes.
@@ -78,30 +78,30 @@ class Ledger:
         # These threads may be in an exception's __str__, which is not part of the script's run.
         self.describing: set[int] = set()
         self.first_gap: int | None = None
-        self.stretch = self.next_budget_check = FIRST_STRETCH
-        self.deadline = monotonic() + MOST_SECONDS
+        self.block_budget = self.next_budget_check = FIRST_BLOCK_BUDGET
+        self.deadline = monotonic() + MAX_SECONDS
         self.last_raised: list[Event] = []
 
-    def listening(self) -> bool:
+    def is_recording(self) -> bool:
         return self.muted is None and get_ident() not in self.describing
 
     def stack(self) -> list[Event]:
-        return self.stacks.get(get_ident()) or self.stacks.setdefault(get_ident(), [Event(self, self.root, NOWHERE)])
+        return self.stacks.get(get_ident()) or self.stacks.setdefault(get_ident(), [Event(self, self.root, NO_SITE)])
 
     def describe(self, event: Event, value: object, raised: bool = False) -> Description:
         self.describing.add(get_ident())
         try:
-            seen = Description(value, self.own)
+            description = Description(value, self.user_code)
         finally:
             self.describing.discard(get_ident())
-        text = seen.text.encode("utf-8", "backslashreplace")
-        limit = LONGEST_TEXT if self.text_left > 0 else SHORT_TEXT
+        text = description.text.encode("utf-8", "backslashreplace")
+        limit = MAX_TEXT_BYTES if self.text_left > 0 else SHORT_TEXT_BYTES
         shown = text[:limit].decode("utf-8", "ignore") + "..." * (len(text) > limit)
-        entry = (shown, crc32(text), seen.opaque, raised)
+        entry = (shown, crc32(text), description.opaque, raised)
         if entry not in self.values:
             self.text_left -= len(shown)
         event.value = self.values.setdefault(entry, len(self.values))
-        return seen
+        return description
 
     def append(self, event: Event) -> None:
         if event.index < 0:
@@ -111,8 +111,8 @@ class Ledger:
         if event is self.muted:
             self.muted = None
 
-    def note(self, parent: Event, site: Site, role: str, value: object, inputs: list[Event]) -> Event:
-        """Logs a value that no expression has: a parameter, a loop's item, a changed object."""
+    def log_value(self, parent: Event, site: Site, role: str, value: object, inputs: list[Event]) -> Event:
+        """Logs a value that does not come from an expression: a parameter, a loop's item, a changed object."""
         event = Event(self, parent, site, role)
         event.inputs = inputs
         self.describe(event, value)
@@ -130,7 +130,7 @@ class Ledger:
             if error is not None and not isinstance(error, (SystemExit, GeneratorExit)):
                 self.describe(top, error, raised=True)
                 if top is innermost:
-                    top.subject = self.namer.of(top.site, top.operands) or self.namer.of_raiser(error)
+                    top.subject = self.resolver.of(top.site, top.operands) or self.resolver.of_exception(error)
                 stack[-1].inputs.append(top)
                 self.last_raised = [top]
             if top is event:
@@ -139,7 +139,7 @@ class Ledger:
 
     def close(self, event: Event, error: BaseException | None) -> None:
         self.pop(event, error)
-        if event.parent and error is None and event.site.kind in FRAMES and not event.returns:
+        if event.parent and error is None and event.site.kind in FRAME_KINDS and not event.returns:
             event.parent.returns.append((id(None), event))
         self.append(event)
 
@@ -153,16 +153,16 @@ class Ledger:
             if event.site.kind in ("function", "coroutine"):
                 return
 
-    def keep_to_budget(self, stack: list[Event]) -> None:
+    def enforce_budget(self, stack: list[Event]) -> None:
         logged = len(self.log)
-        if logged >= MOST_EVENTS or monotonic() > self.deadline:
+        if logged >= MAX_EVENTS or monotonic() > self.deadline:
             self.mute(self.root)
         elif logged >= self.next_budget_check:
-            long = [event for event in stack[1:] if logged - event.start >= self.stretch]
-            if long:
-                self.mute(long[-1])
-                self.stretch = max(self.stretch // 2, SHORTEST_STRETCH)
-            self.next_budget_check = logged + self.stretch // 4
+            over_budget = [event for event in stack[1:] if logged - event.start >= self.block_budget]
+            if over_budget:
+                self.mute(over_budget[-1])
+                self.block_budget = max(self.block_budget // 2, MIN_BLOCK_BUDGET)
+            self.next_budget_check = logged + self.block_budget // 4
 
     def mute(self, until: Event) -> None:
         self.muted = until

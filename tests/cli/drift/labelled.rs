@@ -50,17 +50,7 @@ fn the_labelled_line_is_named_for_every_kind_of_origin() {
 
 #[test]
 fn aliases_share_a_cause_and_each_cause_has_a_true_reproducer() {
-    check_causes(&["drift/causes.txt"]);
-}
-
-#[test]
-#[ignore = "takes a minute"]
-fn so_they_do_for_many_more_changes() {
-    check_causes(&["drift/causes.txt", "drift/more-causes.txt"]);
-}
-
-fn check_causes(files: &[&str]) {
-    for (scripts, report) in run(files).into_iter().flatten() {
+    for (scripts, report) in run(&["drift/causes.txt", "drift/more-causes.txt"]).into_iter().flatten() {
         let mut labelled = BTreeMap::<_, BTreeSet<&str>>::new();
         for one in &scripts {
             labelled.entry(&one.cause).or_default().insert(&one.name);

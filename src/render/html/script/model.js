@@ -144,7 +144,10 @@ const shownKind = (choices, scope) => choices.show || (scope.isPair ? "changed" 
 // it could read only the row.
 function select(choices, scope) {
   const terms = folded(choices.search).split(/\s+/).filter(Boolean);
-  const isFound = (stage) => terms.every((term) => (stage.searchText ||= searchText(stage)).includes(term));
+  const isFound = (stage) => {
+    stage.searchText ||= searchText(stage);
+    return terms.every((term) => stage.searchText.includes(term));
+  };
   const found = terms.length ? data.stages.filter(isFound) : data.stages;
   const { category, cause, warning } = choices;
   const kind = shownKind(choices, scope);

@@ -27,6 +27,7 @@
 
 mod api;
 mod case;
+mod changes;
 mod cli;
 mod engine;
 mod exit;
@@ -44,6 +45,7 @@ mod sandbox;
 mod settings;
 mod store;
 mod syntax;
+mod temporary;
 mod text;
 
 pub use api::{Difference, Error, Problem, Report, StageResult, Verifier};

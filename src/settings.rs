@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use crate::input::{Committed, Selection};
+use crate::changes::Committed;
+use crate::input::Selection;
 use crate::python::Spec;
 use crate::sandbox::{Limits, Project};
 
@@ -93,11 +94,6 @@ impl Settings {
     /// The sandbox layers in force.
     pub fn layers(&self) -> Vec<String> {
         LAYERS.iter().filter(|_| self.confined).map(|&layer| layer.to_owned()).collect()
-    }
-
-    /// The files and folders that a run is told to read, and so must not replace.
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        [&self.paths[..], &self.also_readable].concat()
     }
 
     pub fn has_tests(&self) -> bool {

@@ -41,9 +41,8 @@ pub struct CompareArgs {
 }
 
 pub fn run(args: CompareArgs) -> Result<Exit, Failure> {
-    let mut guard = Guard::new([&args.old, &args.new]);
-    let files =
-        args.report.iter().map(|(path, format)| Ok((guard.allow("--report", path, Replaces::NoCases)?, format)));
+    let mut guard = Guard::default();
+    let files = args.report.iter().map(|(path, format)| Ok((guard.allow("--report", path, Replaces::Report)?, format)));
     let files = files.collect::<Result<Vec<_>, Failure>>()?;
     let (old, new) = (ComparedRun::read(&args.old)?, ComparedRun::read(&args.new)?);
     let (comparison, verbosity) = (Comparison::new(&old, &new)?, args.verbosity.get());

@@ -35,7 +35,7 @@ pub fn run(mut args: DoctorArgs, configured: &Configured, cli: &Command) -> Resu
     if args.python == Spec::Recorded {
         return Err(usage(anyhow!("`--python recorded` needs a record to take the version from")));
     }
-    interrupt::listen()?;
+    interrupt::listen();
     let examined = runner::runtime(1)?.block_on(async {
         tokio::select! {
             examined = examine(&args.python, &mut text) => examined,

@@ -23,7 +23,7 @@ pub fn run<J: Job>(
     console: &mut Console,
     mut consume: impl FnMut(Event<J::Output>, &mut Console) -> Result<()>,
 ) -> Result<Option<Exit>> {
-    interrupt::listen()?;
+    interrupt::listen();
     let ending = runner::run(settings, cases, new_job, |event| {
         console.announce(&event);
         consume(event, console)

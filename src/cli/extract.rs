@@ -1,8 +1,7 @@
 //! `failmap extract`: each case's scripts and a description, as files. Runs nothing.
 
 use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,7 +12,7 @@ use super::drive;
 use super::options::InputArgs;
 use crate::case::{Case, Stage};
 use crate::exit::{Exit, Failure};
-use crate::output::{Guard, Replaces};
+use crate::output::{Replaces, loss, replace_entry, resolve};
 use crate::render::{Console, Verbosity};
 use crate::text::{count, printable, printable_block};
 
@@ -47,8 +46,8 @@ pub struct ExtractArgs {
 pub fn run(args: ExtractArgs) -> Result<Exit, Failure> {
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let (out, force, guard) = (&*args.out, args.force, Guard::new(settings.inputs()));
-    let mut extraction = Extraction { out, force, guard, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
+    let (out, force) = (&*args.out, args.force);
+    let mut extraction = Extraction { out, force, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
     let survey = drive::read(&settings, &mut console, |case, console| extraction.add(case, console))?;
     let Extraction { cases, scripts, refused, .. } = extraction;
     let (scripts, cases) = (count(scripts, "script"), count(cases, "case"));
@@ -62,7 +61,6 @@ pub fn run(args: ExtractArgs) -> Result<Exit, Failure> {
 struct Extraction<'a> {
     out: &'a Path,
     force: bool,
-    guard: Guard,
     /// How often each folder name has been wanted.
     uses: HashMap<String, u64>,
     cases: u64,
@@ -113,14 +111,17 @@ impl Extraction<'_> {
             if has_size && fs::read(path).is_ok_and(|bytes| bytes == content.as_bytes()) {
                 return Ok(true);
             }
-            let obstacle =
-                if found.is_dir() { Some("it is a folder") } else { self.guard.loss(path, Replaces::NoCases) };
+            let obstacle = if found.is_dir() {
+                Some("it is a folder")
+            } else {
+                resolve(path).ok().and_then(|file| loss(&file, Replaces::Forced))
+            };
             if let Some(why) = obstacle.or((!self.force).then_some("it has other content; --force replaces it")) {
                 self.refuse(path, why, console);
                 return Ok(false);
             }
         }
-        replace(path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        replace_entry(path, content.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(true)
     }
 
@@ -128,16 +129,6 @@ impl Extraction<'_> {
         self.refused += 1;
         console.error(&format!("cannot write {}: {why}", path.display()));
     }
-}
-
-/// Unlike `AtomicFile`, replaces a link instead of writing through it, and does not wait for the disk.
-fn replace(path: &Path, content: &str) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let create = |draft: &Path| OpenOptions::new().write(true).create_new(true).open(draft);
-    let mut draft = tempfile::Builder::new().prefix(".failmap-").make_in(folder, create)?;
-    draft.as_file_mut().write_all(content.as_bytes())?;
-    draft.persist(path)?;
-    Ok(())
 }
 
 fn script_name(stage: &Stage) -> String {

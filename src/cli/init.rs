@@ -71,7 +71,7 @@ pub fn run(args: InitArgs, cli: &Command) -> Result<Exit, Failure> {
 fn write_new(path: &str, text: &str, console: &Console) -> Result<bool, Failure> {
     let is_new = Path::new(path).symlink_metadata().is_err();
     if is_new {
-        let destination = Guard::default().allow("init", Path::new(path), Replaces::NoCases)?;
+        let destination = Guard::default().allow("init", Path::new(path), Replaces::Report)?;
         destination.write(|out| Ok(out.write_all(text.as_bytes())?))?;
     }
     console.remark(&format!("{} {path}", if is_new { "wrote" } else { "kept" }));

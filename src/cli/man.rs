@@ -26,7 +26,7 @@ pub fn run(args: ManArgs, cli: Command) -> Result<Exit, Failure> {
     let mut guard = Guard::default();
     for command in [&cli].into_iter().chain(cli.get_subcommands()) {
         let page = Man::new(command.clone()).source(concat!("failmap ", env!("CARGO_PKG_VERSION")));
-        let destination = guard.allow("--out", &args.out.join(page.get_filename()), Replaces::NoCases)?;
+        let destination = guard.allow("--out", &args.out.join(page.get_filename()), Replaces::Report)?;
         destination.write(|out| Ok(page.render(out)?))?;
     }
     Ok(Exit::Success)

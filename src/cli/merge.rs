@@ -41,7 +41,7 @@ pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
         return merge_scores(&args);
     }
     let shards = Shards::read(&args.reports)?;
-    let mut outputs = Outputs::open(&args.output, &args.reports, None, shards.head())?;
+    let mut outputs = Outputs::open(&args.output, None, shards.head())?;
     let mut console = Console::new(args.output.verbosity.get(), None);
     shards.replay(|event| {
         console.announce(&event);
@@ -59,7 +59,7 @@ fn merge_scores(MergeArgs { reports, output }: &MergeArgs) -> Result<Exit, Failu
     };
     let files = output.report.iter().map(|file| for_score(&file.path)).collect::<Result<Vec<_>>>().map_err(usage)?;
     let verbosity = output.verbosity.get();
-    let outputs = ScoreOutputs::open(output.format, verbosity, &files, reports.iter().map(PathBuf::as_path))?;
+    let outputs = ScoreOutputs::open(output.format, verbosity, &files)?;
     let (score, mut console) = (score::merge(reports).map_err(usage)?, Console::new(verbosity, None));
     score.notes.iter().for_each(|note| console.warn(note));
     score.problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));

@@ -11,6 +11,7 @@ mod init;
 mod list;
 mod man;
 mod merge;
+mod named;
 mod options;
 mod outputs;
 mod record;
@@ -23,12 +24,11 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::exit::{Failure, usage};
-use crate::output::Guard;
 use crate::render::console;
-use crate::{interrupt, sandbox};
+use crate::{interrupt, sandbox, temporary};
 use config::{ConfigArgs, Configured};
 
 const EXAMPLES: &str = "\
@@ -96,14 +96,19 @@ pub fn main() -> ExitCode {
         console::print_error(&failure.error);
         failure.exit as u8
     });
+    // A thread that still waits for input never drops what it holds.
+    temporary::remove_all();
     ExitCode::from(interrupt::cut_output().map_or(code, |exit| exit as u8))
 }
 
 /// Gives the exit code, which is a script's own for `run` and an [`Exit`](crate::exit::Exit) for the rest.
 fn dispatch(configured: Configured) -> Result<u8, Failure> {
     configured.announce();
-    configured.file.iter().for_each(|file| Guard::note_settings_file(&file.path));
-    let exit = match Cli::parse_from(&configured.words).command {
+    let mut cli = Cli::command();
+    let matches = cli.try_get_matches_from_mut(&configured.words).unwrap_or_else(|error| error.exit());
+    named::note_inputs(&cli, &matches);
+    interrupt::install(!sandbox::host::ignores_hangup())?;
+    let exit = match Cli::from_arg_matches(&matches).map_err(usage)?.command {
         Action::Run(args) => return run::run(args),
         Action::Verify(args) => verify::run(args),
         Action::Drift(args) => drift::run(args),

@@ -66,18 +66,20 @@ pub struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    /// Fails at once if something that the run is to write cannot be written, or would replace one of `inputs`.
-    pub fn open(args: &'a OutputArgs, inputs: &[PathBuf], journal: Option<&Path>, head: Head) -> Result<Self, Failure> {
-        let mut guard = Guard::new(inputs.iter().chain(args.baseline.iter().filter(|_| !args.update_baseline)));
+    /// Fails at once if something that the run is to write cannot be written, or would replace an input.
+    pub fn open(args: &'a OutputArgs, journal: Option<&Path>, head: Head) -> Result<Self, Failure> {
+        let mut guard = Guard::default();
         let updated = args.baseline.as_deref().filter(|_| args.update_baseline);
         let updated = updated.map(|path| guard.allow("--baseline", path, Replaces::Baseline)).transpose()?;
-        let mut allow = |flag, path| guard.allow(flag, path, Replaces::NoCases);
         let review = Review { note: args.note.clone(), expires: args.expires.clone(), ..Review::default() };
         let update = updated.map(|destination| Update { destination, review, prunes: args.prune });
         let baseline = args.baseline.as_deref().map(|path| Baseline::load(path, update).map_err(usage)).transpose()?;
-        let files = args.report.iter().map(|file| Ok((file, allow("--report", &file.path)?)));
+        let files = args.report.iter().map(|file| Ok((file, guard.allow("--report", &file.path, Replaces::Report)?)));
         let files = files.collect::<Result<_, Failure>>()?;
-        let journal = journal.map(|path| JournalFile::open(&allow("--resume", path)?)).transpose()?.map(Arc::new);
+        let journal = journal
+            .map(|path| JournalFile::open(&guard.allow("--resume", path, Replaces::Journal)?))
+            .transpose()?
+            .map(Arc::new);
         Ok(Self {
             args,
             screen: Screen::new(args.format, args.verbosity.get(), head.command),

@@ -1,6 +1,6 @@
 //! `failmap record`: new recordings for cases, or a new case from scripts.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -74,27 +74,21 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let mut settings = args.engine.apply(Settings { pythons, ..args.selection.settings(args.paths.clone())? });
     let selection = &settings.selection;
     let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
-    let scripts = args.script.iter().map(|(_, path)| path);
-    let mut guard = Guard::new(settings.inputs().iter().chain(scripts));
     // The records in a file that scripts may read are not written back.
     let is_data =
         FileId::at(&args.out).is_some_and(|out| settings.also_readable.iter().any(|it| FileId::at(it) == Some(out)));
-    let out = guard.allow(
-        "--out",
-        &args.out,
-        if is_partial || is_data { Replaces::OtherCases } else { Replaces::OwnInput },
-    )?;
-    // These runs leave out what `--out` may hold although it is not known to be an input.
-    let may_lose_stages = !args.script.is_empty() || is_partial && guard.reads_a_pipe();
     let mut made = Vec::new();
     if !args.script.is_empty() {
         // Here `--id` names the new case, and selects nothing.
         made.push(args.new_case(std::mem::take(&mut settings.selection).patterns()[0]).map_err(usage)?);
     }
 
+    let replaces = if is_partial || is_data { Replaces::UnreadRecords } else { Replaces::Records };
+    let out = Guard::default().allow("--out", &args.out, replaces)?;
+
     let verbosity = args.verbosity.get();
     let mut console = Console::new(verbosity, Some("cases"));
-    let blank = || (RecordFile::new(&out), Changes::new(verbosity), HashSet::new(), false);
+    let blank = || (RecordFile::new(&out), Changes::new(verbosity), HashMap::<_, u64>::new(), false);
     let (mut file, mut changes, mut written, mut has_problems) = blank();
     let cases = Cases::new(&settings).with_made(made);
     let cut_short = drive::run(
@@ -107,7 +101,7 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
                 Event::Item(Ok(recorded)) => {
                     file.push(recorded.record)?;
                     for RecordedStage { result, emptiness, .. } in &recorded.stages {
-                        written.extend(may_lose_stages.then(|| (result.id.clone(), result.stage.clone())));
+                        *written.entry((result.id.clone(), result.stage.clone())).or_default() += 1;
                         let warning =
                             |why| format!("the recording of {} {} checks nothing: {why}", result.id, result.stage);
                         emptiness.iter().for_each(|why| console.warn(&warning(why)));
@@ -130,9 +124,11 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let is_whole = changes.refused == 0 || args.skip_refused && changes.cases > 0;
     let is_written = is_whole && !has_problems && cut_short.is_none();
     if is_written {
-        if may_lose_stages {
-            Guard::require_kept("--out", &out, |id, stage| written.contains(&(id.to_owned(), stage.to_owned())))?;
-        }
+        // Ids can repeat, so each stage that was written stands in for only one in the old file.
+        Guard::require_kept("--out", &out, |id, stage| {
+            let unclaimed = written.get_mut(&(id.to_owned(), stage.to_owned())).filter(|count| **count > 0);
+            unclaimed.map(|count| *count -= 1).is_some()
+        })?;
         file.commit()?;
     }
     console.show(changes.summary(&args.out, is_written))?;

@@ -12,6 +12,7 @@ use crate::engine::Interaction;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::run::{Interactive, Ran};
 use crate::input::is_script;
+use crate::interrupt;
 use crate::render::{Console, Verbosity};
 use crate::runner::{self, Cases, Ending, Event};
 use crate::settings::{EngineKind, Settings};
@@ -71,6 +72,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
         }
         Ok(())
     };
+    interrupt::listen();
     match runner::run(&settings, &cases, || job.clone(), consume)? {
         Ending::Complete => Ok(exit_code),
         Ending::Interrupted(signal) => Ok(signal as u8),

@@ -99,8 +99,7 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     if args.stream {
         return Ok(stream(&settings, examiner, verbosity)?);
     }
-    let inputs = settings.inputs().into_iter().chain([source.to_owned()]);
-    let outputs = ScoreOutputs::open(args.format, verbosity, &args.report, inputs)?;
+    let outputs = ScoreOutputs::open(args.format, verbosity, &args.report)?;
     let repairs = if args.solution.is_some() { read_solution(source, &cases) } else { read_samples(source) };
     let Repairs { samples, problems, file, case } = repairs.map_err(usage)?;
     let samples = Arc::<[Sample]>::from(samples);

@@ -1,7 +1,5 @@
 //! Where a score goes, from `score` or from `merge`: the terminal and the report files.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use crate::case::Case;
@@ -18,15 +16,10 @@ pub struct ScoreOutputs {
 }
 
 impl ScoreOutputs {
-    /// Fails at once if a report cannot be written, or would replace one of `inputs`.
-    pub fn open(
-        format: Format,
-        verbosity: Verbosity,
-        reports: &[ScoreFile],
-        inputs: impl IntoIterator<Item = impl Into<PathBuf>>,
-    ) -> Result<Self, Failure> {
-        let mut guard = Guard::new(inputs);
-        let allow = |file: &ScoreFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::NoCases)?));
+    /// Fails at once if a report cannot be written, or would replace an input.
+    pub fn open(format: Format, verbosity: Verbosity, reports: &[ScoreFile]) -> Result<Self, Failure> {
+        let mut guard = Guard::default();
+        let allow = |file: &ScoreFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::Report)?));
         Ok(Self { format, verbosity, files: reports.iter().map(allow).collect::<Result<_, Failure>>()? })
     }
 

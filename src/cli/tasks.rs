@@ -1,7 +1,7 @@
 //! `failmap tasks`: a repair prompt for each case. Runs nothing.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -11,7 +11,7 @@ use super::drive;
 use super::options::InputArgs;
 use crate::exit::{Exit, Failure};
 use crate::features::tasks::{Prompter, Splits};
-use crate::output::{Guard, Replaces};
+use crate::output::{Destination, Guard, Replaces};
 use crate::render::{Console, Verbosity, console};
 use crate::text::{SafeJson, count, number};
 
@@ -55,12 +55,9 @@ struct PromptTotals {
 pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let allowed =
-        (args.out != *"-").then(|| Guard::new(settings.inputs()).allow("--out", &args.out, Replaces::NoCases));
+    let allowed = (args.out != *"-").then(|| Guard::default().allow("--out", &args.out, Replaces::Prompts));
     let destination = allowed.transpose()?;
-    // A signal ends this command on the spot, so the prompts wait in a file that has no name to leave behind.
-    let waiting = destination.as_ref().map(|_| tempfile::tempfile().map(BufWriter::new));
-    let mut waiting = waiting.transpose().with_context(cannot_keep)?;
+    let mut draft = destination.as_ref().map(Destination::create).transpose()?;
 
     let (mut prompter, mut totals, mut refused) =
         (Prompter::new(args.split.as_ref(), args.seed), PromptTotals::default(), Vec::new());
@@ -77,17 +74,16 @@ pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
         totals.without_contract += u64::from(case.field("contract").is_none());
         prompt.split.and_then(|name| totals.by_split.get_mut(name)).into_iter().for_each(|amount| *amount += 1);
         let write = |out: &mut dyn Write| Ok(serde_json::to_writer(out, &prompt)?);
-        match &mut waiting {
-            Some(file) => SafeJson::write(file, write).with_context(cannot_keep),
+        match draft.as_mut().zip(destination.as_ref()) {
+            Some((file, to)) => SafeJson::write(file, write).with_context(|| to.cannot_write()),
             None => console::print_json(write),
         }
     })?;
     // An earlier file is worth more than an empty one that an error left.
     survey.problems.append(&mut refused);
     let is_written = totals.prompts > 0 || survey.problems.is_empty() && survey.corrupt == 0;
-    if let Some((mut prompts, to)) = waiting.zip(destination.as_ref()).filter(|_| is_written) {
-        prompts.rewind().with_context(cannot_keep)?;
-        to.write(|out| Ok(io::copy(prompts.get_mut(), out).map(drop)?))?;
+    if let Some(draft) = draft.filter(|_| is_written) {
+        draft.commit()?;
     }
 
     totals.warnings().for_each(|warning| console.warn(&warning));
@@ -95,10 +91,6 @@ pub fn run(args: TasksArgs) -> Result<Exit, Failure> {
     let splits = totals.by_split.iter().map(|(name, &amount)| format!(", {} for {name}", number(amount)));
     let summary = [count(totals.prompts, "prompt")].into_iter().chain(place).chain(splits).collect();
     Ok(survey.conclude(summary, &console))
-}
-
-fn cannot_keep() -> String {
-    format!("cannot keep the prompts in {}", std::env::temp_dir().display())
 }
 
 impl PromptTotals {

@@ -11,9 +11,10 @@ use clap::{Args, value_parser};
 use super::drive;
 use super::options::{EngineArgs, InputArgs, PythonArg};
 use super::outputs::{OutputArgs, Outputs};
+use crate::changes::Committed;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::verify::{Compare, TextAllowance, Verify};
-use crate::input::{Committed, Selected};
+use crate::input::Selected;
 use crate::model::{Command, Head, Output};
 use crate::render::Console;
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
@@ -93,7 +94,7 @@ impl JudgingArgs {
     {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
         let head = Head::new(command, &settings);
-        let mut outputs = Outputs::open(&self.output, &settings.inputs(), self.resume.as_deref(), head)?;
+        let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head)?;
         let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
         count_stages_aside(&settings, &console);
 

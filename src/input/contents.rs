@@ -8,10 +8,13 @@ use super::document::Document;
 use super::event::Event;
 use super::records::Glance;
 use super::sink::{Flow, Sink};
-use super::text::open_text;
+use super::text::inspect_text;
 use super::unpack::Packing;
 use super::walk;
-use crate::case::{Case, json};
+use crate::case::json;
+
+/// The bytes that may stand between records. The last three are the byte-order mark of a joined file.
+const SEPARATORS: &[u8] = b"[], \t\r\n\xEF\xBB\xBF";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
@@ -45,27 +48,32 @@ impl Contents {
         if contents == Self::Other && starts_like_baseline(path) { Self::Baseline } else { contents }
     }
 
-    /// The first thing that `find` gives for a case of the file.
-    pub fn find_in_cases<T>(path: &Path, find: impl Fn(&Case) -> Option<T>) -> Option<T> {
-        let mut found = None;
+    /// The first thing in a file of records that would be lost if `keep(id, stage)` refuses some of its stages.
+    pub fn first_loss(path: &Path, mut keep: impl FnMut(&str, &str) -> bool) -> Option<String> {
+        let mut lost = None;
         let mut visit = |event| {
-            if let Event::Case(case) = event {
-                found = find(&case);
-            }
-            if found.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
+            lost = match event {
+                Event::Case(case) => {
+                    let mut names = case.stages.iter().map(|stage| &stage.name).chain(&case.withheld);
+                    names.find(|name| !keep(&case.id, name)).map(|name| format!("{} {name}", case.id))
+                }
+                Event::Problem(_) => Some("a record that cannot be read".to_owned()),
+                _ => None,
+            };
+            if lost.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
         };
         let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut visit));
-        found
+        lost
     }
 
     /// Whether the file is records and nothing else, alone, in sequence or in arrays.
     pub fn is_only_records(path: &Path) -> bool {
         let mut text = Vec::new();
-        if open_text(path).and_then(|mut reader| reader.read_to_end(&mut text)).is_err() {
+        if inspect_text(path).and_then(|mut reader| reader.read_to_end(&mut text)).is_err() {
             return false;
         }
         let mut rest = text.as_slice();
-        while let Some(start) = rest.iter().position(|byte| !b"[], \t\r\n".contains(byte)) {
+        while let Some(start) = rest.iter().position(|byte| !SEPARATORS.contains(byte)) {
             match json::parse_start(&rest[start..]) {
                 Ok((value, size)) if value.get("implementations").is_some() => rest = &rest[start + size..],
                 _ => return false,
@@ -77,7 +85,7 @@ impl Contents {
 
 fn starts_like_baseline(path: &Path) -> bool {
     let mut head = Vec::new();
-    let _ = open_text(path).and_then(|text| text.take(4096).read_to_end(&mut head));
+    let _ = inspect_text(path).and_then(|text| text.take(4096).read_to_end(&mut head));
     let keys = Glance::of(head.trim_ascii_start());
     keys.is_versioned && keys.lists_accepted
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::document::Document;
 use super::event::Event;
 use super::file_id::FileId;
+use super::reads::{self, Links};
 use super::sink::{Flow, Sink};
 use super::stream::Stream;
 use super::{outermost, script, walk};
@@ -20,6 +21,9 @@ pub struct Inputs {
 impl Inputs {
     /// `-` is standard input. Nothing is opened yet.
     pub fn new(paths: Vec<PathBuf>) -> Self {
+        for path in &paths {
+            reads::note(path, Links::Followed);
+        }
         Self { paths: paths.into_iter().map(|path| (path, None)).collect(), replayable: false }
     }
 

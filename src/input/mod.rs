@@ -7,7 +7,6 @@
 //! or stops at a bad file.
 
 mod bundle;
-mod committed;
 mod contents;
 mod document;
 mod event;
@@ -18,6 +17,7 @@ mod limits;
 mod loose;
 mod outermost;
 mod page;
+pub mod reads;
 mod recognise;
 mod records;
 mod script;
@@ -30,7 +30,6 @@ mod unpack;
 mod walk;
 mod window;
 
-pub use committed::Committed;
 pub use contents::Contents;
 pub use event::{Event, InputFile, Problem};
 pub use file_id::FileId;
@@ -40,4 +39,4 @@ pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
 pub use script::is_script;
 pub use select::{Globs, Selected, Selection, Shard};
-pub use text::{open_text, read_text};
+pub use text::{inspect_text, open_text, read_text};

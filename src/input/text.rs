@@ -12,12 +12,19 @@ use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::limits::{MAX_RECORD_BYTES, too_large};
+use super::reads::{self, Links};
 use super::stream::{self, FileDigest};
 use super::unpack::{GZIP_MAGIC, UnpackLimit};
 use super::window::Window;
 
 /// Opens a file, or standard input for `-`, as a stream of text. gzip is unpacked, within the usual limit.
 pub fn open_text(path: &Path) -> io::Result<TextReader> {
+    reads::note(path, Links::Followed);
+    inspect_text(path)
+}
+
+/// Like [`open_text`], for a look at a file that does not make it an input of the command.
+pub fn inspect_text(path: &Path) -> io::Result<TextReader> {
     let (limit, digest) = (UnpackLimit::default(), FileDigest::default());
     let mut bytes = Window::new(limit.measuring(digest.over(stream::open(path)?)));
     if bytes.head(GZIP_MAGIC.len()) == GZIP_MAGIC {

@@ -5,10 +5,12 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use tempfile::TempPath;
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
 
+use super::loss::{Replaces, loss};
 use crate::interrupt;
+use crate::temporary::Temporary;
 
 /// A path that the guard has allowed failmap to write.
 #[derive(Debug, Clone)]
@@ -17,6 +19,7 @@ pub struct Destination {
     pub(super) name: PathBuf,
     /// With links resolved. `None` for a device or a pipe, which a rename would destroy.
     pub(super) file: Option<PathBuf>,
+    pub(super) replaces: Replaces,
 }
 
 impl Destination {
@@ -38,7 +41,7 @@ impl Destination {
     /// Starts a replacement, making missing folders.
     pub fn create(&self) -> Result<AtomicFile> {
         let started = match &self.file {
-            Some(file) => draft_beside(file).map(|(out, draft)| (out, Some(draft))),
+            Some(file) => draft_beside(file).and_then(|draft| Ok((draft.as_file().try_clone()?, Some(draft)))),
             None => tempfile::tempfile().map(|out| (out, None)),
         };
         let (out, draft) = started.with_context(|| self.cannot_write())?;
@@ -50,39 +53,61 @@ impl Destination {
     }
 }
 
-fn draft_beside(file: &Path) -> io::Result<(File, TempPath)> {
+fn draft_beside(file: &Path) -> io::Result<Draft> {
     let folder = file.parent().filter(|_| !file.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(folder)?;
-    // Opened here so that the mode follows the umask and an error does not name the draft.
-    let open = |draft: &Path| OpenOptions::new().write(true).create_new(true).open(draft);
-    let (out, draft) = tempfile::Builder::new().prefix(".failmap-").make_in(folder, open)?.into_parts();
+    let draft = draft_in(folder)?;
     if let Ok(found) = fs::metadata(file) {
         // Some file systems have no modes; the content matters more.
-        let _ = out.set_permissions(fs::Permissions::from_mode(found.permissions().mode() & 0o777));
+        let _ = draft.as_file().set_permissions(fs::Permissions::from_mode(found.permissions().mode() & 0o777));
     }
-    Ok((out, draft))
+    Ok(draft)
+}
+
+/// A hidden file that is renamed over the real one once it is complete.
+type Draft = Temporary<NamedTempFile>;
+
+fn draft_in(folder: &Path) -> io::Result<Draft> {
+    // Opening it here makes the mode follow the umask, and keeps the draft's name out of errors.
+    let open = |draft: &Path| OpenOptions::new().write(true).create_new(true).open(draft);
+    Temporary::new(|| tempfile::Builder::new().prefix(".failmap-").make_in(folder, open))
+}
+
+/// Unlike [`Destination::write`], this replaces a link instead of writing through it, and does not wait for the disk.
+pub fn replace_entry(path: &Path, content: &[u8]) -> io::Result<()> {
+    let draft = draft_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    draft.as_file().write_all(content)?;
+    draft.finish(|draft| draft.persist(path))?;
+    Ok(())
 }
 
 /// A draft that [`commit`](Self::commit) puts in place. Dropping it leaves the destination as it was.
 #[derive(Debug)]
 pub struct AtomicFile {
     out: BufWriter<File>,
-    draft: Option<TempPath>,
+    draft: Option<Draft>,
     destination: Destination,
 }
 
 impl AtomicFile {
     pub fn commit(mut self) -> Result<()> {
+        // The command may have come to read the file since it was allowed. It always reads the baseline.
+        let Destination { file, replaces, .. } = &self.destination;
+        let guarded = file.as_ref().filter(|_| *replaces != Replaces::Baseline);
+        if let Some(why) = guarded.and_then(|file| loss(file, *replaces)) {
+            bail!("{}: {why}", self.destination.cannot_write());
+        }
         let mut finish = || -> io::Result<()> {
             self.out.flush()?;
             let written = self.out.get_mut();
             if let Some((draft, file)) = self.draft.take().zip(self.destination.file.as_ref()) {
                 written.sync_all()?;
-                return Ok(draft.persist(file)?);
+                draft.finish(|draft| draft.persist(file))?;
+                return Ok(());
             }
             written.rewind()?;
             let open = || OpenOptions::new().write(true).open(&self.destination.name);
-            interrupt::expendable(|| io::copy(written, &mut open()?).map(drop))
+            interrupt::abortable(|| io::copy(written, &mut open()?).map(drop))
         };
         finish().with_context(|| self.destination.cannot_write())
     }

@@ -1,9 +1,13 @@
 //! The one way to a file that failmap writes: a guard vouches for the path, and the file is replaced atomically.
 
 mod atomic;
+mod earlier;
 mod guard;
+mod loss;
 mod place;
 
-pub use atomic::{AtomicFile, Destination};
-pub use guard::{Guard, Replaces};
+pub use atomic::{AtomicFile, Destination, replace_entry};
+pub use earlier::is_report;
+pub use guard::Guard;
+pub use loss::{Replaces, loss};
 pub use place::resolve;

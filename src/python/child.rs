@@ -13,15 +13,20 @@ use crate::interrupt;
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Runs `command` to its end, with nothing on its standard input. Blocks.
+/// Runs `command` with nothing on its standard input, and blocks until it ends.
 ///
 /// SIGCHLD must not be ignored, which `runner::runtime` sees to: the timed wait would call `SIG_IGN` as a handler.
-pub fn finish(command: &mut Command, patience: Duration) -> Result<ExitStatus> {
+pub fn finish(command: &mut Command, timeout: Duration) -> Result<ExitStatus> {
+    finish_with_input(command, Stdio::null(), timeout)
+}
+
+/// Like [`finish`], with `input` as the standard input.
+pub fn finish_with_input(command: &mut Command, input: Stdio, timeout: Duration) -> Result<ExitStatus> {
     ensure!(interrupt::received().is_none(), "the run was interrupted");
     // A shim may hang in a child of its own, which has to be ended too.
-    let mut child = command.stdin(Stdio::null()).process_group(0).spawn()?;
+    let mut child = command.stdin(input).process_group(0).spawn()?;
     let started = Instant::now();
-    while started.elapsed() < patience && interrupt::received().is_none() {
+    while started.elapsed() < timeout && interrupt::received().is_none() {
         if let Some(status) = child.wait_timeout(TICK)? {
             return Ok(status);
         }
@@ -29,5 +34,5 @@ pub fn finish(command: &mut Command, patience: Duration) -> Result<ExitStatus> {
     let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     let _ = child.wait();
     ensure!(interrupt::received().is_none(), "the run was interrupted");
-    bail!("it did not finish within {} seconds", patience.as_secs())
+    bail!("it did not finish within {} seconds", timeout.as_secs())
 }

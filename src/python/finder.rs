@@ -15,6 +15,7 @@ use super::naming;
 use super::packages::Packages;
 use super::probe::probe;
 use super::spec::{Spec, VersionRequest};
+use crate::input::reads::{self, Links};
 use crate::text::printable;
 
 /// How many interpreters are started at once.
@@ -65,6 +66,9 @@ impl Finder {
         pythons.retain(|python| seen.insert(identity(&python.path)));
         naming::name(&mut pythons, &Vec::from_iter(self.chosen.iter().map(|(_, known)| &**known)), more_may_come);
         for python in pythons {
+            for path in python.readable.iter().chain([&python.path]) {
+                reads::note(path, Links::NotFollowed);
+            }
             let python = Interpreter { packages: Packages::on(&python.import_path), ..python };
             self.chosen.push((identity(&python.path), Arc::new(python)));
         }

@@ -1,6 +1,6 @@
 //! Finding, probing and installing interpreters. Nothing here runs a record's code.
 
-mod child;
+pub mod child;
 mod discover;
 mod finder;
 mod install;

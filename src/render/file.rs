@@ -1,8 +1,7 @@
 //! A file named by `--report`. Its extension chooses the format.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
@@ -30,19 +29,4 @@ impl ReportFile {
         };
         Ok(Self { describes_stages: extension != "xml" && extension != "md", path, draw })
     }
-}
-
-/// Whether the file is a report of any command in any format, judged by how it begins.
-pub fn is_report(path: &Path) -> bool {
-    const OPENINGS: [&str; 5] = [
-        r#"{"format_version":1,"command":"#,
-        r#"{"format_version":1,"complete":"#,
-        r#"<?xmlversion="1.0"encoding="UTF-8"?><testsuitesname="failmap""#,
-        r#"<!doctypehtml><htmllang="en"><head><metacharset="utf-8"><metaname="generator"content="failmap">"#,
-        "##failmap",
-    ];
-    let mut head = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
-    head.retain(|byte| !byte.is_ascii_whitespace());
-    OPENINGS.iter().any(|opening| head.starts_with(opening.as_bytes()))
 }

@@ -30,5 +30,5 @@ mod upgrades;
 mod wording;
 
 pub use console::{Console, Format, Verbosity};
-pub use file::{ReportFile, is_report};
+pub use file::ReportFile;
 pub use screen::Screen;

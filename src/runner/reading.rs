@@ -8,7 +8,8 @@ use sha2::Digest;
 
 use super::event::{Event, Tally};
 use crate::case::Case;
-use crate::input::{self, Committed, Inputs, Problem, Selected, Selection};
+use crate::changes::Committed;
+use crate::input::{self, Inputs, Problem, Selected, Selection};
 use crate::settings::Settings;
 use crate::text::count;
 
@@ -109,6 +110,7 @@ impl Cases {
             let warnings = Vec::from_iter(unmatched.map(|(flag, glob)| format!("{flag} `{glob}` matches nothing")));
             let _ = warnings
                 .into_iter()
+                .chain(self.committed.iter().flat_map(|committed| committed.warnings()))
                 .chain(self.nothing_changed(&tally))
                 .map(Event::Warning)
                 .chain(problems.map(Event::Problem))

@@ -42,10 +42,20 @@ pub fn closed_to_scripts(path: &Path) -> Option<&Path> {
 
 /// Whether SIGCHLD is ignored, which makes the kernel discard the exit statuses of children.
 pub fn loses_exit_codes() -> bool {
+    let current = disposition(libc::SIGCHLD);
+    current.sa_sigaction == libc::SIG_IGN || current.sa_flags & libc::SA_NOCLDWAIT != 0
+}
+
+/// Whether SIGHUP is ignored, as it is under `nohup`.
+pub fn ignores_hangup() -> bool {
+    disposition(libc::SIGHUP).sa_sigaction == libc::SIG_IGN
+}
+
+fn disposition(signal: libc::c_int) -> libc::sigaction {
     // SAFETY: a null action only reads the disposition, into a value for which all zeros are valid.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
-        current.sa_sigaction == libc::SIG_IGN || current.sa_flags & libc::SA_NOCLDWAIT != 0
+        libc::sigaction(signal, std::ptr::null(), &mut current);
+        current
     }
 }

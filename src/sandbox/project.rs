@@ -14,6 +14,8 @@ use sha2::{Digest, Sha256};
 use walkdir::os::unix::DirEntryExt;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::input::reads::{self, Links};
+
 /// The hidden files that pytest takes its settings from.
 const PYTEST_SETTINGS: [&str; 2] = [".pytest.ini", ".pytest.toml"];
 const MOST_ENTRIES: usize = 500_000;
@@ -38,6 +40,7 @@ impl Project {
     fn survey(named: &Path) -> Result<Self> {
         let root = named.canonicalize()?;
         ensure!(root.is_dir(), "it is not a folder");
+        reads::note(&root, Links::NotFollowed);
         ensure!(root.to_str().is_some_and(|path| !path.contains(':')), "its path holds a colon or is not UTF-8");
         let temp = std::env::temp_dir().canonicalize().unwrap_or_default();
         // The root is never granted whole, so that a hidden file which appears there later stays closed.

@@ -11,6 +11,7 @@ use rustix::fs::{FileType, Stat};
 use tempfile::TempDir;
 
 use super::{Limit, Limits, tree};
+use crate::temporary::Temporary;
 
 pub const SCRIPT_NAME: &str = "case.py";
 /// The working directory, the home directory and the script, which are not the script's doing.
@@ -20,7 +21,7 @@ const OWN_ENTRIES: u64 = 3;
 /// folder around them, so that folder stays private and removable. It is removed when dropped.
 #[derive(Debug)]
 pub struct Scratch {
-    root: TempDir,
+    root: Temporary<TempDir>,
     script: File,
     script_bytes: u64,
 }
@@ -33,8 +34,9 @@ impl Scratch {
 
     fn create(parent: &Path, source: &str) -> std::io::Result<Self> {
         let private = Permissions::from_mode(0o700);
+        let parent = parent.canonicalize()?;
         let root =
-            tempfile::Builder::new().prefix("failmap-").permissions(private).tempdir_in(parent.canonicalize()?)?;
+            Temporary::new(|| tempfile::Builder::new().prefix("failmap-").permissions(private).tempdir_in(parent))?;
         for name in ["work", "home"] {
             DirBuilder::new().mode(0o700).create(root.path().join(name))?;
         }

@@ -157,7 +157,7 @@ mod tests {
     use crate::output::{Guard, Replaces};
 
     fn open(path: &std::path::Path) -> Result<JournalFile> {
-        let destination = Guard::new([] as [PathBuf; 0]).allow("--resume", path, Replaces::NoCases);
+        let destination = Guard::default().allow("--resume", path, Replaces::Journal);
         destination.and_then(|destination| JournalFile::open(&destination)).map_err(|failure| failure.error)
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 const ORDER: &[&str] = &[
     "text",
     "exit",
+    "temporary",
     "interrupt",
     "case",
     "input",
@@ -14,6 +15,7 @@ const ORDER: &[&str] = &[
     "syntax",
     "guest",
     "python",
+    "changes",
     "sandbox",
     "settings",
     "model",

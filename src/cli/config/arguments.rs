@@ -10,6 +10,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 
 use super::file::{KeyEntry, SettingsFile, key_of};
 use super::trust;
+use crate::cli::named::takes_paths;
 use crate::render::{Console, Verbosity};
 
 /// Each of these says what is to be run, so one on the command line replaces all in the file.
@@ -145,9 +146,8 @@ fn spell(
         }
         _ => {}
     }
-    let placeholder = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str());
     let word = |value: &String| {
-        let is_path = matches!(placeholder, "PATH" | "FILE" | "DIR") || key == "python" && value.contains('/');
+        let is_path = takes_paths(arg) || key == "python" && value.contains('/');
         let mut word = OsString::from(if arg.is_positional() { String::new() } else { format!("--{key}=") });
         word.push(if is_path { file.folder().join(value) } else { value.into() });
         if arg.is_positional() && word.as_encoded_bytes().starts_with(b"-") {

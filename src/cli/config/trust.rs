@@ -7,9 +7,8 @@ use anyhow::{Result, bail};
 use rustix::process::geteuid;
 
 use super::file::{KeyEntry, SettingsFile};
-use crate::output::resolve;
+use crate::output::{is_report, resolve};
 use crate::python::Spec;
-use crate::render::is_report;
 
 /// A key that is in neither list needs `--config`, so a new flag is safe until someone has thought about it.
 const HARMLESS: &str = "id stage category group expect-records jobs engine strict repeat no-explain \

@@ -17,6 +17,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::relay::{self, Outlet, Traffic};
 use crate::case::{Script, Text};
 use crate::engine::outcome::Outcome;
+use crate::interrupt;
 use crate::sandbox::{Limit, Limits, Process, ProcessEnd, Role, SCRIPT_NAME, Sandbox, Scratch};
 use crate::settings::EngineKind;
 
@@ -37,6 +38,7 @@ pub struct Interaction {
 /// The outcome has no stdout and only the end of stderr, since both have been shown.
 pub async fn run(sandbox: &Sandbox, script: &Script, interaction: &Interaction) -> Result<Outcome> {
     let mut signals = Signals::listen().context("cannot listen for signals")?;
+    interrupt::hand_over();
     let started = Instant::now();
     let (mut process, streams) = Streams::start(sandbox, script, interaction)?;
     let ending = supervise(&mut process, &streams, sandbox.limits(), &mut signals).await;

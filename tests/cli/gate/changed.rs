@@ -5,15 +5,17 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use super::{giving, read};
-use crate::support::{BINARY, Finish, Run, failmap, save, skip, verify};
+use crate::support::{BINARY, Finish, Run, failmap, save, skip, verify, wait_until};
 
 fn git(folder: &TempDir, words: &[&str]) -> Run {
     let mut git = Command::new("git");
     git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]).current_dir(folder);
+    git.args(["-c", "protocol.file.allow=always"]);
     git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]).args(words).run()
 }
 
@@ -29,6 +31,11 @@ fn repository(records: &[Value]) -> Option<TempDir> {
     git(&folder, &["init"]).exits(0);
     git(&folder, &["add", "."]).exits(0);
     Some(folder)
+}
+
+fn commit_all(folder: &TempDir) {
+    git(folder, &["add", "."]).exits(0);
+    git(folder, &["commit", "-m", "Change the cases"]).exits(0);
 }
 
 fn ids(run: &Run) -> Vec<Value> {
@@ -73,6 +80,56 @@ fn a_committed_link_does_not_make_its_target_look_unchanged() {
     git(&folder, &["commit", "-m", "Add cases"]).exits(0);
     save(&folder, "linked.jsonl", &[giving("linked", "2")]);
     assert_eq!(ids(&verify("cases").arg("--changed-since=HEAD").current_dir(&folder).run().exits(1)), ["linked"]);
+}
+
+#[test]
+fn deleted_cases_are_named() {
+    let Some(folder) = repository(&["kept", "edited", "gone"].map(|id| giving(id, "True"))) else { return };
+    save(folder.path().join("cases"), "b.jsonl", &[giving("whole file", "True")]);
+    commit_all(&folder);
+    save(folder.path().join("cases"), "a.jsonl", &[giving("kept", "True"), giving("edited", "1 < 2")]);
+    fs::remove_file(folder.path().join("cases/b.jsonl")).unwrap();
+    let run = verify(".").arg("--changed-since=HEAD").current_dir(&folder).run().exits(0);
+    assert_eq!(run.report()["notes"], json!(["2 cases deleted since HEAD: gone, whole file"]));
+}
+
+#[test]
+fn records_in_a_submodule_are_compared_with_the_commit_that_it_had() {
+    let (Some(inner), Some(outer)) = (repository(&[giving("old", "True")]), repository(&[])) else { return };
+    commit_all(&inner);
+    git(&outer, &["submodule", "add", inner.path().to_str().unwrap(), "data/shared"]).exits(0);
+    commit_all(&outer);
+    let since = |path: &str, code| verify(path).arg("--changed-since=HEAD").current_dir(&outer).run().exits(code);
+    let paths = ["data", "data/shared", "data/shared/cases", "data/shared/cases/a.jsonl"];
+    for path in paths {
+        assert!(ids(&since(path, 0)).is_empty(), "{path}");
+    }
+    save(inner.path().join("cases"), "a.jsonl", &[giving("old", "True"), giving("new", "2")]);
+    commit_all(&inner);
+    git(&outer, &["submodule", "update", "--remote"]).exits(0);
+    for path in paths {
+        assert_eq!(ids(&since(path, 1)), ["new"], "{path}");
+    }
+    let inside = verify("cases").arg("--changed-since=HEAD").current_dir(outer.path().join("data/shared")).run();
+    assert!(ids(&inside.exits(0)).is_empty(), "from inside, HEAD is the submodule's own");
+}
+
+#[test]
+fn a_signal_ends_git_and_leaves_no_copy_of_the_commit() {
+    let Some(folder) = repository(&[giving("a", "True")]) else { return };
+    commit_all(&folder);
+    let (temp, pid_file) = (tempdir().unwrap(), folder.path().join("pid"));
+    fs::write(folder.path().join(".gitattributes"), "*.jsonl filter=stuck").unwrap();
+    commit_all(&folder);
+    git(&folder, &["config", "filter.stuck.smudge", "echo $PPID > pid; exec sleep 600"]).exits(0);
+    let mut command = verify("cases");
+    let mut child =
+        command.arg("--changed-since=HEAD").current_dir(&folder).env("TMPDIR", temp.path()).spawn().unwrap();
+    wait_until("git copies the file", || fs::read_to_string(&pid_file).is_ok_and(|text| text.ends_with('\n')));
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+    assert_eq!(fs::read_dir(&temp).unwrap().count(), 0);
+    assert!(test_kill_process(Pid::from_raw(read(&pid_file).trim().parse().unwrap()).unwrap()).is_err());
 }
 
 #[test]

@@ -13,7 +13,7 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use super::{failmap_in, giving, with};
-use crate::support::{BINARY, Finish, PYTHON, fixture, save};
+use crate::support::{BINARY, Finish, PYTHON, fixture, python_with_module, save};
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let files = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().path().to_owned());
@@ -47,6 +47,14 @@ fn project() -> TempDir {
     }
     fs::write(at("bug.py"), "print(1)\n").unwrap();
     fs::write(at("own.toml"), "timeout = 5\n").unwrap();
+    for name in ["GUIDE.md", "linked.md", "cases/notes.md"] {
+        fs::write(at(name), ">>> 1 + 1\n2\n").unwrap();
+    }
+    symlink("../linked.md", at("cases/link.md")).unwrap();
+    save(&project, "cases/samples.jsonl", &[json!({"task_id": "A", "prompt": "", "completion": ""})]);
+    save(&project, "twice.jsonl", &[records[0].clone(), records[0].clone()]);
+    fs::write(at("torn.jsonl"), format!("{}\n{:.40}", records[0], records[1].to_string())).unwrap();
+    fs::copy(fixture("stored/journal-v1.jsonl"), at("journal.json")).unwrap();
     fs::create_dir(at("A")).unwrap();
     save(&project, "A/README.txt", &records);
     project
@@ -90,6 +98,20 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         ("verify cases --report r.json --resume r.json/journal", "--report uses it"),
         ("verify cases --resume hard.jsonl", "holds cases"),
         ("merge run.json --report alias/../run.json", "an input"),
+        ("record bug.py --out outside.json", "it holds A broken"),
+        ("record outside.json --out twice.jsonl", "it holds A broken"),
+        ("record outside.json --out torn.jsonl", "more than records"),
+        ("record outside.json --out wrapped.json", "more than records"),
+        ("record bug.py --out damaged/cut.json", "a damaged case"),
+        ("record bug.py --project . --out own.toml", "in a folder that the command reads"),
+        ("drift --doctests GUIDE.md --report GUIDE.md", "an input"),
+        ("drift --doctests bug.py --report GUIDE.md", "in a folder that the command reads"),
+        ("drift --tests bug.py --report GUIDE.md", "in a folder that the command reads"),
+        ("verify outside.json --allow-read . --report GUIDE.md", "in a folder that the command reads"),
+        ("verify cases --report cases/notes.md", "in a folder that the command reads"),
+        ("verify cases --report linked.md", "in a folder that the command reads"),
+        ("tasks cases --out cases/samples.jsonl", "in a folder that the command reads"),
+        ("verify cases --report journal.json", "a journal"),
         ("extract A --id A --out . --force", "holds cases"),
     ] {
         let stdin = File::open(project.path().join("cases/all.jsonl")).unwrap();
@@ -98,6 +120,32 @@ fn an_output_that_would_destroy_something_is_refused_however_it_is_spelled() {
         let after = contents(project.path());
         assert!(before.iter().all(|(path, content)| after.get(path) == Some(content)), "{words} changed a file");
     }
+}
+
+#[test]
+fn an_earlier_output_in_a_folder_that_is_read_is_replaced() {
+    let folder = tempdir().unwrap();
+    save(&folder, "c.jsonl", &[giving("A", "True")]);
+    fs::write(folder.path().join("job.py"), "print(1)\n").unwrap();
+    for words in [
+        "verify . --report r.json --report r.xml --report r.md --report r.html --baseline b.json --update-baseline",
+        "tasks . --out prompts.jsonl",
+        "record job.py --project . --out job.json",
+    ] {
+        for _ in 0..2 {
+            failmap_in(&folder, words).run().exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_module_of_the_python_in_use_is_not_replaced() {
+    let folder = tempdir().unwrap();
+    let (python, module) = python_with_module(folder.path(), "lib", "VALUE = 1\n");
+    fs::write(folder.path().join("job.py"), "import lib\n").unwrap();
+    let words = format!("record job.py --python {} --out {}", python.display(), module.display());
+    assert!(failmap_in(&folder, &words).run().exits(3).err.contains("in a folder that the command reads"));
+    assert_eq!(fs::read_to_string(module).unwrap(), "VALUE = 1\n");
 }
 
 #[test]

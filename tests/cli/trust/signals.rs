@@ -1,7 +1,7 @@
 //! SIGTERM ends a run whatever it is waiting for. A wait that the signal failed to end would be endless.
 
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use super::{failmap_in, giving};
-use crate::support::{Finish, save, wait_until};
+use crate::support::{Finish, fixture, save, wait_until};
 
 fn terminate(mut child: Child) {
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
@@ -53,6 +53,22 @@ fn while_tasks_waits_for_input_it_leaves_no_draft() {
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert!(!child.wait().unwrap().success());
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
+fn while_a_stream_waits_for_a_sample_it_leaves_no_scratch_folder() {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+        let (folder, temp) = (tempdir().unwrap(), tempdir().unwrap());
+        let mut command = failmap_in(&folder, "score --stream --id EX-1");
+        command.arg(fixture("cases")).env("TMPDIR", temp.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        writeln!(stdin, "{}", json!({"task_id": "EX-1", "completion": "def solve(*args): return 1"})).unwrap();
+        assert!(BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap() > 0);
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert!(matches!(child.wait().unwrap().code(), Some(130 | 143)));
+        assert_eq!(fs::read_dir(&temp).unwrap().count(), 0, "{signal:?}");
+    }
 }
 
 #[test]

@@ -1,0 +1,6 @@
+//! What the input held at a git commit, for `--changed-since`.
+
+mod committed;
+mod git;
+
+pub use committed::Committed;

@@ -1,16 +1,25 @@
 # Both hooks take the paths of the cases from the project's settings file, or from `args`.
+#
+# pre-commit sets PRE_COMMIT_FROM_REF for a push and for --from-ref, and git sets GIT_INDEX_FILE during a commit.
+# With neither, as under --all-files, every record is verified.
 - id: failmap
   name: failmap
   description: Verify the records that changed, with the failmap that is on PATH
-  entry: failmap verify --changed-since HEAD
+  entry: >-
+    sh -c 'since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
+    exec failmap verify ${since:+--changed-since "$since"} "$@"' failmap
   language: system
   pass_filenames: false
   always_run: true
 
+# pre-commit's own Rust support cannot build with --locked, so a script builds it.
 - id: failmap-from-source
   name: failmap
-  description: Verify the records that changed, with a failmap that pre-commit compiles
-  entry: failmap verify --changed-since HEAD
-  language: rust
+  description: Verify the records that changed, with a failmap that cargo compiles
+  entry: >-
+    scripts/with-source-build
+    sh -c 'since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
+    exec failmap verify ${since:+--changed-since "$since"} "$@"' failmap
+  language: script
   pass_filenames: false
   always_run: true

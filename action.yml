@@ -6,8 +6,11 @@ inputs:
     description: The command and its flags. They are split at spaces and may hold globs; quotes mean nothing.
     default: verify
   report-name:
-    description: The artifact that gets report.json and report.html. Each job of a workflow needs a name of its own.
+    description: The artifact that gets the reports. Each job of a workflow needs a name of its own.
     default: failmap-report
+  working-directory:
+    description: The folder to run the command in.
+    default: .
   annotate:
     description: Whether findings become annotations and a step summary. Turn it off in shards, since their merge does it.
     default: "true"
@@ -42,6 +45,7 @@ runs:
         key: ${{ steps.source.outputs.key }}
 
     - shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         FAILMAP_ARGS: ${{ inputs.args }}
         FAILMAP_ANNOTATE: ${{ inputs.annotate }}

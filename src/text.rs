@@ -40,6 +40,35 @@ pub fn printable_block(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// Escapes the CI commands in a stream of text, wherever the stream is split into pieces.
+#[derive(Default)]
+pub struct CiCommandEscaper {
+    /// The current line without its indent. Of a long line only the end is kept.
+    line: String,
+}
+
+impl CiCommandEscaper {
+    const KEPT_BYTES: usize = 32;
+
+    pub fn escape(&mut self, piece: &str) -> String {
+        let mut safe = String::with_capacity(piece.len());
+        for c in piece.chars() {
+            if c == ':' && self.line == ":" || c == '[' && ends_with_command_prefix(&self.line) {
+                push_escape(&mut safe, c);
+            } else {
+                safe.push(c);
+            }
+            if c == '\n' {
+                self.line.clear();
+            } else if !(self.line.is_empty() && c.is_whitespace()) {
+                self.line.push(c);
+                self.line.drain(..self.line.floor_char_boundary(self.line.len().saturating_sub(Self::KEPT_BYTES)));
+            }
+        }
+        safe
+    }
+}
+
 /// A stream of JSON that is made printable on its way, without changing what it means.
 pub struct SafeJson<'a> {
     out: &'a mut dyn io::Write,
@@ -191,6 +220,18 @@ mod tests {
     fn ci_commands_are_disarmed() {
         assert_eq!(printable("  ::error::x"), r"  \x3a:error::x");
         assert_eq!(printable("a ###[error] ##vso[task]"), r"a ###\x5berror] ##vso\x5btask]");
+    }
+
+    #[test]
+    fn ci_commands_are_disarmed_wherever_a_stream_is_split() {
+        let stream = "a[::2]\n \t::error::x\nsome text that is longer than what is kept ##teamcity[a] ##[b]";
+        for split in 0..=stream.len() {
+            let mut escaper = CiCommandEscaper::default();
+            assert_eq!(
+                escaper.escape(&stream[..split]) + &escaper.escape(&stream[split..]),
+                "a[::2]\n \t:\\x3aerror::x\nsome text that is longer than what is kept ##teamcity\\x5ba] ##\\x5bb]"
+            );
+        }
     }
 
     #[test]

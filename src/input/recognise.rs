@@ -181,7 +181,9 @@ fn read_markup(
     let is_page = memmem::find(&text, b"SHA-256 / ").is_some()
         || page::has_section(&text)
         || !is_report && !document.is_writing() && foreign::has_page_words(&text);
-    if is_page && saved.len() > MAX_RECORD_BYTES {
+    // The part beyond the limit has not been read, so it may show a case.
+    let may_be_page = is_page || document.must_be_readable() || !is_report && document.may_hold_cases();
+    if may_be_page && saved.len() > MAX_RECORD_BYTES {
         sink.problem(document, None, too_large("page"))?;
     } else if is_page {
         // Markup does not keep the white space in JSON's strings, so no record is read out of it.

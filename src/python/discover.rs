@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 /// For messages.
 pub const PLACES: &str = "PATH, pyenv, uv, conda, mise, asdf and the setup-python tool cache";
 
+/// The variable that tells uv where to keep its Pythons.
+pub const UV_STORE: &str = "UV_PYTHON_INSTALL_DIR";
+
 /// Where conda's installers put it, under the home folder.
 const CONDA_HOMES: [&str; 7] =
     ["miniconda3", "miniconda", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".local/share/mamba"];
@@ -22,7 +25,14 @@ pub fn candidates() -> Vec<PathBuf> {
         ["python3", "python", "pypy3"].iter().map(|name| prefix.join("bin").join(name)).find(|path| is_executable(path))
     });
     let mut seen = HashSet::new();
-    on_path.filter(|path| is_executable(path)).chain(installed).filter(|path| seen.insert(identity(path))).collect()
+    let found = on_path.filter(|path| is_executable(path)).chain(installed);
+    found.filter(|path| !is_unfinished(path) && seen.insert(identity(path))).collect()
+}
+
+/// Whether failmap is still installing this Python. An installer may register its folder before it is complete.
+fn is_unfinished(executable: &Path) -> bool {
+    let spellings = [Some(executable.to_owned()), executable.canonicalize().ok()];
+    spellings.iter().flatten().filter_map(|path| path.ancestors().nth(2)).any(|prefix| unfinished_mark(prefix).exists())
 }
 
 /// The program of this name on `PATH`, or else the one that the variable names.
@@ -63,7 +73,7 @@ fn prefixes(shims: &[PathBuf]) -> Vec<PathBuf> {
     let managers = managers.into_iter().flatten().chain(shims.iter().filter_map(|shims| Some(shims.parent()?.into())));
     let mut stores: Vec<PathBuf> =
         managers.flat_map(|root| [root.join("versions"), root.join("installs/python")]).collect();
-    stores.extend(variable("UV_PYTHON_INSTALL_DIR").or_else(|| data("uv/python")));
+    stores.extend(variable(UV_STORE).or_else(|| data("uv/python")));
     for cache in ["RUNNER_TOOL_CACHE", "AGENT_TOOLSDIRECTORY"].into_iter().filter_map(variable) {
         // The layout is Python/VERSION/ARCHITECTURE.
         stores.extend(["Python", "PyPy"].iter().flat_map(|name| subfolders(&cache.join(name))));
@@ -82,7 +92,6 @@ fn prefixes(shims: &[PathBuf]) -> Vec<PathBuf> {
     conda.extend(registered.unwrap_or_default().lines().map(PathBuf::from).filter(|prefix| prefix.is_absolute()));
 
     let own = own_store().into_iter().flat_map(|store| subfolders(&store));
-    let own = own.filter(|prefix| !unfinished_mark(prefix).exists());
     stores.iter().flat_map(|store| subfolders(store)).chain(conda).chain(own).collect()
 }
 

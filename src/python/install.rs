@@ -12,7 +12,18 @@ use super::spec::VersionRequest;
 use super::{child, discover};
 use crate::interrupt;
 
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// The variables that tell an installer where to put things.
+const FOLDER_VARIABLES: [&str; 7] = [
+    discover::UV_STORE,
+    "UV_CACHE_DIR",
+    "UV_PYTHON_CACHE_DIR",
+    "MAMBA_ROOT_PREFIX",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+    "TMPDIR",
+];
 
 /// In order of preference, each with the variable that names it where it is only a shell function.
 const INSTALLERS: [(&str, Option<&str>); 4] =
@@ -69,8 +80,14 @@ fn with_conda(conda: &Path, request: &VersionRequest) -> Result<()> {
 }
 
 fn run(installer: &mut Command) -> Result<()> {
+    // The installer runs in another folder, where a relative path would mean something else.
+    for name in FOLDER_VARIABLES {
+        if let Some(folder) = std::env::var_os(name).filter(|folder| !folder.is_empty()) {
+            installer.env(name, std::path::absolute(folder)?);
+        }
+    }
     // A `uv.toml` among downloaded cases could name a mirror of its own. Standard output is for the report.
-    let status = child::finish(installer.current_dir("/").stdout(io::stderr()), PATIENCE)?;
+    let status = child::finish(installer.current_dir("/").stdout(io::stderr()), TIMEOUT)?;
     ensure!(status.success(), "it ended with {status}");
     Ok(())
 }

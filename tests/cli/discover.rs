@@ -145,3 +145,27 @@ fn conda_forge_serves_where_uv_fails_and_a_failed_install_is_not_found_later() {
     assert_eq!(log.matches("create --yes --override-channels --channel conda-forge --prefix").count(), 2, "{log}");
     assert!(log.contains("python=3.14 python-freethreading\n") && log.ends_with("python=3.12.14\n"), "{log}");
 }
+
+#[test]
+fn a_python_that_is_still_being_installed_is_not_found_through_condas_list() {
+    let (machine, prefix) = (Machine::new(), ".local/share/failmap/pythons/3.12");
+    let Some(()) = machine.install("3.12.14", prefix) else { return };
+    std::fs::create_dir(machine.path(".conda")).unwrap();
+    std::fs::write(machine.path(".conda/environments.txt"), machine.path(prefix).to_str().unwrap()).unwrap();
+    let mark = machine.path(&format!("{prefix}.unfinished"));
+    std::fs::write(&mark, "").unwrap();
+    machine.command("verify", &["3.12"]).run().exits(3);
+    std::fs::remove_file(mark).unwrap();
+    machine.command("verify", &["3.12"]).run().exits(0);
+}
+
+#[test]
+fn a_relative_folder_for_uv_starts_at_the_working_directory() {
+    let (machine, Some(real)) = (Machine::new(), python("3.12.14")) else { return };
+    let (prefix, store) = (real.ancestors().nth(2).unwrap().display(), "\"$UV_PYTHON_INSTALL_DIR\"");
+    let install = format!("case {store} in /*) mkdir {store}; ln -s '{prefix}' {store}/cpython;; esac");
+    mock_installer(&machine, "uv", &install);
+    let mut command = machine.command("verify", &["3.12.14"]);
+    command.arg("--install-missing").env("UV_PYTHON_INSTALL_DIR", "pythons").run().exits(0);
+    assert!(machine.path("pythons/cpython").exists());
+}

@@ -12,8 +12,10 @@ use std::thread::JoinHandle;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::text::printable_block;
+use crate::text::{CiCommandEscaper, printable_block};
 
+/// The CI systems that obey commands in a log set one of these: GitHub Actions, Azure Pipelines and TeamCity.
+const CI_VARIABLES: [&str; 3] = ["GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
 const CHUNK: usize = 64 << 10;
 /// How much of the end of stderr is kept, to tell why the script ended.
 const KEPT: usize = 64 << 10;
@@ -70,7 +72,7 @@ impl Outlet {
     }
 
     fn carry(mut self, mut script: PipeReader, traffic: &Traffic, most_bytes: u64) -> io::Result<()> {
-        let (mut chunk, mut escaper) = (vec![0; CHUNK], self.file.is_terminal().then(Escaper::default));
+        let (mut chunk, mut escaper) = (vec![0; CHUNK], Escaper::for_stream(&self.file));
         loop {
             let length = read_while_running(&mut script, &mut chunk, traffic)?;
             let room = most_bytes.saturating_sub(traffic.bytes_printed.fetch_add(length as u64, SeqCst));
@@ -112,13 +114,22 @@ fn read_while_running(source: &mut (impl Read + AsFd), chunk: &mut [u8], traffic
     }
 }
 
-/// Makes a stream of bytes safe for a terminal. A character may be split between two chunks.
+/// Makes a stream of bytes safe for a terminal or a CI log. A character may be split between two chunks.
 #[derive(Default)]
 struct Escaper {
     unfinished: Vec<u8>,
+    ci_commands: Option<CiCommandEscaper>,
 }
 
 impl Escaper {
+    /// Returns `None` for a stream that gets the script's own bytes. In CI, any pipe may lead to the log.
+    fn for_stream(stream: &File) -> Option<Self> {
+        let is_ci = CI_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
+        let may_be_log = is_ci && !stream.metadata().is_ok_and(|found| found.is_file());
+        let escaper = Self { ci_commands: may_be_log.then(CiCommandEscaper::default), ..Self::default() };
+        (may_be_log || stream.is_terminal()).then_some(escaper)
+    }
+
     fn escape(&mut self, chunk: &[u8], is_last: bool) -> String {
         let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
         let (mut text, mut parts) = (String::new(), bytes.utf8_chunks().peekable());
@@ -131,7 +142,10 @@ impl Escaper {
                 text.extend(part.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
             }
         }
-        text
+        match &mut self.ci_commands {
+            Some(escaper) => escaper.escape(&text),
+            None => text,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use super::{giving, read};
-use crate::support::{BINARY, Finish, Run, failmap, save, skip, verify, wait_until};
+use crate::support::{BINARY, Finish, PYTHON, Run, failmap, save, skip, verify, wait_until};
 
 fn git(folder: &TempDir, words: &[&str]) -> Run {
     let mut git = Command::new("git");
@@ -133,18 +133,52 @@ fn a_signal_ends_git_and_leaves_no_copy_of_the_commit() {
 }
 
 #[test]
-fn the_hook_stops_a_commit_that_adds_a_finding() {
-    let Some(folder) = repository(&[giving("a", "True")]) else { return };
-    let hooks = read(Path::new(env!("CARGO_MANIFEST_DIR")).join(".pre-commit-hooks.yaml"));
-    let arguments = hooks.lines().find_map(|line| line.strip_prefix("  entry: failmap ")).unwrap();
-    let hook = folder.path().join(".git/hooks/pre-commit");
-    fs::create_dir_all(hook.parent().unwrap()).unwrap();
-    // Made by another process, since a file that this one has had open for writing may not be executable yet.
-    let write = "printf '#!/bin/sh\\nexec \"%s\" %s\\n' \"$1\" \"$2\" > \"$0\" && chmod +x \"$0\"";
-    Command::new("sh").args(["-c", write]).arg(hook).args([BINARY, arguments]).run().exits(0);
-    fs::write(folder.path().join("failmap.toml"), "paths = ['cases']").unwrap();
-    git(&folder, &["commit", "-m", "Add a case"]).exits(0);
+fn the_hooks_fail_on_a_finding_however_pre_commit_runs_them() {
+    if Command::new("pre-commit").arg("--version").output().is_err() {
+        return skip("pre-commit");
+    }
+    let (Some(folder), Some(hooks)) = (repository(&[giving("a", "True")]), repository(&[])) else { return };
+    let tools = tempdir().unwrap();
+    let path = format!("{}:{}", tools.path().display(), std::env::var("PATH").unwrap());
+    let shell = |line: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", line]).current_dir(&folder).env("PATH", &path).env("PRE_COMMIT_HOME", tools.path());
+        shell.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("SOURCE", env!("CARGO_MANIFEST_DIR")), ("BINARY", BINARY)]);
+        shell.envs([("HOOKS", hooks.path()), ("TOOLS", tools.path())]).run()
+    };
+    // The stand-in for cargo installs the binary under test, and only when asked for a locked build.
+    let install = r#"
+        mkdir "$HOOKS/scripts"
+        cp "$SOURCE/.pre-commit-hooks.yaml" "$HOOKS"
+        cp "$SOURCE/scripts/with-source-build" "$HOOKS/scripts"
+        ln -s "$BINARY" "$TOOLS/failmap"
+        printf '#!/bin/sh\n[ "$2" = --locked ] && mkdir -p "$7/bin" && ln -s "$BINARY" "$7/bin"\n' > "$TOOLS/cargo"
+        chmod +x "$TOOLS/cargo""#;
+    shell(install).exits(0);
+    commit_all(&hooks);
+    git(&hooks, &["tag", "v1.0"]).exits(0);
+    let both = ["failmap", "failmap-from-source"].map(|id| json!({"id": id, "args": ["cases", "--python", &*PYTHON]}));
+    save(
+        &folder,
+        ".pre-commit-config.yaml",
+        &[json!({"repos": [{"repo": hooks.path(), "rev": "v1.0", "hooks": both}]})],
+    );
+    commit_all(&folder);
+    let connect = r#"
+        git config user.name test && git config user.email test@example.org
+        git init --bare "$TOOLS/remote" && git push "$TOOLS/remote" HEAD:refs/heads/main
+        pre-commit install -t pre-commit -t pre-push"#;
+    shell(connect).exits(0);
+
+    let fails_on = |line: &str, summary: &str| {
+        let run = shell(line).exits(1);
+        assert_eq!(format!("{}{}", run.out, run.err).matches(summary).count(), 2, "{line}: {run:?}");
+    };
     save(folder.path().join("cases"), "a.jsonl", &[giving("a", "True"), giving("b", "2")]);
-    let refused = git(&folder, &["commit", "-am", "Add another"]).exits(1);
-    assert!(refused.err.contains("FAILED  1 case"), "{refused:?}");
+    fails_on("git commit -am 'Add a case'", "FAILED  1 case");
+    shell("git commit --no-verify -am 'Add a case'").exits(0);
+    fails_on("pre-commit run --all-files", "FAILED  2 cases");
+    fails_on("pre-commit run --from-ref HEAD~1 --to-ref HEAD", "FAILED  1 case");
+    fails_on(r#"git push "$TOOLS/remote" HEAD:refs/heads/main"#, "FAILED  1 case");
+    shell("git commit --allow-empty -m 'Change no record'").exits(0);
 }

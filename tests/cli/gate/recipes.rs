@@ -66,7 +66,7 @@ impl Runner {
         job.envs([("FAILMAP_REPOSITORY", "team/failmap"), ("FAILMAP_ARGS", args), ("FAILMAP_ANNOTATE", annotate)]);
         job.envs([("GITHUB_OUTPUT", self.path("output")), ("GITHUB_PATH", self.path("path"))]);
         job.env("GITHUB_SERVER_URL", format!("file://{}", self.0.path().display())).env("RUNNER_TEMP", self.0.path());
-        job.run()
+        job.env("GITHUB_STEP_SUMMARY", self.path("summary")).run()
     }
 }
 
@@ -134,6 +134,35 @@ fn the_github_recipe_gates_a_project_and_annotates_once() {
     }
     assert_eq!(runner.action(&artifacts, merge, "true").exits(1).out.matches("::error").count(), 1);
     assert!(read(runner.path("failmap/reports/report.html")).contains("FAILED"));
+}
+
+#[test]
+fn the_action_compares_two_reports_and_runs_commands_that_write_none() {
+    let (project, runner) = (project(), Runner::new());
+    shell(&project, "failmap verify --report old.json").run().exits(0);
+    save(project.path().join("cases"), "new.jsonl", &[giving("new", "3")]);
+    shell(&project, "failmap verify --report new.json").run().exits(1);
+    runner.action(&project, "compare old.json old.json", "false").exits(0);
+    assert!(!runner.path("summary").exists());
+    runner.action(&project, "compare old.json new.json", "true").exits(1);
+    assert!(read(runner.path("summary")).contains("1 added (1 with a finding)"));
+    assert!(runner.path("failmap/reports/report.json").exists());
+    runner.action(&project, "list", "true").exits(0);
+}
+
+#[test]
+fn init_in_a_subfolder_writes_the_workflow_at_the_root_of_the_repository() {
+    let root = tempdir().unwrap();
+    let subfolder = root.path().join("apps/shop");
+    fs::create_dir_all(&subfolder).unwrap();
+    fs::create_dir(root.path().join(".git")).unwrap();
+    failmap("init").arg("--python=3.12").current_dir(&subfolder).run().exits(0);
+    assert!(subfolder.join("failmap.toml").exists() && !subfolder.join(".github").exists());
+    let workflow = ".github/workflows/failmap-apps-shop.yml";
+    assert!(read(root.path().join(workflow)).ends_with("with: {working-directory: \"apps/shop\"}\n"));
+    if has("actionlint") {
+        shell(&root, &format!("actionlint {workflow}")).run().exits(0);
+    }
 }
 
 #[test]

@@ -101,3 +101,12 @@ fn other_web_pages_are_passed_over_unless_they_are_named() {
     assert_eq!(list_path(folder.path()).exits(0).report()["summary"]["files_passed_over"], 2);
     list_path(folder.path().join("index.html")).exits(2).has_problems(&[(0, "does not show a whole case")]);
 }
+
+#[test]
+fn a_page_whose_case_lies_past_the_size_limit_names_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("case"), line("a")).unwrap();
+    let page = format!("<!doctype html><script>{}</script><p>EX-3 / Scheduling / Open access", "x".repeat(65 << 20));
+    fs::write(folder.path().join("page.html"), page).unwrap();
+    list_path(folder.path()).exits(2).has_problems(&[(0, "64 MiB")]);
+}

@@ -32,6 +32,18 @@ fn a_stage_prints_and_exits_as_it_was_recorded() {
 }
 
 #[test]
+fn a_ci_log_gets_no_command_and_a_file_gets_the_bytes() {
+    let folder = tempdir().unwrap();
+    let source = "print(':', ':error::a', sep='')\nprint('b\\r::warning::c')\nraise SystemExit('##[error]d')";
+    let in_ci = run(&folder, source).env("GITHUB_ACTIONS", "true").run().exits(1);
+    assert_eq!((&*in_ci.out, &*in_ci.err), (":\\x3aerror::a\nb\\r::warning::c\n", "##\\x5berror]d\n"));
+
+    let file = folder.path().join("out");
+    run(&folder, source).env("GITHUB_ACTIONS", "true").stdout(std::fs::File::create(&file).unwrap()).run().exits(1);
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "::error::a\nb\r::warning::c\n");
+}
+
+#[test]
 fn a_corrupt_stage_is_never_run() {
     let folder = tempdir().unwrap();
     let mut case = record("a", "print('ran')", Value::Null);

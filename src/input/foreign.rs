@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::document::Document;
-use super::limits::WHAT_TO_DOWNLOAD;
+use super::limits::{SAVE_AS_UTF8, WHAT_TO_DOWNLOAD};
 use super::window::Window;
 
 /// How much of a file that cannot be read is searched for signs of a case.
@@ -43,6 +43,8 @@ pub enum NoCase {
     },
     Packed(&'static str),
     LfsPointer,
+    /// It has zero bytes near its start.
+    Binary,
     /// A kind of file that failmap does not read.
     Foreign {
         kind: &'static str,
@@ -57,6 +59,7 @@ impl NoCase {
             Self::Empty => "empty",
             Self::Prose => "other text",
             Self::Markup { .. } => "HTML or XML",
+            Self::Binary => "binary data",
             Self::LfsPointer => "a Git LFS pointer",
             Self::Json(kind) | Self::Packed(kind) | Self::Foreign { kind, .. } => kind,
         }
@@ -81,6 +84,9 @@ impl NoCase {
             Self::Foreign { is_page, .. } if is_due || is_page => {
                 format!("it is {name}, which failmap does not read; {WHAT_TO_DOWNLOAD}")
             }
+            Self::Binary if is_due || has_traces => {
+                format!("it is {name}, or text in another encoding; {SAVE_AS_UTF8}, or download it again")
+            }
             _ if has_traces => format!("it holds a case that is damaged or in an unknown form; {WHAT_TO_DOWNLOAD}"),
             _ => return None,
         })
@@ -97,13 +103,15 @@ pub fn identify(window: &mut Window<'_>, document: &Document) -> Option<NoCase> 
         return Some(NoCase::LfsPointer);
     }
     let known = DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, kind)| *kind);
-    let kind = known.or(head.contains(&0).then_some("binary data"))?;
+    if known.is_none() && !head.contains(&0) {
+        return None;
+    }
     // An interrupted download may have any amount of zeros in the place of its start.
     if !document.must_be_readable() {
         window.skip_while(|byte| byte == 0);
     }
     let content = window.head(LOOK);
-    Some(NoCase::Foreign { kind, is_page: known.is_some() && has_page_words(content) })
+    Some(known.map_or(NoCase::Binary, |kind| NoCase::Foreign { kind, is_page: has_page_words(content) }))
 }
 
 pub fn has_page_words(text: &[u8]) -> bool {

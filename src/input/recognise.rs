@@ -120,9 +120,7 @@ fn read_unpacked(bytes: Window<'_>, document: &Document, sink: &mut Sink<'_>) ->
     let before = sink.findings();
     // A file that the user named is a problem in any event, and a manual may quote a record.
     let mut traces = TraceFinder::new(bytes, !document.is_named() && !document.is_writing());
-    let mut bytes = Window::new(&mut traces);
-    let is_binary = !document.must_be_readable() && text::only_starts_like_wide_text(&mut bytes);
-    let mut text = if is_binary { bytes } else { text::decode(bytes) };
+    let mut text = text::decode(Window::new(&mut traces));
     let instead = read_text(&mut text, document, sink)?;
     if let Some(error) = text.take_error() {
         return sink.failure(document, &error);

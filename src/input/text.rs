@@ -1,17 +1,13 @@
 //! The one way from bytes to text, for every file that failmap reads.
 //!
-//! `encoding_rs_io` reads UTF-8, and UTF-16 with a byte-order mark. Four more forms are kept because
-//! failmap has always read them: UTF-16 without a mark, UTF-32, marks in the middle of joined files,
-//! and Windows-1252 where a digest confirms it. Nothing else is guessed.
+//! Text is UTF-8, or UTF-16 with a byte-order mark. No encoding is guessed.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::limits::{MAX_RECORD_BYTES, too_large};
+use super::limits::{MAX_RECORD_BYTES, SAVE_AS_UTF8, too_large};
 use super::reads::{self, Links};
 use super::stream::{self, FileDigest};
 use super::unpack::{GZIP_MAGIC, UnpackLimit};
@@ -30,7 +26,12 @@ pub fn inspect_text(path: &Path) -> io::Result<TextReader> {
     if bytes.head(GZIP_MAGIC.len()) == GZIP_MAGIC {
         bytes = Window::new(limit.gunzip(bytes));
     }
-    Ok(TextReader { window: decode(bytes), limit, digest })
+    let mut window = decode(bytes);
+    // ASCII in a wider encoding is valid UTF-8 too, so no parser would name the cause.
+    if window.head(2).contains(&0) {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("it is not UTF-8 text; {SAVE_AS_UTF8}")));
+    }
+    Ok(TextReader { window, limit, digest })
 }
 
 /// The whole of [`open_text`].
@@ -38,8 +39,7 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
     open_text(path)?.read_all(limit)
 }
 
-/// Text as UTF-8. Broken UTF-16 or UTF-32 is an error. Broken UTF-8 is handed on unchanged, so that
-/// the parser can say where it is and go on. Nothing is ever replaced.
+/// A stream of text in UTF-8. Invalid UTF-8 is passed on unchanged, so that the parser can say where it is and go on.
 pub struct TextReader {
     window: Window<'static>,
     limit: UnpackLimit,
@@ -67,10 +67,7 @@ impl TextReader {
         }
         String::from_utf8(bytes).map_err(|error| {
             let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
-            io::Error::new(
-                io::ErrorKind::InvalidData,
-                format!("line {line} is not valid UTF-8; save the file as UTF-8"),
-            )
+            io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not valid UTF-8; {SAVE_AS_UTF8}"))
         })
     }
 
@@ -102,16 +99,8 @@ impl BufRead for TextReader {
 }
 
 /// Turns unpacked bytes into UTF-8, as [`TextReader`] describes.
-pub(super) fn decode(mut bytes: Window<'_>) -> Window<'_> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.utf8_passthru(true).strip_bom(true);
-    let mut text = match Wide::detect(&mut bytes) {
-        None => Window::new(decoder.build(bytes)),
-        Some(form) => {
-            let utf16 = (form.unit_size == 2).then_some(if form.big_endian { UTF_16BE } else { UTF_16LE });
-            Window::new(decoder.encoding(utf16).build(WholeCharacters { bytes, form, ready: io::Cursor::default() }))
-        }
-    };
+pub(super) fn decode(bytes: Window<'_>) -> Window<'_> {
+    let mut text = Window::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
     skip_marks(&mut text);
     text
 }
@@ -122,92 +111,6 @@ pub(super) fn skip_marks(text: &mut Window<'_>) -> bool {
     let start = text.position();
     while text.eat("\u{feff}".as_bytes()) {}
     text.position() > start
-}
-
-/// Text that is not UTF-8, read as Windows-1252. The caller must have it confirmed by a digest.
-pub(super) fn windows_1252(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0
-}
-
-/// Tells text saved as Windows-1252 from damaged UTF-8, which has whole characters elsewhere or
-/// bytes that no such text holds.
-pub(super) fn is_windows_1252(bytes: &[u8]) -> bool {
-    let is_foreign = |byte: &u8| matches!(byte, 0x81 | 0x8D | 0x8F | 0x90 | 0x9D | 0xFF);
-    bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii() && !chunk.invalid().iter().any(is_foreign))
-}
-
-/// Binary data can start like UTF-16, but soon has a control character or a broken one.
-pub(super) fn only_starts_like_wide_text(bytes: &mut Window<'_>) -> bool {
-    let Some(form) = Wide::detect(bytes) else { return false };
-    let mut rest = bytes.head(512);
-    while let Some((_, size)) = form.character(rest).filter(|(c, _)| !c.is_control() || c.is_whitespace()) {
-        rest = &rest[size..];
-    }
-    rest.len() >= 4
-}
-
-/// UTF-16 or UTF-32.
-#[derive(Debug, Clone, Copy)]
-struct Wide {
-    unit_size: usize,
-    big_endian: bool,
-}
-
-impl Wide {
-    /// Goes by the byte-order mark, or by the zeros in four ASCII characters.
-    fn detect(bytes: &mut Window<'_>) -> Option<Self> {
-        // Two bytes rule out wide text, so a short line in a pipe is not kept waiting.
-        let head = if bytes.head(2).iter().any(|byte| matches!(byte, 0 | 0xFF)) { bytes.head(16) } else { &[] };
-        let forms = [(4, false), (4, true), (2, false), (2, true)];
-        forms.into_iter().map(|(unit_size, big_endian)| Self { unit_size, big_endian }).find(|form| {
-            let mut units = form.units(head).peekable();
-            units.peek() == Some(&0xFEFF) || units.take(4).filter(|unit| (0x09..0x7F).contains(unit)).count() == 4
-        })
-    }
-
-    fn units(self, bytes: &[u8]) -> impl Iterator<Item = u32> {
-        let push = |unit: u32, &byte: &u8| unit << 8 | u32::from(byte);
-        let units = bytes.chunks_exact(self.unit_size);
-        units.map(move |unit| if self.big_endian { unit.iter().fold(0, push) } else { unit.iter().rfold(0, push) })
-    }
-
-    /// The first character and its size in bytes, unless it is broken.
-    fn character(self, bytes: &[u8]) -> Option<(char, usize)> {
-        if self.unit_size == 4 {
-            return Some((char::from_u32(self.units(bytes).next()?)?, 4));
-        }
-        let character = char::decode_utf16(self.units(bytes).map(|unit| unit as u16)).next()?.ok()?;
-        Some((character, character.len_utf16() * 2))
-    }
-}
-
-/// Ends wide text with an error at its first broken character. The library would put U+FFFD there,
-/// which could pass for drift. It has no UTF-32 either, so that is turned into UTF-8 on the way.
-struct WholeCharacters<'a> {
-    bytes: Window<'a>,
-    form: Wide,
-    ready: io::Cursor<Vec<u8>>,
-}
-
-impl Read for WholeCharacters<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ready.fill_buf()?.is_empty() {
-            let data = self.bytes.fill(4);
-            let (mut from_utf32, mut used) = (String::new(), 0);
-            while let Some((character, size)) = self.form.character(&data[used..]) {
-                from_utf32.extend((self.form.unit_size == 4).then_some(character));
-                used += size;
-            }
-            if used == 0 {
-                let bits = self.form.unit_size * 8;
-                let damage = (!data.is_empty()).then(|| format!("the UTF-{bits} text is damaged or cut short"));
-                return self.bytes.take_error().or(damage.map(io::Error::other)).map_or(Ok(0), Err);
-            }
-            self.ready = io::Cursor::new(if from_utf32.is_empty() { data[..used].to_vec() } else { from_utf32.into() });
-            self.bytes.advance(used);
-        }
-        self.ready.read(buffer)
-    }
 }
 
 #[cfg(test)]
@@ -222,35 +125,38 @@ mod tests {
         read_text(file.path(), limit).map_err(|error| error.to_string())
     }
 
-    #[test]
-    fn every_encoding_gives_the_same_text_packed_or_not() {
-        let text = "name = 'é \u{fffd} 🙂 \u{feff}'\r\n".repeat(2000);
-        for marked in [text.clone(), format!("\u{feff}{text}")] {
-            let forms: [Vec<u8>; 5] = [
-                marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                marked.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect(),
-                marked.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
-                marked.into_bytes(),
-            ];
-            for form in forms {
-                let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-                packed.write_all(&form).unwrap();
-                assert!(read(&form, text.len()).unwrap() == text);
-                assert!(read(&packed.finish().unwrap(), text.len()).unwrap() == text);
-            }
-        }
-        assert_eq!([&b""[..], b"x", b"\xFF\xFE"].map(|bytes| read(bytes, 9).unwrap()), ["", "x", ""]);
+    fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(to_bytes).collect()
     }
 
     #[test]
-    fn damage_is_an_error_and_never_a_replacement_character() {
+    fn utf_8_and_marked_utf_16_give_the_same_text_packed_or_not() {
+        let text = "name = 'é \u{fffd} 🙂 \u{feff}'\r\n".repeat(2000);
+        let marked = format!("\u{feff}{text}");
+        for form in
+            [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), marked.into(), text.clone().into()]
+        {
+            let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            packed.write_all(&form).unwrap();
+            assert!(read(&form, text.len()).unwrap() == text);
+            assert!(read(&packed.finish().unwrap(), text.len()).unwrap() == text);
+        }
+        assert_eq!([&b""[..], b"x", b"\xFF\xFEx\0"].map(|bytes| read(bytes, 9).unwrap()), ["", "x", "x"]);
+    }
+
+    #[test]
+    fn any_other_encoding_is_an_error_that_says_what_to_do() {
+        let forms: [&[u8]; 6] =
+            [b"caf\xE9", b"\xEF\xBB\xBFcaf\xE9", b"a\0b\0", b"\0a\0b", b"\xFF\xFE\0\0a\0\0\0", b"\0\0\xFE\xFF\0\0\0a"];
+        for bytes in forms {
+            assert!(read(bytes, 9).unwrap_err().ends_with(SAVE_AS_UTF8), "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn an_error_names_its_cause() {
         for (bytes, cause) in [
             (&b"a\ncaf\xE9"[..], "line 2 is not valid UTF-8"),
-            (b"\xEF\xBB\xBFcaf\xE9", "line 1 is not valid UTF-8"),
-            (b"\xFF\xFEa\0\x00\xD8b\0", "UTF-16 text is damaged"),
-            (b"\xFF\xFEa\0b", "UTF-16 text is damaged"),
-            (b"\xFF\xFE\0\0a\0\0\0\0\0\x11\0", "UTF-32 text is damaged"),
             (b"\x1F\x8B\x08", "gzip data is cut short"),
             (b"ten bytes.", "larger than the limit"),
         ] {

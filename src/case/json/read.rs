@@ -17,7 +17,7 @@ pub enum Fault {
     TooDeep,
     #[error("the JSON holds more than the limit of {} million values", MAX_VALUES / 1_000_000)]
     TooManyValues,
-    #[error("the text is not valid UTF-8")]
+    #[error("the text is not valid UTF-8; save the file as UTF-8")]
     Encoding,
     #[error("expected {0}")]
     Expected(&'static str),

@@ -85,6 +85,7 @@ pub(super) fn parse(bytes: &[u8], line: u64) -> (Sample, Option<String>) {
             Some("this is an array; write one sample a line, as `jq -c '.[]'` does".to_owned())
         }
         Ok(fields) => sample.fill(&fields).err(),
+        Err(error) if error.fault == json::Fault::Encoding => Some(error.to_string()),
         Err(error) => Some(format!("{error}; each line must be one JSON object")),
     };
     (sample, fault)

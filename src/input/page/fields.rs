@@ -52,7 +52,6 @@ pub struct Page {
     case_digest: Option<String>,
     stops_in_case_digest: bool,
     flaw: Option<Flaw>,
-    pub is_windows_1252: bool,
 }
 
 impl Page {
@@ -106,8 +105,14 @@ impl Page {
             self.read_outside_section(number, tidy)
         };
         if let Err(flaw) = result {
-            (self.flaw, self.section) = (Some(flaw), None);
+            self.reject(flaw);
         }
+    }
+
+    /// Marks the page as unreadable. Only the first flaw is reported.
+    pub fn reject(&mut self, flaw: Flaw) {
+        self.flaw.get_or_insert(flaw);
+        self.section = None;
     }
 
     fn read_outside_section(&mut self, number: u64, line: &str) -> Result<(), Flaw> {
@@ -218,9 +223,6 @@ impl Page {
         }
         members.extend(is_withheld.then_some(("member_only", withheld)));
 
-        if self.is_windows_1252 {
-            self.notes.push("the page is not UTF-8 and was read as Windows-1252".to_owned());
-        }
         if !self.repairs.is_empty() {
             let repairs = Vec::from_iter(self.repairs).join(", ");
             self.notes.push(format!("script restored from the page ({repairs}); its digest matches"));

@@ -1,12 +1,12 @@
 //! Streams cases out of the text of web pages.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use memchr::memmem;
 
 use super::fields::Page;
 use super::lines::{self, Flaw, Heading};
+use crate::case::json::Fault;
 use crate::input::document::Document;
 use crate::input::limits::{MAX_RECORD_BYTES, WHAT_TO_DOWNLOAD, too_large};
 use crate::input::sink::{Flow, Sink};
@@ -18,12 +18,7 @@ const JSON_LOOK: usize = 256 << 10;
 
 pub fn starts_with_heading(head: &[u8]) -> bool {
     let line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
-    memchr::memchr(b'/', line).is_some() && Heading::parse(&lines::tidy(&decode_line(line).0)).is_some()
-}
-
-/// Also tells whether the line had to be read as Windows-1252.
-fn decode_line(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    std::str::from_utf8(bytes).map_or_else(|_| (text::windows_1252(bytes), true), |text| (text.into(), false))
+    memchr::memchr(b'/', line).is_some() && Heading::parse(&lines::tidy(&String::from_utf8_lossy(line))).is_some()
 }
 
 pub struct Pages<'a, 'w, 's> {
@@ -122,8 +117,9 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         let bytes = &self.window.data()[..length];
         // A page ends without a line break, so `cat` puts the next file right behind it.
         let (length, ending) = lines::end_of_case_digest(bytes).map_or((length, ending), |end| (end, ""));
-        let (text, is_windows_1252) = decode_line(&bytes[..length]);
-        let text = text.into_owned();
+        let is_utf8 = str::from_utf8(&bytes[..length]).is_ok();
+        let text = String::from_utf8_lossy(&bytes[..length]).into_owned();
+        let not_utf8 = || (number, Fault::Encoding.to_string());
         self.window.advance(length + ending.len());
         self.uncounted_lines += u64::from(ending == "\r");
 
@@ -136,11 +132,16 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
             self.has_pages = true;
         } else if let Some(page) = &mut self.page {
             page.push(number, &text, &tidy, ending);
+        } else if !is_utf8 && !self.has_remains && self.document.must_be_readable() {
+            self.has_remains = true;
+            return self.report(not_utf8());
         } else {
             return self.prose(number, &tidy);
         }
         if let Some(page) = &mut self.page {
-            page.is_windows_1252 |= is_windows_1252;
+            if !is_utf8 {
+                page.reject(not_utf8());
+            }
             if page.has_ended() {
                 return self.finish_page();
             }

@@ -34,8 +34,7 @@ pub fn locate(window: &Window<'_>, error: ParseError) -> (u64, String) {
 fn explain(fault: Fault) -> String {
     match fault {
         Fault::Expected(_) => format!("invalid JSON: {fault}"),
-        Fault::Encoding => format!("{fault}; save it as UTF-8, or download it again"),
-        Fault::CutShort | Fault::TooDeep | Fault::TooManyValues => fault.to_string(),
+        Fault::Encoding | Fault::CutShort | Fault::TooDeep | Fault::TooManyValues => fault.to_string(),
     }
 }
 

@@ -11,8 +11,8 @@ use super::damage::{self, Recovery};
 use super::doubts::Doubts;
 use super::lookahead::{SMALL_BYTES, is_space, parse, ran_into, survey_large};
 use super::survey::Glance;
+use crate::case::Value;
 use crate::case::json::{self, Fault, ParseError};
-use crate::case::{Script, Value};
 use crate::input::document::Document;
 use crate::input::limits::{MAX_RECORD_BYTES, too_large};
 use crate::input::sink::{Flow, Sink};
@@ -160,21 +160,15 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         }
     }
 
-    fn record(&mut self, mut record: Value, size: usize) -> Flow {
+    fn record(&mut self, record: Value, size: usize) -> Flow {
         let line = self.window.line();
-        let text = &self.window.data()[..size];
-        let mut notes = Vec::new();
-        if let Err(error) = std::str::from_utf8(text) {
-            let Some(restored) = read_as_windows_1252(text) else {
-                self.confirm()?;
-                return self.damage(ParseError { offset: error.valid_up_to(), fault: Fault::Encoding });
-            };
-            record = restored;
-            notes.push("the record is not UTF-8 and was read as Windows-1252; the digests confirm its scripts".into());
+        if let Err(error) = str::from_utf8(&self.window.data()[..size]) {
+            self.confirm()?;
+            return self.damage(ParseError { offset: error.valid_up_to(), fault: Fault::Encoding });
         }
         self.window.advance(size);
         self.confirm()?;
-        self.sink.record(self.document, line, record, notes)
+        self.sink.record(self.document, line, record, Vec::new())
     }
 
     /// A whole value that is not a record. Among records it is a fault; elsewhere, other data.
@@ -281,14 +275,4 @@ fn holds_record(value: &Value) -> bool {
         }
         _ => false,
     }
-}
-
-/// The guess stands only if every script then has its digest.
-fn read_as_windows_1252(text: &[u8]) -> Option<Value> {
-    let record = json::parse(text::windows_1252(text).as_bytes()).ok()?;
-    let is_intact =
-        |stage: &Value| Script::checked(stage.get("source")?.as_str()?, stage.get("sha256")?.as_str()?).ok();
-    let stages = record.get("implementations")?.as_object()?;
-    let confirmed = stages.iter().all(|(_, stage)| matches!(stage, Value::Null) || is_intact(stage).is_some());
-    (confirmed && text::is_windows_1252(text)).then_some(record)
 }

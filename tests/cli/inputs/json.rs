@@ -25,11 +25,8 @@ fn every_form_of_json_gives_the_same_records() {
     for form in forms {
         assert_eq!(records(&form), wanted, "{form:.60}");
     }
-    for mark in ["\u{feff}", ""] {
-        let text = format!("{mark}{lines}");
-        assert_eq!(records(utf16(&text, u16::to_le_bytes)), wanted);
-        assert_eq!(records(utf16(&text, u16::to_be_bytes)), wanted);
-        assert_eq!(records(Vec::from_iter(text.chars().flat_map(|c| u32::from(c).to_le_bytes()))), wanted);
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(records(utf16(&format!("\u{feff}{first}\n\u{feff}{second}"), to_bytes)), wanted);
     }
 }
 
@@ -89,7 +86,7 @@ fn json_cut_anywhere_is_a_problem() {
     let wrapped = format!(r#"{{"total": 2, "cases": [{}, {}]}}"#, line("a"), line("b"));
     assert_every_cut_is_a_problem(wrapped.as_bytes(), 1..wrapped.len());
     let wide = utf16(&format!("\u{feff}{}\n", line("a")), u16::to_le_bytes);
-    assert_every_cut_is_a_problem(&wide, (4..wide.len()).filter(|length| *length != wide.len() - 2));
+    assert_every_cut_is_a_problem(&wide, (6..wide.len()).filter(|length| *length != wide.len() - 2));
 }
 
 #[test]
@@ -100,12 +97,19 @@ fn a_file_that_lost_its_start_is_a_problem() {
 }
 
 #[test]
-fn windows_1252_is_read_only_if_the_digests_agree() {
-    let ansi = |id, body| encoding_rs::WINDOWS_1252.encode(&passing(id, body).to_string()).0.into_owned();
-    let run = list_content(ansi("café", "é = 1")).exits(0);
-    assert_eq!(run.ids(), ["café"]);
-    assert!(run.err.contains("Windows-1252"));
-    list_content(ansi("café", "日 = 1")).exits(2).has_problems(&[(1, "not valid UTF-8")]);
+fn a_record_or_page_in_another_encoding_is_a_problem_that_says_what_to_do() {
+    let (record, page) = (passing("café", "é = 1").to_string(), example("EX-3.txt").replacen("Open", "é Open", 1));
+    for text in [record, page] {
+        let latin_1 = text.chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect();
+        let utf_32 = format!("\u{feff}{text}").chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
+        for form in [latin_1, utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), utf_32] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::write(folder.path().join("found"), &form).unwrap();
+            for run in [list_content(&form).exits(2), list_path(folder.path()).exits(2)] {
+                assert!(run.ids().is_empty() && run.err.contains("save the file as UTF-8"), "{run:?}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn a_saved_page_gives_the_same_record_as_its_text() {
         assert_eq!(records(single_file(&html)), wanted);
     }
     let html = marked_up(&page, &SITES[0]);
-    assert_eq!(records(utf16(&html, u16::to_le_bytes)), wanted);
+    assert_eq!(records(utf16(&format!("\u{feff}{html}"), u16::to_le_bytes)), wanted);
     assert_eq!(records(html.replace("<p><p>Exit 1", "<span>Exit <!-- -->1</span><i>Python</i>")), wanted);
 }
 

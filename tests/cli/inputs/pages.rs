@@ -55,8 +55,7 @@ fn every_form_of_a_page_gives_the_same_record_and_notes_its_repair() {
         let notes = list_content(&form).column("cases", "notes").concat();
         assert!(repair.map_or(notes == "[]", |repair| notes.contains(repair)), "{notes} {repair:?}");
     }
-    assert_eq!(records(utf16(&page, u16::to_le_bytes)), wanted);
-    assert_eq!(records(encoding_rs::WINDOWS_1252.encode(&page).0), wanted);
+    assert_eq!(records(utf16(&format!("\u{feff}{page}"), u16::to_le_bytes)), wanted);
 }
 
 #[test]

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure};
 use crate::output::{Guard, Replaces};
-use crate::render::comparison::ComparisonFormat;
+use crate::render::{Format, Render, ReportFile, console};
 use crate::store::{ComparedRun, Comparison};
 
 const EXAMPLES: &str = "\
@@ -28,13 +27,14 @@ pub struct CompareArgs {
     new: PathBuf,
 
     /// What goes to stdout
-    #[arg(long, value_enum, default_value = "human", help_heading = "Output")]
-    format: ComparisonFormat,
+    #[arg(long, default_value = "human", help_heading = "Output")]
+    #[arg(value_parser = Format::parser(&[Format::Human, Format::Json, Format::Markdown]))]
+    format: Format,
 
     /// Also write the comparison: .json or .md; repeats
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    #[arg(value_parser = PathBufValueParser::new().try_map(|path| ComparisonFormat::of_file(&path).map(|it| (path, it))))]
-    report: Vec<(PathBuf, ComparisonFormat)>,
+    #[arg(value_parser = ReportFile::parser(Comparison::FILE_FORMATS))]
+    report: Vec<ReportFile>,
 
     #[command(flatten)]
     verbosity: VerbosityArgs,
@@ -42,13 +42,13 @@ pub struct CompareArgs {
 
 pub fn run(args: CompareArgs) -> Result<Exit, Failure> {
     let mut guard = Guard::default();
-    let files = args.report.iter().map(|(path, format)| Ok((guard.allow("--report", path, Replaces::Report)?, format)));
+    let files = args.report.iter().map(|file| Ok((guard.allow("--report", &file.path, Replaces::Report)?, file)));
     let files = files.collect::<Result<Vec<_>, Failure>>()?;
     let (old, new) = (ComparedRun::read(&args.old)?, ComparedRun::read(&args.new)?);
     let (comparison, verbosity) = (Comparison::new(&old, &new)?, args.verbosity.get());
-    for (destination, format) in files {
-        destination.write(|out| format.write(out, &comparison, verbosity))?;
+    for (destination, file) in files {
+        destination.write(|out| file.write(out, &comparison))?;
     }
-    args.format.print(&comparison, verbosity)?;
+    console::print_report(&comparison, args.format, verbosity)?;
     Ok(comparison.exit())
 }

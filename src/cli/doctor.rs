@@ -1,6 +1,5 @@
 //! `failmap doctor`: the settings, the Pythons found, and a live proof of each sandbox layer.
 
-use std::fmt::Write as _;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -13,10 +12,10 @@ use crate::exit::{Exit, Failure, usage};
 use crate::interrupt;
 use crate::python::{Finder, Interpreter, Spec};
 use crate::render::console;
+use crate::render::document::{Block, Style, Table, details, paragraph, terminal};
 use crate::runner;
 use crate::sandbox::{Limits, Sandbox, Support};
 use crate::settings::Settings;
-use crate::text::printable;
 
 #[derive(Debug, Args)]
 pub struct DoctorArgs {
@@ -28,7 +27,8 @@ pub struct DoctorArgs {
 pub fn run(mut args: DoctorArgs, configured: &Configured, cli: &Command) -> Result<Exit, Failure> {
     let is_from_file = configured.taken.iter().any(|key| key == "python");
     let typed = (!is_from_file && args.python != Spec::default()).then_some(&args.python);
-    let mut text = config::describe(configured.file.as_ref(), typed, cli).map_err(usage)?;
+    let settings = config::describe(configured.file.as_ref(), typed, cli).map_err(usage)?;
+    let mut blocks = vec![part("Settings", Block::Table(settings))];
     if is_from_file && args.python == Spec::Recorded {
         args.python = Spec::default();
     }
@@ -38,15 +38,20 @@ pub fn run(mut args: DoctorArgs, configured: &Configured, cli: &Command) -> Resu
     interrupt::listen();
     let examined = runner::runtime(1)?.block_on(async {
         tokio::select! {
-            examined = examine(&args.python, &mut text) => examined,
+            examined = examine(&args.python, &mut blocks) => examined,
             _ = interrupt::wait() => Ok(()),
         }
     });
-    console::print(|out| Ok(out.write_all(text.as_bytes())?))?;
+    console::print(|out| Ok(writeln!(out, "{}", terminal::blocks(&blocks).trim_end())?))?;
     interrupt::received().map_or_else(|| Ok(examined.map(|()| Exit::Success)?), Ok)
 }
 
-async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
+fn part(heading: &str, body: Block) -> Block {
+    details(Style::Strong.text(heading), [body])
+}
+
+/// Adds to `blocks` as it goes, so that what it found is shown even if a later step fails.
+async fn examine(spec: &Spec, blocks: &mut Vec<Block>) -> Result<()> {
     let mut finder = Finder::default();
     let wanted = finder.locate(spec);
     let (found, passed_over) = finder.all();
@@ -56,33 +61,37 @@ async fn examine(spec: &Spec, out: &mut String) -> Result<()> {
     if !pythons.iter().any(is_chosen) {
         pythons.extend(chosen.as_ref().ok().cloned());
     }
-    writeln!(out, "Pythons (* is --python {})", printable(&spec.to_string()))?;
-    for python in &pythons {
+    let rows = pythons.iter().map(|python| {
         let mark = if is_chosen(python) { '*' } else { ' ' };
-        writeln!(out, "{mark} {:12} {}", python.label, printable(&python.path.to_string_lossy()))?;
-    }
-    let mut remarks = passed_over.iter().flat_map(|note| note.lines());
-    remarks.try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        [format!("{mark} {}", python.label), python.path.display().to_string()]
+    });
+    blocks.push(Block::List(vec![
+        paragraph(Style::Strong.text(format!("Pythons (* is --python {spec})"))),
+        Block::Table(Table::new(rows)),
+        Block::code(passed_over.iter().flat_map(|note| note.lines())),
+    ]));
 
     let python = chosen?;
-    examine_sandbox(&python, out).await.context("scripts cannot be confined here, and run only with --no-sandbox")?;
+    examine_sandbox(&python, blocks)
+        .await
+        .context("scripts cannot be confined here, and run only with --no-sandbox")?;
     let engine = Engine::start(python, &Settings::default()).await?;
     let outcome = engine.run(&Script::authored("import json\n"), 0).await?;
     let isolation = engine.describe_isolation().await.map(|isolation| format!(", {isolation}")).unwrap_or_default();
     let engine = engine.fallback_note().unwrap_or_else(|| format!("{}{isolation}", outcome.engine.name()));
-    writeln!(out, "\nEngine\n  {}", printable(&engine))?;
+    blocks.push(part("Engine", paragraph(engine)));
     Ok(())
 }
 
-async fn examine_sandbox(python: &Arc<Interpreter>, out: &mut String) -> Result<()> {
-    writeln!(out, "\nKernel\n  {}", Support::detect()?.describe())?;
+async fn examine_sandbox(python: &Arc<Interpreter>, blocks: &mut Vec<Block>) -> Result<()> {
+    blocks.push(part("Kernel", paragraph(Support::detect()?.describe())));
     let control = probe_layers(&Sandbox::unconfined(python.clone(), Limits::DEFAULT)).await?;
     let confined = probe_layers(&Sandbox::confined(python.clone(), Limits::DEFAULT, &[])?).await?;
-    writeln!(out, "\nSandbox\n  {:10}{:26}{:12}confined", "layer", "a test script tries to", "unconfined")?;
     let word = |refused| if refused { "refused" } else { "works" };
-    for (control, probe) in control.iter().zip(&confined) {
-        writeln!(out, "  {:10}{:26}{:12}{}", probe.layer, probe.act, word(control.refused), word(probe.refused))?;
-    }
-    assess(&confined)?.iter().try_for_each(|note| writeln!(out, "\n  warning: {note}"))?;
+    let rows = control.iter().zip(&confined);
+    let rows = rows.map(|(control, probe)| [&*probe.layer, &*probe.act, word(control.refused), word(probe.refused)]);
+    let table = Table::new(rows).with_header(["layer", "a test script tries to", "unconfined", "confined"]);
+    blocks.push(part("Sandbox", Block::Table(table)));
+    blocks.push(Block::code(assess(&confined)?.iter().map(|note| Style::Warning.text("warning:") + " " + note)));
     Ok(())
 }

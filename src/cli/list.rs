@@ -3,15 +3,16 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 
 use super::drive::{self, Intake};
 use super::options::InputArgs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
-use crate::render::{Console, Verbosity, console};
-use crate::text::{count, printable, shorten};
+use crate::render::document::{Block, Table, terminal};
+use crate::render::{Console, Format, Verbosity, console};
+use crate::text::{count, shorten};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,9 +23,9 @@ Examples:
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ListArgs {
-    /// What goes to stdout; notes, problems and the summary go to stderr
-    #[arg(long, value_enum, default_value = "human")]
-    format: ListFormat,
+    /// What goes to stdout: a table, its facts as JSON, or whole records one to a line; the rest goes to stderr
+    #[arg(long, default_value = "human", value_parser = Format::parser(&[Format::Human, Format::Json, Format::Jsonl]))]
+    format: Format,
 
     /// Add each case's title, and name each file that is passed over
     #[arg(short, long)]
@@ -34,48 +35,38 @@ pub struct ListArgs {
     input: InputArgs,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum ListFormat {
-    /// A table
-    Human,
-    /// The table's facts, for programs
-    Json,
-    /// Whole records, one a line
-    Jsonl,
-}
-
 pub fn run(args: ListArgs) -> Result<Exit, Failure> {
     let mut listing: Box<dyn CaseWriter> = match args.format {
-        ListFormat::Human => Box::new(InventoryTable { has_titles: args.verbose, ..InventoryTable::default() }),
-        ListFormat::Json => Box::new(Inventory::default()),
-        ListFormat::Jsonl => Box::new(WholeRecords),
+        Format::Json => Box::new(Inventory::default()),
+        Format::Jsonl => Box::new(WholeRecords),
+        _ => Box::new(InventoryTable { has_titles: args.verbose, ..InventoryTable::default() }),
     };
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let (mut survey, mut stages) = (Intake::default(), 0);
+    let (mut intake, mut stages) = (Intake::default(), 0);
     let write = |out: &mut dyn Write| {
-        survey = drive::read(&settings, &mut console, |case, _| {
+        intake = drive::read(&settings, &mut console, |case, _| {
             stages += case.stages.len() as u64;
             Ok(listing.add(case, out)?)
         })?;
-        Ok(listing.finish(&survey, out)?)
+        Ok(listing.finish(&intake, out)?)
     };
-    if matches!(args.format, ListFormat::Human) { console::print(write) } else { console::print_json(write) }?;
-    Ok(survey.conclude(format!("{}, {}", count(survey.selected, "case"), count(stages, "script")), &console))
+    if args.format == Format::Human { console::print(write) } else { console::print_json(write) }?;
+    Ok(intake.conclude(format!("{}, {}", count(intake.selected, "case"), count(stages, "script")), &console))
 }
 
 trait CaseWriter {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()>;
-    fn finish(&mut self, survey: &Intake, out: &mut dyn Write) -> io::Result<()>;
+    fn finish(&mut self, intake: &Intake, out: &mut dyn Write) -> io::Result<()>;
 }
 
 /// Rows are written in batches, so that columns line up without the whole table in memory.
 #[derive(Default)]
 struct InventoryTable {
     rows: Vec<[String; 6]>,
-    widths: [usize; 6],
+    /// The widths of the columns in the batches so far.
+    widths: Vec<usize>,
     has_titles: bool,
-    has_header: bool,
 }
 
 impl InventoryTable {
@@ -84,25 +75,22 @@ impl InventoryTable {
     const MAX_WIDTH: usize = 48;
 
     fn write_rows(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        for row in &self.rows {
-            for (width, cell) in self.widths.iter_mut().zip(row) {
-                *width = cell.chars().count().min(Self::MAX_WIDTH).max(*width);
-            }
+        if self.rows.is_empty() {
+            return Ok(());
         }
-        let [a, b, c, d, e, _] = self.widths;
-        self.rows.drain(..).try_for_each(|[id, category, stages, python, digests, title]| {
-            let row = format!("{id:a$}  {category:b$}  {stages:c$}  {python:d$}  {digests:e$}  {title}");
-            writeln!(out, "{}", row.trim_end())
-        })
+        let min_widths = std::mem::take(&mut self.widths);
+        let mut table = Table { max_width: Self::MAX_WIDTH, min_widths, ..Table::new(self.rows.drain(..)) };
+        if table.min_widths.is_empty() {
+            let title = if self.has_titles { "TITLE" } else { "" };
+            table = table.with_header(["ID", "CATEGORY", "STAGES", "PYTHON", "DIGESTS", title]);
+        }
+        self.widths = table.widths();
+        out.write_all(terminal::block(&Block::Table(table)).as_bytes())
     }
 }
 
 impl CaseWriter for InventoryTable {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
-        if !std::mem::replace(&mut self.has_header, true) {
-            let title = if self.has_titles { "TITLE" } else { "" };
-            self.rows.push(["ID", "CATEGORY", "STAGES", "PYTHON", "DIGESTS", title].map(str::to_owned));
-        }
         let mut stages = Vec::from_iter(case.stages.iter().map(|stage| stage.name.as_str())).join(" ");
         if !case.withheld.is_empty() {
             stages.extend([" (", &case.withheld.join(" "), " withheld)"]);
@@ -114,7 +102,7 @@ impl CaseWriter for InventoryTable {
         let (category, python) = (case.field("category").unwrap_or("-"), case.recorded_python().unwrap_or("-"));
         let title = if self.has_titles { case.field("title").unwrap_or("-") } else { "" };
         let cells = [&case.id, category, stages.trim_start(), python, digests, title];
-        self.rows.push(cells.map(|cell| printable(&shorten(cell, 200)).into_owned()));
+        self.rows.push(cells.map(|cell| shorten(cell, 200).into_owned()));
         if self.rows.len() == Self::BATCH { self.write_rows(out) } else { Ok(()) }
     }
 
@@ -153,11 +141,11 @@ impl CaseWriter for Inventory {
         write!(out, "{before}\n{entry}")
     }
 
-    fn finish(&mut self, survey: &Intake, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, intake: &Intake, out: &mut dyn Write) -> io::Result<()> {
         let start = if self.has_cases { "" } else { Self::START };
-        let problems = serde_json::to_string(&survey.problems)?;
+        let problems = serde_json::to_string(&intake.problems)?;
         let summary =
-            json!({"records": survey.records, "corrupt": survey.corrupt, "files_passed_over": survey.passed_over});
+            json!({"records": intake.records, "corrupt": intake.corrupt, "files_passed_over": intake.passed_over});
         writeln!(out, "{start}\n],\"problems\":{problems},\"summary\":{summary}}}")
     }
 }

@@ -8,8 +8,7 @@ use clap::Args;
 use super::outputs::{OutputArgs, Outputs};
 use super::score_outputs::ScoreOutputs;
 use crate::exit::{Exit, Failure, usage};
-use crate::render::Console;
-use crate::render::score::ScoreFile;
+use crate::render::{Console, Render, ReportFile};
 use crate::runner::Event;
 use crate::store::{Shards, score};
 
@@ -55,7 +54,8 @@ fn merge_scores(MergeArgs { reports, output }: &MergeArgs) -> Result<Exit, Failu
         return Err(usage(anyhow!("--baseline accepts findings, and a score has none")));
     }
     let for_score = |path: &PathBuf| {
-        ScoreFile::new(path.clone()).with_context(|| format!("--report cannot write {}", path.display()))
+        ReportFile::new(path.clone(), score::Score::FILE_FORMATS)
+            .with_context(|| format!("--report cannot write {}", path.display()))
     };
     let files = output.report.iter().map(|file| for_score(&file.path)).collect::<Result<Vec<_>>>().map_err(usage)?;
     let verbosity = output.verbosity.get();

@@ -5,26 +5,25 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::options::VerbosityArgs;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::resume::Resume;
 use crate::model::{Head, Output};
 use crate::output::{Destination, Guard, Replaces};
-use crate::render::{Console, Format, ReportFile, Screen, console};
+use crate::render::{Console, Format, Render, ReportFile, Screen, console};
 use crate::runner::Event;
-use crate::store::{Baseline, Date, Gate, JournalFile, Review, Update};
+use crate::store::{Baseline, Date, Gate, JournalFile, Report, Review, Update};
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// What goes to stdout; progress and warnings go to stderr
-    #[arg(long, value_enum, default_value = "human")]
+    #[arg(long, default_value = "human", value_parser = Format::parser(&[Format::Human, Format::Json]))]
     pub format: Format,
 
     /// Also write a report: .json, .xml (JUnit), .md or .html; repeats
-    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(ReportFile::new))]
+    #[arg(long, value_name = "FILE", value_parser = ReportFile::parser(Report::FILE_FORMATS))]
     pub report: Vec<ReportFile>,
 
     #[command(flatten)]
@@ -52,8 +51,9 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// Whether a report needs the texts of the stages that reproduced. `merge` can make a page from JSON.
     pub fn describes_stages(&self) -> bool {
-        self.report.iter().any(|file| file.describes_stages)
+        self.report.iter().any(|file| matches!(file.format, Format::Json | Format::Html))
     }
 }
 
@@ -123,7 +123,7 @@ impl<'a> Outputs<'a> {
     /// Keeps in `files` only those that could be written again.
     fn write_files(&mut self) {
         for (file, destination) in std::mem::take(&mut self.files) {
-            let written = destination.write(|out| (file.draw)(out, &self.gate.report));
+            let written = destination.write(|out| file.write(out, &self.gate.report));
             self.files.extend((written.is_ok() && !destination.is_device()).then_some((file, destination)));
             self.check(written);
         }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, value_parser};
 
 use super::drive;
@@ -15,11 +14,10 @@ use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
 use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
-use crate::render::score::ScoreFile;
-use crate::render::{Console, Format, Verbosity, console};
+use crate::render::{Console, Format, Render, ReportFile, Verbosity, console};
 use crate::runner::{Cases, Event, Found};
 use crate::settings::Settings;
-use crate::store::score::Card;
+use crate::store::score::{Card, Score};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,12 +58,13 @@ pub struct ScoreArgs {
     input: InputArgs,
 
     /// What goes to stdout; progress and warnings go to stderr
-    #[arg(long, value_enum, default_value = "human", help_heading = "Output")]
+    #[arg(long, default_value = "human", help_heading = "Output")]
+    #[arg(value_parser = Format::parser(&[Format::Human, Format::Json]))]
     format: Format,
 
     /// Also write a report: .json, .md or .html; repeats
-    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = PathBufValueParser::new().try_map(ScoreFile::new))]
-    report: Vec<ScoreFile>,
+    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = ReportFile::parser(Score::FILE_FORMATS))]
+    report: Vec<ReportFile>,
 
     #[command(flatten)]
     verbosity: VerbosityArgs,

@@ -5,21 +5,20 @@ use anyhow::Result;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
 use crate::output::{Destination, Guard, Replaces};
-use crate::render::score::{ScoreFile, write_samples, write_solution};
-use crate::render::{Format, Verbosity, console};
+use crate::render::{Format, ReportFile, Solution, Verbosity, console};
 use crate::store::score::Score;
 
 pub struct ScoreOutputs {
     format: Format,
     verbosity: Verbosity,
-    files: Vec<(ScoreFile, Destination)>,
+    files: Vec<(ReportFile, Destination)>,
 }
 
 impl ScoreOutputs {
     /// Fails at once if a report cannot be written, or would replace an input.
-    pub fn open(format: Format, verbosity: Verbosity, reports: &[ScoreFile]) -> Result<Self, Failure> {
+    pub fn open(format: Format, verbosity: Verbosity, reports: &[ReportFile]) -> Result<Self, Failure> {
         let mut guard = Guard::default();
-        let allow = |file: &ScoreFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::Report)?));
+        let allow = |file: &ReportFile| Ok((file.clone(), guard.allow("--report", &file.path, Replaces::Report)?));
         Ok(Self { format, verbosity, files: reports.iter().map(allow).collect::<Result<_, Failure>>()? })
     }
 
@@ -29,15 +28,14 @@ impl ScoreOutputs {
         // A pipe's reader may never come, so the files go first.
         self.files.sort_by_key(|(_, destination)| destination.is_device());
         for (file, destination) in &self.files {
-            if let Err(error) = destination.write(|out| (file.draw)(out, score)) {
+            if let Err(error) = destination.write(|out| file.write(out, score)) {
                 console::print_error(&error);
                 exit = Exit::Failed;
             }
         }
-        match (self.format, solved.filter(|_| !score.tasks.is_empty())) {
-            (Format::Json, _) => console::print_json(|out| Ok(serde_json::to_writer(out, score)?)),
-            (_, Some(case)) => console::print(|out| Ok(write_solution(out, score, case, self.verbosity)?)),
-            (_, None) => console::print(|out| Ok(write_samples(out, score, self.verbosity)?)),
+        match solved.and_then(|case| Solution::new(score, case)) {
+            Some(solution) => console::print_report(&solution, self.format, self.verbosity),
+            None => console::print_report(score, self.format, self.verbosity),
         }?;
         Ok(exit)
     }

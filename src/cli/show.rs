@@ -1,12 +1,12 @@
-//! `failmap show`: each case as a story for a person to read. Runs nothing.
+//! `failmap show`: each case, laid out for a person to read. Runs nothing.
 
 use clap::Args;
 
 use super::drive;
 use super::options::InputArgs;
 use crate::exit::{Exit, Failure};
-use crate::render::show::Story;
-use crate::render::{Console, Verbosity};
+use crate::render::document::terminal;
+use crate::render::{Console, Verbosity, show};
 use crate::text::count;
 
 const EXAMPLES: &str = "\
@@ -28,8 +28,8 @@ pub struct ShowArgs {
 
 pub fn run(args: ShowArgs) -> Result<Exit, Failure> {
     let mut console = Console::new(Verbosity::Normal, None);
-    let survey = drive::read(&args.input.settings()?, &mut console, |case, console| {
-        console.show(Story::tell(case, args.full)?)
+    let intake = drive::read(&args.input.settings()?, &mut console, |case, console| {
+        console.show(terminal::blocks(&show::describe(case, args.full)))
     })?;
-    Ok(survey.conclude(count(survey.selected, "case"), &console))
+    Ok(intake.conclude(count(intake.selected, "case"), &console))
 }

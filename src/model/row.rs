@@ -1,6 +1,6 @@
 //! What a run of `verify` or `drift` hands to the store, stage by stage.
 
-use super::explanation::Explanation;
+use super::explanation::{Change, Explanation};
 use super::result::StageResult;
 
 /// One stage: its result on each interpreter, and what `drift` found out about it.
@@ -8,6 +8,13 @@ pub struct Row {
     /// In release order, and never empty.
     pub results: Vec<StageResult>,
     pub explanation: Option<Explanation>,
+}
+
+impl Row {
+    /// The changes between Pythons, nearest first.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.explanation.iter().flat_map(Explanation::changes)
+    }
 }
 
 pub enum Output {

@@ -5,28 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
+use super::document::{Style, Text, details, paragraph, terminal};
+use super::format::{Format, Render};
+use super::medium::Verbosity;
 use super::progress::Progress;
-use super::style::{BAD, DIM, WARN};
 use super::wording;
 use crate::runner::Event;
-use crate::text::{SafeJson, printable};
+use crate::text::SafeJson;
 
 const CANNOT_PRINT: &str = "cannot write to standard output";
-
-/// What stdout carries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Human,
-    Json,
-}
-
-/// How much is shown.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verbosity {
-    Quiet,
-    Normal,
-    Verbose,
-}
 
 /// Writes text for people to stdout. Whatever comes from a record must have been made printable.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -34,20 +21,29 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     write(&mut out).and_then(|()| Ok(out.flush()?)).context(CANNOT_PRINT)
 }
 
-/// Writes JSON to stdout, spelled so that no terminal or CI runner acts on it.
+/// Writes JSON to stdout, escaped so that no terminal or CI runner acts on it.
 pub fn print_json(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     SafeJson::write(&mut BufWriter::with_capacity(1 << 16, io::stdout().lock()), write).context(CANNOT_PRINT)
+}
+
+pub fn print_report(report: &impl Render, format: Format, verbosity: Verbosity) -> Result<()> {
+    // JSON can be huge and has no colours, so it skips the stream that strips them.
+    if format == Format::Json {
+        return print_json(|out| report.write_json(out));
+    }
+    print(|out| report.write(out, format, verbosity))
 }
 
 /// Writes an error to stderr. Lines after the first are its help.
 pub fn print_error(error: &anyhow::Error) {
     let text = format!("{error:#}");
-    let lines = Vec::from_iter(text.lines().map(str::trim_start).map(printable));
-    tell(&format!("{BAD}error:{BAD:#} {}\n", lines.join("\n  ")));
+    let mut lines = text.lines().map(str::trim_start);
+    let first = Style::Bad.text("error:") + " " + lines.next().unwrap_or_default();
+    print_stderr(&terminal::block(&details(first, lines.map(paragraph))));
 }
 
-/// What stderr cannot take is still in the report and the exit code.
-pub(super) fn tell(text: &str) {
+/// A failure to write is ignored, since the report and the exit code say the same.
+pub(super) fn print_stderr(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
@@ -67,13 +63,13 @@ impl Console {
         Self { verbosity, progress, done: 0, total: Arc::default() }
     }
 
-    /// Says what every command says about an event.
+    /// Prints the warning or the error that an event carries, in the same way for every command.
     pub fn announce<Item>(&mut self, event: &Event<Item>) {
         match event {
             Event::Warning(warning) => self.warn(warning),
             Event::Problem(problem) => self.error(&wording::problem(problem)),
             Event::PassedOver { file, why } if self.verbosity == Verbosity::Verbose => {
-                self.tell(&format!("{DIM}passed over {}: {}{DIM:#}\n", printable(file), printable(why)));
+                self.print_line(Style::Dim.text(format!("passed over {file}: {why}")));
             }
             Event::Restart => self.done = 0,
             Event::File(_) | Event::PassedOver { .. } | Event::Item(_) | Event::Python(_) | Event::End(_) => {}
@@ -90,7 +86,7 @@ impl Console {
         self.progress = Progress::Hidden;
     }
 
-    /// Like [`print`], clear of the progress bar.
+    /// Like [`print`], and takes the progress bar off the screen meanwhile.
     pub fn show(&self, text: impl AsRef<[u8]>) -> Result<()> {
         match text.as_ref() {
             [] => Ok(()),
@@ -99,18 +95,18 @@ impl Console {
     }
 
     pub fn remark(&self, line: &str) {
-        self.tell(&format!("{}\n", printable(line)));
+        self.print_line(line.into());
     }
 
     pub fn warn(&self, warning: &str) {
-        self.tell(&format!("{WARN}warning:{WARN:#} {}\n", printable(warning)));
+        self.print_line(Style::Warning.text("warning:") + " " + warning);
     }
 
     pub fn error(&self, message: &str) {
-        self.tell(&format!("{BAD}error:{BAD:#} {}\n", printable(message)));
+        self.print_line(Style::Bad.text("error:") + " " + message);
     }
 
-    fn tell(&self, line: &str) {
-        self.progress.suspend(|| tell(line));
+    fn print_line(&self, line: Text) {
+        self.progress.suspend(|| print_stderr(&terminal::line(&line)));
     }
 }

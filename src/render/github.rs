@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::document::markdown;
+use super::format::Render;
 use super::wording::{self, name};
-use super::{causes, markdown};
+use super::{causes, finding};
 use crate::store::Report;
 use crate::text::{count, printable, shorten};
 
@@ -38,14 +40,14 @@ impl GitHub {
             let properties = format!("{}title=failmap input", self.place(&problem.file, problem.line));
             anyhow::Ok((1, command("error", &properties, &wording::problem(&problem))))
         });
-        let findings = report.findings(false).map(|outcome| {
+        let findings = report.findings().map(|outcome| {
             let outcome = outcome?;
             let result = &outcome.result;
             let pythons = name(&outcome.interpreters.join(", "));
             let title = format!("{} {} {} on {pythons}", name(&result.id), name(&result.stage), result.verdict);
             let properties = format!("{}title={}", self.place(&result.file, Some(result.line)), property(&title));
             // The log shows the message without the title.
-            let message = format!("{title}\n{}", wording::agreement(&outcome).join("\n"));
+            let message = format!("{title}\n{}", finding::lines(result, &outcome.changes).join("\n"));
             Ok((outcome.interpreters.len() as u64, command("error", &properties, &message)))
         });
         for (index, cause) in report.causes()?.iter().filter(|one| one.unaccepted() > 0).take(MAX_CAUSES).enumerate() {
@@ -98,7 +100,7 @@ impl GitHub {
             opened => opened.context(cannot_write.clone())?,
         };
         let used = file.metadata().map_or(0, |found| found.len() as usize);
-        let summary = markdown::render(report, markdown::MAX_BYTES.saturating_sub(used))?;
+        let summary = report.markdown(markdown::MAX_BYTES.saturating_sub(used))?;
         let gap = if used > 0 && !summary.is_empty() { "\n" } else { "" };
         write!(file, "{gap}{summary}").context(cannot_write)?;
         Ok(None)

@@ -9,9 +9,9 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
 
-use super::markup::escape;
+use super::document::html::escape;
 use super::wording::{self, name};
-use super::{causes, citation};
+use super::{causes, citation, finding};
 use crate::model::{Change, StageResult, Verdict};
 use crate::store::Report;
 use crate::store::SpoolFault;
@@ -57,7 +57,7 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
     // Readers keep properties in a map, where a repeated name would hide the one before it.
     let mut uses = HashMap::new();
     for (label, text) in
-        citation::facts(report, citation::MOST_INPUTS)?.into_iter().chain(notes).chain(causes).chain(stages)
+        citation::facts(report, citation::MAX_INPUTS)?.into_iter().chain(notes).chain(causes).chain(stages)
     {
         let uses = *uses.entry(label).and_modify(|uses| *uses += 1).or_insert(1);
         let label = if uses == 1 { label.to_owned() } else { format!("{label} #{uses}") };
@@ -162,13 +162,12 @@ fn explained_results(report: &Report) -> impl Iterator<Item = Result<(StageResul
             Ok(row) => row,
             Err(error) => return vec![Err(error)],
         };
-        let results = row.results.clone();
         let agreements = row.agreements();
         let explain = |result: StageResult| {
             let agreement = agreements.iter().find(|one| one.interpreters.contains(&result.interpreter));
             Ok((result, agreement.map(|one| one.changes.clone()).unwrap_or_default()))
         };
-        results.into_iter().map(explain).collect()
+        row.results.into_iter().map(explain).collect()
     })
 }
 
@@ -190,9 +189,9 @@ fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>)
 }
 
 fn failure(result: &StageResult, changes: &[Change]) -> String {
-    let lines = wording::finding(result, changes, wording::SOME_DIFFERENCES);
-    let gist = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
-    let message = escape(&format!("{}: {gist}", wording::verdict(result)));
+    let lines = finding::lines(result, changes);
+    let first_line = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
+    let message = escape(&format!("{}: {first_line}", wording::verdict(result)));
     // GitLab shows the text and not the message, so the text must stand alone.
     let place = format!("{}:{}", wording::sentence(&result.file), result.line);
     let text =

@@ -1,34 +1,41 @@
-//! Drawing only: one file or folder for each format, all from the model in `results`.
+//! Everything that people and CI systems read.
+//!
+//! Each command builds its report once, as a [`document`], and the terminal, Markdown and HTML draw that.
+//! JSON, JUnit and GitHub's annotations have writers of their own, and take their sentences from the same code.
 
 mod causes;
 mod citation;
 mod columns;
-pub mod comparison;
+mod comparison;
 pub mod console;
-mod contrast;
-mod drift;
-mod drift_matrix;
-mod drift_urgency;
-mod engines;
-mod file;
+mod differences;
+pub mod document;
+mod finding;
+mod format;
 mod github;
 mod html;
-mod human;
 mod json;
 mod junit;
-mod markdown;
-mod markup;
+mod listing;
+mod matrix;
+mod medium;
+mod messages;
 mod progress;
 pub mod record;
-mod remarks;
-pub mod score;
+mod report;
+mod run;
+mod score;
 mod screen;
 pub mod show;
-mod style;
+mod solution;
 mod suites;
 mod upgrades;
+mod urgency;
+mod value_diff;
 mod wording;
 
-pub use console::{Console, Format, Verbosity};
-pub use file::ReportFile;
+pub use console::Console;
+pub use format::{Format, Render, ReportFile};
+pub use medium::Verbosity;
 pub use screen::Screen;
+pub use solution::Solution;

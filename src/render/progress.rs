@@ -8,8 +8,8 @@ use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressState, P
 use crate::text::number;
 
 /// A log gets its first line after the shortest gap, and each gap is twice the one before.
-const SHORTEST_GAP: Duration = Duration::from_secs(5);
-const LONGEST_GAP: Duration = Duration::from_secs(60);
+const MIN_GAP: Duration = Duration::from_secs(5);
+const MAX_GAP: Duration = Duration::from_secs(60);
 
 const WITH_TOTAL: &str = "{bar:30} {human_pos}/{human_len} {prefix}, {rate}/s, {eta} left";
 const WITHOUT_TOTAL: &str = "{spinner} {human_pos} {prefix}, {rate}/s, {elapsed} so far";
@@ -26,7 +26,7 @@ impl Progress {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
         if bar.is_hidden() {
             let start = Instant::now();
-            return Self::Log { things, start, gap: SHORTEST_GAP, next: start + SHORTEST_GAP };
+            return Self::Log { things, start, gap: MIN_GAP, next: start + MIN_GAP };
         }
         bar.set_prefix(things);
         bar.set_style(style(WITHOUT_TOTAL));
@@ -48,9 +48,9 @@ impl Progress {
                 bar.set_position(done);
             }
             Self::Log { things, start, gap, next } if Instant::now() >= *next => {
-                *gap = (*gap * 2).min(LONGEST_GAP);
+                *gap = (*gap * 2).min(MAX_GAP);
                 *next = Instant::now() + *gap;
-                // Progress is a courtesy: a log that cannot take it does not stop the run.
+                // A failure to write progress must not stop the run.
                 let _ = writeln!(io::stderr(), "{}", log_line(things, done, total, start.elapsed()));
             }
             Self::Log { .. } | Self::Hidden => {}

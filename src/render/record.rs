@@ -1,33 +1,21 @@
 //! The report of `record`: what changed, what was refused, and what was written.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use super::console::Verbosity;
-use super::contrast::Contrast;
-use super::style::{BAD, BOLD, DIM, GOOD, WARN};
-use super::wording::{self, name, sentence};
+use super::differences::{self, MAX_DIFFERENCES, differing_part};
+use super::document::{Block, Style, Table, details, paragraph, terminal};
+use super::medium::{Medium, Verbosity};
+use super::wording::{name, sentence, stage_name};
 use crate::features::record::{NotRecorded, RecordedStage};
 use crate::model::Difference;
 use crate::text::{count, number};
 
 /// After this many stages, only those that changed are listed.
-const MOST_LISTED: u64 = 40;
+const MAX_LISTED: u64 = 40;
+/// The width of the word that starts a line, with the space after it.
+const STATE_WIDTH: usize = "unchanged  ".len();
 
-/// In characters, of a text that varied.
-const VARIED_WIDTH: usize = 96;
-
-/// What two runs of one script made of the same thing.
-fn varied(difference: &Difference) -> [String; 3] {
-    let [first, second] = [&difference.recorded, &difference.observed].map(|it| it.as_deref().unwrap_or("nothing"));
-    [
-        format!("{} varied:", wording::subject(difference)),
-        format!("  one run:  {}", Contrast::of(first, second, VARIED_WIDTH).text()),
-        format!("  another:  {}", Contrast::of(second, first, VARIED_WIDTH).text()),
-    ]
-}
-
-/// Counts what happened, and words each thing as it does.
+/// Counts the stages as they are recorded, and returns the terminal's text for each.
 pub struct Changes {
     verbosity: Verbosity,
     pub cases: u64,
@@ -45,58 +33,68 @@ impl Changes {
 
     pub fn recorded(&mut self, stages: &[RecordedStage]) -> String {
         self.cases += 1;
-        let text = stages.iter().map(|stage| self.stage(stage)).collect();
-        if self.verbosity == Verbosity::Quiet { String::new() } else { text }
+        let list = Block::List(stages.iter().filter_map(|stage| self.stage(stage)).collect());
+        if self.verbosity == Verbosity::Quiet { String::new() } else { terminal::block(&list) }
     }
 
-    fn stage(&mut self, RecordedStage { result, is_new, .. }: &RecordedStage) -> String {
+    fn stage(&mut self, RecordedStage { result, is_new, .. }: &RecordedStage) -> Option<Block> {
         if !self.pythons.contains(&result.interpreter) {
             self.pythons.push(result.interpreter.clone());
         }
-        let (tally, word, style) = match (is_new, result.differences.is_empty()) {
-            (true, _) => (&mut self.new, "new", GOOD),
-            (false, true) => (&mut self.unchanged, "unchanged", DIM),
-            (false, false) => (&mut self.changed, "CHANGED", WARN),
+        let (total, state) = match (is_new, result.differences.is_empty()) {
+            (true, _) => (&mut self.new, Style::Good.text("new")),
+            (false, true) => (&mut self.unchanged, Style::Dim.text("unchanged")),
+            (false, false) => (&mut self.changed, Style::Warning.text("CHANGED")),
         };
-        *tally += 1;
-        let is_verbose = self.verbosity == Verbosity::Verbose;
-        if result.differences.is_empty() && !is_verbose && self.new + self.changed + self.unchanged > MOST_LISTED {
-            return String::new();
+        *total += 1;
+        let medium = Medium::Terminal(self.verbosity);
+        if result.differences.is_empty()
+            && !medium.is_verbose()
+            && self.new + self.changed + self.unchanged > MAX_LISTED
+        {
+            return None;
         }
-        let (failed, checks) = (result.checks_failed, count(result.checks_run as u64, "check"));
-        let mut text = format!("{style}{word:9}{style:#}  {} {}", name(&result.id), name(&result.stage));
-        let _ = writeln!(text, "  exit {}, fails {failed} of {checks}", result.exit_code.unwrap_or_default());
-        let changes = wording::differences(result, if is_verbose { usize::MAX } else { wording::SOME_DIFFERENCES });
-        let notes = result.notes.iter().map(|note| format!("{DIM}note: {}{DIM:#}", sentence(note)));
-        text.extend(changes.into_iter().chain(notes).map(|line| format!("  {line}\n")));
-        text
+        let (exit_code, checks) = (result.exit_code.unwrap_or_default(), count(result.checks_run as u64, "check"));
+        let outcome = format!("{}  exit {exit_code}, fails {} of {checks}", stage_name(result), result.checks_failed);
+        let changes = differences::blocks(result, medium.limit(MAX_DIFFERENCES, MAX_DIFFERENCES));
+        let notes = result.notes.iter().map(|note| paragraph(Style::Dim.text(format!("note: {}", sentence(note)))));
+        Some(details(state.padded(STATE_WIDTH) + outcome, changes.into_iter().chain(notes)))
     }
 
-    /// Shown even when quiet, since it is why nothing is written.
+    /// This is shown even under `--quiet`, since it says why nothing is written.
     pub fn refused(&mut self, NotRecorded { id, stage, why, evidence }: &NotRecorded) -> String {
         self.refused += 1;
         let stage = stage.as_deref().map(|stage| format!(" {}", name(stage))).unwrap_or_default();
-        let lines = evidence.iter().take(wording::SOME_DIFFERENCES).flat_map(varied);
-        let body: String = [sentence(why)].into_iter().chain(lines).map(|line| format!("  {line}\n")).collect();
-        format!("{BAD}REFUSED{BAD:#}    {BOLD}{}{stage}{BOLD:#}\n{body}", name(id))
+        let heading = Style::Bad.text("REFUSED").padded(STATE_WIDTH) + Style::Name.text(name(id) + &stage);
+        let evidence = evidence.iter().take(MAX_DIFFERENCES).map(varied);
+        terminal::block(&details(heading, [paragraph(sentence(why))].into_iter().chain(evidence)))
     }
 
     pub fn summary(&self, path: &Path, is_written: bool) -> String {
         let gap = if self.verbosity == Verbosity::Quiet || self.cases + self.refused == 0 { "" } else { "\n" };
         let path = sentence(&path.to_string_lossy());
         let refused = format!("{} refused", count(self.refused, "case"));
-        if !is_written {
-            let way_out = if self.cases > 0 { "; --skip-refused writes the others" } else { "" };
-            let cause = if self.refused > 0 { format!(": {refused}{way_out}") } else { String::new() };
-            return format!("{gap}{BAD}NOT WRITTEN{BAD:#}  {path}{cause}\n");
-        }
-        let tallies = [(self.changed, "changed"), (self.unchanged, "unchanged"), (self.new, "new")];
-        let tallies = tallies.iter().filter(|(stages, _)| *stages > 0).enumerate().map(|(place, &(stages, word))| {
-            format!("{} {word}", if place == 0 { count(stages, "stage") } else { number(stages) })
-        });
-        let tallies: Vec<_> = tallies.chain((self.refused > 0).then_some(refused)).collect();
-        let style = if self.refused == 0 { GOOD.bold() } else { WARN };
-        let (cases, pythons) = (count(self.cases, "case"), name(&self.pythons.join(", ")));
-        format!("{gap}{style}WROTE{style:#}  {path}: {cases} on Python {pythons}; {}\n", tallies.join(", "))
+        let line = if is_written {
+            let totals = [(self.changed, "changed"), (self.unchanged, "unchanged"), (self.new, "new")];
+            let totals = totals.iter().filter(|(stages, _)| *stages > 0).enumerate().map(|(index, &(stages, word))| {
+                format!("{} {word}", if index == 0 { count(stages, "stage") } else { number(stages) })
+            });
+            let totals: Vec<_> = totals.chain((self.refused > 0).then_some(refused)).collect();
+            let style = if self.refused == 0 { Style::Success } else { Style::Warning };
+            let (cases, pythons) = (count(self.cases, "case"), name(&self.pythons.join(", ")));
+            style.text("WROTE") + format!("  {path}: {cases} on Python {pythons}; {}", totals.join(", "))
+        } else {
+            let help = if self.cases > 0 { "; --skip-refused writes the others" } else { "" };
+            let cause = if self.refused > 0 { format!(": {refused}{help}") } else { String::new() };
+            Style::Bad.text("NOT WRITTEN") + format!("  {path}{cause}")
+        };
+        gap.to_owned() + &terminal::line(&line)
     }
+}
+
+/// The two values that two runs of one script gave.
+fn varied(difference: &Difference) -> Block {
+    let (first, second) = (difference.recorded.as_deref(), difference.observed.as_deref());
+    let rows = [["one run:", &differing_part(first, second)], ["another:", &differing_part(second, first)]];
+    details(format!("{} varied:", differences::subject(difference)), [Block::Table(Table::new(rows))])
 }

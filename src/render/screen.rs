@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
-use super::console::{self, Console, Format, Verbosity};
+use super::console::{self, Console};
+use super::document::terminal;
+use super::format::{Format, Render};
 use super::github::GitHub;
-use super::human::{self, Listing};
-use super::{drift, json};
+use super::listing::Listing;
+use super::medium::{Medium, Verbosity};
 use crate::model::{Command, StageResult};
 use crate::store::Report;
 
@@ -20,41 +22,38 @@ pub struct Screen {
 impl Screen {
     pub fn new(format: Format, verbosity: Verbosity, command: Command) -> Self {
         let lists = format == Format::Human && verbosity != Verbosity::Quiet && command == Command::Verify;
-        let listing = lists.then(|| Listing::new(verbosity == Verbosity::Verbose));
+        let listing = lists.then(|| Listing::new(Medium::Terminal(verbosity)));
         Self { format, verbosity, listing, github: GitHub::from_environment() }
     }
 
     pub fn add(&mut self, result: StageResult, console: &Console) -> Result<()> {
-        let mut text = Vec::new();
-        self.listing.as_mut().map(|listing| listing.add(&mut text, result)).transpose()?;
-        console.show(text)
+        self.listing.as_mut().map_or(Ok(()), |listing| console.show(listing.add(result)))
     }
 
     /// Writes the step summary on GitHub Actions.
     pub fn summarise_step(&self, report: &Report, console: &Console) -> Result<()> {
-        let warning = self.github.as_ref().map(|github| github.append_summary(report)).transpose()?;
-        warning.flatten().iter().for_each(|warning| console.warn(warning));
+        if let Some(github) = &self.github
+            && let Some(warning) = github.append_summary(report)?
+        {
+            console.warn(&warning);
+        }
         Ok(())
     }
 
     pub fn finish(self, report: &Report) -> Result<()> {
         let mut annotations = Vec::new();
-        self.github.iter().try_for_each(|github| github.annotate(&mut annotations, report))?;
+        if let Some(github) = &self.github {
+            github.annotate(&mut annotations, report)?;
+        }
+        let annotations = String::from_utf8(annotations)?;
         // GitHub reads both streams, so JSON and `--quiet` can keep stdout to themselves.
-        if self.format == Format::Json || self.verbosity == Verbosity::Quiet {
-            console::tell(&String::from_utf8(std::mem::take(&mut annotations))?);
+        if self.format != Format::Human || self.verbosity == Verbosity::Quiet {
+            console::print_stderr(&annotations);
+            return console::print_report(report, self.format, self.verbosity);
         }
-        if self.format == Format::Json {
-            return console::print_json(|out| json::write(out, report));
-        }
-        console::print(|out| {
-            if let Some(listing) = self.listing {
-                listing.finish(out)?;
-            } else if self.verbosity != Verbosity::Quiet {
-                drift::write(out, report, self.verbosity == Verbosity::Verbose)?;
-            }
-            out.write_all(&annotations)?;
-            human::ending(out, report, self.verbosity)
-        })
+        let medium = Medium::Terminal(self.verbosity);
+        let listed = self.listing.map(Listing::finish).unwrap_or_default();
+        let (body, headline) = (terminal::blocks(&report.body(medium)?), terminal::headline(&report.headline(medium)));
+        console::print(|out| Ok(write!(out, "{listed}{body}{annotations}{headline}")?))
     }
 }

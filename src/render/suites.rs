@@ -1,17 +1,15 @@
-//! What is said of the user's own tests one by one, beyond the findings of their files.
-
-use std::io::Write;
+//! The totals of the user's own tests, and the outcome of each.
 
 use anyhow::Result;
 
-use super::style::{BOLD, DIM};
+use super::document::{Block, Style, section};
 use super::wording::{name, sentence};
 use crate::model::{CheckSummary, TestCounts};
 use crate::store::Report;
 use crate::text::{count, number};
 
 /// How many of the tests that fail alike are named.
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 /// The totals, and the tests that fail alike, as labels and their text.
 pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
@@ -31,7 +29,7 @@ pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
         };
         let checks = results.iter().filter(|result| result.tests.is_some()).flat_map(|result| &result.checks);
         let failing = checks.filter(|check| check.passed == Some(false) && !has_changed(check));
-        facts.extend(failing.take(MOST_NAMED + 1 - facts.len()).map(|check| ("fails alike", with_outcome(check))));
+        facts.extend(failing.take(MAX_NAMED + 1 - facts.len()).map(|check| ("fails alike", with_outcome(check))));
     }
     if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64 - 1) {
         facts.push(("fails alike", format!("and {}; the JSON report has each", count(more, "more test"))));
@@ -40,18 +38,16 @@ pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
 }
 
 /// Every test that was compared, with its outcome on the reference.
-pub fn list_tests(out: &mut dyn Write, report: &Report) -> Result<()> {
-    let mut is_first = true;
+pub fn tests(report: &Report) -> Result<Block> {
+    let (mut reference, mut lines) = (None, Vec::new());
     for result in report.head.summary.tests.map(|_| report.results()).into_iter().flatten() {
         let result = result?;
-        for check in result.checks.iter().filter(|_| result.tests.is_some()) {
-            if std::mem::take(&mut is_first) {
-                writeln!(out, "{BOLD}Tests on the reference, {}{BOLD:#}\n", name(&result.interpreter))?;
-            }
-            writeln!(out, "  {DIM}{}{DIM:#}", with_outcome(check))?;
+        if result.tests.is_some() {
+            reference.get_or_insert_with(|| name(&result.interpreter));
+            lines.extend(result.checks.iter().map(|check| Style::Dim.text(with_outcome(check))));
         }
     }
-    Ok(if is_first { Ok(()) } else { writeln!(out) }?)
+    Ok(section(format!("Tests on the reference, {}", reference.unwrap_or_default()), [Block::lines(lines)]))
 }
 
 fn with_outcome(check: &CheckSummary) -> String {

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::columns::Columns;
-use crate::features::drift::is_alike;
 use crate::model::{Row, Verdict};
 use crate::text::number;
 
@@ -15,13 +14,13 @@ use crate::text::number;
 pub enum UpgradeEffect {
     Stops,
     Starts,
-    DiffersAnew,
+    DiffersOtherwise,
     Same,
     /// One of the two did not reproduce or drift, or the stage differs even where it was recorded.
     NoClaim,
 }
 
-/// A stage's result on one Python, as far as comparing it with the others goes.
+/// The part of a stage's result on one Python that is compared with the other Pythons.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub struct Cell {
     verdict: Verdict,
@@ -30,7 +29,7 @@ pub struct Cell {
     outcome: usize,
 }
 
-/// How one stage fares on each Python. A large archive has few different ones.
+/// One stage's cell on each Python. Even a large archive has few different profiles.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Profile {
     /// `None` in the column of a Python that it did not run on.
@@ -42,35 +41,45 @@ impl Profile {
     pub fn of(row: &Row, columns: &Columns) -> Self {
         let mut cells = vec![None; columns.count()];
         for result in &row.results {
-            let outcome = row.results.iter().position(|other| is_alike(other, result)).unwrap_or_default();
+            let outcome = row.results.iter().position(|other| other.has_same_outcome(result)).unwrap_or_default();
             let cell = Cell { verdict: result.verdict, accepted: result.accepted, outcome };
-            columns.of(result).iter().for_each(|&column| cells[column] = Some(cell));
+            if let Some(column) = columns.of(result) {
+                cells[column] = Some(cell);
+            }
         }
         let differs_where_recorded =
             row.explanation.as_ref().is_some_and(|finding| finding.differs_on_recorded_version);
         Self { cells, differs_where_recorded }
     }
 
-    pub fn shift(&self, from: usize, to: usize) -> UpgradeEffect {
-        let (Some(before), Some(after)) = (self.claim(from), self.claim(to)) else { return UpgradeEffect::NoClaim };
-        match (before.verdict, after.verdict) {
-            _ if before.outcome == after.outcome => UpgradeEffect::Same,
-            (Verdict::Reproduced, _) => UpgradeEffect::Stops,
-            (_, Verdict::Reproduced) => UpgradeEffect::Starts,
-            _ => UpgradeEffect::DiffersAnew,
+    pub fn effect(&self, from: usize, to: usize) -> UpgradeEffect {
+        let (Some(before), Some(after)) = (self.comparable(from), self.comparable(to)) else {
+            return UpgradeEffect::NoClaim;
+        };
+        match (before.verdict == Verdict::Reproduced, after.verdict == Verdict::Reproduced) {
+            (true, true) => UpgradeEffect::Same,
+            (true, false) => UpgradeEffect::Stops,
+            (false, true) => UpgradeEffect::Starts,
+            (false, false) if before.outcome == after.outcome => UpgradeEffect::Same,
+            (false, false) => UpgradeEffect::DiffersOtherwise,
         }
     }
 
-    fn claim(&self, column: usize) -> Option<Cell> {
-        let says_something = |cell: &Cell| matches!(cell.verdict, Verdict::Reproduced | Verdict::Drifted);
-        self.cells[column].filter(|cell| says_something(cell) && !self.differs_where_recorded)
+    /// The cell in `column`, unless it says nothing about drift.
+    fn comparable(&self, column: usize) -> Option<Cell> {
+        self.cells[column].filter(|cell| match cell.verdict {
+            Verdict::Reproduced | Verdict::Drifted => !self.differs_where_recorded,
+            Verdict::Flaky | Verdict::Aborted | Verdict::Corrupt | Verdict::Unrecorded => false,
+        })
     }
 
-    /// The neighbours between which it changes. A Python with no claim is stepped over.
+    /// The neighbours between which it changes. A Python whose result is not comparable is skipped.
     fn steps(&self, columns: &Columns) -> Vec<(usize, usize)> {
-        let claims = Vec::from_iter((0..self.cells.len()).filter(|&column| self.claim(column).is_some()));
-        let pairs = claims.windows(2).map(|pair| (pair[0], pair[1]));
-        pairs.filter(|&(from, to)| columns.are_kin(from, to) && self.shift(from, to) != UpgradeEffect::Same).collect()
+        let comparable: Vec<_> = (0..self.cells.len()).filter(|&column| self.comparable(column).is_some()).collect();
+        let pairs = comparable.windows(2).map(|pair| (pair[0], pair[1]));
+        pairs
+            .filter(|&(from, to)| columns.are_same_build(from, to) && self.effect(from, to) != UpgradeEffect::Same)
+            .collect()
     }
 }
 
@@ -81,7 +90,7 @@ pub struct Upgrade {
     pub to: usize,
     stops: u64,
     starts: u64,
-    differs_anew: u64,
+    differs_otherwise: u64,
     /// `5 no longer reproduced, 1 newly reproduced`.
     pub words: String,
 }
@@ -89,7 +98,7 @@ pub struct Upgrade {
 /// The profiles of a run's stages.
 #[derive(Default)]
 pub struct Upgrades {
-    /// For each, its number and how many stages have it.
+    /// Each profile's number, and how many stages have it.
     profiles: HashMap<Profile, (usize, u64)>,
 }
 
@@ -104,7 +113,7 @@ impl Upgrades {
 
     /// In the order of their numbers.
     pub fn profiles(&self) -> Vec<&Profile> {
-        let mut profiles = Vec::from_iter(self.profiles.keys());
+        let mut profiles: Vec<_> = self.profiles.keys().collect();
         profiles.sort_by_key(|profile| self.profiles[profile].0);
         profiles
     }
@@ -116,16 +125,19 @@ impl Upgrades {
     }
 
     fn between(&self, from: usize, to: usize) -> Upgrade {
-        let total = |shift| {
-            let profiles = self.profiles.iter().filter(|(profile, _)| profile.shift(from, to) == shift);
+        let total = |effect| {
+            let profiles = self.profiles.iter().filter(|(profile, _)| profile.effect(from, to) == effect);
             profiles.map(|(_, (_, stages))| stages).sum()
         };
-        let [stops, starts, differs_anew] =
-            [UpgradeEffect::Stops, UpgradeEffect::Starts, UpgradeEffect::DiffersAnew].map(total);
-        let parts =
-            [(stops, "no longer reproduced"), (starts, "newly reproduced"), (differs_anew, "drifted in another way")];
+        let [stops, starts, differs_otherwise] =
+            [UpgradeEffect::Stops, UpgradeEffect::Starts, UpgradeEffect::DiffersOtherwise].map(total);
+        let parts = [
+            (stops, "no longer reproduced"),
+            (starts, "newly reproduced"),
+            (differs_otherwise, "drifted in another way"),
+        ];
         let parts =
             parts.iter().filter(|(stages, _)| *stages > 0).map(|(stages, what)| format!("{} {what}", number(*stages)));
-        Upgrade { from, to, stops, starts, differs_anew, words: Vec::from_iter(parts).join(", ") }
+        Upgrade { from, to, stops, starts, differs_otherwise, words: parts.collect::<Vec<_>>().join(", ") }
     }
 }

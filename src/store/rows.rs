@@ -22,41 +22,42 @@ impl Report {
         join(self.results(), self.drift.iter())
     }
 
-    /// What did not reproduce, and the baseline does or does not accept.
-    pub fn findings(&self, accepted: bool) -> impl Iterator<Item = Result<Agreement>> {
+    /// What did not reproduce, and the baseline does not accept.
+    pub fn findings(&self) -> impl Iterator<Item = Result<Agreement>> {
         let summary = &self.head.summary;
-        let expected = if accepted { summary.accepted } else { summary.findings() - summary.accepted };
+        let expected = summary.findings() - summary.accepted;
         // Spares a pass over the spool in the usual case.
         let rows = (expected > 0).then(|| self.rows()).into_iter().flatten();
-        let is_wanted =
-            move |one: &Agreement| one.result.verdict != Verdict::Reproduced && one.result.accepted == accepted;
         rows.flat_map(move |row| match row {
-            Ok(row) => row.agreements().into_iter().filter(is_wanted).map(Ok).collect(),
+            Ok(row) => row.agreements().into_iter().filter(|one| one.result.fails_run()).map(Ok).collect(),
             Err(error) => vec![Err(error)],
         })
     }
 }
 
 impl Row {
-    pub fn agreements(self) -> Vec<Agreement> {
+    pub fn agreements(&self) -> Vec<Agreement> {
         let mut agreements = Vec::<Agreement>::new();
         let rank = |result: &StageResult| {
-            let mut changes = self.explanation.iter().flat_map(Explanation::changes);
-            changes.position(|change| change.bad == result.interpreter).unwrap_or(usize::MAX)
+            self.changes().position(|change| change.bad == result.interpreter).unwrap_or(usize::MAX)
         };
-        for result in self.results {
+        for result in &self.results {
             let interpreter = result.interpreter.clone();
-            match agreements.iter_mut().find(|known| is_same(&known.result, &result)) {
+            match agreements.iter_mut().find(|known| is_same(&known.result, result)) {
                 Some(known) => {
                     known.interpreters.push(interpreter);
-                    if rank(&result) < rank(&known.result) {
-                        known.result = result;
+                    if rank(result) < rank(&known.result) {
+                        known.result = result.clone();
                     }
                 }
-                None => agreements.push(Agreement { result, interpreters: vec![interpreter], changes: Vec::new() }),
+                None => agreements.push(Agreement {
+                    result: result.clone(),
+                    interpreters: vec![interpreter],
+                    changes: Vec::new(),
+                }),
             }
         }
-        let Some(explanation) = self.explanation else { return agreements };
+        let Some(explanation) = &self.explanation else { return agreements };
         for drifted in agreements.iter_mut().filter(|one| one.result.verdict == Verdict::Drifted) {
             let leading_here = explanation.changes().filter(|change| drifted.interpreters.contains(&change.bad));
             drifted.changes = leading_here.cloned().collect();
@@ -68,8 +69,7 @@ impl Row {
 }
 
 fn is_same(a: &StageResult, b: &StageResult) -> bool {
-    (a.verdict, a.reason, a.accepted, &a.baseline_note) == (b.verdict, b.reason, b.accepted, &b.baseline_note)
-        && (&a.differences, &a.varying, &a.crash, &a.crashes) == (&b.differences, &b.varying, &b.crash, &b.crashes)
+    a.has_same_outcome(b) && (a.accepted, &a.baseline_note) == (b.accepted, &b.baseline_note)
 }
 
 /// Both lists must be in input order.

@@ -130,7 +130,7 @@ def check_large(browser: Browser, page: Path, shots: Path) -> None:
     assert browser.texts("#count") == ["Showing 200 of 100,000 stages"]
     browser.press("/fx-99999")
     assert listed(browser) == ["FX-99999 broken"]
-    assert "99,987 stages are not in this page" in browser.texts("#skimmed")[0]
+    assert "99,987 stages are not in this page" in browser.texts("#unsearched")[0]
     browser.send("/url", url=f"{page.as_uri()}#open=FX-99999/broken")
     assert "left out" in browser.texts("#stages [open] .detail")[0]
 

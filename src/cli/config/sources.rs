@@ -6,11 +6,12 @@ use clap::Command;
 use super::arguments::given_flags;
 use super::file::{KeyEntry, SettingsFile, key_of};
 use crate::python::Spec;
+use crate::render::document::Table;
 use crate::settings::Settings;
-use crate::text::{printable, shorten};
+use crate::text::shorten;
 
 /// What a bare `verify` would use, then the file's other keys. `typed` is the Python that `doctor` was given.
-pub fn describe(file: Option<&SettingsFile>, typed: Option<&Spec>, cli: &Command) -> Result<String> {
+pub fn describe(file: Option<&SettingsFile>, typed: Option<&Spec>, cli: &Command) -> Result<Table> {
     let mut cli = cli.clone();
     cli.build();
     let verify = cli.find_subcommand("verify").context("there is no `verify`")?;
@@ -35,11 +36,7 @@ pub fn describe(file: Option<&SettingsFile>, typed: Option<&Spec>, cli: &Command
         rows.push(from_file(format!("{} ({table})", entry.key), entry));
     }
 
-    let rows =
-        Vec::from_iter(rows.iter().map(|row| row.each_ref().map(|it| printable(&shorten(it, 200)).into_owned())));
-    let [keys, values] = [0, 1].map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0).min(40));
-    let lines = rows.iter().map(|[key, value, source]| format!("  {key:keys$}  {value:values$}  {source}\n"));
-    Ok(format!("Settings\n{}\n", String::from_iter(lines)))
+    Ok(Table { max_width: 40, ..Table::new(rows.iter().map(|row| row.iter().map(|cell| shorten(cell, 200)))) })
 }
 
 /// Switches that are off are left out.

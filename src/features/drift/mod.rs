@@ -15,7 +15,6 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use explain::Explainer;
-pub use matrix::is_alike;
 pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};

@@ -1,45 +1,29 @@
 //! What `failmap compare` shows, in each of its formats.
 
+mod document;
 mod json;
-mod prose;
 
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::console::{self, Verbosity};
+use super::document::{Block, Headline};
+use super::format::{Format, Render};
+use super::medium::Medium;
 use crate::store::Comparison;
-use crate::text::SafeJson;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum ComparisonFormat {
-    Human,
-    Json,
-    Markdown,
-}
+impl Render for Comparison<'_> {
+    const FILE_FORMATS: &'static [Format] = &[Format::Json, Format::Markdown];
 
-impl ComparisonFormat {
-    pub fn of_file(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("json") => Ok(Self::Json),
-            Some("md") => Ok(Self::Markdown),
-            _ => bail!("the name must end in .json or .md"),
-        }
+    fn headline(&self, _: Medium) -> Headline {
+        document::headline(self)
     }
 
-    pub fn write(self, out: &mut dyn Write, comparison: &Comparison, verbosity: Verbosity) -> Result<()> {
-        match self {
-            Self::Human => prose::terminal(out, comparison, verbosity),
-            Self::Json => SafeJson::write(out, |out| json::write(out, comparison)),
-            Self::Markdown => prose::markdown(out, comparison),
-        }
+    fn body(&self, medium: Medium) -> Result<Vec<Block>> {
+        Ok(document::body(self, medium))
     }
 
-    pub fn print(self, comparison: &Comparison, verbosity: Verbosity) -> Result<()> {
-        match self {
-            Self::Json => console::print_json(|out| json::write(out, comparison)),
-            _ => console::print(|out| self.write(out, comparison, verbosity)),
-        }
+    fn write_json(&self, out: &mut dyn Write) -> Result<()> {
+        json::write(out, self)
     }
 }

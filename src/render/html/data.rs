@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::detail::{Depth, StagePanel, block};
-use crate::model::{Cause, Evidence, Explanation, Row, Verdict};
+use crate::model::{Cause, Evidence, Row, Verdict};
 use crate::render::columns::Columns;
 use crate::render::upgrades::{Profile, Upgrades};
 use crate::render::wording::{self, name, sentence};
@@ -20,11 +20,11 @@ const FULL_DETAIL_BYTES: usize = 20_000_000;
 const ANY_DETAIL_BYTES: usize = 30_000_000;
 /// Stages that reproduced have room of their own, so that they cannot crowd out a finding.
 const REPRODUCED_BYTES: usize = 8_000_000;
-/// In characters, of a reproducer and of what it prints.
-const EVIDENCE_WIDTH: usize = 4000;
+/// A reproducer and what it prints are cut to this length.
+const MAX_EVIDENCE_CHARS: usize = 4000;
 
 /// An index into the table of strings that repeat.
-type Word = usize;
+type StringIndex = usize;
 
 /// The long list comes as arrays, since its field names would take more room than its values.
 #[derive(Serialize)]
@@ -32,16 +32,16 @@ struct StageRow(
     /// The case's id, its title and its category. All three are null in the case's later stages.
     Option<String>,
     Option<String>,
-    Option<Word>,
+    Option<StringIndex>,
     /// The stage's name, what became of it, and the file that it is in.
-    Word,
-    Word,
-    Word,
+    StringIndex,
+    StringIndex,
+    StringIndex,
     /// The number of its profile.
     usize,
     /// Its causes and its warnings, each with the column of a Python that has it.
     Vec<(usize, usize)>,
-    Vec<(Word, usize)>,
+    Vec<(StringIndex, usize)>,
     /// Its detail as JSON text, which the page parses only when it is needed.
     Option<String>,
 );
@@ -50,7 +50,7 @@ struct Rows<'a> {
     columns: Columns<'a>,
     causes: HashMap<&'a str, usize>,
     upgrades: Upgrades,
-    words: HashMap<String, Word>,
+    strings: HashMap<String, StringIndex>,
     last_record: Option<u64>,
     finding_bytes: usize,
     reproduced_bytes: usize,
@@ -62,7 +62,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
         columns: Columns::new(&report.head.interpreters),
         causes: causes.iter().map(|cause| cause.id.as_str()).zip(0..).collect(),
         upgrades: Upgrades::default(),
-        words: HashMap::new(),
+        strings: HashMap::new(),
         last_record: None,
         finding_bytes: 0,
         reproduced_bytes: 0,
@@ -71,12 +71,12 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     for (index, row) in report.rows().enumerate() {
         writeln!(out, "{}{}", if index > 0 { "," } else { "" }, script_json(&rows.stage(row?)?)?)?;
     }
-    let mut words = Vec::from_iter(&rows.words);
-    words.sort_unstable_by_key(|(_, index)| **index);
+    let mut strings = Vec::from_iter(&rows.strings);
+    strings.sort_unstable_by_key(|(_, index)| **index);
     let compares = report.head.compares_pythons();
     let rest = json!({
-        "words": Vec::from_iter(words.into_iter().map(|(word, _)| word)),
-        "pythons": Vec::from_iter((0..rows.columns.count()).map(|column| rows.columns.label(column))),
+        "strings": Vec::from_iter(strings.into_iter().map(|(text, _)| text)),
+        "pythons": rows.columns.labels().collect::<Vec<_>>(),
         "comparesPythons": compares,
         "hasBaseline": report.head.baseline.is_some(),
         "profiles": Vec::from_iter(rows.upgrades.profiles().into_iter().map(|one| profile(one, compares))),
@@ -87,48 +87,47 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
 }
 
 impl Rows<'_> {
-    fn word(&mut self, text: String) -> Word {
-        let next = self.words.len();
-        *self.words.entry(text).or_insert(next)
+    fn intern(&mut self, text: String) -> StringIndex {
+        let next = self.strings.len();
+        *self.strings.entry(text).or_insert(next)
     }
 
     fn stage(&mut self, row: Row) -> Result<StageRow> {
         let first = &row.results[0];
         let opens_case = self.last_record.replace(first.record_index) != Some(first.record_index);
         let finding = row.results.iter().find(|result| result.verdict != Verdict::Reproduced);
-        let gist = finding
-            .map_or_else(|| wording::as_recorded(first), |it| it.reason.iter().map(|it| it.to_string()).collect());
-        let causes = row.explanation.iter().flat_map(Explanation::changes).filter_map(|change| {
+        let outcome = wording::outcome(finding.unwrap_or(first));
+        let causes = row.changes().filter_map(|change| {
             let result = row.results.iter().find(|result| result.interpreter == change.bad)?;
             Some((*self.causes.get(change.cause_id.as_deref()?)?, self.columns.of(result)?))
         });
         let (causes, mut warnings) = (causes.collect(), Vec::new());
         for result in &row.results {
             let Some(column) = self.columns.of(result) else { continue };
-            warnings.extend(result.warnings.iter().map(|warning| (self.word(sentence(warning)), column)));
+            warnings.extend(result.warnings.iter().map(|warning| (self.intern(sentence(warning)), column)));
         }
         Ok(StageRow(
             opens_case.then(|| name(&first.id)),
             first.title.as_deref().filter(|_| opens_case).map(sentence),
-            opens_case.then(|| self.word(name(first.category.as_deref().unwrap_or("(no category)")))),
-            self.word(name(&first.stage)),
-            self.word(gist),
-            self.word(sentence(&first.file)),
+            opens_case.then(|| self.intern(name(first.category.as_deref().unwrap_or("(no category)")))),
+            self.intern(name(&first.stage)),
+            self.intern(outcome),
+            self.intern(sentence(&first.file)),
             self.upgrades.add(&row, &self.columns),
             causes,
             warnings,
-            self.detail(row)?,
+            self.detail(&row)?,
         ))
     }
 
-    fn detail(&mut self, row: Row) -> Result<Option<String>> {
+    fn detail(&mut self, row: &Row) -> Result<Option<String>> {
         let is_finding = row.results.iter().any(|result| result.verdict != Verdict::Reproduced);
-        let has_news = row.results.iter().any(|result| result.context.is_some() || !result.notes.is_empty());
+        let has_detail = row.results.iter().any(|result| result.context.is_some() || !result.notes.is_empty());
         let used = if is_finding { &mut self.finding_bytes } else { &mut self.reproduced_bytes };
         let depth = match (is_finding, *used) {
             (true, ..FULL_DETAIL_BYTES) => Depth::Full,
             (true, ..ANY_DETAIL_BYTES) => Depth::Brief,
-            (false, ..REPRODUCED_BYTES) if has_news => Depth::Full,
+            (false, ..REPRODUCED_BYTES) if has_detail => Depth::Full,
             _ => return Ok(None),
         };
         let detail = serde_json::to_string(&StagePanel::of(row, &self.columns, depth))?;
@@ -138,16 +137,16 @@ impl Rows<'_> {
     }
 }
 
-/// With what becomes of the stage from each Python to each other, so that the page need not know the rule.
+/// Includes the effect of going from each Python to each other one, so that the page need not know the rule.
 fn profile(profile: &Profile, compares_pythons: bool) -> Value {
     let columns = || 0..if compares_pythons { profile.cells.len() } else { 0 };
-    let shifts = Vec::from_iter(columns().map(|from| Vec::from_iter(columns().map(|to| profile.shift(from, to)))));
-    json!({"cells": profile.cells, "shifts": shifts})
+    let effects = Vec::from_iter(columns().map(|from| Vec::from_iter(columns().map(|to| profile.effect(from, to)))));
+    json!({"cells": profile.cells, "effects": effects})
 }
 
 fn cause(cause: &Cause) -> Value {
     let Evidence { reproducer, good_output, bad_output, links, replacement } = &cause.evidence;
-    let text = |text: &Option<String>| text.as_deref().map(|text| block(text.trim_end(), EVIDENCE_WIDTH));
+    let text = |text: &Option<String>| text.as_deref().map(|text| block(text.trim_end(), MAX_EVIDENCE_CHARS));
     json!({
         "id": name(&cause.id),
         "title": sentence(&cause.title),

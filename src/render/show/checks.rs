@@ -1,86 +1,39 @@
 //! The recorded checks of all stages, side by side.
 
 use std::collections::HashMap;
-use std::fmt::{self, Write};
-
-use anstyle::Style;
-use unicode_width::UnicodeWidthStr;
 
 use crate::case::{Recording, Stage};
 use crate::model::CheckSummary;
-use crate::render::contrast::Contrast;
-use crate::render::style::{BAD, BOLD, DIM, GOOD};
+use crate::render::document::{Block, Style, Table, Text, details};
+use crate::render::value_diff::ValueDiff;
 use crate::render::wording::name;
-use crate::text::{printable, shorten};
+use crate::text::shorten;
 
-/// In characters. A longer value is cut to the part that is not as expected, unless all is wanted.
-const VALUE_WIDTH: usize = 200;
-
-/// A word in a style, and the text after it.
-struct StyledWord(Style, &'static str, String);
-
-impl StyledWord {
-    fn plain(text: String) -> Self {
-        Self(Style::new(), "", text)
-    }
-
-    fn width(&self) -> usize {
-        self.1.len() + self.2.width()
-    }
-}
-
-impl fmt::Display for StyledWord {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(style, word, text) = self;
-        write!(out, "{style}{word}{style:#}{text}")
-    }
-}
+/// Without `--full`, a value with more characters is cut to the part that is not as expected.
+const MAX_VALUE_CHARS: usize = 200;
+/// Stands in for `pass ` or `fail `, so that values line up.
+const NO_OUTCOME: &str = "     ";
 
 /// A table if it fits in `width` columns, and otherwise a few lines for each check.
-pub fn write(out: &mut String, stages: &[Stage], width: usize, is_full: bool) -> fmt::Result {
+pub fn block(stages: &[Stage], width: usize, is_full: bool) -> Option<Block> {
     let recorded = stages.iter().filter_map(|stage| Some((name(&stage.name), stage.recording.as_ref()?)));
     let (names, recordings): (Vec<_>, Vec<_>) = recorded.unzip();
-    let value_width = if is_full { usize::MAX } else { VALUE_WIDTH };
-    let rows = Vec::from_iter(aligned(&recordings).iter().map(|checks| cells(checks, value_width)));
-    if rows.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{BOLD}Recorded checks{BOLD:#}")?;
-    let headings = Vec::from_iter(["check".to_owned(), "expected".to_owned()].into_iter().chain(names));
-    let mut widths = Vec::from_iter(headings.iter().map(|heading| heading.width()));
-    for (column, cell) in rows.iter().flatten() {
-        widths[*column] = cell.width().max(widths[*column]);
-    }
-    if widths.iter().map(|width| width + 2).sum::<usize>() <= width {
-        let heading = Vec::from_iter(headings.into_iter().map(StyledWord::plain).enumerate());
-        writeln!(out, "{DIM}{}{DIM:#}", line(&heading, &widths))?;
-        rows.iter().try_for_each(|row| writeln!(out, "{}", line(row, &widths)))?;
-    } else {
-        let margin = headings.iter().map(|heading| heading.width()).max().unwrap_or(0);
-        for (column, cell) in rows.iter().flatten() {
-            match (column, &headings[*column]) {
-                (0, _) => writeln!(out, "  {cell}")?,
-                (1, heading) => writeln!(out, "    {DIM}{heading:margin$}{DIM:#}       {cell}")?,
-                (_, heading) => writeln!(out, "    {DIM}{heading:margin$}{DIM:#}  {cell}")?,
-            }
-        }
-    }
-    writeln!(out)
+    let max_chars = if is_full { usize::MAX } else { MAX_VALUE_CHARS };
+    let rows = paired_by_label(&recordings).into_iter().map(|checks| cells(&checks, max_chars));
+    let table = Table::new(rows).with_header(["check".to_owned(), "expected".to_owned()].into_iter().chain(names));
+    let stacked = |row: &Vec<Text>| {
+        let values = [Text::from(NO_OUTCOME) + row[1].clone()].into_iter().chain(row[2..].iter().cloned());
+        let rows = table.header[1..].iter().zip(values).filter(|(_, value)| !value.is_empty());
+        details(row[0].clone(), [Block::Table(Table::new(rows.map(|(title, value)| [Style::Dim.text(title), value])))])
+    };
+    let fits = table.widths().iter().map(|width| width + table.gap).sum::<usize>() <= width;
+    let body = if fits { Block::Table(table) } else { Block::List(table.rows.iter().map(stacked).collect()) };
+    (!body.is_empty()).then(|| details(Style::Strong.text("Recorded checks"), [body]))
 }
 
-fn line(cells: &[(usize, StyledWord)], widths: &[usize]) -> String {
-    let (mut line, mut used) = (String::new(), 0);
-    for (column, cell) in cells {
-        let start = widths[..*column].iter().map(|width| width + 2).sum::<usize>() + 2;
-        line += &format!("{}{cell}", " ".repeat(start - used));
-        used = start + cell.width();
-    }
-    line
-}
-
-/// Each check with the index of every recording that has it. Labels may repeat: the second `a` of
+/// A row for each check, with what each recording has for it. Labels may repeat: the second `a` of
 /// one recording goes with the second `a` of the next.
-fn aligned(recordings: &[&Recording]) -> Vec<Vec<(usize, CheckSummary)>> {
+fn paired_by_label(recordings: &[&Recording]) -> Vec<Vec<(usize, CheckSummary)>> {
     let (mut rows, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
     for (index, recording) in recordings.iter().enumerate() {
         let mut uses = HashMap::new();
@@ -94,30 +47,28 @@ fn aligned(recordings: &[&Recording]) -> Vec<Vec<(usize, CheckSummary)>> {
     rows
 }
 
-/// The label, the expected value and each stage's outcome, with their columns.
-fn cells(checks: &[(usize, CheckSummary)], width: usize) -> Vec<(usize, StyledWord)> {
+/// The label, the expected value and each stage's outcome. `checks` come with the indices of their stages.
+fn cells(checks: &[(usize, CheckSummary)], max_chars: usize) -> Vec<Text> {
     let text = |value: &Option<String>, other: &Option<String>| match (value, other) {
-        (Some(value), Some(other)) if value != other => Contrast::of(value, other, width).text(),
-        (Some(value), _) => printable(&shorten(value, width)).into_owned(),
+        (Some(value), Some(other)) if value != other => ValueDiff::of(value, other, max_chars).text(),
+        (Some(value), _) => shorten(value, max_chars).into_owned(),
         (None, _) => "nothing".to_owned(),
     };
     let first = &checks[0].1;
     let failing = checks.iter().map(|(_, check)| check).find(|check| check.passed == Some(false)).unwrap_or(first);
-    let label = printable(&shorten(&first.check, width)).into_owned();
-    let outcomes = checks.iter().map(|(index, check)| {
-        let mut value = text(&check.actual, &check.expected);
-        if check.expected != first.expected {
-            value += &format!(" (expected {})", text(&check.expected, &check.actual));
-        }
-        let cell = match check.passed {
-            Some(true) => StyledWord(GOOD, "pass ", value),
-            Some(false) => StyledWord(BAD, "fail ", value),
-            None => StyledWord(DIM, "     ", value),
+    let mut cells = vec![shorten(&first.check, max_chars).into(), text(&first.expected, &failing.actual).into()];
+    for (stage, check) in checks {
+        let mut cell = match check.passed {
+            Some(true) => Style::Good.text("pass "),
+            Some(false) => Style::Bad.text("fail "),
+            None => NO_OUTCOME.into(),
         };
-        (index + 2, cell)
-    });
-    [(0, StyledWord::plain(label)), (1, StyledWord::plain(text(&first.expected, &failing.actual)))]
-        .into_iter()
-        .chain(outcomes)
-        .collect()
+        cell += text(&check.actual, &check.expected);
+        if check.expected != first.expected {
+            cell += format!(" (expected {})", text(&check.expected, &check.actual));
+        }
+        cells.resize_with(2 + stage, Text::default);
+        cells.push(cell);
+    }
+    cells
 }

@@ -1,26 +1,23 @@
 //! A stage's code, and how it changes from one stage to the next.
 
-use std::fmt::{self, Write};
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
 use crate::features::score::ParsedScript;
-use crate::render::contrast::Contrast;
-use crate::render::style::{DIM, GOOD};
+use crate::render::document::{Block, Style, paragraph};
+use crate::render::value_diff::ValueDiff;
 use crate::render::wording::source_lines;
 use crate::text::{count, printable};
 
-const REMOVED: Style = AnsiColor::Red.on_default();
-/// Lines that are shown before and after each change.
-const CONTEXT: usize = 3;
-/// Keeps the work in proportion for a record with thousands of stages.
-const MOST_COMPARED_STAGES: usize = 8;
-/// After this long, a diff of huge scripts settles for a longer answer.
-const DIFF_TIME: Duration = Duration::from_secs(1);
-/// In characters. Within a longer line the words that changed are not picked out.
-const LONGEST_COMPARED_LINE: usize = 2000;
+/// How many lines are shown before and after each change.
+const CONTEXT_LINES: usize = 3;
+/// This bounds the work for a record with thousands of stages.
+const MAX_COMPARED_STAGES: usize = 8;
+/// After this long, the diff of two huge scripts stops looking for the shortest answer.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+/// In a longer line, the words that changed are not marked.
+const MAX_COMPARED_LINE_BYTES: usize = 2000;
 
 pub struct Code<'a> {
     source: &'a str,
@@ -31,30 +28,31 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     /// The stages are read together, since whatever differs between them is implementation.
     pub fn of_stages(sources: &[&'a str]) -> Vec<Self> {
-        let scripts = Vec::from_iter(sources.iter().map(|source| ParsedScript::new(source)));
-        let structures = Vec::from_iter(scripts.iter().map(|script| script.structure().ok()));
-        let compared = Vec::from_iter(structures.iter().flatten().take(MOST_COMPARED_STAGES));
+        let scripts: Vec<_> = sources.iter().map(|source| ParsedScript::new(source)).collect();
+        let structures: Vec<_> = scripts.iter().map(|script| script.structure().ok()).collect();
+        let compared: Vec<_> = structures.iter().flatten().take(MAX_COMPARED_STAGES).collect();
         let implementations =
             structures.iter().map(|structure| Some(structure.as_ref()?.implementation_text(&compared)));
         sources.iter().zip(implementations).map(|(source, implementation)| Self { source, implementation }).collect()
     }
 
     /// The implementation, or the whole script with its line numbers.
-    pub fn write(&self, out: &mut String, is_whole: bool) -> fmt::Result {
+    pub fn block(&self, is_whole: bool) -> Block {
         let lines = source_lines(self.source);
         if let Some(implementation) = self.implementation.as_ref().filter(|_| !is_whole) {
-            let whole = count(lines.len() as u64, "line");
-            writeln!(out, "  {DIM}The implementation; --full shows the script's {whole}:{DIM:#}")?;
-            return implementation
-                .lines()
-                .try_for_each(|line| writeln!(out, "{}", format!("    {}", shown(line)).trim_end()));
+            let caption =
+                format!("The implementation; --full shows the script's {}:", count(lines.len() as u64, "line"));
+            let code = Block::code(implementation.lines().map(|line| shown(line).trim_end().to_owned()));
+            return Block::List(vec![paragraph(Style::Dim.text(caption)), code]);
         }
-        let width = lines.len().to_string().len();
-        (1..).zip(lines).try_for_each(|(number, line)| writeln!(out, "  {DIM}{number:width$} |{DIM:#} {}", shown(line)))
+        let digits = lines.len().to_string().len();
+        Block::lines(
+            (1..).zip(lines).map(|(number, line)| Style::Dim.text(format!("{number:digits$} | ")) + shown(line)),
+        )
     }
 
     /// A diff of the implementations, or of the whole scripts if anything else changes too.
-    pub fn write_changes(&self, out: &mut String, earlier: &Code, earlier_name: &str) -> fmt::Result {
+    pub fn changes_from(&self, earlier: &Code, earlier_name: &str) -> Block {
         let whole = changed_lines(earlier.source, self.source);
         let parts = earlier.implementation.as_deref().zip(self.implementation.as_deref());
         let parts = parts.filter(|(old, new)| !whole.is_empty() && changed_lines(old, new) == whole);
@@ -62,52 +60,42 @@ impl<'a> Code<'a> {
         let (old, new) = (source_lines(old), source_lines(new));
         if old == new {
             let but = if earlier.source == self.source { "" } else { ", apart from its line ends" };
-            return writeln!(out, "  {DIM}The same script as {earlier_name}{but}.{DIM:#}");
+            return paragraph(Style::Dim.text(format!("The same script as {earlier_name}{but}.")));
         }
-        writeln!(out, "  {DIM}Changes from {earlier_name}:{DIM:#}")?;
-        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
-        for (index, hunk) in diff.grouped_ops(CONTEXT).iter().enumerate() {
-            if index > 0 {
-                writeln!(out, "    {DIM}…{DIM:#}")?;
+        let (diff, mut lines) = (TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new), Vec::new());
+        for hunk in diff.grouped_ops(CONTEXT_LINES) {
+            if !lines.is_empty() {
+                lines.push((ChangeTag::Equal, vec!["…".to_owned()]));
             }
             for operation in hunk {
                 let (before, after) = (&old[operation.old_range()], &new[operation.new_range()]);
                 if operation.tag() == DiffTag::Equal {
-                    before
-                        .iter()
-                        .try_for_each(|line| writeln!(out, "{}", format!("    {}", shown(line)).trim_end()))?;
+                    lines.extend(before.iter().map(|line| (ChangeTag::Equal, vec![shown(line).trim_end().to_owned()])));
                 } else {
-                    write_side(out, '-', REMOVED, before, after)?;
-                    write_side(out, '+', GOOD, after, before)?;
+                    lines.extend(marked(before, after).map(|parts| (ChangeTag::Delete, parts)));
+                    lines.extend(marked(after, before).map(|parts| (ChangeTag::Insert, parts)));
                 }
             }
         }
-        Ok(())
+        Block::List(vec![paragraph(Style::Dim.text(format!("Changes from {earlier_name}:"))), Block::Diff(lines)])
     }
 }
 
 /// The lines that only one of two texts has, apart from empty ones.
 fn changed_lines(old: &str, new: &str) -> Vec<(ChangeTag, String)> {
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let changes = diff.iter_all_changes().map(|change| (change.tag(), change.value().trim_end().to_owned()));
     changes.filter(|(tag, line)| *tag != ChangeTag::Equal && !line.is_empty()).collect()
 }
 
-/// Where lines replace as many others, the words that changed stand out.
-fn write_side(out: &mut String, sign: char, style: Style, lines: &[&str], others: &[&str]) -> fmt::Result {
-    for (index, line) in lines.iter().enumerate() {
-        let is_comparable =
-            |other: &&&str| lines.len() == others.len() && line.len().max(other.len()) < LONGEST_COMPARED_LINE;
-        let text = others.get(index).filter(is_comparable).map_or_else(
-            || shown(line),
-            |other| {
-                let contrast = Contrast::of(&shown(line), &shown(other), usize::MAX);
-                contrast.marked(|part| format!("{0}{part}{0:#}{style}", style.invert()))
-            },
-        );
-        writeln!(out, "  {style}{sign} {text}{style:#}")?;
-    }
-    Ok(())
+/// Each line in parts. Where the lines replace as many others, the words that changed are parts of their own.
+fn marked<'a>(lines: &'a [&str], others: &'a [&str]) -> impl Iterator<Item = Vec<String>> {
+    lines.iter().enumerate().map(|(index, line)| match others.get(index) {
+        Some(other) if lines.len() == others.len() && line.len().max(other.len()) < MAX_COMPARED_LINE_BYTES => {
+            ValueDiff::of(&shown(line), &shown(other), usize::MAX).into_parts()
+        }
+        _ => vec![shown(line)],
+    })
 }
 
 fn shown(line: &str) -> String {

@@ -1,7 +1,7 @@
-//! The output of `failmap show`: what a case is about, its code, and what was recorded.
+//! The document of `failmap show`: what a case is about, its code, and what was recorded.
 
+mod case;
 mod checks;
 mod code;
-mod story;
 
-pub use story::Story;
+pub use case::describe;

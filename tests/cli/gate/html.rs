@@ -64,7 +64,7 @@ fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_addres
     let plain = |names: &[String]| Vec::from_iter(names.iter().filter(|name| !name.starts_with("hostile")).cloned());
     assert_eq!((plain(&failures), failures.len()), (plain(&failing), failing.len()));
     for stage in plain(&failing) {
-        assert!(markdown.contains(&format!("</b> <code>{stage}</code>")), "no {stage} in {markdown}");
+        assert!(markdown.contains(&format!("</b>  <code>{stage}</code>")), "no {stage} in {markdown}");
         assert!(terminal.lines().any(|line| line.contains(&stage) && line.contains(" X")), "no {stage} in {terminal}");
     }
     if has_browser() {

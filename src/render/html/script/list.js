@@ -28,8 +28,8 @@ function drawFilters(scope, totals) {
 }
 
 function drawList(scope) {
-  const { matches, hidden, skimmed } = select(choices, scope);
-  byId("skimmed").textContent = skimmed ? `The checks and source of ${count(skimmed, "stage")} are not in this page, and were not searched.` : "";
+  const { matches, hidden, unsearched } = select(choices, scope);
+  byId("unsearched").textContent = unsearched ? `The checks and source of ${count(unsearched, "stage")} are not in this page, and were not searched.` : "";
   const notice = byId("hidden-matches");
   notice.hidden = !hidden;
   notice.replaceChildren(

@@ -1,7 +1,7 @@
 // The stages that data.rs embeds, and which of them a reader's choices leave.
 
 const FINDINGS = ["drifted", "flaky", "aborted", "corrupt", "unrecorded"];
-const CHANGES = ["stops", "starts", "differs-anew"];
+const CHANGES = ["stops", "starts", "differs-otherwise"];
 
 // Every kind of stage that the list can be narrowed to: its name, and what that means.
 const KINDS = {
@@ -17,26 +17,15 @@ const KINDS = {
   changed: ["changed", "Not the same result on both"],
   stops: ["no longer reproduced", "As recorded on the first Python only"],
   starts: ["newly reproduced", "As recorded on the second Python only"],
-  "differs-anew": ["drifted in another way", "Not as recorded on either, and not alike"],
+  "differs-otherwise": ["drifted in another way", "Not as recorded on either, and not alike"],
   "no-claim": ["not comparable", "Flaky, aborted, not run, or different even where it was recorded"],
   same: ["unchanged", "The same result on both"],
 };
 
-// Plain words for the reasons whose names in the JSON report do not explain themselves.
-const REASONS = new Map([
-  ["observations", "checks differ"],
-  ["exit-code", "exit code differs"],
-  ["raw-output", "output differs"],
-  ["hash-order", "depends on the hash seed"],
-  ["memory-layout", "depends on memory addresses"],
-  ["digest", "wrong digest"],
-]);
-const inWords = (gist) => REASONS.get(gist) ?? gist;
-
 // The stages come with findings first: those that fail the run, then accepted ones.
 function readData() {
   const { stages: rows, run } = JSON.parse(byId("data").textContent);
-  const { words, profiles } = run;
+  const { strings, profiles } = run;
   for (const profile of profiles) {
     const findings = profile.cells.filter((cell) => cell && cell.verdict !== "reproduced");
     profile.urgency = findings.some((cell) => !cell.accepted) ? 0 : findings.length ? 1 : 3;
@@ -44,15 +33,15 @@ function readData() {
   const byUrgency = [[], [], [], []];
   const uses = new Map();
   let record;
-  for (const [id, title, category, name, gist, file, profile, causes, warnings, detail] of rows) {
+  for (const [id, title, category, name, summary, file, profile, causes, warnings, detail] of rows) {
     if (id !== null) {
       uses.set(id, (uses.get(id) ?? 0) + 1);
-      record = { id, title: title ?? "", category: words[category], repeat: uses.get(id) };
+      record = { id, title: title ?? "", category: strings[category], repeat: uses.get(id) };
     }
     const { urgency } = profiles[profile];
     byUrgency[Math.min(urgency, warnings.length ? 2 : 3)].push({
       record, profile, causes, warnings, detail,
-      name: words[name], gist: words[gist], file: words[file], searchText: "",
+      name: strings[name], summary: strings[summary], file: strings[file], searchText: "",
     });
   }
   return { ...run, stages: [].concat(...byUrgency) };
@@ -76,10 +65,10 @@ class Scope {
   }
 
   // The first is the one that stands for the stage as a whole.
-  kindsOfProfile({ cells, shifts }) {
+  kindsOfProfile({ cells, effects }) {
     if (this.isPair) {
-      const shift = shifts[this.from][this.to];
-      return CHANGES.includes(shift) ? [shift, "changed"] : [shift];
+      const effect = effects[this.from][this.to];
+      return CHANGES.includes(effect) ? [effect, "changed"] : [effect];
     }
     const seen = cells.filter((cell, column) => cell && this.has(column));
     const findings = seen.filter((cell) => cell.verdict !== "reproduced");
@@ -97,7 +86,7 @@ class Scope {
   warnings(stage) {
     const isOld = (word) => this.isPair && stage.warnings.some(([other, on]) => other === word && on === this.from);
     const isSeen = ([word, column]) => (this.to < 0 || column === this.to) && !isOld(word);
-    return [...new Set(stage.warnings.filter(isSeen).map(([word]) => data.words[word]))];
+    return [...new Set(stage.warnings.filter(isSeen).map(([word]) => data.strings[word]))];
   }
 
   // The causes behind the outcomes in view. A stage can drift alike below and above the versions
@@ -119,17 +108,17 @@ const joined = (parts) => parts?.join("") ?? "";
 
 // All that the page shows of a stage, open or not.
 function searchText(stage) {
-  const { record, name, gist, file, causes, warnings } = stage;
-  const texts = [record.id, name, record.title, record.category, gist, inWords(gist), file];
+  const { record, name, summary, file, causes, warnings } = stage;
+  const texts = [record.id, name, record.title, record.category, summary, file];
   for (const cell of cellsOf(stage)) texts.push(cell?.verdict);
   for (const [cause] of causes) texts.push(data.causes[cause].title);
-  for (const [word] of warnings) texts.push(data.words[word]);
+  for (const [word] of warnings) texts.push(data.strings[word]);
   if (stage.detail) {
     const { sha256, contract, checks, source, outcomes } = JSON.parse(stage.detail);
     texts.push(sha256, contract, ...(source?.lines ?? []));
     for (const [label, , actual, expected] of checks) texts.push(label, joined(actual), joined(expected));
-    for (const { gist, lines, excerpts, notes, differences, marks } of outcomes) {
-      texts.push(gist, ...lines, ...excerpts, ...notes);
+    for (const { summary, lines, excerpts, notes, differences, marks } of outcomes) {
+      texts.push(summary, ...lines, ...excerpts, ...notes);
       for (const [subject, recorded, observed] of differences) texts.push(subject, joined(recorded), joined(observed));
       for (const [, said, values] of marks) texts.push(said, ...values.map(([, value]) => joined(value)));
     }
@@ -157,5 +146,5 @@ function select(choices, scope) {
     (!cause || scope.causes(stage).some(({ id }) => id === cause)) &&
     (!warning || scope.warnings(stage).includes(warning)));
   const hidden = terms.length ? found.length - matches.length : 0;
-  return { matches, hidden, skimmed: terms.length ? data.stages.filter((stage) => !stage.detail).length : 0 };
+  return { matches, hidden, unsearched: terms.length ? data.stages.filter((stage) => !stage.detail).length : 0 };
 }

@@ -126,7 +126,7 @@ function drawChart(id, rows, isWorthShowing) {
 }
 
 function drawCharts(scope, { categories, profiles }) {
-  const changed = ({ stops, starts, differs_anew: anew }) => new Map([["stops", stops], ["starts", starts], ["differs-anew", anew]]);
+  const changed = ({ stops, starts, differs_otherwise: anew }) => new Map([["stops", stops], ["starts", starts], ["differs-otherwise", anew]]);
   const most = Math.max(...data.upgrades.map((upgrade) => sum(changed(upgrade))));
   drawChart("by-upgrade", data.upgrades.map((upgrade) => {
     const [from, to] = [data.pythons[upgrade.from], data.pythons[upgrade.to]];

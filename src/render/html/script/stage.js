@@ -80,9 +80,9 @@ function rerunView({ runs, nearest }, scope) {
 }
 
 function outcomeView(outcome, scope, hasCommand) {
-  const { verdict, accepted, gist, runs, lines, excerpts, differences, notes } = outcome;
+  const { verdict, accepted, summary, runs, lines, excerpts, differences, notes } = outcome;
   const pythons = runs.map(([column]) => data.pythons[column]).join(", ");
-  const rest = verdict === "reproduced" ? `: ${gist}` : `${gist && ` (${inWords(gist)})`}${accepted ? ", accepted by the baseline" : ""}`;
+  const rest = verdict === "reproduced" ? `: ${summary}` : `${summary && ` (${summary})`}${accepted ? ", accepted by the baseline" : ""}`;
   return element("div", `outcome ${verdict}`,
     element("p", "", element("b", "", verdict), ` on ${pythons}${rest}`),
     ...lines.map((line) => element("p", "", line)),
@@ -130,13 +130,13 @@ function stageView(stage, scope) {
   const [kinds, key] = [scope.kinds(stage), keyOf(stage)];
   const verdict = scope.isPair ? cellsOf(stage)[scope.to]?.verdict ?? "not run" : kinds[0];
   const tag = (kind, text) => kinds.includes(kind) && element("span", `badge ${kind}`, text);
-  const summary = [
+  const heading = [
     element("span", "", element("span", `badge ${verdict}`, verdict)),
     element("span", "", element("b", "", `${stage.record.id} ${stage.name}`), ` ${stage.record.title} `,
       tag("accepted", "accepted"), " ", tag("warned", "warning")),
-    data.pythons.length > 1 ? matrixView(stage, scope) : element("span", "aside", inWords(stage.gist)),
+    data.pythons.length > 1 ? matrixView(stage, scope) : element("span", "aside", stage.summary),
   ];
-  const view = disclosure(summary, () => detailView(stage, scope), choices.open.includes(key));
+  const view = disclosure(heading, () => detailView(stage, scope), choices.open.includes(key));
   view.addEventListener("toggle", () => view.isConnected && rememberOpen(key, view.open));
   return view;
 }

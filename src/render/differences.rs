@@ -1,0 +1,136 @@
+//! How a run differs from its recording, and the line at which two Pythons start to differ.
+
+use super::document::{Block, Table, details, paragraph};
+use super::value_diff::ValueDiff;
+use super::wording::{name, sentence};
+use crate::model::{Change, Difference, StageResult};
+use crate::text::count;
+
+/// How many differences a finding shows without `-v`.
+pub const MAX_DIFFERENCES: usize = 8;
+/// A value with more characters than this is cut to the part that differs.
+const MAX_VALUE_CHARS: usize = 96;
+/// Values that together have up to this many bytes share one line.
+const MAX_INLINE_BYTES: usize = 60;
+
+/// The differences that add something to the crash, and a line that counts the checks which the crash cut off.
+pub fn significant(result: &StageResult) -> (Vec<&Difference>, Option<String>) {
+    // After a crash every check is missing, and saying so of each would bury the cause.
+    let is_cut_off = |one: &Difference| result.crash.is_some() && one.field == "check" && one.observed.is_none();
+    let repeats_crash = |one: &Difference| match (&one.check, one.field.as_str()) {
+        (None, "passed") => result.crash.is_some() && one.observed.is_none(),
+        (None, "exception") => result.crash.is_some() && one.recorded.is_none(),
+        _ => false,
+    };
+    let differences = result.differences.iter().filter(|one| !repeats_crash(one));
+    let (cut_off, rest): (Vec<_>, Vec<_>) = differences.partition(|one| is_cut_off(one));
+    (rest, (!cut_off.is_empty()).then(|| format!("no result for {}", count(cut_off.len() as u64, "recorded check"))))
+}
+
+/// A block for each of the first `limit` differences.
+pub fn blocks(result: &StageResult, limit: usize) -> Vec<Block> {
+    let (differences, cut_off) = significant(result);
+    // Where a check's value and its pass flag both changed, one line tells of both.
+    let is_value_and_flag = |a: &&Difference, b: &&Difference| {
+        a.check.is_some() && a.check == b.check && a.field == "actual" && flag_change(b).is_some()
+    };
+    let groups: Vec<_> = differences.chunk_by(is_value_and_flag).collect();
+    let shown = groups.iter().take(limit).map(|group| block(group[0], group.get(1).copied().and_then(flag_change)));
+    let more =
+        (groups.len() > limit).then(|| format!("and {}", count((groups.len() - limit) as u64, "more difference")));
+    shown.chain(more.into_iter().chain(cut_off).map(paragraph)).collect()
+}
+
+/// What a difference is about: `check "ten dimes"`, `exit code`.
+pub fn subject(difference: &Difference) -> String {
+    match (difference.check.as_deref().map(name), difference.field.as_str()) {
+        (Some(label), "actual" | "check") => format!("check \"{label}\""),
+        (Some(label), field) => format!("check \"{label}\", {}", name(field)),
+        (None, "exit_code") => "exit code".to_owned(),
+        (None, "passed") => "overall passed".to_owned(),
+        (None, "sha256") => "SHA-256 of the source".to_owned(),
+        (None, field) => name(field),
+    }
+}
+
+fn flag_change(difference: &Difference) -> Option<&'static str> {
+    match (difference.field.as_str(), difference.recorded.as_deref()?, difference.observed.as_deref()?) {
+        _ if difference.recorded_copy.is_some() => None,
+        ("passed", "false", "true") => Some(" (now passes)"),
+        ("passed", "true", "false") => Some(" (now fails)"),
+        _ => None,
+    }
+}
+
+fn block(difference: &Difference, flag_change: Option<&str>) -> Block {
+    let (subject, flag) = (subject(difference), flag_change.unwrap_or_default());
+    let (recorded, observed) = (difference.recorded.as_deref(), difference.observed.as_deref());
+    let mut sides = match (difference.field.as_str(), difference.recorded_copy.as_deref()) {
+        (_, Some(copy)) => {
+            let now = differing_part(observed, if observed == recorded { Some(copy) } else { recorded });
+            let stdout = ("recorded in stdout", differing_part(recorded, Some(copy)));
+            vec![stdout, ("recorded in observations", differing_part(Some(copy), recorded)), ("now", now)]
+        }
+        ("check", _) if observed.is_none() => return paragraph(format!("{subject} is missing")),
+        ("check", _) if recorded.is_none() => return paragraph(format!("{subject} is new")),
+        ("sha256", _) => {
+            let digest = |side: Option<&str>| name(side.unwrap_or_default().trim_matches('"'));
+            vec![("stated", digest(recorded)), ("computed", digest(observed))]
+        }
+        _ => vec![("recorded", differing_part(recorded, observed)), ("now", differing_part(observed, recorded))],
+    };
+    if sides.iter().map(|(_, value)| value.len()).sum::<usize>() <= MAX_INLINE_BYTES {
+        let sides: Vec<String> = sides.iter().map(|(side, value)| format!("{side} {value}")).collect();
+        return paragraph(format!("{subject}: {}{flag}", sides.join(", ")));
+    }
+    if difference.recorded_copy.is_none() && difference.field != "sha256" {
+        sides.extend(carets(observed, recorded).map(|carets| ("", carets)));
+    }
+    let table = Table::new(sides.iter().map(|(side, value)| [*side, value]));
+    details(format!("{subject}{flag}:"), [Block::Table(table)])
+}
+
+/// `value`, cut to the part in which it differs from `other` if it is long.
+pub fn differing_part(value: Option<&str>, other: Option<&str>) -> String {
+    let cut = |value| ValueDiff::of(value, other.unwrap_or_default(), MAX_VALUE_CHARS).text();
+    value.map_or_else(|| "nothing".to_owned(), cut)
+}
+
+/// A line to go under the [`differing_part`] of `value`, if the difference is easy to miss.
+fn carets(value: Option<&str>, other: Option<&str>) -> Option<String> {
+    ValueDiff::of(value?, other?, MAX_VALUE_CHARS).carets()
+}
+
+/// The line at which two Pythons start to differ, and the value that each has there.
+pub fn origin(change: &Change) -> Block {
+    let Some(line) = change.line else {
+        return Block::lines(change.unexplained.iter().map(|why| format!("line unknown: {}", sentence(why))));
+    };
+    let source = sentence(change.source.as_deref().unwrap_or_default().trim());
+    let margin = format!("{} |", " ".repeat(line.to_string().len()));
+    let test = change.check.as_deref().and_then(|id| id.split_once("::")).map(|(_, it)| format!(", from {}", name(it)));
+    let file = change.file.as_deref().map(|file| format!("in {}:{line}{}", sentence(file), test.unwrap_or_default()));
+    let mut lines: Vec<String> = file.into_iter().chain([format!("{line} | {source}")]).collect();
+    // Carets line up only under ASCII, and add nothing under a whole line.
+    if let Some(part) = change.expression.as_deref().filter(|part| source.is_ascii() && *part != source)
+        && let [(at, _)] = source.match_indices(part).collect::<Vec<_>>()[..]
+    {
+        lines.push(format!("{margin} {}{}", " ".repeat(at), "^".repeat(part.len())));
+    }
+    let (good, bad) = (change.good_value.as_deref(), change.bad_value.as_deref());
+    if good.is_none() {
+        // This is a crash, and the finding's message has named the exception already.
+        return Block::lines(lines);
+    }
+    let mut rows = Vec::new();
+    for (python, value, other) in [(change.good.as_deref(), good, bad), (Some(change.bad.as_str()), bad, good)] {
+        // An exception is not compared with a value, so that its start is not cut off.
+        let is_exception = |text: &str| text.starts_with("raises ");
+        let other = other.filter(|other| is_exception(other) == value.is_some_and(is_exception));
+        rows.push([margin.clone(), format!("{}:", name(python.unwrap_or_default())), differing_part(value, other)]);
+    }
+    if bad.is_some_and(|value| value.len() > MAX_INLINE_BYTES / 2) {
+        rows.extend(carets(bad, good).map(|carets| [margin, String::new(), carets]));
+    }
+    Block::List(vec![Block::lines(lines), Block::Table(Table { gap: 1, ..Table::new(rows) })])
+}

@@ -1,0 +1,89 @@
+//! Warnings and notes grouped by their text, since one of them often comes in thousands of stages.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::columns::Columns;
+use super::document::{Block, Style, details, paragraph, section};
+use super::medium::Medium;
+use super::wording::{self, sentence};
+use crate::model::{Row, StageResult};
+use crate::store::Report;
+use crate::text::count;
+
+/// Without `-v`, this many different texts are kept, and each names this many of its stages.
+const MAX_TEXTS: usize = 20;
+const MAX_NAMED_STAGES: usize = 3;
+
+/// Where one warning or note appears.
+#[derive(Default)]
+struct Occurrences {
+    pythons: BTreeSet<String>,
+    stages: u64,
+    named: Vec<String>,
+}
+
+pub struct Messages {
+    medium: Medium,
+    by_text: BTreeMap<String, Occurrences>,
+    /// How often a text came for which there was no room.
+    left_out: u64,
+}
+
+impl Messages {
+    pub fn new(medium: Medium) -> Self {
+        Self { medium, by_text: BTreeMap::new(), left_out: 0 }
+    }
+
+    /// Adds the texts that `texts_of` picks from each of the stage's results.
+    pub fn add<'r, Texts: Iterator<Item = &'r String>>(
+        &mut self,
+        row: &'r Row,
+        texts_of: impl Fn(&'r StageResult) -> Texts,
+    ) {
+        let mut pythons_by_text = BTreeMap::<&str, Vec<String>>::new();
+        for result in &row.results {
+            for text in texts_of(result) {
+                pythons_by_text.entry(text).or_default().push(result.interpreter.clone());
+            }
+        }
+        for (text, pythons) in pythons_by_text {
+            let text = sentence(text);
+            if self.by_text.len() >= self.medium.limit(MAX_TEXTS, MAX_TEXTS) && !self.by_text.contains_key(&text) {
+                self.left_out += 1;
+                continue;
+            }
+            let occurrences = self.by_text.entry(text).or_default();
+            occurrences.pythons.extend(pythons);
+            occurrences.stages += 1;
+            if occurrences.named.len() < self.medium.limit(MAX_NAMED_STAGES, MAX_NAMED_STAGES) {
+                occurrences.named.push(wording::stage_name(&row.results[0]));
+            }
+        }
+    }
+
+    /// Each text, and under it `on 3.12.14 in FX-1 broken and 2 more stages`.
+    pub fn section(&self, heading: &str, noun: &str, columns: &Columns) -> Block {
+        let items = self.by_text.iter().map(|(text, Occurrences { pythons, stages, named })| {
+            let mut place = format!("on {} in {}", columns.ranges(pythons), named.join(", "));
+            if let more @ 1.. = stages - named.len() as u64 {
+                place += &format!(" and {}", count(more, "more stage"));
+            }
+            details(Style::Quoted.text(text), [paragraph(place)])
+        });
+        section(heading, [self.medium.list(items, self.by_text.len() as u64 + self.left_out, noun)])
+    }
+}
+
+/// The Python warnings that the recordings lack.
+pub fn warnings(report: &Report, medium: Medium) -> Result<Block> {
+    let mut warnings = Messages::new(medium);
+    if report.has_warnings {
+        for row in report.rows() {
+            warnings.add(&row?, |result| result.warnings.iter());
+        }
+    }
+    let columns = Columns::new(&report.head.interpreters);
+    Ok(warnings.section("New warnings, which may be errors in a later Python", "warning", &columns))
+}

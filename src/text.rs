@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::io;
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use sha2::{Digest, Sha256};
 
 /// Makes untrusted text safe to show on one line of a terminal or a CI log.
@@ -169,11 +171,19 @@ pub fn abridge(text: &str, limit: usize) -> String {
     }
 }
 
-/// Drops the digits from each ` at 0x7f…` in a message, since they change from run to run.
-pub fn without_addresses(message: &str) -> String {
-    let mut parts = message.split(" at 0x");
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |text, part| text + " at 0x" + part.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+/// Drops the digits of each address in a default `repr`, since they change from run to run.
+///
+/// An address has at least six digits and stands between angle brackets. In `bad record at 0x7f0` the number is data.
+pub fn without_addresses(text: &str) -> String {
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"( at 0x)[0-9a-f]{6,16}\b|( id=')\d{8,}").expect("it is a valid pattern"));
+    let in_line = |line: &str| match (line.find('<'), line.rfind('>')) {
+        (Some(start), Some(end)) if start < end => {
+            [&line[..start], &ADDRESS.replace_all(&line[start..end], "$1$2"), &line[end..]].concat()
+        }
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(in_line).collect()
 }
 
 /// A number with thousands separators: "1,200".

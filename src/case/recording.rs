@@ -32,7 +32,7 @@ impl Check {
     }
 }
 
-/// The last line of stdout that is an object with a list `observations` and a boolean `passed`.
+/// A line of stdout that is an object with a list `observations` and a boolean `passed`. The last one is the result.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ResultLine {
     pub checks: Vec<Check>,
@@ -52,15 +52,27 @@ impl ResultLine {
 
     /// A line past the reader's limits is an error: it may be the result, so no earlier one can stand in for it.
     pub fn read(stdout: &[u8]) -> Result<Option<Self>, Fault> {
-        let lines = stdout.rsplit(|&byte| byte == b'\n');
-        for line in lines.filter(|line| line.trim_ascii_start().starts_with(b"{")) {
-            match json::parse_wtf8(line).map(Self::from_value) {
-                Ok(Some(result)) => return Ok(Some(result)),
-                Err(error) if error.fault.is_limit() => return Err(error.fault),
-                _ => {}
-            }
-        }
-        Ok(None)
+        Self::last_to_first(stdout).next().transpose()
+    }
+
+    /// Every result line, in the order in which they were printed.
+    pub fn read_all(stdout: &[u8]) -> Result<Vec<Self>, Fault> {
+        let mut all = Self::last_to_first(stdout).collect::<Result<Vec<_>, _>>()?;
+        all.reverse();
+        Ok(all)
+    }
+
+    pub fn to_value(&self) -> Value {
+        let checks = self.checks.iter().map(|check| check.0.clone()).collect();
+        Value::object([("observations", Value::List(checks)), ("passed", Value::Bool(self.passed))])
+    }
+
+    fn last_to_first(stdout: &[u8]) -> impl Iterator<Item = Result<Self, Fault>> {
+        let lines = stdout.rsplit(|&byte| byte == b'\n').filter(|line| line.trim_ascii_start().starts_with(b"{"));
+        lines.filter_map(|line| match json::parse_wtf8(line) {
+            Ok(value) => Self::from_value(value).map(Ok),
+            Err(error) => error.fault.is_limit().then_some(Err(error.fault)),
+        })
     }
 
     fn from_value(line: Value) -> Option<Self> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::case::{Case, Stage};
+use crate::case::{Case, Script, Stage};
 use crate::engine::Engine;
 use crate::interrupt;
 use crate::judge::judge_stage;
@@ -38,8 +38,15 @@ impl Resume {
         Self { journal, outputs, environments: Mutex::default() }
     }
 
-    pub async fn judge(&self, engine: &Engine, settings: &Settings, case: &Case, stage: &Stage) -> Result<StageResult> {
-        let script = stage.script.as_ref().map(|script| script.digest());
+    pub async fn judge(
+        &self,
+        engine: &Engine,
+        settings: &Settings,
+        case: &Case,
+        stage: &Stage,
+        launcher: Option<&Script>,
+    ) -> Result<StageResult> {
+        let script = (stage.script.as_ref().map(Script::digest), launcher.map(Script::digest));
         let about = (&case.id, case.field("title"), case.field("category"), case.recorded_python());
         // All that goes into a result, but for where its record stands in the input.
         let key = Sha256::new_with_prefix(self.environment(engine.python(), settings));
@@ -48,7 +55,7 @@ impl Resume {
         if let Some(result) = self.journal.recall(&key) {
             return Ok(result);
         }
-        let result = judge_stage(engine, settings, case, stage).await?;
+        let result = judge_stage(engine, settings, case, stage, launcher).await?;
         self.journal.remember(&key, &result).map(|()| result)
     }
 

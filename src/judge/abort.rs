@@ -3,7 +3,7 @@
 //! A refusal alone explains nothing: the standard library shrugs off many. It counts only if the
 //! exception that ended the script is one that this refusal causes.
 
-use super::stderr::Raised;
+use super::traceback::Raised;
 use crate::engine::{Engine, Outcome};
 use crate::model::{Crash, Reason};
 use crate::sandbox::{Incidents, Limit, Limits, Refusal, Size, host};

@@ -1,33 +1,44 @@
 //! One run against one recording. Pure: it runs nothing.
 
-use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use super::observed::Observed;
-use super::{checks, stderr};
+use super::presentation::Line;
+use super::stderr::{Source, Stderr};
+use super::{checks, traceback};
 use crate::case::json::Fault;
 use crate::case::{Check, Recording, ResultLine, Text, Value};
-use crate::model::{Crash, Difference, Reason};
+use crate::model::{Crash, Difference};
 use crate::text::shorten;
+
+/// How many new warnings a result names.
+const MAX_WARNINGS: usize = 20;
 
 /// A recording, read once for all the runs that are compared with it.
 pub struct Expected<'a> {
     recording: &'a Recording,
+    script: Source<'a>,
     /// The result line in the recorded stdout: the exact evidence.
     result: Option<ResultLine>,
     /// The limit of ours that keeps that line from being read. Nothing can be compared then.
     pub unread: Option<Fault>,
-    stderr: Option<String>,
+    /// Most runs print the very same stderr, so it is read only when one does not.
+    stderr: OnceLock<Stderr>,
     crash: Option<Crash>,
     strict: bool,
 }
 
 impl<'a> Expected<'a> {
-    pub fn new(recording: &'a Recording, strict: bool) -> Self {
-        let stderr = recording.stderr.as_ref().map(|text| stderr::without_script_folder(&text.to_display()));
-        let raised = stderr.as_ref().and_then(|text| stderr::final_exceptions(text, recording.exit_code).pop());
+    pub fn new(recording: &'a Recording, script: Source<'a>, strict: bool) -> Self {
+        let raised = |text: &Text| traceback::final_exceptions(&text.to_display(), recording.exit_code).pop();
+        let crash = recording.stderr.as_ref().and_then(raised).map(|raised| raised.crash);
         let read = recording.stdout.as_ref().map_or(Ok(None), |stdout| ResultLine::read(stdout.as_bytes()));
         let (unread, result) = (read.as_ref().err().copied(), read.unwrap_or_default());
-        Self { recording, result, unread, stderr, crash: raised.map(|raised| raised.crash), strict }
+        Self { recording, script, result, unread, stderr: OnceLock::new(), crash, strict }
+    }
+
+    pub fn source(&self) -> &str {
+        self.script.text
     }
 
     /// Where the recorded stdout and the second copy disagree, beside what was observed now.
@@ -75,44 +86,41 @@ impl<'a> Expected<'a> {
             }
         }
         if now.outcome.exit_code != self.recording.exit_code {
-            found.push(of_script(
-                "exit_code",
-                Some(Value::Int(self.recording.exit_code)),
-                Some(Value::Int(now.outcome.exit_code)),
-            ));
+            let [recorded, observed] = [self.recording.exit_code, now.outcome.exit_code].map(Value::Int);
+            found.push(of_script("exit_code", Some(recorded), Some(observed)));
         }
-        if self.crashed_differently(now) && (!self.has_result() || now.result.is_none()) {
+        found.extend(self.earlier_results_difference(now));
+        let stderr = self.changed_stderr(now);
+        // Without a result line there are no checks, so all that was printed is the evidence.
+        let counts_all = !self.has_result() || now.result.is_none();
+        let endings = stderr.as_ref().map(|stderr| self.stderr_differences(stderr, counts_all)).unwrap_or_default();
+        if counts_all && self.crashed_differently(now) && (!endings.is_empty() || !found.is_empty()) {
             let name = |crash: &Option<Crash>| crash.as_ref().map(|crash| Value::text(crash.exception.as_str()));
             found.push(of_script("exception", name(&self.crash), name(&now.crash)));
         }
-        if !self.has_result() && found.is_empty() {
-            found.extend(self.ending_difference(now));
-        }
-        if !self.has_result() || self.strict && found.is_empty() {
+        // A result line that changed or is gone has been told already.
+        let adds_text = |recorded: &Text| !recorded.as_bytes().starts_with(now.outcome.stdout.as_bytes());
+        let says_more = now.result.is_none() && self.recording.stdout.as_ref().is_some_and(adds_text);
+        if !self.has_result() || says_more || self.strict && found.is_empty() {
             found.extend(self.stdout_difference(now));
         }
-        found.extend(self.stderr_difference(now).filter(|_| self.strict));
+        found.extend(endings);
         found
     }
 
-    /// The most telling of the ways in which a run differs.
-    pub fn reason(&self, now: &Observed, differences: &[Difference]) -> Reason {
-        let has = |field: &str| differences.iter().any(|one| one.check.is_none() && one.field == field);
-        if has("exception") || now.crash.is_some() && has("exit_code") {
-            Reason::Crash
-        } else if has("passed") || differences.iter().any(|one| one.check.is_some()) {
-            Reason::Observations
-        } else if has("exit_code") {
-            Reason::ExitCode
-        } else {
-            Reason::RawOutput
-        }
+    /// The exception or signal that best explains a run that differs in its ending.
+    pub fn crash(&self, now: &Observed) -> Option<Crash> {
+        let Some(stderr) = self.changed_stderr(now) else { return now.crash.clone() };
+        let ended_as_recorded = self.recording.exit_code == now.outcome.exit_code
+            && self.script.are_alike(&self.recorded_stderr().fatal, &stderr.fatal);
+        let in_background = || stderr.new_background_crash(self.recorded_stderr(), &self.script);
+        if ended_as_recorded { in_background().or(now.crash.clone()) } else { now.crash.clone().or_else(in_background) }
     }
 
     /// What changed without counting, and what could not be compared.
-    pub fn notes(&self, now: &Observed, reproduces: bool) -> Vec<String> {
+    pub fn notes(&self, now: &Observed, differences: &[Difference]) -> Vec<String> {
         let mut notes = Vec::new();
-        match (&self.recording.stdout, &self.stderr) {
+        match (&self.recording.stdout, &self.recording.stderr) {
             (None, _) => notes.push("the recording has no raw stdout or stderr, so those were not compared".to_owned()),
             (_, None) if self.strict || !self.has_result() => {
                 notes.push("the recording has no stderr to compare".to_owned())
@@ -124,22 +132,31 @@ impl<'a> Expected<'a> {
             let cause = "the recorded `observations` lost detail when saved again, as by pandas, Arrow or jq";
             notes.push(format!("{cause}; the run was compared with the recorded stdout"));
         }
-        if reproduces && self.stdout_difference(now).is_some() {
+        if differences.is_empty() && self.stdout_difference(now).is_some() {
             notes.push("stdout changed, though not its result (--strict counts this as drift)".to_owned());
         }
-        if !self.strict && (reproduces || now.crash.is_none()) && self.stderr_difference(now).is_some() {
-            let (recorded, observed) = (self.stderr.as_deref().unwrap_or_default(), now.outcome.stderr.to_display());
-            let change = stderr::telling_change(recorded, &stderr::without_script_folder(&observed));
-            notes.push(format!("stderr changed: {}", shorten(&change, 200)));
+        let is_told =
+            differences.iter().any(|one| one.check.is_none() && ["stderr", "uncaught"].contains(&&*one.field));
+        let stderr = self.changed_stderr(now).filter(|_| !is_told && self.recording.stderr.is_some());
+        let recorded = || self.recorded_stderr();
+        let differs =
+            |it: &Stderr| !self.script.are_alike(&recorded().other, &it.other) || it.warnings != recorded().warnings;
+        if let Some(stderr) = stderr.filter(|stderr| !self.strict && differs(stderr)) {
+            notes.push(format!("stderr changed: {}", shorten(&stderr.telling_change(recorded()), 200)));
         }
         notes
     }
 
     pub fn new_warnings(&self, now: &Observed) -> Vec<String> {
-        let known = stderr::warnings(self.stderr.as_deref().unwrap_or_default());
-        let observed = now.outcome.stderr.to_display();
-        let new = stderr::warnings(&observed).into_iter().filter(|warning| !known.contains(warning));
-        new.map(|warning| shorten(warning, 300).into_owned()).collect()
+        let mut new = Vec::new();
+        for warning in self.changed_stderr(now).map(|stderr| stderr.warnings).unwrap_or_default() {
+            let shown = shorten(&warning, 300).into_owned();
+            if new.len() < MAX_WARNINGS && !new.contains(&shown) && !self.recorded_stderr().warnings.contains(&warning)
+            {
+                new.push(shown);
+            }
+        }
+        new
     }
 
     /// The exception, signal or unusual exit code that ended this run and not the recorded one.
@@ -160,41 +177,74 @@ impl<'a> Expected<'a> {
         }
     }
 
-    /// Without a result, a recording is judged by its whole stdout and its exception.
+    /// A page has no stdout, and its table stands for the result line.
     fn has_result(&self) -> bool {
         self.result.is_some() || self.recording.stdout.is_none()
     }
 
     fn crashed_differently(&self, now: &Observed) -> bool {
         // A recorded signal shows only in the exit code.
-        if self.recording.exit_code < 0 && self.crash.is_none() || self.stderr.is_none() && !self.has_result() {
+        if self.recording.exit_code < 0 && self.crash.is_none() || self.recording.stderr.is_none() && !self.has_result()
+        {
             return false;
         }
         self.crash.as_ref().map(|crash| &crash.exception) != now.crash.as_ref().map(|crash| &crash.exception)
     }
 
-    /// The last traceback alone does not prove what ended the script.
-    fn ending_difference(&self, now: &Observed) -> Option<Difference> {
-        let recorded = stderr::possible_endings(self.stderr.as_deref()?, self.recording.exit_code);
-        let observed = stderr::possible_endings(&now.outcome.stderr.to_display(), now.outcome.exit_code);
-        let names = |all: &BTreeSet<String>| {
-            (!all.is_empty()).then(|| Value::text(Vec::from_iter(all.iter().cloned()).join(" or ").as_str()))
+    fn earlier_results_difference(&self, now: &Observed) -> Option<Difference> {
+        let recorded = self.recording.stdout.as_ref().filter(|recorded| **recorded != now.outcome.stdout)?;
+        self.result.as_ref().and(now.result.as_ref())?;
+        let earlier = |stdout: &Text| ResultLine::read_all(stdout.as_bytes()).map(|mut all| (all.pop(), all).1);
+        let (Ok(recorded), Ok(observed)) = (earlier(recorded), earlier(&now.outcome.stdout)) else {
+            // A line that is too large to read is compared as text.
+            return self.stdout_difference(now);
         };
-        // A crash whose traceback has no top-level frame, such as a syntax error, is still one of them.
-        let [recorded, observed] = [(recorded, &self.crash), (observed, &now.crash)]
-            .map(|(all, crash)| all.into_iter().chain(crash.iter().map(|it| it.exception.clone())).collect());
-        (recorded != observed).then(|| of_script("exception", names(&recorded), names(&observed)))
+        let is_same = |(a, b): (&ResultLine, &ResultLine)| {
+            a.passed == b.passed && checks::disagreeing(&a.checks, &b.checks, Value::eq).next().is_none()
+        };
+        let same = recorded.iter().zip(&observed).take_while(|&pair| is_same(pair)).count();
+        let from_there = |lines: &[ResultLine]| {
+            (lines.len() > same).then(|| Value::List(lines[same..].iter().map(ResultLine::to_value).collect()))
+        };
+        let difference = of_script("earlier_results", from_there(&recorded), from_there(&observed));
+        (same < recorded.len().max(observed.len())).then_some(difference)
     }
 
     fn stdout_difference(&self, now: &Observed) -> Option<Difference> {
         let recorded = self.recording.stdout.as_ref().filter(|recorded| **recorded != now.outcome.stdout)?;
-        Some(of_output("stdout", recorded.clone(), now.outcome.stdout.clone()))
+        Some(of_script("stdout", Some(Value::Text(recorded.clone())), Some(Value::Text(now.outcome.stdout.clone()))))
     }
 
-    fn stderr_difference(&self, now: &Observed) -> Option<Difference> {
-        let observed = stderr::without_script_folder(&now.outcome.stderr.to_display());
-        let recorded = self.stderr.as_deref().filter(|recorded| *recorded != observed)?;
-        Some(of_output("stderr", recorded.into(), observed.into()))
+    fn stderr_differences(&self, now: &Stderr, counts_all: bool) -> Vec<Difference> {
+        let recorded = self.recorded_stderr();
+        let compare = |field, recorded: &[Line], observed: &[Line]| {
+            let text = |lines: &[Line]| joined(lines.iter().map(Line::to_string).collect());
+            (!self.script.are_alike(recorded, observed)).then(|| of_script(field, text(recorded), text(observed)))
+        };
+        let is_recorded = self.recording.stderr.is_some();
+        // A recording with a result and without stderr is taken to have raised nothing.
+        let uncaught = compare("uncaught", &recorded.uncaught(), &now.uncaught());
+        let uncaught = uncaught.filter(|_| is_recorded || self.has_result());
+        let counts_other = match is_recorded {
+            true => counts_all || self.strict || self.script.restyles_exceptions(),
+            false => counts_all && self.has_result(),
+        };
+        let other = compare("stderr", &recorded.other, &now.other).filter(|_| counts_other);
+        let warnings = (self.strict && is_recorded && recorded.warnings != now.warnings)
+            .then(|| of_script("warnings", joined(recorded.warnings.clone()), joined(now.warnings.clone())));
+        [uncaught, other, warnings].into_iter().flatten().collect()
+    }
+
+    /// `None` if the run printed the very text that was recorded.
+    fn changed_stderr(&self, now: &Observed) -> Option<Stderr> {
+        let recorded = self.recording.stderr.as_ref().map_or(&[][..], Text::as_bytes);
+        let read = || Stderr::read(&now.outcome.stderr.to_display(), now.outcome.exit_code, &self.script);
+        (recorded != now.outcome.stderr.as_bytes()).then(read)
+    }
+
+    fn recorded_stderr(&self) -> &Stderr {
+        let text = || self.recording.stderr.as_ref().map(Text::to_display).unwrap_or_default();
+        self.stderr.get_or_init(|| Stderr::read(&text(), self.recording.exit_code, &self.script))
     }
 }
 
@@ -202,6 +252,6 @@ fn of_script(field: &str, recorded: Option<Value>, observed: Option<Value>) -> D
     Difference::new(None, field, recorded.as_ref(), observed.as_ref())
 }
 
-fn of_output(stream: &str, recorded: Text, observed: Text) -> Difference {
-    of_script(stream, Some(Value::Text(recorded)), Some(Value::Text(observed)))
+fn joined(lines: Vec<String>) -> Option<Value> {
+    (!lines.is_empty()).then(|| Value::text(lines.join("\n")))
 }

@@ -6,12 +6,16 @@ mod compare;
 mod confirm;
 mod emptiness;
 mod observed;
+mod presentation;
 mod stage;
 mod stderr;
-mod survey;
+mod traceback;
+mod trial;
+mod variation;
 
 pub use compare::Expected;
-pub use confirm::OTHER_SEEDS;
+pub use confirm::{OTHER_SEEDS, Repeatable, Survey};
 pub use emptiness::nothing_checked;
 pub use observed::Observed;
 pub use stage::{judge_stage, unjudged};
+pub use stderr::Source;

@@ -1,10 +1,11 @@
 //! An outcome, read: its result line, and what ended it if that was not its own choice.
 
 use super::abort::{self, Abort};
-use super::stderr;
+use super::traceback;
 use crate::case::ResultLine;
 use crate::engine::{Engine, Outcome};
 use crate::model::{Crash, Reason};
+use crate::sandbox::Refusal;
 
 #[derive(Debug, Clone)]
 pub struct Observed {
@@ -16,7 +17,7 @@ pub struct Observed {
 
 impl Observed {
     pub fn new(engine: &Engine, outcome: Outcome) -> Self {
-        let mut exceptions = stderr::final_exceptions(&outcome.stderr.to_display(), outcome.exit_code);
+        let mut exceptions = traceback::final_exceptions(&outcome.stderr.to_display(), outcome.exit_code);
         let result = ResultLine::read(outcome.stdout.as_bytes());
         let unread = result.as_ref().err().map(|limit| Abort {
             reason: Reason::OutputLimit,
@@ -34,6 +35,11 @@ impl Observed {
     /// The [`Self::incidents`] of a run that differs.
     pub fn incident_notes(&self, engine: &Engine) -> Vec<String> {
         self.incidents(engine).iter().map(|incident| format!("{incident}, which may be why it differs")).collect()
+    }
+
+    /// The latest act that the sandbox refused, apart from what libraries probe for and do well without.
+    pub fn last_refusal(&self) -> Option<&Refusal> {
+        self.outcome.incidents.refusals.iter().rfind(|refusal| !refusal.is_routine())
     }
 
     /// Words for each refusal and limit that the script met and outlived.
@@ -61,5 +67,5 @@ fn killed_by(signal: i64) -> Crash {
     ];
     let name = known.iter().find(|(number, _)| i64::from(*number) == signal);
     let exception = name.map_or_else(|| format!("signal {signal}"), |(_, name)| (*name).to_owned());
-    Crash { exception, message: "the interpreter was killed".to_owned(), details: None, line: None }
+    Crash { exception, message: "the interpreter was killed".to_owned(), ..Crash::default() }
 }

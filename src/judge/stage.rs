@@ -4,18 +4,25 @@ use anyhow::Result;
 
 use super::Observed;
 use super::compare::Expected;
-use super::confirm::{Run, Trial};
-use super::survey::Variation;
-use crate::case::{Case, Stage, Value};
+use super::stderr::Source;
+use super::trial::{Run, Trial};
+use super::variation::Variation;
+use crate::case::{Case, Script, Stage, Value};
 use crate::engine::Engine;
 use crate::model::{CheckSummary, Crash, Difference, Reason, StageResult, Verdict};
 use crate::settings::Settings;
 use crate::text::{abridge, shorten, without_addresses};
 
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_MESSAGE: usize = 2000;
 
-/// Leaves `record_index` and `context` to the caller.
-pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stage: &Stage) -> Result<StageResult> {
+/// Leaves `record_index` and `context` to the caller. A `launcher` is run in place of the stage's script.
+pub async fn judge_stage(
+    engine: &Engine,
+    settings: &Settings,
+    case: &Case,
+    stage: &Stage,
+    launcher: Option<&Script>,
+) -> Result<StageResult> {
     let mut result = unjudged(engine, case, stage);
     let (script, recording) = match (&stage.script, &stage.recording) {
         (Ok(script), Some(recording)) => (script, recording),
@@ -31,13 +38,13 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
             return Ok(result);
         }
     };
-    let expected = Expected::new(recording, settings.strict);
+    let expected = Expected::new(recording, Source::on(engine, script.source()), settings.strict);
     if let Some(limit) = expected.unread {
         let message = format!("the recorded result line cannot be compared, so it was not run: {limit}");
         result.conclude(Verdict::Aborted, Reason::OutputLimit, &message);
         return Ok(result);
     }
-    let trial = Trial::new(engine, script, &expected);
+    let trial = Trial::new(engine, launcher.unwrap_or(script), &expected);
     let first = trial.first_run().await?;
 
     result.differences = expected.contradictions(&first.observed);
@@ -57,19 +64,25 @@ pub async fn judge_stage(engine: &Engine, settings: &Settings, case: &Case, stag
         }
         return Ok(result);
     }
-    result.notes = expected.notes(&run.observed, run.reproduces());
+    result.notes = expected.notes(&run.observed, &run.differences);
     result.warnings = expected.new_warnings(&run.observed);
-    if !run.reproduces() {
-        result.notes.extend(run.observed.incident_notes(engine));
-    }
     if !run.reproduces() || variation.is_some() {
         let clock = trial.chance().clock.as_ref();
         result.notes.extend(clock.map(|place| format!("it reads the clock ({place}), which may be why it differs")));
     }
+    let refusal = run.observed.last_refusal().filter(|_| !run.reproduces());
     match variation {
-        Some(variation) => result.conclude_flaky(variation),
+        Some(variation) => result.conclude_flaky(variation, expected.crash(&run.observed)),
         None if run.reproduces() => (result.verdict, result.message) = (Verdict::Reproduced, None),
-        None => result.conclude_drifted(expected.reason(&run.observed, &run.differences), run),
+        None => result.conclude_drifted(expected.crash(&run.observed), &run),
+    }
+    if let Some(refusal) = refusal {
+        // What it did next is not what it would do without the sandbox, so the differences prove nothing.
+        result.conclude(
+            Verdict::Aborted,
+            Reason::Sandbox,
+            &format!("it differs after the sandbox refused to {refusal}"),
+        );
     }
     Ok(result)
 }
@@ -95,6 +108,7 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         message: Some("there is no recording to compare with; `failmap record` makes one".to_owned()),
         differences: Vec::new(),
         varying: Vec::new(),
+        patterns: Vec::new(),
         crashes: Vec::new(),
         crash: None,
         warnings: Vec::new(),
@@ -115,10 +129,10 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
 
 /// What is cut from the first line moves to the details, so that a baseline sees all of a message.
 fn abridged(crash: Crash) -> Crash {
-    let overflow = crash.message.char_indices().nth(LONGEST_MESSAGE).map(|(at, _)| &crash.message[at..]);
+    let overflow = crash.message.char_indices().nth(MAX_MESSAGE).map(|(at, _)| &crash.message[at..]);
     let details: Vec<&str> = overflow.into_iter().chain(crash.details.as_deref().unwrap_or_default().lines()).collect();
-    let details = Some(abridge(&without_addresses(details.join("\n").trim_end()), LONGEST_MESSAGE));
-    Crash { message: shorten(&crash.message, LONGEST_MESSAGE).into_owned(), details, ..crash }
+    let details = Some(abridge(&without_addresses(details.join("\n").trim_end()), MAX_MESSAGE));
+    Crash { message: shorten(&crash.message, MAX_MESSAGE).into_owned(), details, ..crash }
 }
 
 impl StageResult {
@@ -130,38 +144,37 @@ impl StageResult {
         self.elapsed_ms = observed.outcome.elapsed.as_micros() as f64 / 1000.0;
         self.checks_run = checks.len();
         self.checks_failed = checks.iter().filter(|check| check.passed() == Some(false)).count();
-        let summaries = checks.iter().filter(|_| settings.list_checks).map(|check| CheckSummary {
-            check: check.label(),
-            actual: check.actual().map(Value::to_string),
-            expected: check.expected().map(Value::to_string),
-            passed: check.passed(),
-        });
-        self.checks = summaries.collect();
+        self.checks = checks.iter().filter(|_| settings.list_checks).map(CheckSummary::of).collect();
     }
 
     fn conclude(&mut self, verdict: Verdict, reason: Reason, message: &str) {
         (self.verdict, self.reason) = (verdict, Some(reason));
-        self.message = Some(shorten(message, LONGEST_MESSAGE).into_owned());
+        self.message = Some(shorten(message, MAX_MESSAGE).into_owned());
     }
 
-    fn conclude_flaky(&mut self, variation: Variation) {
+    fn conclude_flaky(&mut self, variation: Variation, crash: Option<Crash>) {
         let message = match variation.reason {
             Reason::HashOrder => "its outcome depends on the hash seed, and the recording's seed is unknown",
             Reason::MemoryLayout => "its outcome depends on addresses in memory, or on when the garbage collector runs",
             _ => "its outcome changes from run to run, even with the same hash seed",
         };
         self.conclude(Verdict::Flaky, variation.reason, message);
-        (self.varying, self.differences, self.crashes) = (variation.varying, variation.steady, variation.crashes);
+        let always_crashes = Reason::of_drift(&variation.steady, crash.is_some()) == Reason::Crash;
+        self.crash = crash.filter(|_| always_crashes).map(abridged);
+        (self.varying, self.patterns) = (variation.varying, variation.patterns);
+        (self.differences, self.crashes) = (variation.steady, variation.crashes);
     }
 
-    fn conclude_drifted(&mut self, reason: Reason, run: Run) {
-        self.crash = run.observed.crash.filter(|_| reason == Reason::Crash).map(abridged);
-        let crashed = self.crash.as_ref().map(|Crash { exception, message, line, .. }| {
+    fn conclude_drifted(&mut self, crash: Option<Crash>, run: &Run) {
+        let reason = Reason::of_drift(&run.differences, run.observed.crash.is_some());
+        self.crash = crash.filter(|_| reason == Reason::Crash).map(abridged);
+        let crashed = self.crash.as_ref().map(|Crash { exception, message, line, within, .. }| {
+            let (who, colon) = (within.as_deref().unwrap_or("it"), if message.is_empty() { "" } else { ": " });
             let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
-            format!("it crashed{place} with {exception}{}{message}", if message.is_empty() { "" } else { ": " })
+            format!("{who} crashed{place} with {exception}{colon}{message}")
         });
         let lost_result = run.observed.result.is_none() && reason == Reason::Observations;
         self.message = crashed.or_else(|| lost_result.then(|| "it printed no result line".to_owned()));
-        (self.verdict, self.reason, self.differences) = (Verdict::Drifted, Some(reason), run.differences);
+        (self.verdict, self.reason, self.differences) = (Verdict::Drifted, Some(reason), run.differences.clone());
     }
 }

@@ -1,350 +1,213 @@
-//! Reads Python's tracebacks and warnings out of stderr.
+//! What counts in a script's stderr: the exceptions that went uncaught, the other text, and the warnings.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::OnceLock;
 
+use super::presentation::{self, Background, Line};
+use super::traceback::{follows_cause, may_be_uncaught};
+use crate::engine::Engine;
 use crate::model::Crash;
-use crate::sandbox::SCRIPT_NAME;
+use crate::syntax::{Caught, Statements};
 
-const TRACEBACK: &str = "Traceback (most recent call last):";
-
-/// One exception of a traceback.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Raised {
-    pub crash: Crash,
-    /// Whether a `raise` statement of the script itself made it, rather than a failing operation.
-    pub deliberate: bool,
+/// The script whose stderr is read. Its source is parsed only if a traceback calls for that.
+pub struct Source<'a> {
+    pub text: &'a str,
+    project: Option<&'a Path>,
+    statements: OnceLock<Statements>,
 }
 
-/// The exception that ended the script, last, after those that led to it. Empty if there is none.
-pub fn final_exceptions(stderr: &str, exit_code: i64) -> Vec<Raised> {
-    if !may_be_uncaught(exit_code) {
-        return Vec::new();
+impl<'a> Source<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, project: None, statements: OnceLock::new() }
     }
-    let mut reader = TracebackReader::default();
-    // The uncaught exception has come through the script's top level, so no later traceback is its own.
-    let last_top = stderr.lines().enumerate().filter(|(_, line)| is_top_level_frame(line)).last();
-    for (index, line) in stderr.lines().enumerate() {
-        reader.is_past_top = last_top.is_some_and(|(top, _)| index > top);
-        reader.read(line);
+
+    /// For a script that `engine` runs, whose project may lie elsewhere on another machine.
+    pub fn on(engine: &'a Engine, text: &'a str) -> Self {
+        Self { project: engine.project().map(|project| &*project.root), ..Self::new(text) }
     }
-    if reader.saw_traceback {
-        // Only their types, since a wrapper is often there to hide a message that varies.
-        if !reader.causes.is_empty() {
-            reader.add_detail(&format!("raised after {}", reader.causes.join(", ")));
-        }
-        let mut others = possible_endings(stderr, exit_code);
-        others.retain(|other| reader.chain.last().is_some_and(|last| last.crash.exception != *other));
-        for other in others {
-            reader.add_detail(&format!("printed after, or quoted by, {other}"));
-        }
-        return reader.chain;
+
+    /// Whether it changes how an uncaught exception is printed, so that any text on stderr may be one.
+    pub fn restyles_exceptions(&self) -> bool {
+        self.text.contains("tracebacklimit") || self.text.contains("excepthook")
     }
-    // With `sys.tracebacklimit = 0` only the exception's own line is printed.
-    let bare = stderr.lines().rev().filter_map(|line| exception(line, None));
-    bare.filter(|crash| crash.exception.ends_with("Error"))
-        .take(1)
-        .map(|crash| Raised { crash, deliberate: false })
-        .collect()
-}
 
-/// The type of each exception that came through top-level code and is not another's cause.
-///
-/// Any of them may have ended the script: one that was caught and printed before it looks the same as one
-/// that quotes the later tracebacks in its message.
-pub fn possible_endings(stderr: &str, exit_code: i64) -> BTreeSet<String> {
-    let (mut found, mut has_top, mut may_be_cause) = (Vec::new(), false, false);
-    for line in stderr.lines().filter(|_| may_be_uncaught(exit_code)) {
-        let line = line.strip_prefix("  | ").unwrap_or(line);
-        if line.starts_with(' ') {
-            // In any file, since a recording may call the script something else.
-            has_top |= line.starts_with("  File \"") && line.ends_with(", in <module>");
-            continue;
-        }
-        let is_top = std::mem::take(&mut has_top);
-        if let Some(crash) = exception(line, None) {
-            may_be_cause = is_top;
-            found.extend(is_top.then_some(crash.exception));
-        } else if follows_cause(line) && std::mem::take(&mut may_be_cause) {
-            found.pop();
-        }
+    /// Whether two texts say the same, though different Pythons may have printed them.
+    pub fn are_alike(&self, a: &[Line], b: &[Line]) -> bool {
+        let is_alike = |(a, b): (&Line, &Line)| match (&a.traceback, &b.traceback) {
+            (Some(ours), Some(theirs)) => {
+                ours.background == theirs.background
+                    && without_scope(&a.text, &b.text) == without_scope(&b.text, &a.text)
+                    && self.is_same_path(&ours.lines, &theirs.lines)
+            }
+            _ => a == b,
+        };
+        a.len() == b.len() && a.iter().zip(b).all(is_alike)
     }
-    found.into_iter().collect()
+
+    fn is_same_path(&self, a: &[u32], b: &[u32]) -> bool {
+        let covers = |a: &[u32], b: &[u32]| {
+            let mut steps = a.to_vec();
+            // One Python may show two frames on one line where another shows them on two.
+            if a.len() != b.len() {
+                steps.dedup_by(|next, last| self.statements().are_one_place(*last, *next));
+            }
+            steps
+        };
+        let (ours, theirs) = (covers(a, b), covers(b, a));
+        let is_one_place = |(&a, &b): (&u32, &u32)| a == b || self.statements().are_one_place(a, b);
+        ours.len() == theirs.len() && ours.iter().zip(&theirs).all(is_one_place)
+    }
+
+    /// A traceback that was caught and logged looks the same as the one that ended the script.
+    fn may_have_ended_with(&self, line: &Line, exit_code: i64) -> bool {
+        let top = line.traceback.as_ref().filter(|it| it.is_from_top).and_then(|it| it.lines.first());
+        top.is_some_and(|&top| match self.statements().catches(top, exception_name(&line.text)) {
+            Caught::Never => true,
+            Caught::Maybe => may_be_uncaught(exit_code),
+            Caught::Always => false,
+        })
+    }
+
+    fn statements(&self) -> &Statements {
+        self.statements.get_or_init(|| Statements::of(self.text))
+    }
 }
 
-/// KeyboardInterrupt ends Python with SIGINT; any other exception with 1.
-fn may_be_uncaught(exit_code: i64) -> bool {
-    exit_code == 1 || exit_code == -i64::from(libc::SIGINT)
-}
-
-fn follows_cause(line: &str) -> bool {
-    line.starts_with("During handling of the above") || line.starts_with("The above exception was")
-}
-
-fn is_top_level_frame(line: &str) -> bool {
-    let place = line.strip_prefix("  File \"").and_then(|frame| frame.strip_prefix(SCRIPT_NAME));
-    place.is_some_and(|place| place.starts_with("\", line ") && place.ends_with(", in <module>"))
-}
-
+/// stderr without Python's presentation.
 #[derive(Default)]
-struct TracebackReader {
-    chain: Vec<Raised>,
-    /// The types of the exceptions that were being handled when the next was raised.
-    causes: Vec<String>,
-    is_past_top: bool,
-    saw_traceback: bool,
-    in_frames: bool,
-    /// The traceback being read is of another thread or of a finalizer, so it ends nothing.
-    aside: bool,
-    aside_is_next: bool,
-    continues_chain: bool,
-    /// The frames being read replace `chain`, but only once an exception follows: a message may quote a bare stack.
-    starts_chain: bool,
-    line: Option<u32>,
-    innermost_is_script: bool,
-    /// The source shown for the innermost frame, if that is the script's.
-    statement: String,
-    /// Reads the members of an exception group, which are drawn in boxes further in.
-    members: Option<Box<Self>>,
-    is_of_members: bool,
-    /// Whether further lines belong to the message of the last exception in `chain`.
-    in_message: bool,
-    /// That message holds a traceback of its own.
-    is_quoting: bool,
+pub struct Stderr {
+    /// The exception that ended the script, with the rest of its message and a group's members.
+    pub fatal: Vec<Line>,
+    /// The same for each that ended a thread or an exit handler. They are sorted, since threads race.
+    pub background: Vec<Vec<Line>>,
+    /// All else, with the causes of those exceptions.
+    pub other: Vec<Line>,
+    /// Each as `Category: message`.
+    pub warnings: Vec<String>,
 }
 
-impl TracebackReader {
-    fn read(&mut self, line: &str) {
-        let is_aside =
-            ["Exception ignored", "Exception in thread", "Error in atexit"].iter().any(|it| line.starts_with(it));
-        // A message may quote a traceback, whose frames name files of this machine.
-        self.is_quoting |= self.is_past_top && self.in_message && line.ends_with(TRACEBACK);
-        if self.is_quoting && self.in_message && !is_aside {
-            if !line.starts_with(' ') {
-                self.add_detail(line);
-            }
-            return;
+impl Stderr {
+    pub fn read(stderr: &str, exit_code: i64, script: &Source) -> Self {
+        if stderr.is_empty() {
+            return Self::default();
         }
-        if !self.in_frames
-            && line.starts_with("    ")
-            && let Some(inner) = line.trim_start().strip_prefix("| ")
-        {
-            return self.read_member(inner.strip_prefix("Exception Group ").unwrap_or(inner));
-        }
-        // An exception group is drawn in a box.
-        let line = line.strip_prefix("  | ").or(line.strip_prefix("  + Exception Group ")).unwrap_or(line);
-        if let Some(frame) = line.strip_prefix("  File \"") {
-            self.begin();
-            let (file, place) = frame.rsplit_once("\", line ").unwrap_or_default();
-            self.innermost_is_script = file == SCRIPT_NAME;
-            self.statement.clear();
-            if self.innermost_is_script {
-                self.line = place.split(',').next().and_then(|number| number.parse().ok());
+        let stderr = presentation::without_places(stderr, script.project);
+        let (text, warnings) = presentation::split_warnings(&stderr, script.text);
+        let mut lines = presentation::lines(&text);
+        lines.pop_if(|last| *last == Line::default());
+
+        // Each exception with the text below it. Text that the script writes later cannot be told from a message.
+        let blocks: Vec<&[Line]> = lines.chunk_by(|_, next| next.traceback.is_none()).collect();
+        let mut read = Self { warnings, ..Self::default() };
+        let (mut background, mut is_fatal) = (None, false);
+        for (at, &block) in blocks.iter().enumerate() {
+            let is_cause = |block: &[Line]| block.iter().rev().take(2).any(|line| follows_cause(&line.text));
+            let announced = block[0].traceback.as_ref().and_then(|it| it.background);
+            let continues = at > 0 && is_cause(blocks[at - 1]);
+            let starts_fatal = announced.is_none() && script.may_have_ended_with(&block[0], exit_code);
+            if announced.is_some() || starts_fatal {
+                (background, is_fatal) = (announced, starts_fatal);
             }
-        } else if line.ends_with(TRACEBACK) && !self.in_frames {
-            self.begin();
-        } else if is_aside {
-            (self.aside_is_next, self.in_message) = (true, false);
-        } else if follows_cause(line) {
-            let handled = self.chain.last().filter(|_| self.in_message);
-            self.causes.extend(handled.map(|raised| raised.crash.exception.clone()));
-            (self.continues_chain, self.in_message) = (true, false);
-        } else if self.in_frames && line.starts_with(' ') {
-            if self.innermost_is_script {
-                self.statement.push_str(line);
-            }
-        } else if self.in_frames
-            && let Some(crash) = exception(line, self.line)
-        {
-            (self.in_frames, self.in_message) = (false, !self.aside);
-            if !self.aside {
-                if std::mem::take(&mut self.starts_chain) {
-                    self.chain.clear();
-                    self.causes.clear();
+            let leads_to_fatal = || blocks.get(at + 1).is_some_and(|it| script.may_have_ended_with(&it[0], exit_code));
+            match background {
+                // Only some Pythons print the causes of what an exit handler or a finalizer raises.
+                Some(Background::ExitHandler | Background::Finalizer) if is_cause(block) => {}
+                Some(Background::Thread) if is_cause(block) => read.other.extend_from_slice(block),
+                Some(kind) if announced.is_some() || continues => read.add_background(block, kind),
+                Some(Background::Thread | Background::ExitHandler) if read.awaits_members() => {
+                    read.background.iter_mut().rev().take(1).for_each(|group| group.extend_from_slice(block));
                 }
-                let deliberate = raises(&std::mem::take(&mut self.statement), &crash.exception);
-                self.is_quoting = self.is_past_top && crash.message.ends_with(TRACEBACK);
-                self.chain.push(Raised { crash, deliberate });
+                None if is_fatal && !(is_cause(block) && leads_to_fatal()) => read.fatal.extend_from_slice(block),
+                _ => read.other.extend_from_slice(block),
             }
-        } else if self.in_message && !line.trim_start().starts_with("+-") {
-            self.add_detail(line);
         }
+        read.background.sort();
+        read
     }
 
-    fn add_detail(&mut self, line: &str) {
-        if let Some(raised) = self.chain.last_mut() {
-            raised.crash.details.get_or_insert_default().extend([line, "\n"]);
-        }
+    fn add_background(&mut self, block: &[Line], kind: Background) {
+        let mut block = block.to_vec();
+        block[0].traceback.get_or_insert_default().background = Some(kind);
+        while block.pop_if(|last| *last == Line::default()).is_some() {}
+        if kind == Background::Finalizer { self.other.extend(block) } else { self.background.push(block) }
     }
 
-    /// Puts each member of a group before the group, as one of the exceptions that led to it.
-    fn read_member(&mut self, line: &str) {
-        if self.aside || self.is_of_members || self.chain.is_empty() {
-            return;
-        }
-        let members = self.members.get_or_insert_with(|| Box::new(Self { is_of_members: true, ..Self::default() }));
-        members.read(line);
-        let group = self.chain.len() - 1;
-        // Frames name files of this machine, and so are no part of the message.
-        let is_message = !members.in_frames;
-        self.chain.splice(group..group, members.chain.drain(..));
-        if is_message {
-            self.add_detail(line);
-        }
+    /// Whether the latest exception of a thread or an exit handler is a group.
+    fn awaits_members(&self) -> bool {
+        self.background.last().is_some_and(|lines| lines[0].text.contains(" sub-exception"))
     }
 
-    fn begin(&mut self) {
-        if std::mem::replace(&mut self.in_frames, true) {
-            return;
-        }
-        (self.saw_traceback, self.line, self.in_message) = (true, None, false);
-        if !std::mem::take(&mut self.continues_chain) {
-            self.aside = std::mem::take(&mut self.aside_is_next);
-            self.starts_chain = !self.aside;
+    pub fn uncaught(&self) -> Vec<Line> {
+        self.background.iter().flatten().chain(&self.fatal).cloned().collect()
+    }
+
+    /// The first exception of a thread or an exit handler that `recorded` lacks.
+    pub fn new_background_crash(&self, recorded: &Self, script: &Source) -> Option<Crash> {
+        let is_new = |ours: &&Vec<Line>| !recorded.background.iter().any(|theirs| script.are_alike(ours, theirs));
+        let Line { text, traceback } = self.background.iter().find(is_new)?.first()?;
+        let traceback = traceback.as_ref()?;
+        Some(Crash {
+            exception: exception_name(text).to_owned(),
+            message: text.split_once(": ").unwrap_or_default().1.to_owned(),
+            details: None,
+            line: traceback.lines.last().copied(),
+            within: traceback.background.map(|kind| kind.words().to_owned()),
+        })
+    }
+
+    /// The line that best tells how this differs from `recorded`.
+    pub fn telling_change(&self, recorded: &Self) -> String {
+        let said = |stderr: &Self| {
+            let lines = stderr.other.iter().chain(stderr.background.iter().flatten()).chain(&stderr.fatal);
+            lines.map(Line::to_string).chain(stderr.warnings.iter().cloned()).collect::<Vec<_>>()
+        };
+        let only_in = |text: &[String], other: &[String]| {
+            let known: HashSet<&String> = other.iter().collect();
+            text.iter().find(|line| !known.contains(line) && !line.trim().is_empty()).cloned()
+        };
+        let (ours, theirs) = (said(self), said(recorded));
+        let gone = || only_in(&theirs, &ours).map(|line| format!("it no longer says {line}"));
+        only_in(&ours, &theirs)
+            .or_else(gone)
+            .unwrap_or_else(|| "only in how often or when it says something".to_owned())
+    }
+}
+
+impl Background {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Thread => "a thread",
+            Self::ExitHandler => "an exit handler",
+            Self::Finalizer => "a finalizer",
         }
     }
 }
 
-/// In `if not read(): raise Empty`, only `Empty` is the doing of the `raise`.
-fn raises(statement: &str, exception: &str) -> bool {
-    let Some((before, raised)) = statement.split_once("raise ") else { return false };
-    let name = exception.rsplit('.').next().unwrap_or(exception);
-    // `OSError(13, ...)` makes the subclass for that number.
-    before.trim().is_empty() || raised.contains(name) || raised.starts_with("OSError(")
-}
-
-fn exception(text: &str, line: Option<u32>) -> Option<Crash> {
-    let (name, message) = text.split_once(": ").unwrap_or((text.trim_end_matches(':'), ""));
-    let is_name = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_.<>".contains(letter));
-    is_name.then(|| Crash { exception: name.to_owned(), message: message.to_owned(), details: None, line })
-}
-
-/// Each warning as `Category: message`, without repeats.
-pub fn warnings(stderr: &str) -> Vec<&str> {
-    const MOST: usize = 20;
-    let mut found = Vec::new();
-    for (place, warning) in stderr.lines().filter_map(|line| line.split_once(": ")) {
-        let has_line_number = place.rsplit_once(':').is_some_and(|(_, number)| number.parse::<u32>().is_ok());
-        let is_warning = warning.split_once(": ").is_some_and(|(category, _)| category.ends_with("Warning"));
-        if has_line_number && is_warning && found.len() < MOST && !found.contains(&warning) {
-            found.push(warning);
+/// `in a thread, line 7 > 3: KeyError: 'a'`.
+impl std::fmt::Display for Line {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(traceback) = &self.traceback {
+            let lines: Vec<String> = traceback.lines.iter().map(u32::to_string).collect();
+            let lines = (!lines.is_empty()).then(|| format!("line {}", lines.join(" > ")));
+            let place: Vec<String> =
+                traceback.background.map(|it| format!("in {}", it.words())).into_iter().chain(lines).collect();
+            if !place.is_empty() {
+                write!(out, "{}: ", place.join(", "))?;
+            }
         }
+        out.write_str(&self.text)
     }
-    found
 }
 
-/// The line that best tells how stderr changed: a message, before any line that only draws a traceback.
-pub fn telling_change<'a>(recorded: &'a str, observed: &'a str) -> String {
-    let only_in = |text: &'a str, other: &'a str, is_wanted: fn(&str) -> bool| {
-        let known: HashSet<&str> = other.lines().collect();
-        text.lines().find(|line| !known.contains(line) && is_wanted(line)).map(unboxed)
-    };
-    let is_message = |line: &str| {
-        let line = unboxed(line);
-        !line.is_empty() && !line.starts_with(' ') && !line.ends_with(TRACEBACK)
-    };
-    let has_words = |line: &str| line.chars().any(char::is_alphanumeric);
-    let gone = || only_in(recorded, observed, is_message).map(|line| format!("it no longer says {line}"));
-    let found = only_in(observed, recorded, is_message).map(str::to_owned).or_else(gone);
-    let found = found.or_else(|| only_in(observed, recorded, has_words).map(|line| line.trim().to_owned()));
-    found.unwrap_or_else(|| "only in its layout, or in how often it says something".to_owned())
+fn exception_name(line: &str) -> &str {
+    line.split_once(": ").map_or(line, |(name, _)| name)
 }
 
-/// A line without the box that an exception group is drawn in.
-fn unboxed(line: &str) -> &str {
-    line.trim_start().strip_prefix("| ").unwrap_or(line)
-}
-
-/// Takes the folder, which is different in every run, off each mention of the script.
-pub fn without_script_folder(stderr: &str) -> String {
-    let mut plain = String::with_capacity(stderr.len());
-    let mut rest = stderr;
-    while let Some((before, after)) = rest.split_once(SCRIPT_NAME) {
-        let word = before.trim_end_matches(|letter: char| !letter.is_whitespace() && !"\"'(".contains(letter)).len();
-        let is_folder = before[word..].starts_with('/') && before.ends_with('/');
-        plain.push_str(if is_folder { &before[..word] } else { before });
-        plain.push_str(SCRIPT_NAME);
-        rest = after;
-    }
-    plain + rest
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn names(stderr: &str) -> Vec<(String, Option<u32>, bool)> {
-        final_exceptions(stderr, 1)
-            .into_iter()
-            .map(|one| (one.crash.exception, one.crash.line, one.deliberate))
-            .collect()
-    }
-
-    const HEADER: &str = "Traceback (most recent call last):\n";
-
-    #[test]
-    fn a_chain_ends_with_the_uncaught_exception() {
-        let stderr = format!(
-            "{HEADER}  File \"case.py\", line 3, in f\n    g()\n  File \"/lib/x.py\", line 90, in g\n    raise e\n\
-             KeyError: 'a'\n\nDuring handling of the above exception, another exception occurred:\n\n\
-             {HEADER}  File \"case.py\", line 5, in f\n    raise A(x)\nm.A: two\nlines: here\n\
-             Exception ignored in: <function f>\n{HEADER}  File \"case.py\", line 9, in f\nOSError\n"
-        );
-        assert_eq!(names(&stderr), [("KeyError".into(), Some(3), false), ("m.A".into(), Some(5), true)]);
-    }
-
-    #[test]
-    fn a_traceback_in_a_message_is_not_the_crash() {
-        let inner = format!("{HEADER}  File \"case.py\", line 2, in f\n    g()\nKeyError: 'a'\n");
-        let outer = format!("{HEADER}  File \"case.py\", line 7, in <module>\n    f()\nOSError: ");
-        for stderr in [format!("{outer}failed:\n{inner}"), format!("{outer}{inner}")] {
-            let crash = final_exceptions(&stderr, 1).pop().unwrap().crash;
-            assert_eq!((crash.exception.as_str(), crash.line), ("OSError", Some(7)));
-            assert!(crash.details.as_ref().is_some_and(|it| it.ends_with("KeyError: 'a'\n") && !it.contains("File")));
-        }
-        assert_eq!(names(&format!("{inner}{outer}x\n")), [("OSError".into(), Some(7), false)]);
-    }
-
-    #[test]
-    fn syntax_errors_groups_and_bare_lines_are_read() {
-        assert_eq!(
-            names("  File \"case.py\", line 2\n    x y\n      ^\nSyntaxError: bad\n"),
-            [("SyntaxError".into(), Some(2), false)]
-        );
-        let group = format!(
-            "  + Exception Group {HEADER}  |   File \"case.py\", line 4, in f\n  | ExceptionGroup: g\n    | A: b\n"
-        );
-        assert_eq!(names(&group), [("ExceptionGroup".into(), Some(4), false)]);
-        assert_eq!(names("ValueError: x\n"), [("ValueError".into(), None, false)]);
-        assert_eq!(names("usage: x\n"), []);
-    }
-
-    #[test]
-    fn the_members_of_a_group_come_before_it() {
-        let stderr = format!(
-            "  + Exception Group {HEADER}  |   File \"case.py\", line 4, in f\n  | ExceptionGroup: g\n  \
-             +-+------- 1 -------\n    | {HEADER}    |   File \"case.py\", line 2, in g\n    \
-             |     if not open(p): raise Empty\n    | PermissionError: [Errno 13]\n    +-------\n"
-        );
-        assert_eq!(
-            names(&stderr),
-            [("PermissionError".into(), Some(2), false), ("ExceptionGroup".into(), Some(4), false)]
-        );
-    }
-
-    #[test]
-    fn a_change_is_told_by_its_message_and_not_by_carets() {
-        let traceback =
-            |marks: &str, message: &str| format!("{HEADER}  File \"case.py\", line 1\n    1 // 0\n{marks}{message}\n");
-        let (before, carets) = (traceback("", "E: old"), "    ~~^^~~\n");
-        assert_eq!(telling_change(&before, &traceback(carets, "E: new")), "E: new");
-        assert_eq!(telling_change(&before, &traceback(carets, "    | E: member")), "E: member");
-        assert_eq!(telling_change(&before, ""), "it no longer says E: old");
-        assert!(telling_change(&before, &traceback(carets, "E: old")).starts_with("only in its layout"));
-    }
-
-    #[test]
-    fn only_the_scripts_own_folder_is_removed() {
-        let stderr = "File \"/tmp/a/case.py\"\n/tmp/b/case.py:3: /lib/unittest/testcase.py";
-        assert_eq!(without_script_folder(stderr), "File \"case.py\"\ncase.py:3: /lib/unittest/testcase.py");
-    }
+/// Before 3.10, Python leaves out the class or function that an exception's class was defined in.
+fn without_scope<'a>(line: &'a str, other: &str) -> &'a str {
+    let scope = exception_name(line).rsplit_once('.').map(|(scope, _)| scope);
+    let is_local = |scope: &&str| scope.contains("<locals>") || scope.starts_with(char::is_uppercase);
+    let other_has_scope = exception_name(other).contains('.');
+    scope.filter(is_local).filter(|_| !other_has_scope).map_or(line, |scope| &line[scope.len() + 1..])
 }

@@ -45,6 +45,13 @@ pub struct Identity {
     pub selection: Option<Selectors>,
 }
 
+impl Identity {
+    /// Releases before 0.3 saw only a part of how a script ends, and gave a file's changed tests one result.
+    pub fn judges_whole_endings(&self) -> bool {
+        !["0.1.", "0.2."].iter().any(|release| self.failmap.starts_with(release))
+    }
+}
+
 /// What became of the baseline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselineInfo {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::difference::Difference;
+use super::pattern::Pattern;
 use super::test_counts::TestCounts;
 use crate::case::{Check, Value};
 
@@ -46,6 +48,22 @@ pub enum Reason {
     Contradiction,
 }
 
+impl Reason {
+    /// The most telling of the ways in which a run differs.
+    pub fn of_drift(differences: &[Difference], has_crashed: bool) -> Self {
+        let has = |field: &str| differences.iter().any(|one| one.check.is_none() && one.field == field);
+        if has("exception") || has("uncaught") || has_crashed && has("exit_code") {
+            Self::Crash
+        } else if has("passed") || has("earlier_results") || differences.iter().any(|one| one.check.is_some()) {
+            Self::Observations
+        } else if has("exit_code") {
+            Self::ExitCode
+        } else {
+            Self::RawOutput
+        }
+    }
+}
+
 /// Both enums display as they are spelled in JSON.
 macro_rules! display_as_serialized {
     ($($name:ty),*) => {$(
@@ -58,30 +76,8 @@ macro_rules! display_as_serialized {
 }
 display_as_serialized!(Verdict, Reason);
 
-/// One way in which a run differs from its recording. Values are JSON text, `None` if absent.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Difference {
-    /// The check's label; `None` for the script as a whole.
-    pub check: Option<String>,
-    /// Of a check: `check` (missing, extra or relabelled), `actual`, `expected` or `passed`.
-    /// Of the script: `exit_code`, `passed`, `exception`, `stdout`, `stderr` or `sha256`.
-    pub field: String,
-    pub recorded: Option<String>,
-    pub observed: Option<String>,
-    /// In a contradiction: what `observations` says, where `recorded` is what `stdout` says.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recorded_copy: Option<String>,
-}
-
-impl Difference {
-    pub fn new(check: Option<String>, field: &str, recorded: Option<&Value>, observed: Option<&Value>) -> Self {
-        let (recorded, observed) = (recorded.map(Value::to_string), observed.map(Value::to_string));
-        Self { check, field: field.to_owned(), recorded, observed, recorded_copy: None }
-    }
-}
-
-/// The uncaught exception that ended a script.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// An uncaught exception, or the signal that ended a script.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
     /// The exception's type, or a signal's name.
     pub exception: String,
@@ -92,6 +88,9 @@ pub struct Crash {
     pub details: Option<String>,
     /// The innermost line of the script in the traceback.
     pub line: Option<u32>,
+    /// `a thread` or `an exit handler`, if the exception ended that and not the script.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
 }
 
 /// One check as a script printed it. Values are JSON text.
@@ -156,6 +155,9 @@ pub struct StageResult {
     /// For a flaky stage, the labels of the checks that vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub varying: Vec<String>,
+    /// For a flaky stage, the forms that each varying value or text took.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<Pattern>,
     /// For a flaky stage, each exception, signal or unusual exit code that ended any of its runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub crashes: Vec<String>,

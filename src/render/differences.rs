@@ -17,9 +17,11 @@ const MAX_INLINE_BYTES: usize = 60;
 pub fn significant(result: &StageResult) -> (Vec<&Difference>, Option<String>) {
     // After a crash every check is missing, and saying so of each would bury the cause.
     let is_cut_off = |one: &Difference| result.crash.is_some() && one.field == "check" && one.observed.is_none();
+    let is_new = |one: &Difference| result.crash.is_some() && one.recorded.is_none();
     let repeats_crash = |one: &Difference| match (&one.check, one.field.as_str()) {
         (None, "passed") => result.crash.is_some() && one.observed.is_none(),
-        (None, "exception") => result.crash.is_some() && one.recorded.is_none(),
+        (None, "exception") => result.differences.iter().any(|it| it.field == "uncaught") || is_new(one),
+        (None, "uncaught") => is_new(one) && one.observed.as_ref().is_some_and(|text| !text.contains("\\n")),
         _ => false,
     };
     let differences = result.differences.iter().filter(|one| !repeats_crash(one));
@@ -48,6 +50,8 @@ pub fn subject(difference: &Difference) -> String {
         (Some(label), field) => format!("check \"{label}\", {}", name(field)),
         (None, "exit_code") => "exit code".to_owned(),
         (None, "passed") => "overall passed".to_owned(),
+        (None, "uncaught") => "uncaught exceptions".to_owned(),
+        (None, "earlier_results") => "earlier result lines".to_owned(),
         (None, "sha256") => "SHA-256 of the source".to_owned(),
         (None, field) => name(field),
     }

@@ -142,8 +142,10 @@ pub fn what_happened(result: &StageResult) -> Vec<String> {
     if let Some(crash) = result.crash.as_ref().filter(|crash| !lines.iter().any(|it| it.contains(&crash.exception))) {
         lines.push(sentence(&format!("{}: {}", crash.exception, crash.message)));
     }
-    if !result.varying.is_empty() {
-        let labels: Vec<String> = result.varying.iter().map(|label| format!("\"{}\"", name(label))).collect();
+    let mut labels: Vec<String> = result.varying.iter().map(|label| format!("\"{}\"", name(label))).collect();
+    labels.extend(result.patterns.iter().filter(|it| it.check.is_none()).map(|it| name(&it.field)));
+    labels.dedup();
+    if !labels.is_empty() {
         lines.push(sentence(&format!("varies between runs: {}", labels.join(", "))));
     }
     if !result.crashes.is_empty() {

@@ -5,19 +5,19 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::baseline_entry::{Entry, Revision, file_tag};
-use super::review::{Date, OwnFields, Review};
+use super::review::{Date, Review};
 use crate::input::read_text;
-use crate::model::{BaselineInfo, Head, StageResult, Subject, Verdict};
+use crate::model::{BaselineInfo, Head, Outcome, OwnFields, StageResult, Subject, Verdict};
 use crate::output::Destination;
 use crate::text::{SafeJson, count, shorten};
 
-const FORMAT_VERSION: u64 = 1;
-const MOST_BYTES: usize = 512 << 20;
+const FORMAT_VERSION: u64 = 2;
+const MAX_BYTES: usize = 512 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -25,6 +25,9 @@ struct Stored {
     accepted: BTreeSet<Entry>,
     #[serde(flatten)]
     own_fields: OwnFields,
+    /// What reading it had to mend.
+    #[serde(skip)]
+    warnings: Vec<String>,
 }
 
 /// How a run is to change the baseline.
@@ -47,6 +50,7 @@ pub struct Baseline {
     known: Entries,
     sha256: String,
     seen: Seen,
+    pub(super) warnings: Vec<String>,
     /// Whether cases were left out of the run without their ids being known.
     pub(super) may_lack_any_case: bool,
 }
@@ -58,8 +62,8 @@ struct Seen {
     records: BTreeMap<Subject, BTreeMap<u64, (String, Option<Revision>)>>,
     /// The ids of cases that were read but not selected.
     unselected: BTreeSet<String>,
-    /// Gathered only for an update.
-    findings: BTreeSet<Entry>,
+    /// Gathered only for an update: the entry for each finding, and the outcome that accepted it, if any.
+    findings: BTreeSet<(Entry, Option<Outcome>)>,
     /// The ids of cases that were judged.
     judged: BTreeSet<String>,
 }
@@ -67,10 +71,10 @@ struct Seen {
 impl Baseline {
     /// Only a baseline that is to be updated may be missing.
     pub fn load(path: &Path, update: Option<Update>) -> Result<Self> {
-        let entries = read(path, update.is_some())?.accepted;
+        let Stored { accepted: entries, warnings, .. } = read(path, update.is_some())?;
         let sha256 = hex::encode(Sha256::digest(serde_json::to_vec(&entries)?));
         let (path, known, seen) = (path.to_owned(), index(entries), Seen::default());
-        Ok(Self { path, update, today: Date::today(), known, sha256, seen, may_lack_any_case: false })
+        Ok(Self { path, update, today: Date::today(), known, sha256, seen, warnings, may_lack_any_case: false })
     }
 
     pub(super) fn is_updating(&self) -> bool {
@@ -84,13 +88,15 @@ impl Baseline {
 
     /// Marks `result` as accepted or not, with the remark of its entry.
     pub(super) fn judge(&self, result: &mut StageResult, head: &Head) {
-        let found = self
-            .subject_for(result, head.subjects_of(result))
-            .filter(|_| Self::can_accept(result))
-            .map(|subject| Entry::of(subject, result));
-        let review = found.and_then(|found| accepting(&self.known, &found)).map(|entry| &entry.review);
+        let subject = self.subject_for(result, head.subjects_of(result));
+        let review = subject.and_then(|subject| self.accepting(&subject, result)).map(|entry| &entry.review);
         result.accepted = review.is_some_and(|review| !review.has_expired(&self.today));
         result.baseline_note = review.and_then(|review| review.remark(&self.today));
+    }
+
+    fn accepting(&self, subject: &Subject, result: &StageResult) -> Option<&Entry> {
+        let entries = self.known.get(subject).filter(|_| Self::can_accept(result))?.get(&Revision::of(result))?;
+        entries.iter().find(|entry| entry.outcome.accepts(result))
     }
 
     /// Keeps what `result` shows about the entries.
@@ -100,21 +106,20 @@ impl Baseline {
         }
         let Some(subject) = self.subject_for(result, head.subjects_of(result)) else { return };
         let found = Self::can_accept(result).then(|| Entry::of(subject.clone(), result));
+        let accepted_as = self.accepting(&subject, result).map(|entry| entry.outcome.clone());
         if self.known.contains_key(&subject) && (found.is_some() || result.verdict == Verdict::Reproduced) {
             let record = self.seen.records.entry(subject).or_default().entry(result.record_index);
             let (_, revision) = record.or_insert_with(|| (file_tag(result), None));
             *revision = revision.take().or(found.as_ref().map(|found| found.revision.clone()));
         }
-        self.seen.findings.extend(found.filter(|_| self.update.is_some()));
+        self.seen.findings.extend(found.filter(|_| self.update.is_some()).map(|found| (found, accepted_as)));
     }
 
     /// The subject that accepts `result`, else one that the file has for its very environment, else its own.
     /// So an environment neither replaces an entry that holds for all, nor makes it stale.
     fn subject_for(&self, result: &StageResult, subjects: Vec<Subject>) -> Option<Subject> {
         let mut known = subjects.iter().filter(|subject| self.known.contains_key(subject));
-        let accepts = |subject: &&Subject| {
-            Self::can_accept(result) && accepting(&self.known, &Entry::of((*subject).clone(), result)).is_some()
-        };
+        let accepts = |subject: &&Subject| self.accepting(subject, result).is_some();
         let fitting = known.clone().find(accepts).or_else(|| known.find(|subject| subject.environment.is_some()));
         fitting.or(subjects.first()).cloned()
     }
@@ -166,8 +171,10 @@ impl Baseline {
         let Stored { accepted, own_fields, .. } = read(&self.path, true)?;
         let before = index(accepted);
         let outdated = BTreeMap::from_iter(self.seen.records.keys().map(|subject| (subject, self.outdated(subject))));
-        let renew = |found: &Entry| {
-            let same = accepting(&before, found);
+        let renew = |(found, accepted_as): &(Entry, Option<Outcome>)| {
+            let entries = before.get(&found.subject).and_then(|revisions| revisions.get(&found.revision));
+            let is_same = |entry: &&Entry| entry.outcome == *accepted_as.as_ref().unwrap_or(&found.outcome);
+            let same = entries.into_iter().flatten().find(is_same);
             if let Some(same) = same.filter(|entry| !entry.review.has_expired(&self.today)) {
                 return same.confirmed_by(found);
             }
@@ -182,7 +189,7 @@ impl Baseline {
         };
         let mut accepted: BTreeSet<Entry> = self.seen.findings.iter().map(renew).collect();
 
-        let found = self.seen.findings.iter().map(|found| (&found.subject, &found.revision));
+        let found = self.seen.findings.iter().map(|(found, _)| (&found.subject, &found.revision));
         let outdated =
             outdated.iter().flat_map(|(&subject, revisions)| revisions.iter().map(move |&old| (subject, old)));
         let replaced = BTreeSet::from_iter(found.chain(outdated));
@@ -200,7 +207,7 @@ impl Baseline {
         }
         accepted.extend(kept);
 
-        let stored = Stored { format_version: FORMAT_VERSION, accepted, own_fields };
+        let stored = Stored { format_version: FORMAT_VERSION, accepted, own_fields, warnings: Vec::new() };
         update.destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))?;
         self.known = index(stored.accepted);
         Ok(warnings)
@@ -229,17 +236,13 @@ fn index(entries: BTreeSet<Entry>) -> Entries {
     index
 }
 
-fn accepting<'a>(entries: &'a Entries, found: &Entry) -> Option<&'a Entry> {
-    entries.get(&found.subject)?.get(&found.revision)?.iter().find(|entry| entry.accepts(found))
-}
-
 fn read(path: &Path, may_be_missing: bool) -> Result<Stored> {
     #[derive(Deserialize)]
     struct Version {
         format_version: u64,
     }
     let parse = || {
-        let json = match read_text(path, MOST_BYTES) {
+        let json = match read_text(path, MAX_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && may_be_missing => String::new(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 bail!("there is no such file; add --update-baseline to make it")
@@ -250,10 +253,20 @@ fn read(path: &Path, may_be_missing: bool) -> Result<Stored> {
             return Ok(Stored::default());
         }
         let Version { format_version } = serde_json::from_str(&json).context("it is not a baseline")?;
-        if format_version != FORMAT_VERSION {
-            bail!("it has format version {format_version}, and this failmap reads version {FORMAT_VERSION}");
+        if !(1..=FORMAT_VERSION).contains(&format_version) {
+            bail!("it has format version {format_version}, and this failmap reads up to version {FORMAT_VERSION}");
         }
-        serde_json::from_str(&json).context("it is damaged, or not a baseline")
+        let mut stored: Stored = serde_json::from_str(&json).context("it is damaged, or not a baseline")?;
+        for mut entry in std::mem::take(&mut stored.accepted) {
+            let name = format!("the entry of {} {}", entry.subject.id, entry.subject.stage);
+            let misspelt = entry.review.mend_spelling().map_err(|cause| anyhow!("in {name}, {cause}"))?;
+            let warning =
+                |field| format!("in the baseline {}, `{field}` in {name} is read as `expires`", path.display());
+            stored.warnings.extend(misspelt.map(warning));
+            entry.outcome.inexact |= format_version == 1;
+            stored.accepted.insert(entry);
+        }
+        Ok(stored)
     };
     parse().with_context(|| format!("cannot read the baseline {}", path.display()))
 }

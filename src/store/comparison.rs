@@ -7,13 +7,12 @@ use std::rc::Rc;
 use anyhow::anyhow;
 use serde::Serialize;
 
-use super::baseline_entry::Entry;
 use super::pairing::Pairing;
 use super::report::Report;
 use super::stored::read_whole_report;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::Shard;
-use crate::model::{Coverage, Head, InterpreterInfo, StageResult, Subject, Verdict};
+use crate::model::{Coverage, Head, InterpreterInfo, Outcome, StageResult, Verdict};
 use crate::python::PackageChange;
 use crate::text::count;
 
@@ -141,7 +140,7 @@ impl<'a> Comparison<'a> {
             let (old, new) = (format!("{} ({})", old.file, old.shard()), format!("{} ({})", new.file, new.shard()));
             return Err(usage(anyhow!("cannot compare {old} with {new}\nhelp: `failmap merge` joins a run's shards")));
         }
-        let mut pairs = Vec::new();
+        let (mut pairs, are_exact) = (Vec::new(), [old, new].map(|run| run.head.run.judges_whole_endings()));
         for (before, after) in pair_stages(&old.stages, &new.stages) {
             let Some(stage) = after.or(before) else { continue };
             let is_script_replaced = before.zip(after).is_some_and(|(before, after)| before.sha256 != after.sha256);
@@ -152,7 +151,7 @@ impl<'a> Comparison<'a> {
                 stage,
                 old,
                 new,
-                shift: match shift(old, new) {
+                shift: match shift(old, new, are_exact) {
                     _ if is_unselected => Shift::Unselected,
                     Shift::Unchanged if is_script_replaced => Shift::Replaced,
                     shift => shift,
@@ -186,7 +185,11 @@ impl<'a> Comparison<'a> {
             .then(|| "the two runs had different limits, judging flags or selections".to_owned());
         let replaced = self.pairs.iter().filter(|pair| pair.is_script_replaced).count() as u64;
         let scripts = (replaced > 0).then(|| format!("the script is not the same in {}", count(replaced, "result")));
-        errors.chain(options).chain(scripts).collect()
+        let partial = [self.old, self.new].into_iter().filter(|run| !run.head.run.judges_whole_endings()).map(|run| {
+            format!("{} is from failmap {}, which compared less of how a script ends", run.file, run.head.run.failmap)
+        });
+        let partial = partial.filter(|_| old.judges_whole_endings() || new.judges_whole_endings());
+        errors.chain(options).chain(scripts).chain(partial).collect()
     }
 
     pub fn exit(&self) -> Exit {
@@ -245,14 +248,17 @@ fn pair_pythons<'a>(
         .finish()
 }
 
-fn shift(old: Option<&OnPython>, new: Option<&OnPython>) -> Shift {
+fn shift(old: Option<&OnPython>, new: Option<&OnPython>, are_exact: [bool; 2]) -> Shift {
     let (Some(old), Some(new)) = (old, new) else { return if old.is_some() { Shift::Removed } else { Shift::Added } };
     // Two findings are the same if a baseline would take them so, which leaves out what is down to chance.
-    let entry = |finding| Entry::of(Subject::default(), finding);
+    let is_same = |old, new| {
+        let (known, found) = if are_exact == [true, false] { (new, old) } else { (old, new) };
+        Outcome { inexact: are_exact.contains(&false), ..Outcome::of(known) }.accepts(found)
+    };
     match (old.finding.as_deref(), new.finding.as_deref()) {
         (None, Some(_)) => Shift::New,
         (Some(_), None) => Shift::Fixed,
-        (Some(old), Some(new)) if !entry(old).accepts(&entry(new)) => Shift::Changed,
+        (Some(old), Some(new)) if !is_same(old, new) => Shift::Changed,
         _ => Shift::Unchanged,
     }
 }

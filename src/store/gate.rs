@@ -81,7 +81,8 @@ impl Gate {
         let Some(mut baseline) = self.baseline.take() else { return Ok(Vec::new()) };
         self.report.head.baseline = Some(baseline.info());
         let not_updated = |why| vec![format!("the baseline was not updated, because {why}")];
-        let warnings = match self.report.status() {
+        let mut warnings = std::mem::take(&mut baseline.warnings);
+        warnings.extend(match self.report.status() {
             _ if !baseline.is_updating() => Vec::new(),
             Status::Incomplete | Status::Unsaved => not_updated("the run is incomplete"),
             Status::BadInput => not_updated("of the errors in the input"),
@@ -94,7 +95,7 @@ impl Gate {
                 warnings.extend((self.report.status() == Status::Findings).then(|| limits.to_owned()));
                 warnings
             }
-        };
+        });
         warnings.iter().for_each(|warning| self.report.head.note(warning));
         Ok(warnings)
     }

@@ -1,11 +1,11 @@
 //! What people add to a baseline entry: a reason, a last day, and fields of their own.
 
-use std::cmp::Ordering;
 use std::str::FromStr;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+
+use crate::model::OwnFields;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Review {
@@ -23,6 +23,23 @@ impl Review {
         self.expires.as_ref().is_some_and(|last| last < today)
     }
 
+    /// Reads a field that was meant as `expires` as that, since a date that is passed over would never end
+    /// the entry. Gives the field's name.
+    pub fn mend_spelling(&mut self) -> Result<Option<String>, String> {
+        let is_misspelt = |name: &str| strsim::damerau_levenshtein(&name.trim().to_lowercase(), "expires") <= 2;
+        let day =
+            |value: &serde_json::Value| value.as_str().unwrap_or_default().get(..10).unwrap_or("").parse::<Date>();
+        let is_synonym = |name: &str| ["expir", "until", "deadline"].iter().any(|it| name.to_lowercase().contains(it));
+        let mut fields = self.own_fields.0.iter();
+        let found = fields.find(|(name, value)| is_misspelt(name) || is_synonym(name) && day(value).is_ok());
+        let Some((name, value)) = found.map(|(name, value)| (name.clone(), value.clone())) else { return Ok(None) };
+        let last = day(&value)
+            .map_err(|_| format!("`{name}` looks like `expires`, but {value} is no date such as 2027-03-31"))?;
+        self.expires = self.expires.take().into_iter().chain([last]).min();
+        self.own_fields.0.remove(&name);
+        Ok(Some(name))
+    }
+
     /// This review, with the note and the date of `newer` where it has them.
     pub fn amended_by(&self, newer: &Self) -> Self {
         let (note, expires) =
@@ -37,23 +54,6 @@ impl Review {
             (Some(note), Some(term)) => Some(format!("{note} ({term})")),
             (note, term) => note.clone().or(term),
         }
-    }
-}
-
-/// Fields that failmap does not know, and keeps as they are.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OwnFields(Map<String, Value>);
-
-impl Ord for OwnFields {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let spelled = |fields: &Self| Vec::from_iter(fields.0.iter().map(|(name, value)| format!("{name:?}{value}")));
-        spelled(self).cmp(&spelled(other))
-    }
-}
-
-impl PartialOrd for OwnFields {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
     }
 }
 

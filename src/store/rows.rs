@@ -69,7 +69,7 @@ impl Row {
 }
 
 fn is_same(a: &StageResult, b: &StageResult) -> bool {
-    a.has_same_outcome(b) && (a.accepted, &a.baseline_note) == (b.accepted, &b.baseline_note)
+    (a.accepted, &a.baseline_note) == (b.accepted, &b.baseline_note) && a.has_same_outcome(b)
 }
 
 /// Both lists must be in input order.

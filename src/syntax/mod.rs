@@ -5,6 +5,7 @@ mod depth;
 mod insert;
 mod literals;
 mod names;
+mod statements;
 mod tree;
 mod versions;
 
@@ -12,5 +13,6 @@ pub use chance::Chance;
 pub use insert::statement_after;
 pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;
+pub use statements::{Caught, Statements};
 pub use tree::{Unreadable, parse};
 pub use versions::too_new;

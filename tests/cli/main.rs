@@ -4,6 +4,7 @@ mod compare;
 mod completions;
 mod discover;
 mod drift;
+mod endings;
 mod environments;
 mod exact;
 mod gate;

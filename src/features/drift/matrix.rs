@@ -43,7 +43,7 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
             let (python, result) = (cells[bad].python, cells[bad].result);
             let is_plain_twin = |cell: &Cell| {
                 let is_plain = cell.python.is_cpython() && !cell.python.free_threaded && !cell.python.is_kin(python);
-                is_plain && release(cell.python)[..2] == release(python)[..2] && is_alike(cell.result, result)
+                is_plain && release(cell.python)[..2] == release(python)[..2] && cell.result.has_same_outcome(result)
             };
             if cells.iter().any(is_plain_twin) {
                 continue;
@@ -62,12 +62,6 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
         found.truncate(1);
     }
     found
-}
-
-/// Whether two results are one outcome. What chance gave a flaky stage does not count.
-pub fn is_alike(a: &StageResult, b: &StageResult) -> bool {
-    let exception = |result: &StageResult| result.crash.as_ref().map(|crash| (crash.exception.clone(), crash.line));
-    (a.verdict, a.reason, &a.differences, exception(a)) == (b.verdict, b.reason, &b.differences, exception(b))
 }
 
 /// The version that made the recording, if the record states one.

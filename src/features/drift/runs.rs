@@ -7,7 +7,7 @@ use super::trace::{self, Log, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
 use crate::guest::{self, literal};
-use crate::judge::{Expected, Observed};
+use crate::judge::{Expected, Observed, Source};
 use crate::model::Difference;
 
 /// Why no line is named.
@@ -98,10 +98,13 @@ impl Runs<'_> {
             return Err(format!("the traced run exceeded {}", engine.limits().describe(limit)));
         }
         let log = Log::take(&mut outcome).ok_or("the script could not be traced to its end")?;
-        let traced = Expected::new(self.recording, false).differences(&Observed::new(engine, outcome));
-        // Under --strict the untraced run has raw differences too.
-        let is_raw = |one: &&Difference| matches!(&*one.field, "stdout" | "stderr") && !traced.contains(one);
-        let is_faithful = untraced.iter().filter(|one| !is_raw(one)).eq(&traced);
+        let expected = Expected::new(self.recording, Source::on(engine, self.script.source()), false);
+        let traced = expected.differences(&Observed::new(engine, outcome));
+        // Under --strict the untraced run has raw differences too, and the tracer's own frames change tracebacks.
+        let is_raw = |one: &&Difference| matches!(&*one.field, "stdout" | "warnings") && !traced.contains(one);
+        let is_drawn = |one: &&Difference| matches!(&*one.field, "stderr" | "uncaught");
+        let untraced = untraced.iter().filter(|one| !is_raw(one) && !is_drawn(one));
+        let is_faithful = untraced.eq(traced.iter().filter(|one| !is_drawn(one)));
         if is_faithful { Ok(log) } else { Err("the script behaves differently when traced".to_owned()) }
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::case::{Case, Recording, Script, Stage, Value, json};
 use crate::engine::Engine;
 use crate::input::MAX_RECORD_BYTES;
-use crate::judge::{Expected, OTHER_SEEDS, Observed, judge_stage, nothing_checked};
+use crate::judge::{Expected, OTHER_SEEDS, Observed, Source, judge_stage, nothing_checked};
 use crate::model::{Difference, StageResult, Verdict};
 use crate::runner::{Engines, Job};
 use crate::sandbox::Limit;
@@ -75,10 +75,13 @@ impl Job for Record {
                 Ok(proved) => proved,
                 Err((why, evidence)) => return refuse(Some(after), why, evidence),
             };
-            let changes = before.recording.as_ref().map(|it| Expected::new(it, true).differences(&run.first));
+            let source = after.script.as_ref().map_or("", Script::source);
+            let changes = before
+                .recording
+                .as_ref()
+                .map(|it| Expected::new(it, Source::on(&engine, source), true).differences(&run.first));
             let notes = remarks(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
             let result = StageResult { differences: changes.unwrap_or_default(), notes, ..proved };
-            let source = after.script.as_ref().map_or("", Script::source);
             let emptiness = nothing_checked(&run.first, source);
             stages.push(RecordedStage { result, is_new: before.recording.is_none(), emptiness });
         }
@@ -102,7 +105,9 @@ async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<TwoRuns, Strin
         return Ok(Err("corrupt (digest): the source does not match its SHA-256".to_owned()));
     };
     let first = Observed::new(engine, engine.run_fresh(script, 0).await?);
-    let contradicts = |recording: &Recording| !Expected::new(recording, false).contradictions(&first).is_empty();
+    let contradicts = |recording: &Recording| {
+        !Expected::new(recording, Source::new(script.source()), false).contradictions(&first).is_empty()
+    };
     if stage.recording.as_ref().is_some_and(contradicts) {
         return Ok(Err("corrupt (contradiction): the recording's stdout and observations disagree".to_owned()));
     }
@@ -128,13 +133,15 @@ async fn prove(
     second: &Observed,
 ) -> Result<Result<StageResult, (String, Vec<Difference>)>> {
     let recording = stage.recording.as_ref().context("the new record lacks a recording")?;
-    let expected = Expected::new(recording, true);
+    let source = stage.script.as_ref().map_or("", Script::source);
+    let expected = Expected::new(recording, Source::on(engine, source), true);
     let varied = expected.differences(second);
     if !varied.is_empty() {
         let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
         return Ok(Err((why.to_owned(), varied)));
     }
-    let result = judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage).await?;
+    let result =
+        judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage, None).await?;
     let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(Ok(result)) };
     let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
     let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();
@@ -163,7 +170,7 @@ fn read_back(record: &str, old: &Case) -> Result<Case, String> {
 fn remarks(TwoRuns { first, second }: &TwoRuns) -> impl Iterator<Item = String> {
     let no_result = first.result.is_none().then(|| match &first.crash {
         Some(crash) => format!("it ended with {} and printed no result line", crash.exception),
-        None => "it printed no result line, so its whole stdout is what is compared".to_owned(),
+        None => "it printed no result line, so all that it printed is is compared".to_owned(),
     });
     let refused = second.outcome.incidents.refusals.last();
     no_result.into_iter().chain(refused.map(|refusal| format!("it went on after the sandbox refused to {refusal}")))

@@ -266,7 +266,8 @@ async fn run_plain(engine: &Engine, script: &Script) -> anyhow::Result<Observed>
 }
 
 fn refuse_contradiction(case: &Case, now: &Observed) -> Result<(), NoTask> {
-    let contradicts = |recording| !judge::Expected::new(recording, false).contradictions(now).is_empty();
+    let contradicts =
+        |recording| !judge::Expected::new(recording, judge::Source::new(""), false).contradictions(now).is_empty();
     match case.stages.iter().find(|stage| stage.recording.as_ref().is_some_and(contradicts)) {
         Some(stage) => {
             Err(unscorable(&format!("it is corrupt: the stdout and observations of `{}` disagree", stage.name)))

@@ -196,7 +196,7 @@ impl<'a> TestFile<'a> {
 pub fn crash(ending: &TestEnding, file: &str) -> Option<Crash> {
     let message = ending.message.as_deref().and_then(|message| message.lines().next()).unwrap_or_default().to_owned();
     let line = ending.place.as_ref().filter(|(place, _)| place == file).map(|&(_, line)| line);
-    Some(Crash { exception: ending.exception.clone()?, message, details: None, line })
+    Some(Crash { exception: ending.exception.clone()?, message, line, ..Crash::default() })
 }
 
 pub fn json(text: String) -> String {

@@ -40,21 +40,16 @@ impl OwnScript<'_> {
         let run = Observed::new(first, first.run_fresh(&launcher, 0).await?);
         let recording =
             sources::recording(run.outcome.exit_code, run.outcome.stdout.clone(), run.outcome.stderr.clone());
-        let with_script = |script: &Script| {
-            let stage =
-                Stage { script: Ok(script.clone()), recording: Some(recording.clone()), ..self.case.stages[0].clone() };
-            sources::recorded_on(Case { stages: vec![stage], ..self.case.clone() }, first)
-        };
-        let launched = with_script(&launcher);
+        let stage = Stage { recording: Some(recording.clone()), ..self.case.stages[0].clone() };
+        let case = sources::recorded_on(Case { stages: vec![stage], ..self.case.clone() }, first);
         let finish = |result, engine| self.in_context(result, &recording, [first, engine]);
 
         // The reference runs once more, which shows whether there is anything steady to compare with.
-        let mut own_result = self.judge(first, &launched).await?;
+        let mut own_result = self.judge(first, &case, &launcher).await?;
         let why_empty = nothing_checked(&run, source);
         if let Some(why) = why_empty.filter(|_| own_result.verdict == Verdict::Reproduced) {
             let message = Some(format!("not checked: on {}, {why}", first.python().label));
-            own_result =
-                StageResult { message, engine: own_result.engine, ..unjudged(first, &launched, &launched.stages[0]) };
+            own_result = StageResult { message, engine: own_result.engine, ..unjudged(first, &case, &case.stages[0]) };
         }
         if own_result.verdict != Verdict::Reproduced {
             let other = engines.iter().find(|engine| !std::ptr::eq(&***engine, first)).map_or(first, |it| it);
@@ -63,21 +58,21 @@ impl OwnScript<'_> {
         own_result.notes.extend(caveats(first, &launcher, &run).await?);
         let mut results = Vec::new();
         for (index, engine) in engines.iter().enumerate() {
-            let result = if index == reference { own_result.clone() } else { self.judge(engine, &launched).await? };
+            let result =
+                if index == reference { own_result.clone() } else { self.judge(engine, &case, &launcher).await? };
             results.push(finish(result, engine));
         }
         let file = home.as_deref().zip(root).and_then(|(home, root)| home.strip_prefix(root).ok()?.to_str());
         let start = driver::traced_launcher(source, root, home.as_deref());
         let own = OwnCode { file: file.unwrap_or(&self.case.id), start, has_innermost_crash: root.is_none() };
-        let case = with_script(&self.script);
         let explanation = drift::examine(&case, &case.stages[0], engines, &results, explainer, Some(&own)).await?;
         Ok(Row { results, explanation })
     }
 
-    async fn judge(&self, engine: &Engine, case: &Case) -> Result<StageResult> {
+    async fn judge(&self, engine: &Engine, case: &Case, launcher: &Script) -> Result<StageResult> {
         match self.resume {
-            Some(resume) => resume.judge(engine, self.settings, case, &case.stages[0]).await,
-            None => judge_stage(engine, self.settings, case, &case.stages[0]).await,
+            Some(resume) => resume.judge(engine, self.settings, case, &case.stages[0], Some(launcher)).await,
+            None => judge_stage(engine, self.settings, case, &case.stages[0], Some(launcher)).await,
         }
     }
 
@@ -97,8 +92,7 @@ impl OwnScript<'_> {
                 *text = text.replace(&folder, "");
             }
         }
-        let (sha256, record_index) = (self.script.sha256(), self.record_index);
-        StageResult { sha256, record_index, engine_reason: None, context: context.map(Box::new), ..result }
+        StageResult { record_index: self.record_index, engine_reason: None, context: context.map(Box::new), ..result }
     }
 }
 

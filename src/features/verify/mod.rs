@@ -93,8 +93,8 @@ impl Job for Verify {
         let mut results = Vec::with_capacity(engines.len());
         for engine in &engines {
             let judged = match &self.resume {
-                Some(resume) => resume.judge(engine, &self.settings, case, stage).await?,
-                None => judge_stage(engine, &self.settings, case, stage).await?,
+                Some(resume) => resume.judge(engine, &self.settings, case, stage, None).await?,
+                None => judge_stage(engine, &self.settings, case, stage, None).await?,
             };
             results.push(self.in_context(judged, &task, results.is_empty(), engine, substitute_note.clone()));
         }

@@ -1,0 +1,87 @@
+//! Reads an outcome that failmap 0.2 or earlier stored. It accepts what it accepted then, and no more.
+//!
+//! Those releases did not compare earlier result lines, most of stderr, or the text of a flaky stage.
+
+use crate::model::{Crash, Difference, Reason, StageResult, Verdict};
+
+use super::{KnownDifference, Outcome, are_equal};
+
+impl Outcome {
+    pub(super) fn accepts_loosely(&self, result: &StageResult) -> bool {
+        let found = Self::of(&self.as_it_was_judged(result));
+        let details = self.crash_details.as_ref().zip(found.crash_details.as_ref());
+        let compared = |outcome: &Self| -> Vec<KnownDifference> {
+            // They held stderr as Python drew it, and a list of the types that may have ended the script.
+            let is_redrawn = |one: &KnownDifference| {
+                let has = |words: &str| self.differences.iter().any(|it| it.is(&one.field) && it.mentions(words));
+                one.is("stderr") && (has("Traceback") || has("Warning: ")) || one.is("exception") && has(" or ")
+            };
+            outcome.differences.iter().filter(|one| !is_redrawn(one)).cloned().collect()
+        };
+        (self.verdict, self.reason, &self.crash, &self.varying)
+            == (found.verdict, found.reason, &found.crash, &found.varying)
+            && are_equal(&compared(self), &compared(&found))
+            && details.is_none_or(|(known, now)| known == now)
+            && self.knows_crashes_of(&found)
+    }
+
+    /// `result` without what those releases could not see.
+    fn as_it_was_judged(&self, result: &StageResult) -> StageResult {
+        let of_script = |one: &Difference, field: &str| one.check.is_none() && one.field == field;
+        let was_strict = self.differences.iter().any(|one| one.is("stderr"));
+        let lost_result = result.differences.iter().any(|one| of_script(one, "passed") && one.observed.is_none());
+        let is_seen = |check: &Option<String>, field: &str| match field {
+            _ if check.is_some() => true,
+            "uncaught" | "earlier_results" | "warnings" => false,
+            "stderr" => was_strict,
+            "stdout" => !lost_result,
+            _ => true,
+        };
+        let mut old = StageResult { patterns: Vec::new(), ..result.clone() };
+        let is_steady = |one: &Difference| !result.patterns.iter().any(|pattern| pattern.describes(one));
+        old.differences.retain(|one| is_seen(&one.check, &one.field) && is_steady(one));
+        let varies = !result.varying.is_empty() || result.patterns.iter().any(|it| is_seen(&it.check, &it.field));
+        let ran_to_its_end = !result.differences.is_empty() || !result.patterns.is_empty();
+        old.verdict = match (result.verdict, self.verdict) {
+            (Verdict::Aborted, Verdict::Aborted) => Verdict::Aborted,
+            (Verdict::Aborted, _) if !ran_to_its_end => Verdict::Aborted,
+            // The message of a crash may be all that varies.
+            (Verdict::Flaky, Verdict::Flaky) => Verdict::Flaky,
+            _ if varies => Verdict::Flaky,
+            _ => Verdict::Drifted,
+        };
+        let has = |field: &str| old.differences.iter().any(|one| of_script(one, field));
+        let crash = result.crash.as_ref().filter(|crash| crash.within.is_none());
+        if old.verdict == Verdict::Drifted {
+            old.reason = Some(Reason::of_drift(&old.differences, crash.is_some()));
+        }
+        let saw_crash = old.verdict == Verdict::Drifted
+            && (has("exception")
+                || has("exit_code")
+                || result.reason == Some(Reason::Crash) && !result.differences.iter().any(|one| one.check.is_none()));
+        old.crash = crash.filter(|_| saw_crash).map(|crash| Crash {
+            message: without_numbers_after_at(&crash.message),
+            details: crash.details.as_deref().map(without_numbers_after_at),
+            ..crash.clone()
+        });
+        if old.verdict == Verdict::Drifted {
+            old.crashes.clear();
+        } else if old.verdict == Verdict::Aborted {
+            (old.differences, old.varying, old.crashes) = Default::default();
+        }
+        old
+    }
+}
+
+impl KnownDifference {
+    fn mentions(&self, words: &str) -> bool {
+        self.recorded.iter().chain(&self.observed).any(|value| value.contains(words))
+    }
+}
+
+/// They took every ` at 0x…` for an address.
+fn without_numbers_after_at(message: &str) -> String {
+    let mut parts = message.split(" at 0x");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| text + " at 0x" + part.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+}

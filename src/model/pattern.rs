@@ -1,0 +1,252 @@
+//! The form of a text that varies from run to run. Only the parts that varied are left open.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag};
+
+use super::difference::Difference;
+use crate::text::abridge;
+
+/// Stands for one word, number, time or UUID.
+const ONE_WORD: &str = "⟨varies⟩";
+const ANY_TEXT: &str = "⟨any text⟩";
+/// Up to this many words in one place, or forms of one text, are listed and not left open.
+const MAX_CHOICES: usize = 4;
+/// In characters. A longer pattern ends in its digest, and then matches only itself.
+const MAX_LENGTH: usize = 10_000;
+/// Aligning is quadratic at worst, so between the first and the last change of a longer text all is left open.
+const MAX_ALIGNED_LINES: usize = 5000;
+
+/// A date stays with its time of day, since the runs of one day never show that it varies too.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let date = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]\d{2,4})[ T_]";
+    let named_date = r"(?:[A-Z][a-z]{2},? )?(?:[A-Z][a-z]{2} +\d\d?(?:,? \d{4})?|\d\d? [A-Z][a-z]{2} \d{4}) ";
+    let time = format!(r"(?:{date}|{named_date})?\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| [AP]M| 20\d\d\b)?");
+    let others = [
+        r"datetime\(\d[\d, ]*\d",
+        r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?\w*",
+        r"(?:\w|\\u[0-9a-f]{4})+",
+        r"\\.",
+    ];
+    let pattern = format!("{ONE_WORD}|{ANY_TEXT}|{time}|{}|(?s:.)", others.join("|"));
+    Regex::new(&pattern).expect("it is a valid pattern")
+});
+
+/// One form that a varying value took.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Pattern {
+    /// As in a difference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    pub field: String,
+    /// The value as JSON text, with `⟨varies⟩` for a word or number that varies and `⟨any text⟩` for more.
+    pub text: String,
+    /// The words that only change places, and that every run had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
+}
+
+impl Pattern {
+    /// The fewest patterns that cover `values`, which are the different values of one field.
+    pub fn summarize(check: Option<&str>, field: &str, values: &BTreeSet<&str>) -> Vec<Self> {
+        let values: Vec<Vec<&str>> = values.iter().map(|value| tokens(value)).collect();
+        let mut by_shape = BTreeMap::<Vec<&str>, Vec<&[&str]>>::new();
+        for value in &values {
+            let shape = value.iter().map(|&token| if is_word(token) { ONE_WORD } else { token });
+            by_shape.entry(shape.collect()).or_default().push(value);
+        }
+        let mut forms: BTreeSet<_> = by_shape.values().flat_map(|alike| forms_of_one_shape(alike)).collect();
+        if forms.len() > MAX_CHOICES {
+            forms = [(steady_lines(&values), Vec::new())].into();
+        }
+        let pattern = |(text, members): (String, Vec<String>)| Self {
+            check: check.map(str::to_owned),
+            field: field.to_owned(),
+            text: abridge(&text, MAX_LENGTH),
+            members,
+        };
+        forms.into_iter().map(pattern).collect()
+    }
+
+    /// Whether every value that fits `other` fits this pattern too.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_same_field = (&self.check, &self.field) == (&other.check, &other.field);
+        is_same_field && (self == other || self.fits(&other.text, &other.members))
+    }
+
+    /// Whether it is about the same value as `difference`.
+    pub fn describes(&self, difference: &Difference) -> bool {
+        (&self.check, &self.field) == (&difference.check, &difference.field)
+    }
+
+    pub fn matches(&self, value: &str) -> bool {
+        self.fits(value, &[])
+    }
+
+    fn fits(&self, text: &str, members: &[String]) -> bool {
+        let Some(mut filling) = fill(&tokens(&self.text), &tokens(text)) else { return false };
+        filling.extend(members.iter().map(String::as_str));
+        let found = counts(filling);
+        counts(self.members.iter().map(String::as_str)).iter().all(|(word, times)| found.get(word) >= Some(times))
+    }
+}
+
+fn tokens(text: &str) -> Vec<&str> {
+    let mut tokens: Vec<&str> = Vec::new();
+    let mut start = 0;
+    for token in TOKEN.find_iter(text) {
+        // The pattern knows only ASCII letters, so the others are joined to their word here.
+        let is_letters = |token: &str| token.chars().all(char::is_alphabetic);
+        if is_letters(token.as_str()) && tokens.pop_if(|last| is_letters(last)).is_some() {
+            tokens.push(&text[start..token.end()]);
+        } else {
+            start = token.start();
+            tokens.push(token.as_str());
+        }
+    }
+    tokens
+}
+
+fn is_word(token: &str) -> bool {
+    token != ANY_TEXT && (!token.starts_with('\\') || token.len() > 2) && token.chars().any(char::is_alphanumeric)
+}
+
+fn counts<'a>(words: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, usize> {
+    let mut counts = BTreeMap::new();
+    for word in words {
+        *counts.entry(word).or_default() += 1;
+    }
+    counts
+}
+
+/// The text and the members of each form. The values differ only in words.
+fn forms_of_one_shape(values: &[&[&str]]) -> BTreeSet<(String, Vec<String>)> {
+    let choices_at = |at: usize| values.iter().map(|value| value[at]).collect::<BTreeSet<_>>();
+    let varying: Vec<usize> = (0..values[0].len()).filter(|&at| choices_at(at).len() > 1).collect();
+    let fillings: Vec<_> = values.iter().map(|value| counts(varying.iter().map(|&at| value[at]))).collect();
+    let mut members = fillings[0].clone();
+    members.retain(|word, times| fillings.iter().all(|filling| filling.get(word) == Some(times)));
+
+    let is_open = |&at: &usize| {
+        let choices = choices_at(at);
+        let has_digit = |word: &&str| word.contains(|letter: char| letter.is_ascii_digit());
+        choices.len() > MAX_CHOICES || choices.iter().any(|word| has_digit(word) || members.contains_key(word))
+    };
+    let open: BTreeSet<usize> = varying.into_iter().filter(is_open).collect();
+    let members: Vec<String> = members.iter().flat_map(|(&word, &times)| vec![word.to_owned(); times]).collect();
+    let text = |value: &&[&str]| {
+        value.iter().enumerate().map(|(at, &token)| if open.contains(&at) { ONE_WORD } else { token }).collect()
+    };
+    values.iter().map(|value| (text(value), members.clone())).collect()
+}
+
+/// For values of many shapes: the lines that all of them have, and the start and end that the other lines share.
+fn steady_lines(values: &[Vec<&str>]) -> String {
+    let lines: Vec<Vec<&[&str]>> = values.iter().map(|it| it.split_inclusive(|&it| it == "\\n").collect()).collect();
+    // For each line of the first value, where each value has it.
+    let mut places: Vec<Vec<usize>> = vec![Vec::new(); lines[0].len()];
+    for other in lines.iter().filter(|other| other.len().max(lines[0].len()) <= MAX_ALIGNED_LINES) {
+        for step in similar::capture_diff_slices(Algorithm::Myers, &lines[0], other) {
+            if let (DiffTag::Equal, ours, theirs) = step.as_tag_tuple() {
+                ours.zip(theirs).for_each(|(ours, theirs)| places[ours].push(theirs));
+            }
+        }
+    }
+    let ends: Vec<usize> = lines.iter().map(Vec::len).collect();
+    let (mut text, mut starts) = (String::new(), vec![0; lines.len()]);
+    for anchor in places.iter().filter(|found| found.len() == lines.len()).chain([&ends]) {
+        let between: Vec<_> = (0..lines.len()).map(|value| &lines[value][starts[value]..anchor[value]]).collect();
+        if between.iter().all(|block| block.len() == between[0].len()) {
+            text.extend((0..between[0].len()).map(|at| shared_ends(between.iter().map(|it| it[at].to_vec()))));
+        } else {
+            text += &shared_ends(between.iter().map(|block| block.concat()));
+        }
+        text.extend(lines[0].get(anchor[0]).map(|line| line.concat()));
+        starts = anchor.iter().map(|at| at + 1).collect();
+    }
+    text
+}
+
+fn shared_ends<'a>(texts: impl Iterator<Item = Vec<&'a str>>) -> String {
+    let texts: Vec<_> = texts.collect();
+    let (first, shortest) = (&texts[0], texts.iter().map(Vec::len).min().unwrap_or_default());
+    let start = (0..shortest).take_while(|&at| texts.iter().all(|text| text[at] == first[at])).count();
+    let is_shared = |&back: &usize| texts.iter().all(|text| text[text.len() - back] == first[first.len() - back]);
+    let end = (1..=shortest - start).take_while(is_shared).count();
+    [&first[..start], &[ANY_TEXT], &first[first.len() - end..]].concat().concat()
+}
+
+/// The words of `text` that stand in the open places of `pattern`, if it fits.
+fn fill<'a>(pattern: &[&str], text: &[&'a str]) -> Option<Vec<&'a str>> {
+    let fits_at = |part: &[&str], at: usize| {
+        let fits = |(&wanted, &found): (&&str, &&str)| wanted == found || wanted == ONE_WORD && is_word(found);
+        text.len() >= at + part.len() && part.iter().zip(&text[at..]).all(fits)
+    };
+    let parts: Vec<&[&str]> = pattern.split(|&token| token == ANY_TEXT).collect();
+    let (mut filling, mut next) = (Vec::new(), 0);
+    for (index, part) in parts.iter().enumerate() {
+        let latest = text.len().checked_sub(part.len())?;
+        let from = if index + 1 == parts.len() { next.max(latest) } else { next };
+        let at = (from..=if index == 0 { 0 } else { latest }).find(|&at| fits_at(part, at))?;
+        filling.extend(part.iter().zip(&text[at..]).filter(|(wanted, _)| **wanted == ONE_WORD).map(|(_, &it)| it));
+        next = at + part.len();
+    }
+    Some(filling)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn accepts<const N: usize>(seen: &[&str], later: [&str; N]) -> [bool; N] {
+        let patterns = Pattern::summarize(None, "stdout", &seen.iter().copied().collect());
+        assert!(seen.iter().all(|value| patterns.iter().any(|it| it.matches(value))), "{patterns:?}");
+        later.map(|value| patterns.iter().any(|pattern| pattern.matches(value)))
+    }
+
+    #[test]
+    fn a_time_is_left_open_with_its_date_and_nothing_beside_it() {
+        let seen = ["at 2026-03-01 09:00:00,120 total 100", "at 2026-03-01 09:00:00,345 total 100"];
+        let later = ["at 2027-11-30 17:45:59,001 total 100", "at 2026-03-01 09:00:00,120 total -5", "at  total 100"];
+        assert_eq!(accepts(&seen, later), [true, false, false]);
+        assert_eq!(
+            accepts(&["Sun Mar  1 09:00:00 2026", "Sun Mar  1 09:00:01 2026"], ["Tue Nov 30 17:45:59 2027"]),
+            [true]
+        );
+    }
+
+    #[test]
+    fn words_that_change_places_must_stay_the_same_words() {
+        assert_eq!(
+            accepts(&["{a, né, 3}", "{né, 3, a}"], ["{3, a, né}", "{3, a, nè}", "{a, né}"]),
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn a_few_words_in_one_place_are_listed() {
+        assert_eq!(accepts(&["it is slow", "it is late"], ["it is late", "it is lost"]), [true, false]);
+    }
+
+    #[test]
+    fn values_of_many_shapes_keep_their_steady_lines() {
+        let seen: Vec<String> = (1..9).map(|n| format!(r"rows: {}!\ntotal 100\n{}\n", "x ".repeat(n), n * 7)).collect();
+        let later = [r"rows: x y z!\ntotal 100\n3\n", r"rows: x !\ntotal 5\n7\n", r"cols: x !\ntotal 100\n7\n"];
+        assert_eq!(accepts(&seen.iter().map(String::as_str).collect::<Vec<_>>(), later), [true, false, false]);
+    }
+
+    #[test]
+    fn patterns_always_cover_the_values_that_they_were_made_from() {
+        let (pieces, mut random) =
+            (["a", "é", "7", "-", " ", r"\n", ":", "12:00:01", "."], fastrand::Rng::with_seed(3));
+        for _ in 0..300 {
+            let mut value = || (0..random.usize(..9)).filter_map(|_| random.choice(pieces)).collect::<String>();
+            let values: Vec<String> = (0..7).map(|_| value()).collect();
+            accepts(&values.iter().map(String::as_str).collect::<Vec<_>>(), []);
+        }
+    }
+}

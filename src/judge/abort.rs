@@ -6,7 +6,7 @@
 use super::traceback::Raised;
 use crate::engine::{Engine, Outcome};
 use crate::model::{Crash, Reason};
-use crate::sandbox::{Incidents, Limit, Limits, Refusal, Size, host};
+use crate::sandbox::{BlockedCall, Incidents, Limit, Limits, Refusal, Size, host};
 
 /// How C libraries say that they got no memory, before they end the process.
 const OUT_OF_MEMORY: [&str; 5] =
@@ -111,15 +111,15 @@ fn by_refusal(outcome: &Outcome, exceptions: &[Raised], failures: &[&Crash]) -> 
 
 /// What may have changed the outcome, although no exception proves it.
 fn by_suspicion(engine: &Engine, outcome: &Outcome, failures: &[&Crash], has_result: bool) -> Option<Abort> {
-    let Incidents { unraised, unserved, supervised, limits, .. } = &outcome.incidents;
+    let Incidents { tried_to_raise, supervisor_read_failed, supervised, limits, .. } = &outcome.incidents;
     let by_sandbox = |message: &str| Some(Abort::possible(Reason::Sandbox, message.to_owned()));
-    if let Some(limit) = *unraised {
+    if let Some(limit) = *tried_to_raise {
         return Some(Abort::possible(limit.into(), format!("it tried to raise {}", engine.limits().describe(limit))));
     }
     if failures.iter().any(|crash| UNRAISED.contains(&&*crash.message)) {
         return by_sandbox("it tried to raise a resource limit past what the sandbox or the host allows");
     }
-    if *unserved {
+    if *supervisor_read_failed {
         return by_sandbox("this host keeps failmap from changing a file for it; `failmap doctor` says why");
     }
     let complains = || OUT_OF_MEMORY.iter().any(|words| outcome.stderr.to_display().contains(words));
@@ -179,14 +179,13 @@ fn is_lookup(crash: &Crash) -> bool {
 }
 
 fn is_quoted(refusal: &Refusal, crash: &Crash) -> bool {
-    is_denial(crash)
-        && refusal.path.as_ref().is_some_and(|path| crash.message.contains(&format!("'{}'", path.display())))
+    is_denial(crash) && refusal.path().is_some_and(|path| crash.message.contains(&format!("'{}'", path.display())))
 }
 
 /// Whether the module that was not found lies in the folder that could not be listed.
 fn hides_module(refusal: &Refusal, crash: &Crash) -> bool {
     let module = crash.message.split('\'').nth(1).and_then(|dotted| dotted.rsplit('.').next());
-    let (Some(folder), Some(module), "ModuleNotFoundError") = (&refusal.path, module, &*crash.exception) else {
+    let (Some(folder), Some(module), "ModuleNotFoundError") = (refusal.path(), module, &*crash.exception) else {
         return false;
     };
     let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -195,16 +194,17 @@ fn hides_module(refusal: &Refusal, crash: &Crash) -> bool {
 
 fn causes(refusal: &Refusal, crash: &Crash) -> bool {
     let (exception, message) = (crash.exception.as_str(), crash.message.as_str());
-    let Some(path) = &refusal.path else {
+    let Refusal::File(operation, path) = refusal else {
         // Only a call that the sandbox does not know by name is answered with ENOSYS.
-        let is_absent = errno(crash) == Some(libc::ENOSYS) && refusal.act.contains("system call");
-        return errno(crash) == Some(libc::EPERM) || is_absent || is_lookup(crash) && refusal.act.contains("socket");
+        let is_absent = errno(crash) == Some(libc::ENOSYS) && matches!(refusal, Refusal::UnknownCall(_));
+        let is_socket = *refusal == Refusal::Call(BlockedCall::OpenSocket);
+        return errno(crash) == Some(libc::EPERM) || is_absent || is_lookup(crash) && is_socket;
     };
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     if is_denial(crash) {
         // Landlock answers EACCES or EXDEV. EPERM comes only from a change that failmap would have made.
         let fits = match errno(crash) {
-            Some(libc::EPERM) => refusal.act.starts_with("change"),
+            Some(libc::EPERM) => operation.changes_metadata(),
             code => code != Some(libc::ENOSYS),
         };
         // Some calls do not name their file in the error, and shared memory goes by another name.

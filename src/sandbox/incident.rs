@@ -1,19 +1,105 @@
-//! What the sandbox saw a script attempt in vain. The script may have caught the error.
+//! What the sandbox blocked during a run. The script may have caught the error.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Limit;
 
+/// An operation that the sandbox blocked. Its text completes "the sandbox refused to".
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Refusal {
-    /// Completes "the sandbox refused to": `read`, `open a socket`.
-    pub act: String,
-    /// The act's object, as the script spelled it.
-    pub path: Option<PathBuf>,
+pub enum Refusal {
+    /// The path is spelled as the script spelled it.
+    File(FileOperation, PathBuf),
+    Call(BlockedCall),
+    /// A system call that the sandbox knows only by its number.
+    UnknownCall(libc::c_long),
 }
 
-/// What Python, its allocators, readline, BLAS and Ubuntu's crash reporter look at unasked, and do well without.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileOperation {
+    Read,
+    List,
+    Write,
+    Run,
+    Create,
+    CreateSharedMemory,
+    Remove,
+    Move,
+    Link,
+    Truncate,
+    ChangeMode,
+    ChangeOwner,
+    ChangeTimes,
+}
+
+/// A blocked system call that names no file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BlockedCall {
+    OpenSocket,
+    StartProcess,
+    ExecuteFromThread,
+    SignalProcess,
+    ChangeProcess,
+    LimitProcess,
+    InspectProcess,
+    LeaveProcessGroup,
+    ChangeUser,
+    ChangeNamespaces,
+    CreateSharedMemory,
+    UseExtendedAttributes,
+    WatchFiles,
+    OpenWithUnusualFlags,
+    UnusualDescriptorRequest,
+}
+
+impl FileOperation {
+    /// Whether it changes a file's mode, owner or times. Landlock does not govern these, so the supervisor makes them.
+    pub fn changes_metadata(self) -> bool {
+        matches!(self, Self::ChangeMode | Self::ChangeOwner | Self::ChangeTimes)
+    }
+
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::List => "list",
+            Self::Write => "write to",
+            Self::Run => "run",
+            Self::Create => "create",
+            Self::CreateSharedMemory => "create a semaphore or shared memory in",
+            Self::Remove => "remove",
+            Self::Move => "move",
+            Self::Link => "link to",
+            Self::Truncate => "truncate",
+            Self::ChangeMode => "change the mode of",
+            Self::ChangeOwner => "change the owner of",
+            Self::ChangeTimes => "change the times of",
+        }
+    }
+}
+
+impl BlockedCall {
+    fn phrase(self) -> &'static str {
+        match self {
+            Self::OpenSocket => "open a socket",
+            Self::StartProcess => "start a process",
+            Self::ExecuteFromThread => "run a program from a thread",
+            Self::SignalProcess => "signal another process",
+            Self::ChangeProcess => "change another process",
+            Self::LimitProcess => "inspect or limit another process",
+            Self::InspectProcess => "inspect or change another process",
+            Self::LeaveProcessGroup => "leave its process group",
+            Self::ChangeUser => "change its user or group",
+            Self::ChangeNamespaces => "change its root or namespaces",
+            Self::CreateSharedMemory => "create shared memory",
+            Self::UseExtendedAttributes => "use extended attributes",
+            Self::WatchFiles => "watch files",
+            Self::OpenWithUnusualFlags => "open a file with unusual flags",
+            Self::UnusualDescriptorRequest => "make an unusual request on a descriptor",
+        }
+    }
+}
+
+/// Python, its allocators, readline, BLAS and Ubuntu's crash reporter try to read these, and work without them.
 #[rustfmt::skip]
 const ROUTINE: [&str; 15] = [
     "/proc/self/stat", "/proc/self/status", "/proc/self/smaps_rollup", "/proc/stat",
@@ -22,30 +108,40 @@ const ROUTINE: [&str; 15] = [
 ];
 
 impl Refusal {
-    /// Whether it is to be blamed only by an error that names its file.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(_, path) => Some(path),
+            Self::Call(_) | Self::UnknownCall(_) => None,
+        }
+    }
+
+    /// Whether libraries often try this file and cope without it. Only an error that names the file can blame it.
     pub fn is_routine(&self) -> bool {
-        self.path.as_ref().is_some_and(|path| ROUTINE.iter().any(|routine| path.starts_with(routine)))
+        self.path().is_some_and(|path| ROUTINE.iter().any(|routine| path.starts_with(routine)))
     }
 }
 
 impl std::fmt::Display for Refusal {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&self.act)?;
-        self.path.iter().try_for_each(|path| write!(out, " {}", path.display()))
+        match self {
+            Self::File(operation, path) => write!(out, "{} {}", operation.verb(), path.display()),
+            Self::Call(call) => out.write_str(call.phrase()),
+            Self::UnknownCall(number) => write!(out, "make system call {number}"),
+        }
     }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Incidents {
-    /// The latest few, oldest first, without repeats.
+    /// The last few refusals, oldest first, without repeats.
     pub refusals: Vec<Refusal>,
-    /// Those from before the script began. Python remembers a folder that it could not list.
+    /// Refusals from before the script began. Python remembers a folder that it could not list.
     pub refusals_at_start: Vec<Refusal>,
     pub limits: BTreeSet<Limit>,
     /// A limit that the script tried to set higher than failmap had. Known only of a watched run.
-    pub unraised: Option<Limit>,
+    pub tried_to_raise: Option<Limit>,
     /// Whether a call on the script's own files failed because failmap may not read the script's memory.
-    pub unserved: bool,
+    pub supervisor_read_failed: bool,
     /// Whether refused system calls came to failmap at all. If not, `refusals` proves nothing.
     pub supervised: bool,
     /// Neither the script nor failmap sent the SIGKILL that ended it. Known only of a watched run.

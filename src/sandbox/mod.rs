@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use incident::{Incidents, Refusal};
+pub use incident::{BlockedCall, FileOperation, Incidents, Refusal};
 pub use inherited::prepare_own_process;
 pub use limits::{Limit, Limits, Size};
 pub use offspring::Offspring;

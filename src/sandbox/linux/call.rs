@@ -3,6 +3,7 @@
 use libc::*;
 
 use super::allowlist::{ABOUT_A_TASK, DUPLICATING, NEW_DESCRIPTORS, SYS_RENAMEAT, THREAD_FLAGS, THREAD_MASK};
+use crate::sandbox::{BlockedCall, FileOperation};
 
 /// `fchmodat2`, the newest call that is decoded here. Its number is the same everywhere.
 const SYS_FCHMODAT2: c_long = 452;
@@ -46,8 +47,8 @@ pub enum Alteration {
 #[derive(Debug, Clone, Copy)]
 pub enum Syscall {
     Open(CallPath, c_int),
-    /// Creates or removes a directory entry; the text is the verb.
-    Entry(CallPath, &'static str),
+    /// Creates or removes a directory entry.
+    Entry(CallPath, FileOperation),
     Rename(CallPath, CallPath, u32),
     Link(CallPath, CallPath),
     Change(CallPath, Alteration),
@@ -64,8 +65,8 @@ pub enum Syscall {
         signal: c_int,
     },
     Exit,
-    /// Concerns the process or thread with this id; the text is the act if that is another's.
-    OnTask(c_int, &'static str),
+    /// Concerns the process or thread with this id. It is blocked unless the id is the script's own.
+    OnTask(c_int, BlockedCall),
     /// Sets a resource limit of this process, or of its own if 0, to the two numbers at `address`.
     SetLimit {
         task: c_int,
@@ -75,8 +76,7 @@ pub enum Syscall {
     /// Copying tries these. They get the answer of a file system without the feature.
     ListAttributes,
     CloneFile,
-    /// The text completes "the sandbox refused to".
-    Forbidden(&'static str),
+    Forbidden(BlockedCall),
     Unknown(c_long),
     /// Younger than this list. The C library falls back on an older call only if it seems absent.
     TooNew(c_long),
@@ -88,9 +88,9 @@ impl Syscall {
         let (number, [a, b, c, d, e, _]) = (c_long::from(call.nr), call.args);
         match number {
             SYS_openat => Self::Open(CallPath::at(a, b, 0), c as c_int),
-            SYS_mkdirat | SYS_mknodat => Self::Entry(CallPath::at(a, b, 0), "create"),
-            SYS_symlinkat => Self::Entry(CallPath::at(b, c, 0), "create"),
-            SYS_unlinkat => Self::Entry(CallPath::at(a, b, 0), "remove"),
+            SYS_mkdirat | SYS_mknodat => Self::Entry(CallPath::at(a, b, 0), FileOperation::Create),
+            SYS_symlinkat => Self::Entry(CallPath::at(b, c, 0), FileOperation::Create),
+            SYS_unlinkat => Self::Entry(CallPath::at(a, b, 0), FileOperation::Remove),
             SYS_RENAMEAT => Self::Rename(CallPath::at(a, b, 0), CallPath::at(c, d, 0), 0),
             SYS_renameat2 => Self::Rename(CallPath::at(a, b, 0), CallPath::at(c, d, 0), e as u32),
             SYS_linkat => {
@@ -113,29 +113,31 @@ impl Syscall {
             SYS_exit_group => Self::Exit,
             SYS_kill | SYS_tkill => Self::Signal { task: a as c_int, signal: b as c_int },
             SYS_tgkill => Self::Signal { task: a as c_int, signal: c as c_int },
-            SYS_sched_setaffinity => Self::OnTask(a as c_int, "change another process"),
+            SYS_sched_setaffinity => Self::OnTask(a as c_int, BlockedCall::ChangeProcess),
             SYS_prlimit64 if c != 0 => Self::SetLimit { task: a as c_int, resource: b as u32, address: c },
-            _ if ABOUT_A_TASK.contains(&number) => Self::OnTask(a as c_int, "inspect or limit another process"),
+            _ if ABOUT_A_TASK.contains(&number) => Self::OnTask(a as c_int, BlockedCall::LimitProcess),
             _ if NEW_DESCRIPTORS.contains(&number) => Self::NewDescriptor,
             SYS_fcntl if DUPLICATING.contains(&(b as c_int)) => Self::NewDescriptor,
-            SYS_clone | SYS_execveat => Self::Forbidden("start a process"),
-            SYS_socket | SYS_socketpair | SYS_connect | SYS_bind | SYS_listen => Self::Forbidden("open a socket"),
+            SYS_clone | SYS_execveat => Self::Forbidden(BlockedCall::StartProcess),
+            SYS_socket | SYS_socketpair | SYS_connect | SYS_bind | SYS_listen => {
+                Self::Forbidden(BlockedCall::OpenSocket)
+            }
             SYS_ptrace
             | SYS_process_vm_readv
             | SYS_process_vm_writev
             | SYS_pidfd_open
             | SYS_getpriority
-            | SYS_setpriority => Self::Forbidden("inspect or change another process"),
-            SYS_setxattr..=SYS_fremovexattr => Self::Forbidden("use extended attributes"),
-            SYS_setsid | SYS_setpgid => Self::Forbidden("leave its process group"),
-            SYS_memfd_create | SYS_shmget => Self::Forbidden("create shared memory"),
+            | SYS_setpriority => Self::Forbidden(BlockedCall::InspectProcess),
+            SYS_setxattr..=SYS_fremovexattr => Self::Forbidden(BlockedCall::UseExtendedAttributes),
+            SYS_setsid | SYS_setpgid => Self::Forbidden(BlockedCall::LeaveProcessGroup),
+            SYS_memfd_create | SYS_shmget => Self::Forbidden(BlockedCall::CreateSharedMemory),
             SYS_setuid | SYS_setgid | SYS_setreuid | SYS_setregid | SYS_setresuid | SYS_setresgid | SYS_setgroups => {
-                Self::Forbidden("change its user or group")
+                Self::Forbidden(BlockedCall::ChangeUser)
             }
-            SYS_chroot | SYS_mount | SYS_unshare | SYS_setns => Self::Forbidden("change its root or namespaces"),
-            SYS_inotify_init1 => Self::Forbidden("watch files"),
+            SYS_chroot | SYS_mount | SYS_unshare | SYS_setns => Self::Forbidden(BlockedCall::ChangeNamespaces),
+            SYS_inotify_init1 => Self::Forbidden(BlockedCall::WatchFiles),
             _ if number > SYS_FCHMODAT2 => Self::TooNew(number),
-            SYS_fcntl | SYS_ioctl => Self::Forbidden("make an unusual request on a descriptor"),
+            SYS_fcntl | SYS_ioctl => Self::Forbidden(BlockedCall::UnusualDescriptorRequest),
             _ => Self::decode_legacy(number, call.args).unwrap_or(Self::Unknown(number)),
         }
     }
@@ -146,16 +148,16 @@ impl Syscall {
     fn decode_legacy(number: c_long, [a, b, c, ..]: [u64; 6]) -> Option<Self> {
         Some(match number {
             SYS_open => Self::Open(CallPath::named(a), b as c_int),
-            SYS_mkdir | SYS_mknod => Self::Entry(CallPath::named(a), "create"),
-            SYS_symlink => Self::Entry(CallPath::named(b), "create"),
-            SYS_unlink | SYS_rmdir => Self::Entry(CallPath::named(a), "remove"),
+            SYS_mkdir | SYS_mknod => Self::Entry(CallPath::named(a), FileOperation::Create),
+            SYS_symlink => Self::Entry(CallPath::named(b), FileOperation::Create),
+            SYS_unlink | SYS_rmdir => Self::Entry(CallPath::named(a), FileOperation::Remove),
             SYS_rename => Self::Rename(CallPath::named(a), CallPath::named(b), 0),
             SYS_link => Self::Link(CallPath::named(a).following(false), CallPath::named(b)),
             SYS_chmod => Self::Change(CallPath::named(a), Alteration::Mode(b as u32)),
             SYS_chown | SYS_lchown => {
                 Self::Change(CallPath::named(a).following(number == SYS_chown), Alteration::Owner(b as u32, c as u32))
             }
-            SYS_fork | SYS_vfork => Self::Forbidden("start a process"),
+            SYS_fork | SYS_vfork => Self::Forbidden(BlockedCall::StartProcess),
             _ => return None,
         })
     }

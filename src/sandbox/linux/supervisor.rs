@@ -15,7 +15,7 @@ use super::confinement::{Confinement, Handover};
 use super::listener::{Listener, Reply};
 use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
-use crate::sandbox::{Incidents, Limit, Refusal, Role, SCRIPT_NAME};
+use crate::sandbox::{BlockedCall, FileOperation, Incidents, Limit, Refusal, Role, SCRIPT_NAME};
 
 const KEPT_REFUSALS: usize = 16;
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -96,7 +96,7 @@ impl Supervisor {
                 let _ = self.watch_open(caller, place, flags);
                 self.watch_descriptors()
             }
-            Syscall::Open(..) => self.forbid("open a file with unusual flags"),
+            Syscall::Open(..) => self.forbid(BlockedCall::OpenWithUnusualFlags),
             Syscall::NewDescriptor => self.watch_descriptors(),
             Syscall::Map(bytes) => {
                 let is_optional = self.starting || self.confinement.thread_reserve > 0 && ARENA.contains(&bytes);
@@ -118,9 +118,9 @@ impl Supervisor {
                 self.cannot_have_killed_itself &= signal != libc::SIGKILL;
                 Reply::Continue
             }
-            Syscall::Signal { .. } => self.forbid("signal another process"),
-            Syscall::Entry(place, verb) => {
-                let _ = caller.target(place).map(|target| self.own_entry(&target, verb).map(drop));
+            Syscall::Signal { .. } => self.forbid(BlockedCall::SignalProcess),
+            Syscall::Entry(place, operation) => {
+                let _ = caller.target(place).map(|target| self.own_entry(&target, operation).map(drop));
                 Reply::Continue
             }
             Syscall::Rename(from, to, flags) => self.relocate(caller, from, to, Some(flags)),
@@ -131,22 +131,26 @@ impl Supervisor {
             }
             // From any other thread it would shed the signal that ends the script with failmap.
             Syscall::Execute(place) if caller.thread == self.pid.as_raw_pid() as u32 => {
-                let _ = caller.target(place).and_then(|target| self.watch(&target, AccessFs::Execute, "run"));
+                let _ =
+                    caller.target(place).and_then(|target| self.watch(&target, AccessFs::Execute, FileOperation::Run));
                 Reply::Continue
             }
-            Syscall::Execute(_) => self.forbid("run a program from a thread"),
+            Syscall::Execute(_) => self.forbid(BlockedCall::ExecuteFromThread),
             Syscall::OnTask(task, _) if procfs::has_thread(self.pid, task) => Reply::Continue,
             Syscall::SetLimit { task, resource, address } if task == 0 || procfs::has_thread(self.pid, task) => {
                 self.watch_limit(caller, resource, address);
                 Reply::Continue
             }
-            Syscall::SetLimit { .. } => self.forbid("inspect or limit another process"),
+            Syscall::SetLimit { .. } => self.forbid(BlockedCall::LimitProcess),
             Syscall::ListAttributes => Reply::Finished(Ok(())),
             Syscall::CloneFile => Reply::Finished(Err(Errno::OPNOTSUPP)),
-            Syscall::OnTask(_, act) | Syscall::Forbidden(act) => self.forbid(act),
-            Syscall::Unknown(number) => self.forbid(&format!("make system call {number}")),
+            Syscall::OnTask(_, call) | Syscall::Forbidden(call) => self.forbid(call),
+            Syscall::Unknown(number) => {
+                self.note(Refusal::UnknownCall(number));
+                Reply::Finished(Err(Errno::PERM))
+            }
             Syscall::TooNew(number) => {
-                self.note(&format!("make system call {number}"), None);
+                self.note(Refusal::UnknownCall(number));
                 Reply::Finished(Err(Errno::NOSYS))
             }
         })
@@ -177,13 +181,13 @@ impl Supervisor {
             && caller.read(address, wanted.as_flattened_mut()).is_ok()
             && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > most)
         {
-            self.incidents.unraised = Some(limit);
+            self.incidents.tried_to_raise = Some(limit);
         }
     }
 
     /// Answers a call that failmap made, or could not make, on the script's behalf.
     fn finish_for(&mut self, caller: Caller, result: Result<()>) -> Reply {
-        self.incidents.unserved |= result == Err(Errno::PERM) && caller.has_closed_memory();
+        self.incidents.supervisor_read_failed |= result == Err(Errno::PERM) && caller.has_closed_memory();
         Reply::Finished(result)
     }
 
@@ -193,16 +197,16 @@ impl Supervisor {
     }
 
     fn change(&mut self, caller: Caller, place: CallPath, change: Alteration) -> Result<()> {
-        let verb = match change {
-            Alteration::Mode(_) => "change the mode of",
-            Alteration::Owner(..) => "change the owner of",
-            Alteration::Times(_) => "change the times of",
-            Alteration::Length(_) => "truncate",
+        let operation = match change {
+            Alteration::Mode(_) => FileOperation::ChangeMode,
+            Alteration::Owner(..) => FileOperation::ChangeOwner,
+            Alteration::Times(_) => FileOperation::ChangeTimes,
+            Alteration::Length(_) => FileOperation::Truncate,
         };
         let target = caller.target(place)?;
-        let file = self.own(target.pin()?, &target, verb)?;
+        let file = self.own(target.pin()?, &target, operation)?;
         proxy::change(&file, change, caller, &self.confinement.limits).inspect_err(|&errno| match errno {
-            Errno::PERM => self.note(verb, Some(target.spelled)),
+            Errno::PERM => self.note_file(operation, target.spelled),
             Errno::FBIG => self.incidents.limits.extend([Limit::Disk]),
             _ => {}
         })
@@ -216,11 +220,15 @@ impl Supervisor {
             let (from, to) = (caller.target(from)?, caller.target(to)?);
             match rename {
                 Some(flags) => {
-                    let (from, to) = (self.own_entry(&from, "move")?, self.own_entry(&to, "create")?);
+                    let (from, to) =
+                        (self.own_entry(&from, FileOperation::Move)?, self.own_entry(&to, FileOperation::Create)?);
                     if by_proxy { proxy::rename(from, to, flags) } else { Ok(()) }
                 }
                 None => {
-                    let (file, to) = (self.own(from.pin()?, &from, "link to")?, self.own_entry(&to, "create")?);
+                    let (file, to) = (
+                        self.own(from.pin()?, &from, FileOperation::Link)?,
+                        self.own_entry(&to, FileOperation::Create)?,
+                    );
                     if by_proxy { proxy::link(&file, to) } else { Ok(()) }
                 }
             }
@@ -238,23 +246,23 @@ impl Supervisor {
             return Ok(());
         }
         let watched = match flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) {
-            0 if flags & libc::O_DIRECTORY != 0 => self.watch(&target, AccessFs::ReadDir, "list"),
-            0 => self.watch(&target, AccessFs::ReadFile, "read"),
-            _ => self.watch(&target, AccessFs::WriteFile, "write to"),
+            0 if flags & libc::O_DIRECTORY != 0 => self.watch(&target, AccessFs::ReadDir, FileOperation::List),
+            0 => self.watch(&target, AccessFs::ReadFile, FileOperation::Read),
+            _ => self.watch(&target, AccessFs::WriteFile, FileOperation::Write),
         };
         match watched {
-            Err(Errno::NOENT) if flags & libc::O_CREAT != 0 => self.own_entry(&target, "create").map(drop),
+            Err(Errno::NOENT) if flags & libc::O_CREAT != 0 => self.own_entry(&target, FileOperation::Create).map(drop),
             other => other,
         }
     }
 
     /// Notes the refusal that Landlock is about to make, if any.
-    fn watch(&mut self, target: &CopiedPath, right: AccessFs, verb: &str) -> Result<()> {
+    fn watch(&mut self, target: &CopiedPath, right: AccessFs, operation: FileOperation) -> Result<()> {
         let file = target.pin()?;
         let owned = right != AccessFs::Execute && self.is_own(&file);
         // A pipe has no location, and Landlock lets it be.
         if !owned && file.location.is_absolute() && !self.confinement.access.permits(&file.location, right) {
-            self.note(verb, Some(target.spelled.clone()));
+            self.note_file(operation, target.spelled.clone());
         }
         Ok(())
     }
@@ -271,34 +279,35 @@ impl Supervisor {
         self.scratch.iter().any(|folder| file.location.starts_with(folder))
     }
 
-    fn own(&mut self, file: Pinned, target: &CopiedPath, verb: &str) -> Result<Pinned> {
+    fn own(&mut self, file: Pinned, target: &CopiedPath, operation: FileOperation) -> Result<Pinned> {
         if self.is_own(&file) {
             return Ok(file);
         }
         let spelled = &target.spelled;
-        self.note(verb, Some(if spelled.as_os_str().is_empty() { file.location } else { spelled.clone() }));
+        self.note_file(operation, if spelled.as_os_str().is_empty() { file.location } else { spelled.clone() });
         Err(Errno::ACCESS)
     }
 
-    fn own_entry<'a>(&mut self, target: &'a CopiedPath, verb: &str) -> Result<proxy::FolderEntry<'a>> {
+    fn own_entry<'a>(&mut self, target: &'a CopiedPath, operation: FileOperation) -> Result<proxy::FolderEntry<'a>> {
         let (parent, name) = target.pin_parent()?;
-        Ok((self.own(parent, target, verb)?, name))
+        Ok((self.own(parent, target, operation)?, name))
     }
 
-    fn forbid(&mut self, act: &str) -> Reply {
-        self.note(act, None);
+    fn forbid(&mut self, call: BlockedCall) -> Reply {
+        self.note(Refusal::Call(call));
         Reply::Finished(Err(Errno::PERM))
     }
 
-    fn note(&mut self, act: &str, path: Option<PathBuf>) {
+    fn note_file(&mut self, operation: FileOperation, path: PathBuf) {
         // The C library picks a random name there, and a verdict must read the same in every run.
-        let (act, path) = match path {
-            Some(path) if act == "create" && path.starts_with(SHARED_MEMORY) => {
-                ("create a semaphore or shared memory in", Some(SHARED_MEMORY.into()))
-            }
-            _ => (act, path),
-        };
-        let refusal = Refusal { act: act.to_owned(), path };
+        if operation == FileOperation::Create && path.starts_with(SHARED_MEMORY) {
+            self.note(Refusal::File(FileOperation::CreateSharedMemory, SHARED_MEMORY.into()));
+        } else {
+            self.note(Refusal::File(operation, path));
+        }
+    }
+
+    fn note(&mut self, refusal: Refusal) {
         let kept = if self.starting { &mut self.incidents.refusals_at_start } else { &mut self.incidents.refusals };
         kept.retain(|earlier| *earlier != refusal);
         if kept.len() == KEPT_REFUSALS {

@@ -51,6 +51,8 @@ pub struct Memory {
     address_space: u64,
     /// The worker overwrites these addresses itself, which is far cheaper.
     self_clearing: Range<usize>,
+    /// These are never copied back. The kernel may kill a process in which they have changed.
+    kernel_owned: Vec<Range<usize>>,
     /// The count of page faults at which the page map was last read.
     faults: Option<u64>,
     /// Every page that has been written so far.
@@ -67,7 +69,7 @@ pub struct Memory {
 
 impl Memory {
     /// Both must be stopped, and the worker must not have seen a script.
-    pub fn new(worker: Pid, keeper: Pid, self_clearing: Range<usize>) -> Result<Self> {
+    pub fn new(worker: Pid, keeper: Pid, self_clearing: Range<usize>, kernel_owned: Vec<Range<usize>>) -> Result<Self> {
         // SAFETY: the request takes no pointer. A kernel that does not know it cannot merge this way.
         let merges = unsafe { libc::prctl(libc::PR_GET_MEMORY_MERGE, 0usize, 0usize, 0usize, 0usize) } == 1;
         ensure!(!merges, "the kernel merges equal pages (KSM), which would make a written page look shared");
@@ -82,6 +84,7 @@ impl Memory {
             address_space: counters(&status)?.address_space,
             status,
             self_clearing,
+            kernel_owned,
             faults: None,
             written: Runs::default(),
             pages: Pages::new(keeper, &Runs::default()),
@@ -150,7 +153,7 @@ impl Memory {
         }
         // Every fork writes to its stack, so an empty answer is a page map that tells nothing.
         ensure!(runs.bytes() > 0, "the kernel does not show which pages were written");
-        Ok(runs)
+        Ok(self.kernel_owned.iter().fold(runs, Runs::without))
     }
 }
 

@@ -7,6 +7,7 @@
 //!
 //! Nothing here trusts what a script may have changed. One block of unused heap is not put back: the
 //! rewound worker, which is again running only the template's code, wipes it before it reads a script.
+//! The `rseq` fields that the kernel owns are left alone too.
 
 mod filter;
 mod memory;

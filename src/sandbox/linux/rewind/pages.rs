@@ -27,6 +27,11 @@ impl Runs {
         }
     }
 
+    pub fn without(self, hole: &Range<usize>) -> Self {
+        let parts = self.iter().flat_map(|run| [run.start..run.end.min(hole.start), run.start.max(hole.end)..run.end]);
+        Self(parts.filter(|part| !part.is_empty()).collect())
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.iter().map(Range::len).sum()
     }
@@ -146,6 +151,14 @@ mod tests {
         let ends = |batch: &Runs| batch.iter().map(|run| (run.start, run.end)).collect::<Vec<_>>();
         let batches: Vec<_> = runs.in_batches(4).iter().map(ends).collect();
         assert_eq!(batches, [vec![(0, 3), (5, 6)], vec![(6, 10)], vec![(10, 12)]]);
+    }
+
+    #[test]
+    fn a_hole_splits_shortens_or_removes_the_runs_that_it_touches() {
+        let runs = || Runs(vec![0..4, 6..8, 10..20]);
+        assert_eq!(runs().without(&(12..14)), Runs(vec![0..4, 6..8, 10..12, 14..20]));
+        assert_eq!(runs().without(&(2..11)), Runs(vec![0..2, 11..20]));
+        assert_eq!(runs().without(&(4..6)), runs());
     }
 
     /// This process stands in for both the keeper and the worker.

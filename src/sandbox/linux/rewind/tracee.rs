@@ -1,6 +1,7 @@
 //! `ptrace`, as far as rewinding needs it. Only the thread that seized a process may use it.
 
 use std::io;
+use std::ops::Range;
 
 use libc::{c_int, c_uint};
 use rustix::process::Pid;
@@ -17,6 +18,20 @@ const OPTIONAL_REGISTERS: &[c_int] = if cfg!(target_arch = "x86_64") { &[0x204] 
 const MOST_REGISTER_BYTES: usize = 128 << 10;
 /// The `si_code` of a SIGSYS that a filter raised.
 const SYS_SECCOMP: c_int = 1;
+
+/// The libc crate does not define this request for every target.
+const PTRACE_GET_RSEQ_CONFIGURATION: c_uint = 0x420F;
+/// The offsets of `rseq_cs` and `flags` in `struct rseq`. The kernel owns the fields before and after them.
+const RSEQ_USER_FIELDS: Range<usize> = 8..20;
+
+/// The kernel's `ptrace_rseq_configuration`.
+#[repr(C)]
+#[derive(Default)]
+struct RseqConfiguration {
+    address: u64,
+    size: u32,
+    rest: [u32; 3],
+}
 
 /// `siginfo_t` as it is laid out for SIGSYS.
 #[repr(C)]
@@ -108,6 +123,23 @@ impl Tracee {
             }
         }
         Ok(())
+    }
+
+    /// The addresses of the `rseq` fields that only the kernel may write, such as the number of the current processor.
+    pub fn kernel_rseq_fields(self) -> io::Result<Vec<Range<usize>>> {
+        let mut area = RseqConfiguration::default();
+        let answer = (&raw mut area).expose_provenance();
+        // SAFETY: the kernel writes no more than the given size.
+        match unsafe { self.request(PTRACE_GET_RSEQ_CONFIGURATION, size_of::<RseqConfiguration>(), answer) } {
+            // A kernel that was built without `rseq` does not know the request.
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => return Ok(Vec::new()),
+            result => result?,
+        }
+        let (start, size) = (area.address as usize, area.size as usize);
+        if size == 0 {
+            return Ok(Vec::new());
+        }
+        Ok(vec![start..start + RSEQ_USER_FIELDS.start, start + RSEQ_USER_FIELDS.end..start + size])
     }
 
     fn read_set(self, set: c_int, most_bytes: usize) -> io::Result<Vec<u8>> {

@@ -30,10 +30,11 @@ impl Tracer {
         ensure!(Tracee(keeper.pid).wait()? == Stop::Born, "its fork did not stop");
         worker.resume()?;
         ensure!(worker.wait()? == Stop::Exit(0), "it did not take its filter");
+        let kernel_owned = worker.kernel_rseq_fields().context("cannot find its rseq area")?;
         let mut tracer = Self {
             worker,
             registers: Tracee(keeper.pid).registers().context("cannot read its registers")?,
-            memory: Memory::new(pid, keeper.pid, self_clearing)?,
+            memory: Memory::new(pid, keeper.pid, self_clearing, kernel_owned)?,
             descriptors: Dir::new(fs::File::open(format!("/proc/{pid}/fd"))?)?,
             _keeper: keeper,
         };

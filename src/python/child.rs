@@ -1,14 +1,13 @@
 //! Waits for a program that failmap starts for its own purposes, and ends it on a signal.
 
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-use crate::interrupt;
+use crate::{interrupt, sandbox};
 
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -24,12 +23,15 @@ pub fn finish(command: &mut Command, timeout: Duration) -> Result<ExitStatus> {
 pub fn finish_with_input(command: &mut Command, input: Stdio, timeout: Duration) -> Result<ExitStatus> {
     ensure!(interrupt::received().is_none(), "the run was interrupted");
     // A shim may hang in a child of its own, which has to be ended too.
-    let mut child = command.stdin(input).process_group(0).spawn()?;
-    let started = Instant::now();
-    while started.elapsed() < timeout && interrupt::received().is_none() {
+    sandbox::start_in_own_session(command);
+    let mut child = command.stdin(input).spawn()?;
+    // Ticks are counted instead of the clock, so that time for which failmap was stopped does not count.
+    let mut waited = Duration::ZERO;
+    while waited < timeout && interrupt::received().is_none() {
         if let Some(status) = child.wait_timeout(TICK)? {
             return Ok(status);
         }
+        waited += TICK;
     }
     let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     let _ = child.wait();

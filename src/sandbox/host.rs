@@ -51,7 +51,7 @@ pub fn ignores_hangup() -> bool {
     disposition(libc::SIGHUP).sa_sigaction == libc::SIG_IGN
 }
 
-fn disposition(signal: libc::c_int) -> libc::sigaction {
+pub(super) fn disposition(signal: libc::c_int) -> libc::sigaction {
     // SAFETY: a null action only reads the disposition, into a value for which all zeros are valid.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();

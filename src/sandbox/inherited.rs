@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::host::{STACK_BYTES, ceiling, loses_exit_codes};
+use super::host::{STACK_BYTES, ceiling, disposition, loses_exit_codes};
 use super::limits::{Limits, Size};
 use super::os;
 
@@ -18,13 +18,19 @@ const LAST_SIGNAL: libc::c_int = 64;
 
 /// Readies failmap itself for having children. Call it before any thread or child is started.
 pub fn prepare_own_process() {
-    // SAFETY: neither of the dispositions has a handler.
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    // SAFETY: the only handler does nothing.
     unsafe {
         if loses_exit_codes() {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
         // A write past a file-size limit then fails with an error, instead of killing failmap.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        // A stop that arrives during a fork is queued for the child too. Linux lets SIGCONT cancel that only if
+        // SIGCONT has a handler. Otherwise the child would start stopped, and failmap would wait for it forever.
+        if matches!(disposition(libc::SIGCONT).sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
+            libc::signal(libc::SIGCONT, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t);
+        }
     }
     unblock_signals();
     // Each job holds several descriptors. If the limit stays low, the error comes with their use.
@@ -40,11 +46,22 @@ pub fn within_hard_limits(limits: Limits) -> Limits {
     }
 }
 
+/// Gives the child a session of its own: it has no terminal, and its process group can be killed as a whole.
+pub fn start_in_own_session(command: &mut Command) {
+    let detach = || {
+        // A stop that is sent to failmap's group can reach the child just before it leaves, and the group's SIGCONT
+        // then misses it. failmap would wait for its `exec` forever, so a timer continues it.
+        let _timer = os::ContinueTimer::start();
+        Ok(rustix::process::setsid().map(drop)?)
+    };
+    // SAFETY: the closure only makes system calls; it takes no lock and does not allocate.
+    unsafe { command.pre_exec(detach) };
+}
+
 pub fn reset_in_child(command: &mut Command) {
+    start_in_own_session(command);
     let parent = rustix::process::getpid();
     let reset = move || {
-        // No terminal, and a process group that can be killed whole.
-        rustix::process::setsid()?;
         os::die_with(parent)?;
         rustix::process::umask(Mode::from_raw_mode(0o022));
         set_soft_limit(Resource::Stack, STACK_BYTES)?;

@@ -32,7 +32,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use incident::{BlockedCall, FileOperation, Incidents, Refusal};
-pub use inherited::prepare_own_process;
+pub use inherited::{prepare_own_process, start_in_own_session};
 pub use limits::{Limit, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};

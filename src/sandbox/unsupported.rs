@@ -22,6 +22,13 @@ pub enum Confinement {}
 pub enum Handover {}
 pub enum Supervisor {}
 pub enum Worker {}
+pub enum ContinueTimer {}
+
+impl ContinueTimer {
+    pub fn start() -> Option<Self> {
+        None
+    }
+}
 
 impl Support {
     pub fn detect() -> Result<Self> {

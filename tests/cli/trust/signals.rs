@@ -22,6 +22,33 @@ fn read(folder: &TempDir, name: &str) -> String {
     fs::read_to_string(folder.path().join(name)).unwrap_or_default()
 }
 
+/// Ctrl-Z and `fg` signal the whole process group, which a new child is in until its `setsid`.
+#[test]
+#[cfg(target_os = "linux")]
+fn stopping_and_continuing_a_run_leaves_no_child_stopped() {
+    use std::os::unix::process::CommandExt;
+
+    let folder = tempdir().unwrap();
+    let records: Vec<_> = (0..100).map(|number| giving(&format!("A{number}"), &format!("{number} >= 0"))).collect();
+    save(&folder, "c.jsonl", &records);
+    let mut command = failmap_in(&folder, "verify c.jsonl --engine fresh --timeout 600");
+    let mut child = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let failmap = Pid::from_child(&child);
+    let has_stopped_child = || {
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        let mut statuses = processes.filter_map(|process| fs::read_to_string(process.path().join("stat")).ok());
+        statuses.any(|status| status.contains(&format!(") T {failmap} ")))
+    };
+    wait_until("failmap ends", || {
+        for signal in [Signal::STOP, Signal::CONT] {
+            rustix::process::kill_process_group(failmap, signal).unwrap();
+        }
+        wait_until("every child is continued", || !has_stopped_child());
+        child.try_wait().unwrap().is_some()
+    });
+    assert!(child.wait().unwrap().success());
+}
+
 #[test]
 fn while_nobody_reads_stdout() {
     let folder = tempdir().unwrap();

@@ -1,6 +1,6 @@
 """Give the script that follows other addresses, and a collector that runs at other times.
 
-`slots.py` stands in front of this text. The two run before the script's first statement, in a
+`slots.py` is prepended to this file. The two run before the script's first statement, in a
 namespace of their own that holds the names declared below.
 """
 
@@ -34,7 +34,7 @@ def salted_hash(original: "Any") -> object:
 
 
 def leave_holes() -> None:
-    """Free blocks of every size in no order. Allocators hand such holes out first."""
+    """Free blocks of every size in a shuffled order. Allocators reuse such holes first."""
     numbers = scatter()
     blocks: list[object] = [bytes(size) for size in range(0, 480, 16) for _ in range(40)]
     blocks += [bytes(480 + next(numbers) % 3000) for _ in range(200)]

@@ -1,7 +1,7 @@
 """Replace a special method of types that are written in C, which Python itself does not allow.
 
-The warm engine's guards use this to notice addresses, and the layout runs to vary them. Both put
-this text in front of their own.
+The warm engine's guards use this to notice addresses, and the layout runs to vary them. Both
+prepend this file to their own.
 """
 
 import _ctypes
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Where `tp_repr` and `tp_hash` lie in a type, in words after the header that every object has.
 SLOT_PLACES = {"__repr__": 9, "__hash__": 13}
 SlotWrapper = type(object.__repr__)
-# These go round a metaclass, which could notice an ordinary lookup.
+# These bypass a metaclass, which could notice an ordinary lookup.
 namespace_of, bases_of = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get__
 
 

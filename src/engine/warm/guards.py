@@ -1,6 +1,6 @@
 """Decline a warm run at the moment when the script could tell it from a fresh one.
 
-`slots.py` stands in front of this text. A template runs the two as a module of their own and calls
+`slots.py` is prepended to this file. A template runs the two as a module of their own and calls
 `Guards(decline)` before it imports anything for a script. `clearance` in the Rust source gives the
 whole argument, and writes calls to the methods of `Guards` into the scripts that need them.
 """
@@ -55,11 +55,15 @@ REVEALING_KINDS = (
 )
 # Closing one of these closes nothing else. A real file is never the script's own: an import has it open.
 QUIET_STREAMS = _io.BytesIO, _io.FileIO, _io.StringIO
-# What `re.finditer` and `struct.iter_unpack` give. Each keeps a `bytearray` from being resized while it lives.
-LOCKING_ITERATORS = "callable_iterator", "unpack_iterator"
+# The types of `re.finditer`, `Pattern.scanner` and `struct.iter_unpack`. They keep a `bytearray` from being resized.
+LOCKING_ITERATORS = "callable_iterator", "SRE_Scanner", "unpack_iterator"
+# Freeing an object frees what it holds by recursion. A chain this long fits in the stack at 512 bytes a link.
+MAX_FREED_RECURSIVELY = 1 << 14
+HAS_FINALIZER = "it leaves an object with a finalizer to the collector"
 # A free-threaded build interns constants of every type.
 INTERNS_ALL_CONSTANTS = "t" in sys.abiflags
-# By extension module, how to get a value whose type, before 3.10, is as late as those in `ready_iterator_types`.
+# Before 3.10, these extension modules have a type with the problem that `ready_iterator_types` describes.
+# Each function returns an instance of that type.
 LATE_TYPES: "dict[str, Callable[[Any], object]]" = {
     "_functools": lambda module: module.cmp_to_key(max),
     "array": lambda module: iter(module.array("b")),
@@ -85,19 +89,19 @@ class Guards:
     def __init__(self, decline: "Callable[[str], NoReturn]") -> None:
         self.decline = decline
         self.streams = sys.stdout, sys.stderr
-        # The template gives the script a main module of its own.
-        self.template = sys.modules["__main__"]
+        self.stream_attributes = [dict(vars(stream)) for stream in self.streams]
+        self.script_namespace: dict[str, Any] = {}
         # The script's namespace, once its hashes are watched.
         self.watched: dict[str, Any] | None = None
         self.generators_may_act = False
+        self.kept_generators: dict[int, object] = {}
         ready_iterator_types()
         self.watch_types()
         for name in "exec_builtin", "exec_dynamic":
             setattr(_imp, name, self.then_watch_types(getattr(_imp, name)))
-        gc.callbacks.append(self.before_collection)
         vars(builtins)["__failmap__"] = self
 
-    # The tests that stand in a script. Each gives its value back, or declines with its own number.
+    # Calls to these are inserted into a script. Each returns its value, or declines with the number of the call.
 
     def stop(self, number: int, value: object) -> "NoReturn":
         self.decline(str(number))
@@ -123,7 +127,7 @@ class Guards:
     # Addresses.
 
     def watch_hashes(self) -> None:
-        """Called first by a script that could see a hash, or the order of a set."""
+        """Called at the start of a script that could see a hash, or the order of a set."""
         self.watched = sys._getframe(1).f_globals
         replace_slots("__hash__", self.watched_hash)
 
@@ -219,30 +223,72 @@ class Guards:
     # The collector.
 
     def watch_generators(self) -> None:
-        """Called first by a script that yields inside `try` or `with`."""
+        """Called at the start of a script that yields inside `try` or `with`."""
         self.generators_may_act = True
 
-    def before_collection(self, phase: str, details: object) -> None:
+    def before_script(self, namespace: "dict[str, Any]") -> None:
+        self.script_namespace = namespace
+        gc.callbacks.append(self.on_collection)
+
+    def on_collection(self, phase: str, details: "dict[str, int]") -> None:
+        if phase == "stop":
+            return self.check_freeing_depth(details["collected"])
         # Every object is young at one collection, unless it is freed before, at a time that is always the same.
-        if phase == "start" and self.is_script_running():
-            self.check_finalizers(gc.get_objects(0))
+        young = gc.get_objects(0)
+        self.check_finalizers(young, uncommon_types(young))
+        # Most generators run to their end. Keeping one alive delays its closing, so `after_script` finds the others.
+        for generator in self.acting_generators(young):
+            self.kept_generators[id(generator)] = generator
 
-    def is_script_running(self) -> bool:
-        main = sys.modules["__main__"]
-        return main is not self.template and any(frame.f_globals is vars(main) for frame in callers())
+    # Shutdown. A worker skips Python's finalization, which takes longer than most scripts.
 
-    def before_exit(self) -> None:
-        """A worker skips Python's finalization, which takes longer than most scripts."""
-        if sys.stdout is not self.streams[0] or sys.stderr is not self.streams[1]:
+    def after_script(self) -> None:
+        """Decline if finalization could run code, or overflow the stack, in whatever order it frees the objects."""
+        gc.disable()
+        gc.callbacks.remove(self.on_collection)
+        # Finalization calls `flush` and `close`, which a script can replace on the stream itself.
+        is_replaced = sys.stdout is not self.streams[0] or sys.stderr is not self.streams[1]
+        if is_replaced or [vars(stream) for stream in self.streams] != self.stream_attributes:
             self.decline("it replaces a standard stream")
-        self.check_finalizers(gc.get_objects())
+        objects = gc.get_objects()
+        kinds = uncommon_types(objects)
+        self.check_finalizers(objects, kinds)
+        if self.acting_generators(objects):
+            self.decline(HAS_FINALIZER)
+        if len(kinds) > MAX_FREED_RECURSIVELY:
+            self.check_freeing_depth(sum(map(is_freed_recursively, kinds)))
 
-    def check_finalizers(self, objects: "list[Any]") -> None:
-        # Most objects are of these three types, and looking at each type only once takes a while.
-        kinds = [kind for kind in map(type, objects) if kind is not list and kind is not dict and kind is not tuple]
+    def free_script_objects(self) -> None:
+        """Free them for real, to catch what the collector cannot list. Any output declines, and so does a crash."""
+        for stream in self.streams:
+            stream.flush()
+            vars(stream.buffer)["write"] = self.decline_output
+        self.script_namespace.clear()
+        gc.collect()
+        for stream in self.streams:
+            stream.flush()
+
+    def decline_output(self, output: object) -> "NoReturn":
+        self.decline("it prints while its objects are freed")
+
+    def check_freeing_depth(self, count: int) -> None:
+        if count > MAX_FREED_RECURSIVELY:
+            self.decline("freeing its objects could overflow the stack")
+
+    def acting_generators(self, objects: "list[Any]") -> "list[object]":
+        """The unfinished generators that could run code when they are closed."""
+        return [one for one in objects if type(one) is Generator and one.gi_frame and self.may_act(one.gi_frame)]
+
+    def may_act(self, frame: "FrameType") -> bool:
+        if frame.f_code.co_name == "<genexpr>" or frame.f_globals is globals():
+            return False
+        # Only the script's source was searched for `try`, `with` and `yield from`, so any library's generator may act.
+        return self.generators_may_act or frame.f_globals is not self.script_namespace
+
+    def check_finalizers(self, objects: "list[Any]", kinds: "list[type]") -> None:
         for kind in dict(zip(map(id, kinds), kinds)).values():
             if kind is Generator:
-                acts = self.generators_may_act and any(type(one) is kind and one.gi_frame for one in objects)
+                acts = False  # `acting_generators` judges these.
             elif kind is memoryview:
                 acts = any(type(one) is kind and locks_buffer(one) for one in objects)
             elif type(kind) is type and kind.__name__ in LOCKING_ITERATORS:
@@ -252,7 +298,17 @@ class Guards:
             else:
                 acts = has_finalizer(kind) and not any(kind is quiet for quiet in QUIET_STREAMS)
             if acts:
-                self.decline("it leaves an object with a finalizer to the collector")
+                self.decline(HAS_FINALIZER)
+
+
+def uncommon_types(objects: "list[object]") -> "list[type]":
+    """The type of each object but the lists, dictionaries and tuples, which are the majority and need no check."""
+    return [kind for kind in map(type, objects) if kind is not list and kind is not dict and kind is not tuple]
+
+
+def is_freed_recursively(kind: type) -> bool:
+    """Python limits the depth to which it frees its basic containers, and instances of classes written in Python."""
+    return kind is not set and kind is not frozenset and namespace_of(kind).get("__module__") != "__main__"
 
 
 def is_interned(constant: object) -> bool:

@@ -1,16 +1,16 @@
-"""A template: a started interpreter that forks on order, and never reads a script itself.
+"""A template: a started interpreter that forks on request, and never reads a script itself.
 
 The first one starts as `case.py` in the folder that its descendants use, so that its paths and
 flags are a script's. Standard input is a socket to failmap, which sends the words that
-`child_setup` makes. All templates of a family share that socket, so each sleeps until a signal
-says that the next order is its own. Numbers are eight bytes, the lowest first.
+`child_setup` makes. All templates of one tree share that socket, so each sleeps until a signal
+says that the next request is for it. Numbers are eight bytes, little-endian.
 
     child            a fork that runs the script in case.py     answers with its process id
     worker           a fork that failmap rewinds for each       answers with its process id, then a block
-    template MODULE  a fork that imports MODULE, then serves    answers with its process id, then greets
+    template MODULE  a fork that imports MODULE, then serves    answers with its process id, then reports ready
 
-A template greets with the names of its loaded modules, after their length. A worker's block is
-the start and end of the memory that it clears by itself.
+A template reports that it is ready by sending a length, and then the names of its loaded modules. A
+worker's block is the start and end of the memory that it clears by itself.
 
 It imports only what every interpreter has loaded or built in, and the scripts' own modules.
 """
@@ -30,14 +30,15 @@ WAKE = [_signal.SIGUSR1]
 PR_SET_PDEATHSIG, PR_SET_THP_DISABLE, SECCOMP_SET_MODE_FILTER = 1, 41, 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, MADV_HUGEPAGE = -1, -3, 14
 PAGE, HUGE_PAGE = 4 << 10, 2 << 20
-# Arranging the heap takes as long as this many forks gain by it.
+# Arranging the heap makes forks faster, and pays for itself after about this many.
 FORKS_BEFORE_ARRANGING = 8
 # Compiling a script of 5 KB takes about this much of the heap.
 BLOCK_BYTES = 1 << 20
-# A hole is one of at most this many of its size, and an allocator puts at most this much between two blocks.
-MOST_HOLES, HEADER_BYTES = 1000, 24
-# Ends stderr, with a reason, when the child cannot vouch for its run. failmap then uses the fresh engine.
+# How many free blocks of one size to fill at most, and the largest header that an allocator puts between two blocks.
+MAX_HOLES, HEADER_BYTES = 1000, 24
+# Written to stderr, before a reason, when the run might differ from a fresh one. failmap then uses the fresh engine.
 DECLINED = b"\0declined:"
+UNUSUAL_ENDING = "it ends in an unusual way"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,15 +85,15 @@ def c_function(name: str) -> "Callable[..., int]":
     return CFunction(address_of(name))
 
 
-def fill_holes(allocator: str, sizes: "Iterable[int]", longest_hole: int) -> None:
-    """Make a script's blocks neighbours: each hole that it reused would cost the copy of a page."""
+def fill_holes(allocator: str, sizes: "Iterable[int]", max_hole_bytes: int) -> None:
+    """Fill the heap's free gaps, so that a script's allocations lie together and dirty few pages."""
     allocate = c_function(allocator)
     for size in sizes:
         last = adjacent = 0
-        for _ in range(MOST_HOLES):
+        for _ in range(MAX_HOLES):
             block = allocate(size)
             last, adjacent = block, adjacent + size if size <= block - last <= size + HEADER_BYTES else 0
-            if adjacent >= longest_hole:
+            if adjacent >= max_hole_bytes:
                 break
 
 
@@ -201,7 +202,7 @@ class Template:
         sys.setrecursionlimit(sys.getrecursionlimit() * 9 // 10)
         Reference.from_address(address_of("PyExc_RecursionError")).value = TooDeep
 
-    def greet(self) -> None:
+    def report_ready(self) -> None:
         if len(sys._current_frames()) > 1 or sys.gettrace() or sys.getprofile():
             sys.exit("something starts a thread or a tracer at start-up")
         sys.stdout.flush()
@@ -213,20 +214,20 @@ class Template:
 
     def serve(self) -> None:
         """Return only in a confined process that is to run the script."""
-        self.greet()
+        self.report_ready()
         while True:
             _signal.sigwait(WAKE)
-            order, _, module = os.read(CONTROL, PAGE).decode().partition(" ")
-            self.forks += order == "child"
-            if order == "child" and self.forks == FORKS_BEFORE_ARRANGING:
+            request, _, module = os.read(CONTROL, PAGE).decode().partition(" ")
+            self.forks += request == "child"
+            if request == "child" and self.forks == FORKS_BEFORE_ARRANGING:
                 fill_object_holes()
                 start_heap_on_huge_page()
             if not self.fork():
                 continue
-            if order != "template":
-                return self.become_worker() if order == "worker" else self.become_child()
+            if request != "template":
+                return self.become_worker() if request == "worker" else self.become_child()
             __import__(module)
-            self.greet()
+            self.report_ready()
 
     def fork(self) -> bool:
         """Whether this is the new process."""
@@ -240,12 +241,12 @@ class Template:
             decline("its warm process was lost")
         return True
 
-    def leave_family(self) -> None:
+    def close_control_socket(self) -> None:
         os.close(CONTROL)
         _signal.pthread_sigmask(_signal.SIG_UNBLOCK, WAKE)
 
     def become_child(self) -> None:
-        self.leave_family()
+        self.close_control_socket()
         self.child_filter.install()
 
     def become_worker(self) -> None:
@@ -258,7 +259,7 @@ class Template:
         reserve = self.reserve = Reserve()
         send_numbers(reserve.block.value, reserve.block.value + reserve.length.value)
         _signal.sigwait(WAKE)  # From here on failmap traces it.
-        self.leave_family()
+        self.close_control_socket()
         gc.collect()
         gc.freeze()
         fill_object_holes()
@@ -281,24 +282,19 @@ def decline(reason: str) -> "NoReturn":
     os._exit(1)
 
 
-def finish(failure: BaseException) -> None:
-    """Leave as the interpreter would after `failure`."""
-    template.guards.before_exit()
-    if type(failure) is SystemExit:
-        code = 0 if failure.code is None else failure.code
-        if not isinstance(code, int) or not -256 <= code <= 256:
-            return
-    elif isinstance(failure, Exception) and not isinstance(failure, (MemoryError, RecursionError, OSError, SystemExit)):
-        code = 1
+def exit_code_for(ending: BaseException) -> int:
+    """Report an uncaught exception as the interpreter would."""
+    template.guards.after_script()
+    if type(ending) is SystemExit:
+        code = 0 if ending.code is None else ending.code
+        if isinstance(code, int) and -256 <= code <= 256:
+            return code
+    elif isinstance(ending, Exception) and not isinstance(ending, (MemoryError, RecursionError, OSError, SystemExit)):
         # Not by assignment, which the exception's class could notice.
-        BaseException.with_traceback(failure, failure.__traceback__ and failure.__traceback__.tb_next)
-        sys.excepthook(type(failure), failure, failure.__traceback__)
-    else:
-        return
-    atexit._run_exitfuncs()  # A package may have registered one at start-up.
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
+        BaseException.with_traceback(ending, ending.__traceback__ and ending.__traceback__.tb_next)
+        sys.excepthook(type(ending), ending, ending.__traceback__)
+        return 1
+    decline(UNUSUAL_ENDING)
 
 
 syscall = c_function("syscall")
@@ -306,11 +302,15 @@ template = Template()
 template.serve()
 try:
     script = template.load_script()
+    template.guards.before_script(vars(template.main))
     try:
         script()
     except BaseException as error:
-        finish(error)
+        exit_code = exit_code_for(error)
     else:
-        finish(SystemExit())
+        exit_code = exit_code_for(SystemExit())
+    atexit._run_exitfuncs()  # A package may have registered one at start-up.
+    template.guards.free_script_objects()
+    os._exit(exit_code)
 finally:
-    decline("it ends in an unusual way")
+    decline(UNUSUAL_ENDING)

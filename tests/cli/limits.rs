@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::sandbox::hosts::{User, through, without_listener};
-use crate::support::{Finish, Run, passing, save, skip};
+use crate::support::{Finish, Run, passing, save, skip, wait_until};
 
 const SMALL: [&str; 12] = [
     "--memory",
@@ -92,15 +91,6 @@ impl Bench {
     fn assert_nothing_left(&self) {
         assert_eq!(fs::read_dir(self.temp()).unwrap().count(), 0);
         assert_eq!(self.processes(), []);
-    }
-}
-
-#[track_caller]
-fn wait_until(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(300), "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -227,10 +217,10 @@ fn no_script_outlives_failmap() {
         let mut command = bench.verify();
         command.arg(&plain).args(["-j2", "--timeout", "4000"]).env("FAILMAP_REWIND", rewind);
         let mut failmap = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        wait_until(|| bench.scripts_up().len() == 1 && bench.scripts_asleep("sleep(900)") == 2);
+        wait_until("both scripts sleep", || bench.scripts_up().len() == 1 && bench.scripts_asleep("sleep(900)") == 2);
         kill_process(Pid::from_child(&failmap), signal).unwrap();
         failmap.wait().unwrap();
-        wait_until(|| bench.processes().is_empty());
+        wait_until("every script is gone", || bench.processes().is_empty());
         if signal != Signal::KILL {
             bench.assert_nothing_left();
         }
@@ -241,7 +231,7 @@ fn no_script_outlives_failmap() {
 fn a_script_that_the_system_kills_has_not_drifted_but_one_that_kills_itself_has() {
     let bench = Bench::new(&["open('up', 'w'); time.sleep(900)", "os.kill(os.getpid(), 9)"]);
     let (mut failmap, mut killed) = (bench.start(&["--timeout", "900"]), HashSet::new());
-    wait_until(|| {
+    wait_until("failmap ends", || {
         for script in bench.scripts_up().into_iter().filter(|script| killed.insert(*script)) {
             kill_process(script, Signal::KILL).unwrap();
         }

@@ -16,6 +16,8 @@ mod pythons;
 
 pub use environments::{FORK_HOOK, ONLY_TRUE_WARM, python_with_hook, python_with_module};
 pub use machine::Machine;
+#[cfg(target_os = "linux")]
+pub use pythons::cannot_be_rewound;
 pub use pythons::{python, python_with_pytest, skip};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_failmap");

@@ -92,7 +92,11 @@ fn scripts_still_run_warm_where_ptrace_is_refused() {
 fn doctor_says_whether_workers_are_rewound_and_if_not_why() {
     let engine = |command: &mut Command| command.run().exits(0).out.rsplit("\nEngine\n").next().unwrap().to_owned();
     let mut doctor = doctor();
-    assert_eq!(engine(&mut doctor), "  warm, rewinding a worker after each script\n");
+    let usual = engine(&mut doctor);
+    if crate::support::cannot_be_rewound(&usual) {
+        return;
+    }
+    assert_eq!(usual, "  warm, rewinding a worker after each script\n");
     let refused = engine(&mut without_ptrace(&doctor));
     let turned_off = engine(doctor.env("FAILMAP_REWIND", "0"));
     for (said, cause) in [(refused, "the system refuses ptrace"), (turned_off, "FAILMAP_REWIND is 0")] {

@@ -1,8 +1,6 @@
 //! Tests the engines against each other: raw exit code, stdout and stderr, before any rerun.
 
 mod generator;
-#[path = "../../../tests/cli/support/pythons.rs"]
-mod pythons;
 
 use std::collections::BTreeMap;
 use std::io::{Write, stdout};
@@ -14,6 +12,7 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
 use super::clearance::vocabulary::{self, Attribute, MODULES, Meaning};
+use super::pythons;
 use crate::case::Script;
 use crate::engine::{Declined, Engine, Outcome};
 use crate::input::{Event, Inputs};

@@ -9,6 +9,9 @@ mod clearance;
 mod commons;
 mod family;
 mod pool;
+#[cfg(test)]
+#[path = "../../../tests/cli/support/pythons.rs"]
+mod pythons;
 mod root;
 mod template;
 #[cfg(all(test, target_os = "linux"))]

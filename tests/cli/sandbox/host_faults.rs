@@ -88,7 +88,7 @@ fn a_call_that_the_hosts_own_filter_traps_is_not_taken_for_a_workers_exit() {
     let machine = Machine::new();
     let mut command =
         crate::support::verify_on(&python, save(machine.path(""), "a.jsonl", &Vec::from_iter((0..10).map(case))));
-    assert_eq!(command.arg("-j1").run().exits(0).results()[9]["engine"], "warm");
+    assert_eq!(command.args(["-j1", "--timeout", "600"]).run().exits(0).results()[9]["engine"], "warm");
     assert_eq!(after(&trap_sleep, &command).run().exits(1).verdicts()[8..], ["reproduced", "drifted/crash"]);
 }
 

@@ -32,3 +32,14 @@ pub fn skip(what: &str) {
     let thread = std::thread::current();
     let _ = writeln!(std::io::stderr(), "skipped {}: it needs {what}", thread.name().unwrap_or("a test"));
 }
+
+/// Skips aloud if `reason`, which says why workers are not rewound, lies with the Python or the host.
+/// Any other reason is a fault in failmap, and must fail the test.
+#[cfg(target_os = "linux")]
+pub fn cannot_be_rewound(reason: &str) -> bool {
+    let cause = ["holds a file open", "refuses ptrace", "(KSM)"].into_iter().find(|cause| reason.contains(cause));
+    if cause.is_some() {
+        skip(&format!("a Python that can be rewound ({})", reason.trim()));
+    }
+    cause.is_some()
+}

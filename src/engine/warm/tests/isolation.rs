@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
 use super::rig::{MOST_FORKS, Rig};
 
 const LEAKS: &str = include_str!("../../../../fixtures/warm/leaks.txt");
 
 #[test]
 fn what_a_script_changes_is_put_back_or_its_worker_is_retired() {
-    let (rig, unconfined) = (Rig::new(true), Rig::new(false));
+    let Some(rig) = Rig::rewinding() else { return };
+    let unconfined = Rig::new(false);
     for entry in LEAKS.split("\n=== ").skip(1) {
         let (title, code) = entry.split_once('\n').unwrap();
         let (change, is_untouched) = code.split_once("\n--- ").unwrap();
@@ -25,7 +29,8 @@ fn what_a_script_changes_is_put_back_or_its_worker_is_retired() {
 
 #[test]
 fn a_worker_can_set_no_timer_start_no_task_and_read_no_processor_time() {
-    let (rig, unconfined) = (Rig::new(true), Rig::new(false));
+    let Some(rig) = Rig::rewinding() else { return };
+    let unconfined = Rig::new(false);
     for act in [
         "c.alarm(1000)",
         "assert c.timer_create(0, None, byref(c_long())) == 0",
@@ -49,7 +54,7 @@ fn a_worker_can_set_no_timer_start_no_task_and_read_no_processor_time() {
 
 #[test]
 fn neither_the_text_nor_the_output_of_a_script_is_left_for_the_next() {
-    let rig = Rig::new(true);
+    let Some(rig) = Rig::rewinding() else { return };
     // Spelled so that the searching script does not hold it.
     let search = "\
 word, heap = bytes(code + 1 for code in b'RDBQDS'), c.sbrk(0) - (4 << 20)
@@ -67,7 +72,7 @@ print(word * 40 in with_file, string_at(heap, 4 << 20).count(word * 40) > 0)";
 
 #[test]
 fn a_worker_that_one_script_has_slowed_is_soon_replaced() {
-    let rig = Rig::new(true);
+    let Some(rig) = Rig::rewinding() else { return };
     let worker = rig.worker();
     assert!((0..2 * MOST_FORKS).all(|_| rig.process() == worker), "the control");
     // The same amount on every Python: far more than is usual, but too little to retire the worker at once.
@@ -78,6 +83,21 @@ os._exit(0)";
     assert_eq!(rig.run(write_heap).as_deref(), Ok(""));
     assert_eq!(rig.process(), worker);
     assert!((0..100).any(|_| rig.process() != worker));
+}
+
+/// glibc reads the processor's number from the `rseq` area, which the kernel updates only when the process moves.
+#[test]
+fn a_rewound_worker_knows_which_processor_it_is_on() {
+    let Some(rig) = Rig::rewinding() else { return };
+    let (worker, allowed) = (rig.worker(), sched_getaffinity(None).unwrap());
+    for processor in (0..CpuSet::MAX_CPU).filter(|&processor| allowed.is_set(processor)).take(2) {
+        let mut only = CpuSet::new();
+        only.set(processor);
+        sched_setaffinity(Pid::from_raw(worker.parse().unwrap()), &only).unwrap();
+        for _ in 0..3 {
+            assert_eq!(rig.run("print(os.getpid(), c.sched_getcpu())").unwrap(), format!("{worker} {processor}"));
+        }
+    }
 }
 
 #[test]

@@ -43,11 +43,15 @@ fn an_import_that_fails_or_prints_is_left_to_the_script() {
 #[test]
 fn a_killed_template_worker_or_keeper_is_replaced() {
     // The last three that were forked are the template in use, its worker and the keeper.
-    for victim in 1..=3 {
-        let rig = Rig::new(true);
+    for victim in 0..3 {
+        let Some(rig) = Rig::rewinding() else { return };
         rig.worker();
-        let members = family(&rig.run("print(os.getcwd())").unwrap());
-        kill_process(members[members.len() - victim], Signal::KILL).unwrap();
+        let folder = rig.run("print(os.getcwd())").unwrap();
+        let victim = family(&folder).into_iter().nth_back(victim).unwrap();
+        kill_process(victim, Signal::KILL).unwrap();
+        while family(&folder).contains(&victim) {
+            std::thread::yield_now();
+        }
         let answers: Vec<String> = (0..12).filter_map(|_| rig.run("print(1)").ok()).collect();
         assert!(answers.len() >= 10 && answers.iter().all(|answer| answer == "1"), "{answers:?}");
         rig.worker();
@@ -66,7 +70,7 @@ fn a_hung_template_is_ended_and_replaced() {
 
 #[test]
 fn a_script_that_never_ends_leaves_no_output_for_the_next() {
-    let mut rig = Rig::new(true);
+    let Some(mut rig) = Rig::rewinding() else { return };
     rig.worker();
     let declined = rig.give_up_on("print('early', flush=True)\ntime.sleep(600)");
     assert_eq!(declined.to_string(), "it takes more than a quarter of the timeout");

@@ -10,6 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::case::Script;
 use crate::engine::declined::Declined;
 use crate::engine::warm::pool::Pool;
+use crate::engine::warm::pythons::cannot_be_rewound;
 use crate::python::probe;
 use crate::sandbox::{Limits, Sandbox};
 
@@ -44,6 +45,15 @@ impl Rig {
         };
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         Self { pool: Pool::new(&sandbox, 1), sandbox, runtime }
+    }
+
+    /// A confined pool, or `None` with a notice that the test is skipped if `python3` cannot be rewound here.
+    pub fn rewinding() -> Option<Self> {
+        let rig = Self::new(true);
+        match rig.runtime.block_on(rig.pool.try_rewinding(&rig.sandbox)) {
+            Err(cause) if cannot_be_rewound(&format!("{cause:#}")) => None,
+            tried => tried.map(|()| Some(rig)).unwrap(),
+        }
     }
 
     /// What the script prints, or its traceback.

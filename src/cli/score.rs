@@ -12,12 +12,12 @@ use super::options::{EngineArgs, InputArgs, PythonArg, VerbosityArgs};
 use super::score_outputs::ScoreOutputs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure, usage};
-use crate::features::score::{Detail, Examiner, Sample, Scored, Scoring, Status, Streamed, Streaming, samples};
+use crate::features::score::{Detail, Sample, Scored, Scorer, Scoring, Status, Streamed, Streaming, samples};
 use crate::input::{InputFile, MAX_RECORD_BYTES, Problem, Selected, open_text};
 use crate::render::{Console, Format, Render, ReportFile, Verbosity, console};
 use crate::runner::{Cases, Event, Found};
 use crate::settings::Settings;
-use crate::store::score::{Card, Score};
+use crate::store::score::{Score, ScoreCollector};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -94,9 +94,9 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
         (None, Verbosity::Verbose) => Detail::Checks,
         (None, _) => Detail::Counts,
     };
-    let examiner = Examiner { with_variants: args.variants, detail };
+    let scorer = Scorer { with_variants: args.variants, detail };
     if args.stream {
-        return Ok(stream(&settings, examiner, verbosity)?);
+        return Ok(stream(&settings, scorer, verbosity)?);
     }
     let outputs = ScoreOutputs::open(args.format, verbosity, &args.report)?;
     let repairs = if args.solution.is_some() { read_solution(source, &cases) } else { read_samples(source) };
@@ -106,25 +106,25 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     console.total.get_or_init(|| samples.len() as u64);
     problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
 
-    let mut card = Card::new(Arc::clone(&samples), file.into(), problems);
-    let new_job = || Scoring::new(Arc::clone(&samples), examiner);
+    let mut collector = ScoreCollector::new(Arc::clone(&samples), file.into(), problems);
+    let new_job = || Scoring::new(Arc::clone(&samples), scorer);
     let cut_short = drive::run(&settings, &cases, new_job, &mut console, |event, console| {
         if let Event::Item(Scored::Judged { .. } | Scored::Unscorable { .. } | Scored::Unselected { .. }) = event {
             console.advance();
         }
-        card.add(event).iter().for_each(|problem| complain(problem, console));
+        collector.add(event).iter().for_each(|problem| complain(problem, console));
         Ok(())
     })?;
-    let exit = outputs.conclude(&card.finish(&settings, &args.k, args.variants), case.as_deref())?;
+    let exit = outputs.conclude(&collector.finish(&settings, &args.k, args.variants), case.as_deref())?;
     Ok(cut_short.unwrap_or(exit))
 }
 
-fn stream(settings: &Settings, examiner: Examiner, verbosity: Verbosity) -> Result<Exit> {
+fn stream(settings: &Settings, scorer: Scorer, verbosity: Verbosity) -> Result<Exit> {
     let (cases, mut console, mut is_complete) = (Cases::read_once(settings), Console::new(verbosity, None), true);
     let cut_short = drive::run(
         settings,
         &cases,
-        || Streaming::new(examiner),
+        || Streaming::new(scorer),
         &mut console,
         |event, console| {
             match event {

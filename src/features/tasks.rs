@@ -92,7 +92,7 @@ impl<'a> Prompter<'a> {
         'a: 'c,
     {
         if let Some(first) = self.written.get(&case.id) {
-            return first.clash(case).map_or(Ok(None), Err);
+            return first.conflict_with(case).map_or(Ok(None), Err);
         }
         let stage = case.stages.first().filter(|stage| stage.name != FIXED);
         let stage = stage.ok_or_else(|| problem(case, "no selected stage has a bug to repair"))?;

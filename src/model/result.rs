@@ -196,13 +196,6 @@ impl StageResult {
         self.verdict != Verdict::Reproduced && !self.accepted
     }
 
-    /// Whether two results of one stage tell a reader the same, so that a report can show them as one.
-    pub fn has_same_outcome(&self, other: &Self) -> bool {
-        let (a, b) = (self, other);
-        (a.verdict, a.reason, &a.message, &a.differences) == (b.verdict, b.reason, &b.message, &b.differences)
-            && (&a.varying, &a.crash, &a.crashes) == (&b.varying, &b.crash, &b.crashes)
-    }
-
     /// `Some(true)` if it failed as recorded and passes now, and `Some(false)` for the reverse. What
     /// the script says of its checks counts before its exit code, which some scripts never vary.
     pub fn turned_to_passing(&self) -> Option<bool> {

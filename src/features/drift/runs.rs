@@ -42,7 +42,7 @@ impl Runs<'_> {
         for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
             if let [good, bad] = &logs[..]
                 && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer())
-                && origin.is_steady
+                && origin.is_deterministic
             {
                 return Ok(Ok(origin));
             }

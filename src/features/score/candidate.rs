@@ -19,7 +19,7 @@ pub fn original(template: &SplicedScript) -> Candidate {
 
 pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
     let Ok(tree) = syntax::parse(code) else {
-        // The interpreter has the last word on syntax, and words the error.
+        // The interpreter decides whether the syntax is valid, and its message is the one to show.
         let words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
         return Candidate {
             code: code.to_owned(),
@@ -28,13 +28,13 @@ pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
         };
     };
     let parts = Part::split(code, &tree);
-    let is_fixture = |part: &Part| template.fixture_statements.contains(&part.spelling());
+    let is_fixture = |part: &Part| template.fixture_statements.contains(&part.token_text());
     // An edited copy of the whole script brings the fixture along, which would run and exit.
     let is_whole_script = parts.iter().any(|part| (part.is_reporter() || part.prints_result()) && is_fixture(part));
     let is_check = |part: &Part| !part.is_definition() && part.names.free.contains("check");
     // A copy of the line that the prompt showed would undo `--variants`.
     let sets_variant =
-        |part: &Part| part.names.bound.contains(VARIANT) && template.shown_variant == Some(part.spelling());
+        |part: &Part| part.names.bound.contains(VARIANT) && template.shown_variant == Some(part.token_text());
 
     let (mut candidate, mut edits) = (Candidate::default(), Vec::new());
     let mut in_prologue = true;
@@ -43,7 +43,7 @@ pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
         let (mut span, mut replacement) = (part.span(), filler(code, part.span()).to_owned());
         if part.is_future_import() {
             candidate.future_imports.push_str(&part.text());
-        } else if in_prologue && part.is_import() && can_lead(part, template) {
+        } else if in_prologue && part.is_import() && can_hoist(part, template) {
             candidate.imports.push_str(&part.text());
         } else if let Some(guard) = part.statement.as_if_stmt().filter(|guard| is_main_test(&guard.test)) {
             // An `else` clause still runs.
@@ -65,8 +65,8 @@ fn filler(code: &str, span: Range<usize>) -> &'static str {
     if code[span.end..].trim_start_matches([' ', '\t']).starts_with(';') { "pass" } else { "" }
 }
 
-fn can_lead(import: &Part, template: &SplicedScript) -> bool {
-    import.imports().iter().all(|(name, meaning)| template.tolerates_import(name, meaning))
+fn can_hoist(import: &Part, template: &SplicedScript) -> bool {
+    import.imports().iter().all(|(name, target)| template.tolerates_import(name, target))
 }
 
 fn end_of_first_branch(guard: &StmtIf) -> usize {

@@ -11,7 +11,7 @@ use ruff_text_size::Ranged;
 use super::part::{ENTRY_POINT, Part, receiver, root_name};
 use super::structure::Structure;
 
-/// Values travel backwards through the text only by way of loops and functions, so few passes settle it.
+/// Values travel backwards through the text only by way of loops and functions, so a few passes are enough.
 const MAX_PASSES: usize = 8;
 
 /// A name, with the function that it is local to.
@@ -87,7 +87,7 @@ impl<'a> FlowWalk<'a, '_> {
         self.flow.derived.extend(variable);
     }
 
-    fn give_back(&mut self, value: Option<&Expr>) {
+    fn note_return(&mut self, value: Option<&Expr>) {
         if value.is_some_and(|value| self.is_derived(value)) {
             self.flow.derived.extend(self.part.names.bound.iter().map(|&name| (None, name)));
         }
@@ -99,10 +99,13 @@ impl<'a> FlowWalk<'a, '_> {
         let expected = parameters.iter().find(|&&name| name == "expected").or(parameters.get(2));
         let positional = call.arguments.args.iter().enumerate().map(|(position, value)| {
             let count = if value.is_starred_expr() { usize::MAX } else { 1 };
-            (Vec::from_iter(parameters.iter().copied().skip(position).take(count)), value)
+            (parameters.iter().copied().skip(position).take(count).collect::<Vec<_>>(), value)
         });
-        let named =
-            call.arguments.keywords.iter().map(|keyword| (Vec::from_iter(keyword.arg.as_deref()), &keyword.value));
+        let named = call
+            .arguments
+            .keywords
+            .iter()
+            .map(|keyword| (keyword.arg.as_deref().into_iter().collect::<Vec<_>>(), &keyword.value));
         for (receivers, value) in positional.chain(named) {
             if self.is_derived(value) {
                 self.flow.derived.extend(receivers.iter().map(|&name| (Some(callee.id.as_str()), name)));
@@ -120,16 +123,20 @@ impl<'a> Visitor<'a> for FlowWalk<'a, '_> {
             Stmt::Assign(assignment) => {
                 // Outside any block, an assignment replaces whatever the name held.
                 if std::ptr::eq(statement, self.part.statement) && !self.is_derived(&assignment.value) {
-                    self.part.names.bound.iter().for_each(|&name| _ = self.flow.derived.remove(&(None, name)));
+                    for &name in &self.part.names.bound {
+                        self.flow.derived.remove(&(None, name));
+                    }
                 }
                 assignment.targets.iter().for_each(|target| self.assign(target, &assignment.value));
             }
             Stmt::AugAssign(assignment) => self.assign(&assignment.target, &assignment.value),
             Stmt::AnnAssign(assignment) => {
-                assignment.value.iter().for_each(|value| self.assign(&assignment.target, value))
+                if let Some(value) = &assignment.value {
+                    self.assign(&assignment.target, value);
+                }
             }
             Stmt::For(repeat) => self.assign(&repeat.target, &repeat.iter),
-            Stmt::Return(exit) => self.give_back(exit.value.as_deref()),
+            Stmt::Return(exit) => self.note_return(exit.value.as_deref()),
             Stmt::Expr(line) => self.receive(receiver(statement), &line.value),
             _ => {}
         }
@@ -139,8 +146,8 @@ impl<'a> Visitor<'a> for FlowWalk<'a, '_> {
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
             Expr::Named(named) => self.assign(&named.target, &named.value),
-            Expr::Yield(exit) => self.give_back(exit.value.as_deref()),
-            Expr::YieldFrom(exit) => self.give_back(Some(&exit.value)),
+            Expr::Yield(exit) => self.note_return(exit.value.as_deref()),
+            Expr::YieldFrom(exit) => self.note_return(Some(&exit.value)),
             Expr::Call(call) => self.call(call),
             _ => {}
         }
@@ -153,7 +160,9 @@ impl<'a> Visitor<'a> for FlowWalk<'a, '_> {
     }
 
     fn visit_with_item(&mut self, item: &'a WithItem) {
-        item.optional_vars.iter().for_each(|target| self.assign(target, &item.context_expr));
+        if let Some(target) = &item.optional_vars {
+            self.assign(target, &item.context_expr);
+        }
         visitor::walk_with_item(self, item);
     }
 }

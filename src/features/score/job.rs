@@ -5,30 +5,30 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::examiner::{Examiner, Fingerprint, Pending, TaskInfo};
 use super::judgement::Judgement;
 use super::samples::Sample;
+use super::scorer::{Attempt, Fingerprint, LazyCase, Scorer, TaskInfo};
 use crate::case::Case;
 use crate::input::Problem;
 use crate::runner::{Engines, Job};
 
 pub struct Scoring {
     samples: Arc<[Sample]>,
-    examiner: Examiner,
-    claims: Mutex<Claims>,
+    scorer: Scorer,
+    matching: Mutex<Matching>,
 }
 
 #[derive(Default)]
-struct Claims {
+struct Matching {
     /// The samples of each task whose case has yet to come.
     waiting: HashMap<String, Vec<usize>>,
-    /// Each case that has had its samples.
+    /// The cases that have already been matched with their samples.
     taken: HashMap<String, Fingerprint>,
 }
 
 pub enum Work {
-    Sample(usize, Arc<Pending>),
-    Pass(Scored),
+    Sample(usize, Arc<LazyCase>),
+    Done(Scored),
 }
 
 /// What became of a sample, which is named by its place in the list. One that gets none of these has no case.
@@ -48,7 +48,7 @@ pub enum Scored {
         sample: usize,
         in_other_shard: bool,
     },
-    /// A second case claims samples that another has judged.
+    /// A later case has the id of one that has already judged these samples.
     Ambiguous(Problem),
     /// The id of a selected case that has no sample.
     Unattempted(String),
@@ -59,33 +59,33 @@ impl Job for Scoring {
     type Output = Scored;
 
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Work> {
-        let mut claims = self.claims();
-        let Some(samples) = claims.waiting.remove(&case.id) else {
-            let scored = match claims.taken.get(&case.id) {
-                Some(taken) => taken.clash(&case).map(Scored::Ambiguous),
+        let mut matching = self.matching();
+        let Some(samples) = matching.waiting.remove(&case.id) else {
+            let scored = match matching.taken.get(&case.id) {
+                Some(taken) => taken.conflict_with(&case).map(Scored::Ambiguous),
                 None => Some(Scored::Unattempted(case.id)),
             };
-            return Vec::from_iter(scored.map(Work::Pass));
+            return scored.map(Work::Done).into_iter().collect::<Vec<_>>();
         };
-        claims.taken.insert(case.id.clone(), Fingerprint::of(&case));
-        let pending = Pending::new(case, record_index);
-        samples.into_iter().map(|index| Work::Sample(index, Arc::clone(&pending))).collect()
+        matching.taken.insert(case.id.clone(), Fingerprint::of(&case));
+        let lazy_case = LazyCase::new(case, record_index);
+        samples.into_iter().map(|index| Work::Sample(index, Arc::clone(&lazy_case))).collect()
     }
 
     /// Without this, an unselected task would look like an unknown one.
     fn unselected(&self, case: &Case, in_other_shard: bool) -> Vec<Work> {
-        let samples = self.claims().waiting.remove(&case.id).unwrap_or_default();
-        samples.into_iter().map(|sample| Work::Pass(Scored::Unselected { sample, in_other_shard })).collect()
+        let samples = self.matching().waiting.remove(&case.id).unwrap_or_default();
+        samples.into_iter().map(|sample| Work::Done(Scored::Unselected { sample, in_other_shard })).collect()
     }
 
     async fn work(&self, work: Work, engines: &Engines) -> Result<Scored> {
-        let (sample, pending) = match work {
-            Work::Sample(sample, pending) => (sample, pending),
-            Work::Pass(scored) => return Ok(scored),
+        let (sample, lazy_case) = match work {
+            Work::Sample(sample, lazy_case) => (sample, lazy_case),
+            Work::Done(scored) => return Ok(scored),
         };
-        Ok(match self.examiner.judge(&pending, &self.samples[sample].completion, engines).await? {
-            Ok((judgement, task)) => Scored::Judged { sample, task, judgement: Box::new(judgement) },
-            Err(problem) => Scored::Unscorable { sample, problem },
+        Ok(match self.scorer.judge(&lazy_case, &self.samples[sample].completion, engines).await? {
+            Attempt::Judged(judgement, task) => Scored::Judged { sample, task, judgement },
+            Attempt::Unscorable(problem) => Scored::Unscorable { sample, problem },
         })
     }
 
@@ -95,15 +95,15 @@ impl Job for Scoring {
 }
 
 impl Scoring {
-    pub fn new(samples: Arc<[Sample]>, examiner: Examiner) -> Self {
-        let mut claims = Claims::default();
+    pub fn new(samples: Arc<[Sample]>, scorer: Scorer) -> Self {
+        let mut matching = Matching::default();
         for (index, sample) in samples.iter().enumerate() {
-            claims.waiting.entry(sample.task_id.clone()).or_default().push(index);
+            matching.waiting.entry(sample.task_id.clone()).or_default().push(index);
         }
-        Self { samples, examiner, claims: claims.into() }
+        Self { samples, scorer, matching: matching.into() }
     }
 
-    fn claims(&self) -> MutexGuard<'_, Claims> {
-        self.claims.lock().unwrap_or_else(PoisonError::into_inner)
+    fn matching(&self) -> MutexGuard<'_, Matching> {
+        self.matching.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

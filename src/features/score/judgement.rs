@@ -1,4 +1,4 @@
-//! What is said of one sample. Every string here is untrusted text.
+//! The result for one sample. Every string here is untrusted text.
 
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ impl Status {
         }
     }
 
-    /// As much as the `result` of a report without statuses tells.
+    /// Infers the status from `result`, for a report that was written before there were statuses.
     pub fn of_result(result: &str) -> Self {
         let starts = [("passed", Self::Passed), ("failed", Self::Failed), ("timed out", Self::Timeout)];
         starts.into_iter().find(|(start, _)| result.starts_with(start)).map_or(Self::NotScored, |(_, status)| status)
@@ -77,25 +77,25 @@ pub struct GradedCheck {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Call {
-    /// As the fixture writes it.
+    /// The call as the fixture writes it.
     pub source: String,
-    /// With the values of its arguments.
+    /// The call with the values of its arguments.
     pub evaluated: String,
 }
 
 /// What the author of a solution would have seen by running it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Transcript {
-    /// Without the result line and failmap's marks.
+    /// The output without the result line and failmap's marks.
     pub stdout: String,
-    /// With the line numbers of a traceback counted in the solution.
+    /// The line numbers of a traceback refer to the solution.
     pub stderr: String,
     /// The call of `solve` during which the script ended, if it never gave a result.
     pub last_call: Option<Call>,
 }
 
 impl Judgement {
-    /// `cause` is ignored for a pass, and only adds to the word for a timeout.
+    /// `cause` is ignored for a pass, and is appended directly to `timed out`.
     pub fn new(status: Status, cause: &str) -> Self {
         let result = match status {
             Status::Passed => "passed".to_owned(),
@@ -127,7 +127,7 @@ impl Judgement {
         size_of::<Self>() + values.flatten().map(String::len).sum::<usize>()
     }
 
-    /// The judgement on a sample that has passed so far, given one more variant.
+    /// Adds the judgement of one more variant to that of a sample which has passed so far.
     pub fn followed_by(mut self, variant: Self) -> Self {
         self.checks.extend(variant.checks.into_iter().filter(|check| !check.passed));
         Self {

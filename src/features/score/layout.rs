@@ -14,7 +14,7 @@ pub fn normalize(source: &str) -> String {
 }
 
 /// How many spaces and tabs a line starts with.
-pub fn margin(line: &str) -> usize {
+pub fn indentation(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '\t']).len()
 }
 
@@ -34,13 +34,13 @@ pub fn indent(code: &str) -> String {
     edit(code, starts.map(|(start, _)| (start..start, "    ".to_owned())))
 }
 
-/// Takes up to `width` characters of margin from each line of code whose first statement has that margin.
+/// Takes up to `width` characters of indentation from each line of code whose first statement has that indentation.
 pub fn dedent(code: &str, width: usize) -> String {
     if width == 0 {
         return code.to_owned();
     }
     let starts = lines_outside_strings(code, "if 1:\n").into_iter();
-    edit(code, starts.map(|(start, line)| (start..start + margin(line).min(width), String::new())))
+    edit(code, starts.map(|(start, line)| (start..start + indentation(line).min(width), String::new())))
 }
 
 /// The lines that do not continue a string. `header` makes a module of the code; if that is invalid, all lines count.

@@ -41,19 +41,19 @@ impl<'a> Part<'a> {
         tree.suite().iter().map(part).collect()
     }
 
-    /// Without a line end.
+    /// Its range in the source, without the line end.
     pub fn span(&self) -> Range<usize> {
         self.statement.range().into()
     }
 
-    /// As whole lines, with a comment that follows on the last.
+    /// Its text with a line end, including a comment that follows on its last line.
     pub fn text(&self) -> String {
         let rest = self.source[self.span().end..].split('\n').next().unwrap_or_default();
         [&self.source[self.span()], if rest.trim_start().starts_with('#') { rest } else { "" }, "\n"].concat()
     }
 
     /// The tokens with a space between them: the same for statements that differ only in layout.
-    pub fn spelling(&self) -> String {
+    pub fn token_text(&self) -> String {
         let words = self.tokens.iter().filter(|token| !token.kind().is_trivia());
         words.flat_map(|token| [self.source[token.range()].trim(), " "]).collect::<String>().trim_end().to_owned()
     }
@@ -90,7 +90,7 @@ impl<'a> Part<'a> {
         ruff_python_ast::helpers::is_docstring_stmt(self.statement)
     }
 
-    /// Each name that an import binds, with the dotted name of what it then stands for.
+    /// Each name that an import binds, with the dotted name that it refers to.
     pub fn imports(&self) -> Vec<(&'a str, String)> {
         let (module, aliases) = match self.statement {
             Stmt::Import(import) => (String::new(), &import.names),
@@ -104,7 +104,7 @@ impl<'a> Part<'a> {
         bindings.map(|(name, path)| (name, [&module, path].concat())).collect()
     }
 
-    /// The names whose values it has a hand in.
+    /// The names that it binds, or whose objects it changes.
     pub fn writes(&self) -> impl Iterator<Item = &'a str> + '_ {
         self.names.bound.union(&self.changed).copied()
     }

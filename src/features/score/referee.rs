@@ -1,20 +1,20 @@
-//! Judges a sample's values by the case's own rule, such as a tolerance, in a process that the sample has no part in.
+//! Judges a sample's values by the case's own rule, such as a tolerance, in a process that runs none of the sample's code.
 //!
 //! The case's script runs with its own implementation, and the values that the sample printed take
 //! the place of that implementation's. They are plain data by then, so an object that is equal to
-//! everything has lost its power.
+//! everything cannot pass.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::candidate;
+use super::expected::{JudgedCheck, equals_in_python};
 use super::probes::{self, Probes, Purpose};
-use super::rubric::{JudgedCheck, equals_in_python};
+use super::sample_run::SampleRun;
 use super::sites;
 use super::structure::Structure;
 use super::template::{Candidate, Scope, SplicedScript};
-use super::trial::SampleRun;
 use crate::case::{Check, Value};
 use crate::engine::{Author, Engine};
 use crate::guest;
@@ -29,7 +29,7 @@ pub struct Referee {
 
 /// Where the sample's values go in.
 #[derive(Clone, Copy, PartialEq)]
-enum Inlet {
+enum InjectionPoint {
     /// As the arguments of `check`, which works whatever the fixture did with the result of `solve`.
     Check,
     /// As the result of `solve`, for a rule that is applied outside `check`.
@@ -53,27 +53,27 @@ impl Referee {
     /// Rules on the checks that the sample's script claims to pass. False if a limit ended the referee's own run.
     pub async fn rule(&self, engine: &Engine, checks: &mut [JudgedCheck<'_>], variant: Option<u32>) -> Result<bool> {
         let mut open: BTreeSet<usize> =
-            (0..checks.len()).filter(|&at| checks[at].is_claimed && checks[at].actual.is_some()).collect();
-        for entry in [Inlet::Check, Inlet::Solve] {
+            (0..checks.len()).filter(|&at| checks[at].script_says_passed && checks[at].actual.is_some()).collect();
+        for entry in [InjectionPoint::Check, InjectionPoint::Solve] {
             // Without the expected value's types to go by, a result could only confirm what equality has shown.
-            open.retain(|&at| entry == Inlet::Check || !checks[at].is_equal && !checks[at].is_own);
+            open.retain(|&at| entry == InjectionPoint::Check || !checks[at].is_equal && !checks[at].is_computed);
             if open.is_empty() {
                 break;
             }
             let given =
                 Value::Object(open.iter().map(|&at| (at.to_string().into(), replacement(&checks[at]))).collect());
-            let trial =
+            let sample_run =
                 SampleRun::run(engine, Author::Case, self.template.splice(&self.with(&given, entry), variant)).await?;
-            if trial.observed.abort.is_some() {
+            if sample_run.observed.abort.is_some() {
                 return Ok(false);
             }
-            let marks = probes::marks(trial.observed.outcome.stdout.as_bytes(), GIVEN);
+            let marks = probes::marks(sample_run.observed.outcome.stdout.as_bytes(), GIVEN);
             let replaced: BTreeSet<usize> =
                 marks.filter_map(|index| str::from_utf8(index).ok()?.parse().ok()).collect();
-            let rulings = trial.checks().unwrap_or_default().iter().enumerate();
-            for (at, ruling) in rulings.filter(|(at, _)| entry == Inlet::Solve || replaced.contains(at)) {
+            let rulings = sample_run.checks().unwrap_or_default().iter().enumerate();
+            for (at, ruling) in rulings.filter(|(at, _)| entry == InjectionPoint::Solve || replaced.contains(at)) {
                 if open.contains(&at) && is_about(ruling, &checks[at]) {
-                    checks[at].holds = ruling.passed() == Some(true);
+                    checks[at].meets_rule = ruling.passed() == Some(true);
                     open.remove(&at);
                 }
             }
@@ -81,10 +81,10 @@ impl Referee {
         Ok(true)
     }
 
-    fn with(&self, given: &Value, entry: Inlet) -> Candidate {
+    fn with(&self, given: &Value, entry: InjectionPoint) -> Candidate {
         // A JSON string is a Python string too.
         let given = format!("_failmap_loads({})", serde_json::Value::from(given.to_string()));
-        let arguments = if entry == Inlet::Check { [&given, "{}"] } else { ["{}", &given] };
+        let arguments = if entry == InjectionPoint::Check { [&given, "{}"] } else { ["{}", &given] };
         let code = format!("{}_failmap_referee = _FailmapReferee({})\n", self.original.code, arguments.join(", "));
         Candidate { code, ..self.original.clone() }
     }
@@ -93,7 +93,7 @@ impl Referee {
 /// An actual value that equals the expected one is left out, so that the expected object itself stands for it.
 fn replacement(check: &JudgedCheck) -> Value {
     let actual = check.actual.filter(|_| !check.is_equal).map(|value| ("actual", value.clone()));
-    let expected = check.expected.filter(|_| check.is_own).map(|value| ("expected", value.clone()));
+    let expected = check.expected.filter(|_| check.is_computed).map(|value| ("expected", value.clone()));
     Value::object(actual.into_iter().chain(expected))
 }
 

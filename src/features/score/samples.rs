@@ -16,7 +16,7 @@ const MAX_RATIO: u64 = 20;
 /// About what a sample and its result take beside the text of its line.
 const BYTES_PER_SAMPLE: u64 = 512;
 
-/// As human-eval and as EvalPlus name the text of a sample. If both are given, the first counts.
+/// The names that human-eval and EvalPlus use for the text of a sample. If both are given, the first counts.
 const ANSWER_KEYS: [&str; 2] = ["completion", "solution"];
 
 /// One candidate repair. All of it is untrusted text.

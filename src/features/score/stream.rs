@@ -8,22 +8,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::examiner::{Examiner, Pending};
+use super::case_store::CaseStore;
 use super::judgement::{Judgement, Status};
 use super::samples::{self, Sample, ScoredSample};
-use super::shelf::Shelf;
+use super::scorer::{Attempt, LazyCase, Scorer};
 use crate::case::Case;
 use crate::input::{self, Problem};
 use crate::runner::{Engines, Job};
 
 pub struct Streaming {
-    examiner: Examiner,
-    shelf: Mutex<Shelf>,
+    scorer: Scorer,
+    cases: Mutex<CaseStore>,
 }
 
 pub enum Request {
-    Judge(Sample, Arc<Pending>),
-    Pass(Streamed),
+    Judge(Sample, Arc<LazyCase>),
+    Done(Streamed),
     Fail(anyhow::Error),
 }
 
@@ -37,7 +37,7 @@ pub enum Streamed {
 pub struct Reply {
     #[serde(flatten)]
     pub sample: ScoredSample,
-    /// About the sample's case.
+    /// Notes about the sample's case.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
 }
@@ -49,19 +49,21 @@ impl Job for Streaming {
     const CAN_BE_REDONE: bool = false;
 
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Request> {
-        match self.shelf().put(case, record_index) {
-            Ok(problem) => Vec::from_iter(problem.map(|problem| Request::Pass(Streamed::Problem(problem)))),
+        match self.cases().put(case, record_index) {
+            Ok(problem) => {
+                problem.map(|problem| Request::Done(Streamed::Problem(problem))).into_iter().collect::<Vec<_>>()
+            }
             Err(fault) => vec![Request::Fail(fault)],
         }
     }
 
     fn further_tasks(&self, send: &mut dyn FnMut(Request) -> ControlFlow<()>) -> ControlFlow<()> {
         // Without a case the run has failed already, and should say so before anybody sends a sample.
-        if self.shelf().is_empty() {
+        if self.cases().is_empty() {
             return ControlFlow::Continue(());
         }
         let unreadable = |error: std::io::Error| {
-            Request::Pass(Streamed::Problem(Problem { file: "-".to_owned(), line: None, message: error.to_string() }))
+            Request::Done(Streamed::Problem(Problem { file: "-".to_owned(), line: None, message: error.to_string() }))
         };
         let mut text = match input::open_text(Path::new("-")) {
             Ok(text) => text,
@@ -75,7 +77,7 @@ impl Job for Streaming {
                     send(self.request(&bytes, line))?;
                 }
                 Ok(None) => return ControlFlow::Continue(()),
-                // A line that is too long has an end to go on from.
+                // After a line that is too long, reading resumes at the next one.
                 Err(error) if text.skip_until(b'\n').is_ok_and(|skipped| skipped > 0) => {
                     line += 1;
                     send(refuse(&Sample { line, ..Sample::default() }, &error.to_string()))?;
@@ -86,14 +88,16 @@ impl Job for Streaming {
     }
 
     async fn work(&self, request: Request, engines: &Engines) -> Result<Streamed> {
-        let (sample, pending) = match request {
-            Request::Judge(sample, pending) => (sample, pending),
-            Request::Pass(streamed) => return Ok(streamed),
+        let (sample, lazy_case) = match request {
+            Request::Judge(sample, lazy_case) => (sample, lazy_case),
+            Request::Done(streamed) => return Ok(streamed),
             Request::Fail(fault) => return Err(fault),
         };
-        Ok(match self.examiner.judge(&pending, &sample.completion, engines).await? {
-            Ok((judgement, task)) => reply(&sample, judgement, task.notes.clone()),
-            Err(problem) => reply(&sample, Judgement::new(Status::NotScored, &problem.message), Vec::new()),
+        Ok(match self.scorer.judge(&lazy_case, &sample.completion, engines).await? {
+            Attempt::Judged(judgement, task) => reply(&sample, *judgement, task.notes.clone()),
+            Attempt::Unscorable(problem) => {
+                reply(&sample, Judgement::new(Status::NotScored, &problem.message), Vec::new())
+            }
         })
     }
 
@@ -106,8 +110,8 @@ impl Job for Streaming {
 }
 
 impl Streaming {
-    pub fn new(examiner: Examiner) -> Self {
-        Self { examiner, shelf: Mutex::default() }
+    pub fn new(scorer: Scorer) -> Self {
+        Self { scorer, cases: Mutex::default() }
     }
 
     fn request(&self, bytes: &[u8], line: u64) -> Request {
@@ -115,20 +119,20 @@ impl Streaming {
         if let Some(why) = fault {
             return refuse(&sample, &why);
         }
-        match self.shelf().get(&sample.task_id) {
-            Ok(Some(pending)) => Request::Judge(sample, pending),
+        match self.cases().get(&sample.task_id) {
+            Ok(Some(lazy_case)) => Request::Judge(sample, lazy_case),
             Ok(None) => refuse(&sample, &format!("no selected case has the id `{}`", sample.task_id)),
             Err(fault) => Request::Fail(fault),
         }
     }
 
-    fn shelf(&self) -> MutexGuard<'_, Shelf> {
-        self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cases(&self) -> MutexGuard<'_, CaseStore> {
+        self.cases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn refuse(sample: &Sample, why: &str) -> Request {
-    Request::Pass(reply(sample, Judgement::new(Status::NotScored, why), Vec::new()))
+    Request::Done(reply(sample, Judgement::new(Status::NotScored, why), Vec::new()))
 }
 
 fn reply(sample: &Sample, judgement: Judgement, notes: Vec<String>) -> Streamed {

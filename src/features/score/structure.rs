@@ -73,9 +73,9 @@ impl<'a> Structure<'a> {
         self.reached(stages).into_iter().chain(self.classes()).collect()
     }
 
-    /// What `solve` reaches, and what a repair has touched.
+    /// The names that `solve` reaches, and those that a repair has changed.
     fn reached(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
-        let fixture = self.protocol();
+        let fixture = self.reserved_names();
         let is_open = |name: &&str| !fixture.contains(name);
         let edited = self.edited(stages).into_iter().flat_map(Part::writes);
         let reached = reach(edited.chain([ENTRY_POINT]).filter(is_open), self.uses().filter(|(_, used)| is_open(used)));
@@ -88,7 +88,7 @@ impl<'a> Structure<'a> {
     pub fn secrets(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
         let open = |stage: &Structure<'_>| {
             let reached = reach(stage.classes().chain([ENTRY_POINT]), stage.uses());
-            Vec::from_iter(reached.into_iter().chain(stage.protocol()).map(str::to_owned))
+            reached.into_iter().chain(stage.reserved_names()).map(str::to_owned).collect::<Vec<_>>()
         };
         let open: BTreeSet<_> = stages.iter().flat_map(|stage| open(stage)).chain(open(self)).collect();
         let used = reach(self.checks.iter().flat_map(Part::mentions), self.uses());
@@ -97,7 +97,7 @@ impl<'a> Structure<'a> {
     }
 
     /// The names that are never the implementation's: imports, and those by which checks are reported.
-    fn protocol(&self) -> BTreeSet<&'a str> {
+    fn reserved_names(&self) -> BTreeSet<&'a str> {
         let reporters = self.setup.iter().filter(|part| part.is_reporter()).flat_map(Part::writes);
         reporters.chain([VARIANT, OBSERVATIONS]).chain(self.imported()).collect()
     }
@@ -106,7 +106,7 @@ impl<'a> Structure<'a> {
         self.setup.iter().filter_map(|part| Some(part.statement.as_class_def_stmt()?.name.as_str()))
     }
 
-    /// Each name of the set-up, with each name that goes into it.
+    /// Pairs each name that the set-up defines with each name that its definition uses.
     fn uses(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.setup
             .iter()
@@ -157,10 +157,10 @@ impl<'a> Structure<'a> {
 
     /// The set-up that some other stage lacks: a repair has touched it.
     pub fn edited(&self, stages: &[&Structure]) -> Vec<&Part<'a>> {
-        let spellings = |stage: &&Structure| stage.setup.iter().map(Part::spelling).collect();
-        let stages: Vec<BTreeSet<String>> = stages.iter().map(spellings).collect();
-        let is_common = |spelling: String| stages.iter().all(|stage| stage.contains(&spelling));
-        self.setup.iter().filter(|part| !is_common(part.spelling())).collect()
+        let token_texts = |stage: &&Structure| stage.setup.iter().map(Part::token_text).collect();
+        let stages: Vec<BTreeSet<String>> = stages.iter().map(token_texts).collect();
+        let is_common = |token_text: String| stages.iter().all(|stage| stage.contains(&token_text));
+        self.setup.iter().filter(|part| !is_common(part.token_text())).collect()
     }
 
     pub fn imported(&self) -> BTreeSet<&'a str> {
@@ -168,12 +168,12 @@ impl<'a> Structure<'a> {
     }
 
     pub fn has_checks_of(&self, other: &Structure) -> bool {
-        self.checks.iter().map(Part::spelling).eq(other.checks.iter().map(Part::spelling))
+        self.checks.iter().map(Part::token_text).eq(other.checks.iter().map(Part::token_text))
     }
 
     /// The statement `N = 1`, with its number, if anything reads `N`.
     pub fn variant(&self) -> Option<(&Part<'a>, u32)> {
-        let number = |part: &Part| part.spelling().strip_prefix(VARIANT)?.strip_prefix(" = ")?.parse().ok();
+        let number = |part: &Part| part.token_text().strip_prefix(VARIANT)?.strip_prefix(" = ")?.parse().ok();
         let mut setters = self.setup.iter().filter(|part| part.names.bound.contains(VARIANT));
         let found = setters.find_map(|part| Some((part, number(part)?)));
         found.filter(|_| self.parts().any(|part| part.names.free.contains(VARIANT)))
@@ -193,7 +193,7 @@ fn reach<'a>(
     for (from, to) in edges {
         onward.entry(from).or_default().push(to);
     }
-    let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(start));
+    let (mut reached, mut pending) = (BTreeSet::new(), start.collect::<Vec<_>>());
     while let Some(name) = pending.pop() {
         reached.insert(name);
         pending.extend(onward.remove(name).unwrap_or_default());
@@ -222,7 +222,10 @@ mod tests {
             broken.implementation_text(&[]),
             "import json\nN = 1\nLIMIT = N\n\ndef solve(cases):\n    return helper(json)\n\ndef helper(x):\n    return LIMIT\n"
         );
-        assert_eq!(Vec::from_iter(broken.implementation(&[&attempt])), ["LIMIT", "RATE", "helper", "solve"]);
+        assert_eq!(
+            broken.implementation(&[&attempt]).into_iter().collect::<Vec<_>>(),
+            ["LIMIT", "RATE", "helper", "solve"]
+        );
         assert_eq!((broken.checks.len(), broken.variant().map(|(_, number)| number)), (1, Some(1)));
     }
 

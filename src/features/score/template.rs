@@ -29,7 +29,7 @@ use super::probes::Probes;
 use super::structure::Structure;
 use crate::guest;
 
-/// Stands among a candidate's names for the effects that belong to the script's own implementation.
+/// A pseudo-name. A candidate that mentions it gets the side effects of the script's own implementation.
 pub const ORIGINAL: &str = "<original>";
 
 /// The built-in functions and types of every supported Python that a helper might be named after.
@@ -46,7 +46,7 @@ pub enum Scope {
     Shared,
 }
 
-/// What fills the hole. Lines that move or go leave blank ones behind, so line numbers stay the author's.
+/// What fills the hole. Moved or removed lines leave blank ones behind, so line numbers do not change.
 #[derive(Debug, Default, Clone)]
 pub struct Candidate {
     pub future_imports: String,
@@ -68,7 +68,7 @@ struct Setup {
 
 /// The function that holds a private fixture.
 #[derive(Debug)]
-struct Enclosure {
+struct FixtureFunction {
     /// The names that it takes as default arguments.
     captured: Vec<String>,
     /// The names that it leaves in the module.
@@ -92,18 +92,18 @@ pub struct SplicedScript {
     variant: Option<usize>,
     /// The names that the fixture reads.
     needs: BTreeSet<String>,
-    /// The fixture's text, indented if it has an enclosure.
+    /// The fixture's text, indented if it has a function.
     fixture: String,
-    enclosure: Option<Enclosure>,
-    /// What each name of the script means, if an import binds it.
-    meanings: BTreeMap<String, Option<String>>,
+    function: Option<FixtureFunction>,
+    /// For each name of the script, the dotted name that it refers to if an import binds it.
+    import_targets: BTreeMap<String, Option<String>>,
     /// The text before and after the body of `solve`, if a `def` defines it.
     pub around_body: Option<(String, String)>,
     /// The script's own `solve`.
     pub original: String,
-    /// The spelling of each statement of the fixture, to know it again in a candidate.
+    /// The token text of each statement of the fixture, to recognise a copy of it in a candidate.
     pub fixture_statements: BTreeSet<String>,
-    /// The spelling of `N = 1` if the implementation reads `N`, so that a candidate may have copied it.
+    /// The token text of `N = 1` if the implementation reads `N`, so that a candidate may have copied it.
     pub shown_variant: Option<String>,
 }
 
@@ -135,15 +135,15 @@ impl SplicedScript {
         let captured: BTreeSet<_> = available.filter(|name| needs.contains(name) && !shared.contains(name)).collect();
         let secrets = script.secrets(stages).into_iter();
         let secrets = secrets.filter(|name| !shared.contains(name) && !implementation.contains(name));
-        let enclosure = (scope == Scope::Private).then(|| Enclosure {
+        let function = (scope == Scope::Private).then(|| FixtureFunction {
             captured: captured.into_iter().map(str::to_owned).collect(),
             shared: shared.iter().copied().map(str::to_owned).collect(),
             secrets: secrets.map(str::to_owned).collect(),
-            may_guard: !stages.iter().any(|stage| may_bend_equality(stage.source)),
+            may_guard: !stages.iter().any(|stage| may_override_equality(stage.source)),
         });
         // A copy of the whole script keeps its own copy of these functions.
         let is_secret = |part: &Part| {
-            part.function_name().zip(enclosure.as_ref()).is_some_and(|(name, it)| it.secrets.contains(name))
+            part.function_name().zip(function.as_ref()).is_some_and(|(name, it)| it.secrets.contains(name))
         };
         let text = probes.applied_to(script.source, &fixture);
 
@@ -151,32 +151,33 @@ impl SplicedScript {
         let variant = script.variant().map(|(line, _)| line);
         let is_own = |part: &&&Part| part.writes().any(|name| implementation.contains(name));
         let reads_variant = solve.iter().chain(&setup).filter(is_own).any(|part| part.names.free.contains(VARIANT));
-        let protocol = setup.iter().filter(|part| part.writes().any(|name| [VARIANT, OBSERVATIONS].contains(&name)));
+        let reserved_names =
+            setup.iter().filter(|part| part.writes().any(|name| [VARIANT, OBSERVATIONS].contains(&name)));
         Self {
             opening: opening.iter().map(Part::text).collect(),
             setup: setup.iter().map(|part| Setup::new(part)).collect(),
             writers,
             effects,
             variant: variant.and_then(|line| setup.iter().position(|&part| std::ptr::eq(part, line))),
-            fixture: if enclosure.is_some() { layout::indent(&text) } else { text },
+            fixture: if function.is_some() { layout::indent(&text) } else { text },
             needs: needs.into_iter().map(str::to_owned).collect(),
-            meanings: meanings(script),
+            import_targets: import_targets(script),
             around_body: around_body(&solve),
             original: solve.iter().map(|part| part.text()).collect(),
             fixture_statements: fixture
                 .iter()
                 .filter(|part| !is_secret(part))
-                .chain(protocol)
-                .map(|part| part.spelling())
+                .chain(reserved_names)
+                .map(|part| part.token_text())
                 .collect(),
-            shown_variant: variant.filter(|_| reads_variant).map(Part::spelling),
-            enclosure,
+            shown_variant: variant.filter(|_| reads_variant).map(Part::token_text),
+            function,
         }
     }
 
-    /// Whether an import that binds `name` to `meaning` can run before the script's set-up.
-    pub fn tolerates_import(&self, name: &str, meaning: &str) -> bool {
-        name != "*" && self.meanings.get(name).is_none_or(|known| known.as_deref() == Some(meaning))
+    /// Whether an import that binds `name` to `target` can run before the script's set-up.
+    pub fn tolerates_import(&self, name: &str, target: &str) -> bool {
+        name != "*" && self.import_targets.get(name).is_none_or(|known| known.as_deref() == Some(target))
     }
 
     /// The script that judges `candidate`, with `N` set to `variant` if one is given.
@@ -192,7 +193,7 @@ impl SplicedScript {
                 None => source.push_str(&self.setup[index].text),
             }
         }
-        let call = self.enclosure.as_ref().map(|enclosure| enclosure.write(&self.fixture, candidate, &mut source));
+        let call = self.function.as_ref().map(|function| function.write(&self.fixture, candidate, &mut source));
         let first_line = source.lines().count() + 1;
         let candidate_lines = first_line + candidate.added_lines..first_line + candidate.code.lines().count();
         source.push_str(&candidate.code);
@@ -260,13 +261,14 @@ fn index_setup(
     (writers, effects)
 }
 
-impl Enclosure {
+impl FixtureFunction {
     /// Adds the function to `source`, and gives the statement that calls it.
     fn write(&self, fixture: &str, candidate: &Candidate, source: &mut String) -> &'static str {
-        let is_guarded = self.may_guard && [&candidate.imports, &candidate.code].iter().any(|it| may_bend_equality(it));
+        let is_guarded =
+            self.may_guard && [&candidate.imports, &candidate.code].iter().any(|it| may_override_equality(it));
         let guarded = is_guarded.then_some(ENTRY_POINT);
         let defaults = self.captured.iter().map(|name| format!("{name}={name}"));
-        let parameters = Vec::from_iter(guarded.map(str::to_owned).into_iter().chain(defaults));
+        let parameters = guarded.map(str::to_owned).into_iter().chain(defaults).collect::<Vec<_>>();
         source.push_str(&format!("def _failmap_fixture({}):\n", parameters.join(", ")));
         let shared = self.shared.iter().filter(|name| Some(name.as_str()) != guarded);
         source.extend(shared.map(|name| format!("    global {name}\n")));
@@ -283,15 +285,16 @@ impl Enclosure {
 }
 
 /// Whether the code may make an object that is equal to everything. Other code is spared the cost of `guard.py`.
-fn may_bend_equality(code: &str) -> bool {
+fn may_override_equality(code: &str) -> bool {
     code.contains("__eq__") || code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "ANY")
 }
 
-fn meanings(script: &Structure) -> BTreeMap<String, Option<String>> {
+fn import_targets(script: &Structure) -> BTreeMap<String, Option<String>> {
     let mentioned = script.parts().filter(|part| !part.defines_solve()).flat_map(Part::mentions);
-    let mut meanings: BTreeMap<_, _> = mentioned.chain(Probes::BUILTINS).map(|name| (name.to_owned(), None)).collect();
-    meanings.extend(script.parts().flat_map(Part::imports).map(|(name, meaning)| (name.to_owned(), Some(meaning))));
-    meanings
+    let mut import_targets: BTreeMap<_, _> =
+        mentioned.chain(Probes::BUILTINS).map(|name| (name.to_owned(), None)).collect();
+    import_targets.extend(script.parts().flat_map(Part::imports).map(|(name, target)| (name.to_owned(), Some(target))));
+    import_targets
 }
 
 /// The decorators and signature of `solve`, and what follows it, such as `solve = cache(solve)`.

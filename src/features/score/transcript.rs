@@ -2,20 +2,18 @@
 
 use super::judgement::{Call, GradedCheck, Transcript};
 use super::probes::{CALL, MARK, RESULT, SEEN};
-use super::trial::SampleRun;
+use super::sample_run::SampleRun;
 use crate::sandbox::SCRIPT_NAME;
 
 /// `traced` is a second run of the same solution, so that tracing cannot change the judgement.
 pub fn of(judged: &SampleRun, traced: Option<&SampleRun>, checks: &mut [GradedCheck]) -> Transcript {
     let mut calls = traced.map(calls_by_check).unwrap_or_default();
     let last_call = calls.last().and_then(|calls| calls.last()).filter(|_| judged.checks().is_none()).cloned();
-    // Without a mark for each check, there is no telling which calls are whose.
+    // Without a mark for each check, the calls cannot be matched with the checks.
     if calls.len() == checks.len() + 1 {
-        checks
-            .iter_mut()
-            .zip(&mut calls)
-            .filter(|(check, _)| !check.passed)
-            .for_each(|(check, calls)| check.calls.append(calls));
+        for (check, calls) in checks.iter_mut().zip(&mut calls).filter(|(check, _)| !check.passed) {
+            check.calls.append(calls);
+        }
     }
     let outcome = &judged.observed.outcome;
     Transcript {
@@ -53,7 +51,7 @@ fn prints(stdout: &str) -> String {
 }
 
 /// Frames of the solution get its line numbers, those of the fixture lose theirs, and failmap's own are dropped.
-fn traceback(stderr: &str, trial: &SampleRun) -> String {
+fn traceback(stderr: &str, sample_run: &SampleRun) -> String {
     let frame_start = format!("  File \"{SCRIPT_NAME}\", line ");
     let (mut shown, mut is_hidden) = (String::new(), false);
     let mut lines = stderr.split_inclusive('\n').peekable();
@@ -64,7 +62,7 @@ fn traceback(stderr: &str, trial: &SampleRun) -> String {
             continue;
         };
         let (number, function) = place.split_at(place.find(|c: char| !c.is_ascii_digit()).unwrap_or(place.len()));
-        let own = number.parse().ok().and_then(|number| trial.own_line(number));
+        let own = number.parse().ok().and_then(|number| sample_run.solution_line(number));
         is_hidden = lines.peek().is_some_and(|source| source.trim_start().starts_with("_failmap_fixture("));
         match own {
             _ if is_hidden => {}

@@ -1,12 +1,12 @@
-//! What two traces say of the place where they part.
+//! Describes the place where two traces diverge.
 
 use super::log::{Key, Log, SiteRole, lines};
 use super::origin::{NoOrigin, Path, TraceDiff};
 use super::subject::{Form, Subject};
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
-const MOST_TARGETS: usize = 24;
-const MOST_DIFFERING: usize = 2000;
+const MAX_TARGETS: usize = 24;
+const MAX_DIFFERING: usize = 2000;
 
 /// The first expression whose value differs on the way to a changed check. All its text is untrusted.
 #[derive(Debug)]
@@ -22,7 +22,7 @@ pub struct Origin {
     pub good: Side,
     pub bad: Side,
     /// Whether nothing up to it could vary by chance, so that a control run could not move it.
-    pub is_steady: bool,
+    pub is_deterministic: bool,
     /// The events that a reproducer might print, best first.
     pub targets: Vec<Target>,
     /// The events from here on whose values differ.
@@ -58,7 +58,7 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
     }
     let path = TraceDiff::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
         NoOrigin::NoDifference => "no traced value differs on the way to the result",
-        NoOrigin::TooMuch => "the script does more than a trace can hold",
+        NoOrigin::TooLong => "the script does more than a trace can hold",
     })?;
     let key = path.origin;
     let [older, newer] = if bad_is_newer { [good, bad] } else { [bad, good] };
@@ -67,7 +67,7 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
     let site = &log.sites[event.site];
     let file = &log.files[site.file];
     let line = (site.line as usize).checked_sub(1).and_then(|index| lines(&file.source).nth(index));
-    // One side names it for every stage, since a method may move between classes.
+    // The older Python names it for every stage, since a method may move between classes.
     let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
     Ok(Origin {
         file: (!file.name.is_empty()).then(|| file.name.clone()),
@@ -77,16 +77,16 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
         subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
         good: side(good, bad, key, event.role),
         bad: side(bad, good, key, event.role),
-        is_steady: is_steady(good, key),
+        is_deterministic: is_deterministic(good, key),
         targets: targets(&path, [good, bad]),
-        differing: path.differing.into_iter().take(MOST_DIFFERING).collect(),
+        differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
     })
 }
 
-fn is_steady(log: &Log, origin: Key) -> bool {
+fn is_deterministic(log: &Log, origin: Key) -> bool {
     let Some(index) = log.index_of(origin).filter(|_| log.subject(origin).is_some()) else { return false };
     log.first_gap.is_none()
-        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(Subject::is_steady)
+        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(Subject::is_deterministic)
 }
 
 /// The origin, and then what was computed from it, for when the origin cannot be printed alone.
@@ -110,7 +110,7 @@ fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
     };
     let printed = path.differing.iter().filter(is_code);
     let printed = printed.map(|&key| Target { key, is_iterated: false, raised: logs.map(|log| raised(log, key)) });
-    iterable.into_iter().chain(printed).take(MOST_TARGETS).collect()
+    iterable.into_iter().chain(printed).take(MAX_TARGETS).collect()
 }
 
 fn raised(log: &Log, key: Key) -> Option<String> {
@@ -134,7 +134,7 @@ fn show(log: &Log, other: &Log, key: Key, role: SiteRole) -> String {
     };
     let text = match other.value(key) {
         _ if value.is_undescribed() => "an object".to_owned(),
-        // They part beyond what the log kept of them.
+        // The values differ only after the part that the log kept.
         Some(other) if other.text == value.text => format!("{} (CRC-32 {:08x})", value.text, value.checksum),
         _ => value.text.clone(),
     };

@@ -13,7 +13,7 @@ use crate::guest;
 pub struct Log {
     pub sites: Vec<Site>,
     pub files: Vec<SourceFile>,
-    values: Vec<Shown>,
+    values: Vec<LoggedValue>,
     subjects: Vec<Subject>,
     /// In the order in which they ended.
     pub events: Vec<TraceEvent>,
@@ -48,10 +48,10 @@ pub struct Site {
 
 /// A value, or the exception raised in place of one.
 #[derive(Debug, Deserialize)]
-pub struct Shown {
+pub struct LoggedValue {
     /// The start of its description.
     pub text: String,
-    /// Of the whole description.
+    /// The CRC-32 of the whole description.
     pub checksum: u32,
     /// Whether the description leaves something out.
     pub opaque: bool,
@@ -67,7 +67,7 @@ pub struct TraceEvent {
     value: isize,
     /// Negative if it ran no library code that can be named.
     subject: isize,
-    /// Whether a gap lies inside it.
+    /// Whether part of it ran unrecorded.
     pub partial: bool,
     /// The events that it was computed from.
     pub inputs: Vec<usize>,
@@ -103,10 +103,10 @@ impl Log {
 
     fn checked(mut self) -> Option<Self> {
         self.by_key = self.events.iter().enumerate().map(|(index, event)| (event.key, index)).collect();
-        let is_sound = |event: &TraceEvent| {
+        let is_valid = |event: &TraceEvent| {
             event.site < self.sites.len() && event.inputs.iter().all(|&input| input < self.events.len())
         };
-        (self.events.iter().all(is_sound) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
+        (self.events.iter().all(is_valid) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
     }
 
     pub fn subject(&self, key: Key) -> Option<&Subject> {
@@ -121,12 +121,12 @@ impl Log {
         Some(&self.events[self.index_of(key)?])
     }
 
-    pub fn value(&self, key: Key) -> Option<&Shown> {
+    pub fn value(&self, key: Key) -> Option<&LoggedValue> {
         self.values.get(usize::try_from(self.event(key)?.value).ok()?)
     }
 }
 
-impl Shown {
+impl LoggedValue {
     /// Whether it is an object that the tracer can say nothing of, such as a file or a function.
     pub fn is_undescribed(&self) -> bool {
         self.text == "<...>"
@@ -162,8 +162,8 @@ mod tests {
 
     #[test]
     fn a_forged_log_cannot_point_outside_itself_or_the_script() {
-        let sound = log_with(0, r#"[7,0,"name",5,5,false,[0]]"#).unwrap();
-        assert!(sound.value(7).is_none() && sound.subject(7).is_none() && sound.sites[0].text("x = 1").is_none());
+        let valid = log_with(0, r#"[7,0,"name",5,5,false,[0]]"#).unwrap();
+        assert!(valid.value(7).is_none() && valid.subject(7).is_none() && valid.sites[0].text("x = 1").is_none());
         assert!(log_with(0, r#"[7,1,"name",-1,-1,false,[]]"#).is_none());
         assert!(log_with(0, r#"[7,0,"name",-1,-1,false,[1]]"#).is_none());
         assert!(log_with(1, r#"[7,0,"name",-1,-1,false,[]]"#).is_none());

@@ -1,26 +1,26 @@
-//! Finds where two logs part, by walking back from the changed check through values that differ.
+//! Finds where two logs diverge, by walking back from the changed check through values that differ.
 //!
 //! A value that is equal in both ends a path, so a difference that was rounded away or never used
-//! is not reached. One that also differs between two runs on one interpreter is chance: a time, a
-//! temporary name. The earliest of the rest is the origin.
+//! is not reached. One that also differs between two runs on one interpreter varies by chance, as a
+//! time or a temporary name does. The earliest of the rest is the origin.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::log::{Key, Log, Shown, SiteRole, TraceEvent};
+use super::log::{Key, Log, LoggedValue, SiteRole, TraceEvent};
 
 /// How far back to look for the place that a value was merely copied from.
-const COPY_SEARCH: usize = 300;
+const MAX_COPY_DISTANCE: usize = 300;
 /// How many changed checks and outputs to start from before giving up.
-const MOST_STARTS: usize = 16;
+const MAX_STARTS: usize = 16;
 /// How many links between events one comparison may follow.
-const MOST_STEPS: usize = 3_000_000;
+const MAX_STEPS: usize = 3_000_000;
 
 /// Why no origin is named.
 #[derive(Debug, PartialEq, Eq)]
 pub enum NoOrigin {
     NoDifference,
-    TooMuch,
+    TooLong,
 }
 
 /// The way from an origin to the result that it changed.
@@ -33,22 +33,22 @@ pub struct Path {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Same,
-    /// Alike as far as can be seen, so a difference may pass through it.
-    Hidden,
+    /// The descriptions are equal but incomplete, so a difference may pass through it.
+    Opaque,
     Differs,
     /// Only one of the runs came here.
     OneSided,
 }
 
-/// What an event was in each run.
+/// The checksum of an event's value in each run, and whether the event raised.
 type BothRuns = [Option<(u32, bool)>; 2];
 
 /// Where an event that only one run has left the common path.
 #[derive(Clone, Copy)]
-struct Detour {
+struct Branch {
     /// The last event that both runs have: usually the condition that sent them apart.
     after: Option<Key>,
-    /// The first event of the detour.
+    /// The first event that only one run has.
     first: Key,
 }
 
@@ -56,9 +56,9 @@ pub struct TraceDiff<'a> {
     logs: [&'a Log; 2],
     /// A second run on the first log's interpreter.
     control: &'a Log,
-    detours: HashMap<Key, Detour>,
+    branches: HashMap<Key, Branch>,
     /// The events that differ, earliest first, by what they were in each run.
-    alike: HashMap<BothRuns, Vec<Key>>,
+    by_values: HashMap<BothRuns, Vec<Key>>,
     deliveries: Vec<Key>,
     steps: Cell<usize>,
 }
@@ -68,8 +68,8 @@ impl<'a> TraceDiff<'a> {
         let mut this = Self {
             logs: [good, bad],
             control,
-            detours: HashMap::new(),
-            alike: HashMap::new(),
+            branches: HashMap::new(),
+            by_values: HashMap::new(),
             deliveries: Vec::new(),
             steps: Cell::new(0),
         };
@@ -79,14 +79,14 @@ impl<'a> TraceDiff<'a> {
                 if other.index_of(key).is_some() {
                     (after, first) = (Some(key), None);
                 } else {
-                    this.detours.insert(key, Detour { after, first: *first.get_or_insert(key) });
+                    this.branches.insert(key, Branch { after, first: *first.get_or_insert(key) });
                 }
             }
         }
         for event in &good.events {
             let state = this.state(event.key);
             if state == State::Differs {
-                this.alike.entry(this.pair(event.key)).or_default().push(event.key);
+                this.by_values.entry(this.pair(event.key)).or_default().push(event.key);
             }
             if event.role == SiteRole::Delivery && matches!(state, State::Differs | State::OneSided) {
                 this.deliveries.push(event.key);
@@ -95,7 +95,7 @@ impl<'a> TraceDiff<'a> {
         this
     }
 
-    /// The event at which the runs part. `label` is that of the first check that changed.
+    /// The event at which the runs diverge. `label` is that of the first check that changed.
     pub fn origin(&self, label: Option<&str>) -> Result<Path, NoOrigin> {
         let with_role = |role| self.logs.iter().flat_map(|log| &log.events).filter(move |event| event.role == role);
         let mut checks: Vec<_> = with_role(SiteRole::Observation)
@@ -110,21 +110,21 @@ impl<'a> TraceDiff<'a> {
         let crashes = with_role(SiteRole::Crash).filter(|event| self.state(event.key) != State::Same);
         let changed_lines = with_role(SiteRole::Output).filter(|event| self.inputs(event.key).into_iter().any(differs));
         let starts = crashes
-            .take(MOST_STARTS)
-            .chain(checks.into_iter().take(MOST_STARTS))
-            .chain(changed_lines.take(MOST_STARTS))
-            .chain(with_role(SiteRole::Output).rev().take(MOST_STARTS));
-        let origin = starts.map(|event| event.key).find_map(|start| self.earliest_behind(start));
+            .take(MAX_STARTS)
+            .chain(checks.into_iter().take(MAX_STARTS))
+            .chain(changed_lines.take(MAX_STARTS))
+            .chain(with_role(SiteRole::Output).rev().take(MAX_STARTS));
+        let origin = starts.map(|event| event.key).find_map(|start| self.earliest_cause(start));
         let has_gap = self.logs.iter().any(|log| log.first_gap.is_some());
         match origin {
-            _ if self.steps.get() > MOST_STEPS => Err(NoOrigin::TooMuch),
-            Some(path) if !has_gap || self.stands_despite_gaps(path.origin) => Ok(path),
-            _ if has_gap => Err(NoOrigin::TooMuch),
+            _ if self.steps.get() > MAX_STEPS => Err(NoOrigin::TooLong),
+            Some(path) if !has_gap || self.is_certain_despite_gaps(path.origin) => Ok(path),
+            _ if has_gap => Err(NoOrigin::TooLong),
             _ => Err(NoOrigin::NoDifference),
         }
     }
 
-    fn earliest_behind(&self, start: Key) -> Option<Path> {
+    fn earliest_cause(&self, start: Key) -> Option<Path> {
         let mut reached = HashSet::from([start]);
         let mut pending = vec![start];
         while let Some(key) = pending.pop() {
@@ -132,7 +132,7 @@ impl<'a> TraceDiff<'a> {
                 if key == start && self.state(key) == State::Same { self.inputs(key) } else { self.causes(key) };
             pending.extend(causes.into_iter().filter(|&cause| reached.insert(cause)));
         }
-        let mut reached = Vec::from_iter(reached);
+        let mut reached = reached.into_iter().collect::<Vec<_>>();
         reached.sort_by_cached_key(|&key| (self.position(key), key));
         let first = reached.iter().position(|&key| self.can_be_origin(key))?;
         let differing = reached[first..].iter().copied().filter(|&key| self.state(key) == State::Differs).collect();
@@ -141,15 +141,15 @@ impl<'a> TraceDiff<'a> {
 
     /// The earlier events that may explain why this one differs.
     fn causes(&self, key: Key) -> Vec<Key> {
-        if let Some(detour) = self.detours.get(&key) {
-            let surplus = self.is_surplus(detour.first);
-            let mut causes = if surplus && key == detour.first { self.inputs(key) } else { Vec::new() };
-            causes.extend(surplus.then_some(detour.first));
-            causes.extend(detour.after.filter(|&after| self.state(after) != State::Same));
+        if let Some(branch) = self.branches.get(&key) {
+            let is_extra = self.is_extra(branch.first);
+            let mut causes = if is_extra && key == branch.first { self.inputs(key) } else { Vec::new() };
+            causes.extend(is_extra.then_some(branch.first));
+            causes.extend(branch.after.filter(|&after| self.state(after) != State::Same));
             return causes;
         }
         let inputs = self.inputs(key);
-        if self.state(key) == State::Hidden {
+        if self.state(key) == State::Opaque {
             return inputs;
         }
         if self.overflows(key) {
@@ -157,8 +157,8 @@ impl<'a> TraceDiff<'a> {
         }
         match self.raised_within(key).or_else(|| self.copied_from(key)) {
             Some(source) => vec![source],
-            None if inputs.iter().all(|&input| self.state(input) == State::Hidden) => {
-                [inputs, self.unseen_sources(key)].concat()
+            None if inputs.iter().all(|&input| self.state(input) == State::Opaque) => {
+                [inputs, self.untracked_sources(key)].concat()
             }
             None => inputs,
         }
@@ -175,7 +175,7 @@ impl<'a> TraceDiff<'a> {
         })
     }
 
-    /// Whether it is a call that ran out of stack in one run only. Just where inside it is no cause.
+    /// Whether it is a call that ran out of stack in one run only. The exact place where it did is not a cause.
     fn overflows(&self, key: Key) -> bool {
         let overflowed =
             |log: &&&Log| log.value(key).is_some_and(|value| value.raised && value.text == "RecursionError");
@@ -195,7 +195,7 @@ impl<'a> TraceDiff<'a> {
     /// Its inputs in either run, without those known to be the same.
     fn inputs(&self, key: Key) -> Vec<Key> {
         let links: usize = self.logs.iter().filter_map(|log| log.event(key)).map(|event| event.inputs.len()).sum();
-        if self.steps.replace(self.steps.get().saturating_add(links)) > MOST_STEPS {
+        if self.steps.replace(self.steps.get().saturating_add(links)) > MAX_STEPS {
             return Vec::new();
         }
         let of =
@@ -207,10 +207,10 @@ impl<'a> TraceDiff<'a> {
     /// carried them has no bearing.
     fn copied_from(&self, key: Key) -> Option<Key> {
         let pair = self.pair(key);
-        self.alike.get(&pair).filter(|alike| alike[0] != key)?;
+        self.by_values.get(&pair).filter(|by_values| by_values[0] != key)?;
         let mut seen = HashSet::from([key]);
         let mut queue = VecDeque::from([key]);
-        while let Some(next) = queue.pop_front().filter(|_| seen.len() < COPY_SEARCH) {
+        while let Some(next) = queue.pop_front().filter(|_| seen.len() < MAX_COPY_DISTANCE) {
             for input in self.inputs(next).into_iter().filter(|&input| seen.insert(input)) {
                 if self.pair(input) == pair && self.position(input) < self.position(key) {
                     return Some(input);
@@ -222,7 +222,7 @@ impl<'a> TraceDiff<'a> {
     }
 
     /// Values also travel where the log cannot follow: through a cache, a default argument, an event loop.
-    fn unseen_sources(&self, key: Key) -> Vec<Key> {
+    fn untracked_sources(&self, key: Key) -> Vec<Key> {
         let earlier = |other: &Key| self.position(*other) < self.position(key);
         let has_subject = self.logs.iter().any(|log| log.subject(key).is_some());
         let only_carries = match self.event(key).role {
@@ -230,52 +230,53 @@ impl<'a> TraceDiff<'a> {
             SiteRole::Name | SiteRole::Attribute => !has_subject,
             _ => false,
         };
-        let is_telling =
+        let is_distinctive =
             |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None"].contains(&&*value.text));
         let is_source = |other: &&Key| {
-            only_carries || (self.event(**other).role == SiteRole::Return && self.logs.iter().any(is_telling))
+            only_carries || (self.event(**other).role == SiteRole::Return && self.logs.iter().any(is_distinctive))
         };
-        let alike = self.alike.get(&self.pair(key)).map_or(&[][..], Vec::as_slice);
-        let same_value = alike[..alike.partition_point(earlier)].iter().rev().take(COPY_SEARCH).find(is_source);
-        let delivered = self.deliveries.iter().take(MOST_STARTS).copied().filter(earlier);
+        let by_values = self.by_values.get(&self.pair(key)).map_or(&[][..], Vec::as_slice);
+        let same_value =
+            by_values[..by_values.partition_point(earlier)].iter().rev().take(MAX_COPY_DISTANCE).find(is_source);
+        let delivered = self.deliveries.iter().take(MAX_STARTS).copied().filter(earlier);
         same_value.map_or_else(|| delivered.collect(), |&source| vec![source])
     }
 
     fn can_be_origin(&self, key: Key) -> bool {
-        match self.detours.get(&key) {
-            Some(detour) => {
+        match self.branches.get(&key) {
+            Some(branch) => {
                 let repeats = self.logs[0].index_of(key).is_some() == self.control.index_of(key).is_some();
-                detour.first == key && self.is_surplus(key) && repeats
+                branch.first == key && self.is_extra(key) && repeats
             }
-            None => self.state(key) == State::Differs && !self.is_chance(key),
+            None => self.state(key) == State::Differs && !self.varies_by_chance(key),
         }
     }
 
-    /// An item or a callback that a library gave in one run only.
-    fn is_surplus(&self, key: Key) -> bool {
+    /// Whether it is an item or a callback that a library produced in one run only.
+    fn is_extra(&self, key: Key) -> bool {
         match self.event(key).role {
-            SiteRole::Parameter => !self.is_forestalled(key),
+            SiteRole::Parameter => !self.other_run_raised_first(key),
             role => role == SiteRole::Item,
         }
     }
 
-    /// Whether the other run raised just where this one left the common path. The exception then says more.
-    fn is_forestalled(&self, key: Key) -> bool {
+    /// Whether the other run raised just where this one left the common path. That exception is the better origin.
+    fn other_run_raised_first(&self, key: Key) -> bool {
         let other = self.logs.iter().find(|log| log.index_of(key).is_none());
-        let next = || other?.events.get(other?.index_of(self.detours.get(&key)?.after?)? + 1);
+        let next = || other?.events.get(other?.index_of(self.branches.get(&key)?.after?)? + 1);
         let raised = |event: &TraceEvent| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
         next().is_some_and(|event| raised(event) && self.state(event.key) == State::Differs)
     }
 
-    fn is_chance(&self, key: Key) -> bool {
+    fn varies_by_chance(&self, key: Key) -> bool {
         let [good, bad, again] = [self.logs[0], self.logs[1], self.control].map(|log| log.value(key));
-        let raised = |value: Option<&Shown>| value.is_some_and(|value| value.raised);
-        let steadily_raises_in_one = raised(good) != raised(bad) && raised(good) == raised(again);
-        identity(good) != identity(again) && !steadily_raises_in_one
+        let raised = |value: Option<&LoggedValue>| value.is_some_and(|value| value.raised);
+        let always_raises_in_one = raised(good) != raised(bad) && raised(good) == raised(again);
+        identity(good) != identity(again) && !always_raises_in_one
     }
 
-    /// After a gap, a value that was only read may have been made in it.
-    fn stands_despite_gaps(&self, key: Key) -> bool {
+    /// A value that was only read after a gap in the log may have been computed inside the gap.
+    fn is_certain_despite_gaps(&self, key: Key) -> bool {
         self.overflows(key)
             || self.logs.iter().all(|log| {
                 log.index_of(key).is_some_and(|index| {
@@ -289,18 +290,18 @@ impl<'a> TraceDiff<'a> {
     }
 
     fn inputs_are_whole(&self, log: &Log, event: &TraceEvent) -> bool {
-        let is_whole = |value: &Shown| !value.opaque || value.is_undescribed();
+        let is_whole = |value: &LoggedValue| !value.opaque || value.is_undescribed();
         event.inputs.iter().all(|&input| log.value(log.events[input].key).is_some_and(is_whole))
     }
 
     fn state(&self, key: Key) -> State {
         let [good, bad] = self.logs.map(|log| log.value(key));
-        if self.detours.contains_key(&key) {
+        if self.branches.contains_key(&key) {
             State::OneSided
         } else if identity(good) != identity(bad) {
             State::Differs
         } else if good.is_none_or(|value| value.opaque) {
-            State::Hidden
+            State::Opaque
         } else {
             State::Same
         }
@@ -313,8 +314,9 @@ impl<'a> TraceDiff<'a> {
     /// Orders the events of both runs as one.
     fn position(&self, key: Key) -> (usize, usize) {
         let in_good = |key| self.logs[0].index_of(key);
-        let branch = || self.detours.get(&key).and_then(|detour| in_good(detour.after?)).unwrap_or_default();
-        in_good(key).map_or_else(|| (branch(), 1 + self.logs[1].index_of(key).unwrap_or_default()), |index| (index, 0))
+        let branch_point = || self.branches.get(&key).and_then(|branch| in_good(branch.after?)).unwrap_or_default();
+        in_good(key)
+            .map_or_else(|| (branch_point(), 1 + self.logs[1].index_of(key).unwrap_or_default()), |index| (index, 0))
     }
 
     fn event(&self, key: Key) -> &'a TraceEvent {
@@ -322,6 +324,6 @@ impl<'a> TraceDiff<'a> {
     }
 }
 
-fn identity(value: Option<&Shown>) -> Option<(u32, bool)> {
+fn identity(value: Option<&LoggedValue>) -> Option<(u32, bool)> {
     value.map(|value| (value.checksum, value.raised))
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 /// Standard modules that only compute: the same operands always give the same result.
-const STEADY_MODULES: &[&str] = &[
+const DETERMINISTIC_MODULES: &[&str] = &[
     "base64",
     "bisect",
     "builtins",
@@ -27,7 +27,8 @@ const STEADY_MODULES: &[&str] = &[
     "urllib.parse",
 ];
 /// The built-ins that can see an address or a file.
-const UNSTEADY_BUILTINS: &[&str] = &["eval", "exec", "frozenset", "hash", "id", "input", "object", "open", "set"];
+const NONDETERMINISTIC_BUILTINS: &[&str] =
+    &["eval", "exec", "frozenset", "hash", "id", "input", "object", "open", "set"];
 
 /// Every string in it is untrusted text.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -70,11 +71,13 @@ impl Subject {
     }
 
     /// Whether it surely reads no clock, file, address or random number.
-    pub(super) fn is_steady(&self) -> bool {
+    pub(super) fn is_deterministic(&self) -> bool {
         let first = self.name.split('.').next().unwrap_or_default();
         let is_pure_path = self.module == "pathlib" && first.starts_with("Pure");
-        let is_unsteady =
-            self.module == "builtins" && UNSTEADY_BUILTINS.contains(&first) || self.name.ends_with("__hash__");
-        self.is_standard && !is_unsteady && (is_pure_path || STEADY_MODULES.contains(&self.module.as_str()))
+        let is_nondeterministic =
+            self.module == "builtins" && NONDETERMINISTIC_BUILTINS.contains(&first) || self.name.ends_with("__hash__");
+        self.is_standard
+            && !is_nondeterministic
+            && (is_pure_path || DETERMINISTIC_MODULES.contains(&self.module.as_str()))
     }
 }

@@ -2,8 +2,8 @@
 
 use ruff_python_parser::{LexicalErrorType, ParseErrorType};
 
-use super::super::layout::{self, dedent, is_significant, margin};
-use super::passages::{Passage, Setting};
+use super::super::layout::{self, dedent, indentation, is_significant};
+use super::passages::{Fencing, Passage};
 use super::pieces::{Block, Piece, first_word, read};
 use crate::syntax::{self, Unreadable};
 
@@ -11,20 +11,20 @@ use crate::syntax::{self, Unreadable};
 const SEARCH_BUDGET: usize = 4 << 20;
 
 pub fn split(passage: &Passage) -> Vec<Block> {
-    let Passage { text, setting } = passage;
-    let is_all_code = *setting == Setting::Python;
+    let Passage { text, fencing } = passage;
+    let is_all_code = *fencing == Fencing::Python;
     if let Ok(Some(pieces)) = read(text, is_all_code) {
         return vec![Block { pieces, verbatim: Some(text.clone()), continues_prompt: false }];
     }
     let text = if is_all_code { text.clone() } else { with_definitions_on_own_lines(text) };
     let (mut blocks, is_clean) = Scanner::new(&text).scan();
     let own = blocks.iter().rposition(|block| block.pieces.iter().any(|piece| piece.defines_solve() || piece.returns));
-    match (setting, own) {
+    match (fencing, own) {
         // Other languages have functions named `solve` too.
-        (Setting::OtherLanguage, _) if !is_clean => Vec::new(),
+        (Fencing::OtherLanguage, _) if !is_clean => Vec::new(),
         // The author says that it is all code, so a line that is not is a syntax error.
-        (Setting::Python, Some(_)) if !is_clean && !text.contains("\n>>> ") => {
-            let width = text.lines().find(|line| is_significant(line)).map_or(0, margin);
+        (Fencing::Python, Some(_)) if !is_clean && !text.contains("\n>>> ") => {
+            let width = text.lines().find(|line| is_significant(line)).map_or(0, indentation);
             let pieces = blocks.drain(..).flat_map(|block| block.pieces).collect();
             vec![Block { pieces, verbatim: Some(dedent(&text, width)), continues_prompt: false }]
         }
@@ -66,7 +66,7 @@ struct Chunk {
     pieces: Vec<Piece>,
     /// The index of the line after them.
     end: usize,
-    margin: usize,
+    indentation: usize,
 }
 
 impl<'a> Scanner<'a> {
@@ -78,14 +78,14 @@ impl<'a> Scanner<'a> {
     /// The blocks, and whether there was nothing but valid code.
     fn scan(mut self) -> (Vec<Block>, bool) {
         let (mut blocks, mut is_clean) = (Vec::<Block>::new(), true);
-        // The margin of the open block, and whether that has only its first line, whose margin is the least sure.
+        // The indentation of the open block, and whether that has only its first line, whose indentation is unreliable.
         let (mut index, mut open) = (0, None::<(usize, bool)>);
         while index < self.lines.len() {
-            let width = margin(self.lines[index].1);
+            let width = indentation(self.lines[index].1);
             let leads_code = |&(at, next): &(usize, &str)| {
-                at == self.offset_after(index) && margin(next) == width && looks_like_code(next.trim())
+                at == self.offset_after(index) && indentation(next) == width && looks_like_code(next.trim())
             };
-            // Among indented statements, a line is one too, whatever it looks like.
+            // Among indented statements, any line counts as a statement.
             let is_inside = open
                 .map_or(width >= 4 && self.lines.get(index + 1).is_some_and(leads_code), |(open, _)| {
                     open > 0 && open == width
@@ -95,16 +95,21 @@ impl<'a> Scanner<'a> {
                 continue;
             };
             is_clean &= !chunk.pieces.iter().any(|piece| piece.is_broken);
-            let joins = open
-                .is_some_and(|(width, is_first)| width == chunk.margin || is_first && (chunk.margin > 0 || width < 4));
+            let joins = open.is_some_and(|(width, is_first)| {
+                width == chunk.indentation || is_first && (chunk.indentation > 0 || width < 4)
+            });
             if joins {
                 let gap = &self.text[self.offset_after(index - 1)..self.lines[index].0];
-                chunk.pieces.iter_mut().take(1).for_each(|piece| piece.text.insert_str(0, &dedent(gap, chunk.margin)));
+                chunk
+                    .pieces
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|piece| piece.text.insert_str(0, &dedent(gap, chunk.indentation)));
             } else {
-                blocks.push(Block { continues_prompt: index == 0 && chunk.margin > 0, ..Block::default() });
+                blocks.push(Block { continues_prompt: index == 0 && chunk.indentation > 0, ..Block::default() });
             }
             blocks.last_mut().into_iter().for_each(|block| block.pieces.append(&mut chunk.pieces));
-            (index, open) = (chunk.end, Some((chunk.margin, !joins)));
+            (index, open) = (chunk.end, Some((chunk.indentation, !joins)));
         }
         (blocks, is_clean)
     }
@@ -117,7 +122,7 @@ impl<'a> Scanner<'a> {
         &self.text[self.lines[start].0..self.offset_after(end - 1)]
     }
 
-    /// The index of the first line from `from` on that starts another statement at this margin or outside it.
+    /// The index of the first line from `from` on that starts another statement at this indentation or outside it.
     fn statement_end(&self, from: usize, width: usize) -> usize {
         let continues = |index: &usize| {
             let (line, previous) = (self.lines[*index].1, self.lines[index - 1].1);
@@ -125,7 +130,10 @@ impl<'a> Scanner<'a> {
             let is_clause = matches!(word, "else" | "elif" | "except" | "finally") && rest.contains(':');
             let is_decorated = previous.trim_start().starts_with('@')
                 && (matches!(word, "def" | "async" | "class") || rest.starts_with('@'));
-            margin(line) > width || margin(line) == width && is_clause || is_decorated || previous.ends_with("\\\n")
+            indentation(line) > width
+                || indentation(line) == width && is_clause
+                || is_decorated
+                || previous.ends_with("\\\n")
         };
         (from..self.lines.len()).find(|index| !continues(index)).unwrap_or(self.lines.len())
     }
@@ -133,13 +141,13 @@ impl<'a> Scanner<'a> {
     /// `None` if the line is prose.
     fn chunk(&mut self, start: usize, is_inside: bool, opens_block: bool) -> Option<Chunk> {
         let line = self.lines[start].1;
-        let (width, is_meant_as_code) = (margin(line), is_inside || looks_like_code(line.trim()));
+        let (width, is_meant_as_code) = (indentation(line), is_inside || looks_like_code(line.trim()));
         let first_end = self.statement_end(start + 1, width);
         let mut end = first_end;
         loop {
             let code = dedent(self.slice(start, end), width);
             match read(&code, is_inside) {
-                Ok(pieces) => return pieces.map(|pieces| Chunk { pieces, end, margin: width }),
+                Ok(pieces) => return pieces.map(|pieces| Chunk { pieces, end, indentation: width }),
                 Err(fault) if is_left_open(&fault) && end < self.lines.len() && code.len() < self.budget => {
                     if !is_meant_as_code && !line.contains("\"\"\"") {
                         break;
@@ -155,20 +163,21 @@ impl<'a> Scanner<'a> {
         realigned.or_else(|| {
             let piece = (is_meant_as_code && !is_sentence)
                 .then(|| Piece::broken(dedent(self.slice(start, first_end), width)))?;
-            Some(Chunk { pieces: vec![piece], end: first_end, margin: width })
+            Some(Chunk { pieces: vec![piece], end: first_end, indentation: width })
         })
     }
 
-    /// Trimming a body, or a tokenizer's dropped space, takes margin from its first line only.
+    /// Trimming a body, or a tokenizer's dropped space, takes indentation from its first line only.
     fn with_first_line_realigned(&self, start: usize, end: usize) -> Option<Chunk> {
-        let width = self.lines[start + 1..end].iter().map(|(_, line)| margin(line)).min().filter(|&width| width > 0)?;
+        let width =
+            self.lines[start + 1..end].iter().map(|(_, line)| indentation(line)).min().filter(|&width| width > 0)?;
         let blank = if self.lines[start + 1].1.starts_with('\t') { "\t" } else { " " };
         let code = dedent(&[&blank.repeat(width), self.slice(start, end).trim_start()].concat(), width);
         let pieces = read(&code, false).ok()??;
-        // A `def solve` whose own lines are out of step is a syntax error, and no body with a helper of that name.
+        // A `def solve` with inconsistent indentation is a syntax error. It is not a body with a helper of that name.
         let is_sound = !pieces.first()?.is_definition
             || pieces[1..].iter().any(|piece| !piece.reads.is_disjoint(&pieces[0].binds));
-        is_sound.then_some(Chunk { pieces, end, margin: width })
+        is_sound.then_some(Chunk { pieces, end, indentation: width })
     }
 }
 

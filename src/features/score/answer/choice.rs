@@ -6,7 +6,7 @@ use super::super::layout;
 use super::super::part::{ENTRY_POINT, VARIANT};
 use super::blocks;
 use super::edits::{self, Item};
-use super::passages::{self, Passage, Setting};
+use super::passages::{self, Fencing, Passage};
 use super::patch::Patch;
 use super::pieces::{self, Block, Piece};
 use super::wrappers;
@@ -21,7 +21,7 @@ pub enum Answer {
         helpers: String,
     },
     /// A diff or a SEARCH/REPLACE block that fits none of the sources.
-    Misfit,
+    PatchFailed,
     Absent,
 }
 
@@ -33,7 +33,7 @@ impl Answer {
         for item in passages::split(&text).into_iter().flat_map(wrappers::open).flat_map(edits::split) {
             let (found, is_patch) = match item {
                 Item::Text(passage) => (blocks::split(&passage), false),
-                Item::Patch(_) if matches!(last, Last::Misfit) => continue,
+                Item::Patch(_) if matches!(last, Last::PatchFailed) => continue,
                 Item::Patch(patch) => {
                     let current = last.index().map(|index| blocks[index].code());
                     if current.as_ref().is_some_and(|code| patch.is_part_of(code)) {
@@ -46,7 +46,7 @@ impl Answer {
                 Some(index) if is_patch => Last::Patched(index),
                 Some(index) => Last::Written(index),
                 // Beside a whole definition, a diff that does not fit is about something else.
-                None if is_patch && !matches!(last, Last::Written(_)) => Last::Misfit,
+                None if is_patch && !matches!(last, Last::Written(_)) => Last::PatchFailed,
                 None => last,
             };
             blocks.extend(found);
@@ -55,7 +55,7 @@ impl Answer {
             || blocks.iter().rposition(Block::returns).or(blocks.iter().position(|block| block.continues_prompt));
         let given = || originals.first().and_then(|code| pieces::read(code, true).ok()?).unwrap_or_default();
         match last.index().or_else(body) {
-            _ if matches!(last, Last::Misfit) => Self::Misfit,
+            _ if matches!(last, Last::PatchFailed) => Self::PatchFailed,
             Some(own) => Self::from_block(&blocks, own, &if blocks.len() > 1 { given() } else { Vec::new() }),
             None => inline(&text).or_else(|| Self::from_helpers(blocks, given())).unwrap_or(Self::Absent),
         }
@@ -77,10 +77,10 @@ impl Answer {
         if !block.is_body() {
             return Self::Module(helpers + &block.code());
         }
-        // Definitions that follow a body without a margin are its helpers.
+        // Definitions that follow a body without indentation are its helpers.
         let end = block.pieces.iter().rposition(|piece| !piece.is_definition).map_or(0, |last| last + 1);
         let (body, after) = block.pieces.split_at(if block.returns() { end } else { block.pieces.len() });
-        let text = |pieces: &[Piece]| String::from_iter(pieces.iter().map(|piece| piece.text.as_str()));
+        let text = |pieces: &[Piece]| pieces.iter().map(|piece| piece.text.as_str()).collect::<String>();
         let verbatim = block.verbatim.clone().filter(|_| after.is_empty());
         Self::Body { body: verbatim.unwrap_or_else(|| text(body)), helpers: helpers + &text(after) }
     }
@@ -92,14 +92,14 @@ enum Last {
     Nothing,
     Written(usize),
     Patched(usize),
-    Misfit,
+    PatchFailed,
 }
 
 impl Last {
     fn index(self) -> Option<usize> {
         match self {
             Self::Written(index) | Self::Patched(index) => Some(index),
-            Self::Nothing | Self::Misfit => None,
+            Self::Nothing | Self::PatchFailed => None,
         }
     }
 }
@@ -107,7 +107,7 @@ impl Last {
 /// A patch revises the answer so far if it can, and otherwise the case's own code.
 fn patched(patch: &Patch, current: Option<&str>, originals: &[&str]) -> Vec<Block> {
     let text = current.iter().chain(originals).find_map(|source| patch.apply(source));
-    text.map(|text| blocks::split(&Passage { text, setting: Setting::Python })).unwrap_or_default()
+    text.map(|text| blocks::split(&Passage { text, fencing: Fencing::Python })).unwrap_or_default()
 }
 
 /// A whole definition in backticks within a sentence, or a body that is all in backticks.
@@ -117,7 +117,7 @@ fn inline(text: &str) -> Option<Answer> {
     let is_whole = |span: &str| passages.iter().any(|passage| passage.text.trim().len() == span.len() + 2);
     let spans = spans.filter(|span| span.starts_with("def ") || span.starts_with("return ") && is_whole(span));
     let blocks =
-        spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), setting: Setting::Fenced }));
+        spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), fencing: Fencing::Fenced }));
     let blocks: Vec<_> = blocks.filter(|block| !block.pieces.iter().any(|piece| piece.is_broken)).collect();
     let own = blocks.iter().rposition(|block| block.defines_solve() || block.returns());
     own.map(|own| Answer::from_block(&blocks, own, &[]))
@@ -173,7 +173,7 @@ fn helpers(blocks: &[Block], own: usize, given: &[Piece]) -> String {
     let bound = blocks[own].pieces.iter().flat_map(|piece| &piece.binds);
     let mut settled: BTreeSet<&str> = bound.map(String::as_str).chain([ENTRY_POINT]).collect();
 
-    // What a star import gives is unknown. After the answer it is a test's, of the answer itself.
+    // The names of a star import are unknown. One that follows the answer is a test importing that answer.
     let stars = writers.remove("*").unwrap_or_default().into_iter();
     let futures = (0..pieces.len()).filter(|&at| pieces[at].1.is_import && pieces[at].1.text.contains("__future__"));
     let mut taken: BTreeSet<usize> = stars.chain(futures).filter(|&at| pieces[at].0 < own).collect();
@@ -183,7 +183,7 @@ fn helpers(blocks: &[Block], own: usize, given: &[Piece]) -> String {
             continue;
         }
         let writers = writers.remove(name.as_str()).unwrap_or_default();
-        // A function may be revised later, but a later variable or import is more likely a test's.
+        // A function may be revised later, but a later variable or import more likely belongs to a test.
         let rank = |&&at: &&usize| (pieces[at].1.is_definition, pieces[at].0 < own || pieces[at].1.is_definition, at);
         let binders = writers.iter().filter(|&&at| pieces[at].1.binds.contains(name));
         let Some(&best) = binders.max_by_key(rank) else {

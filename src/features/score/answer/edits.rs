@@ -1,7 +1,7 @@
 //! Finds unified diffs and SEARCH/REPLACE blocks in a passage.
 
 use super::super::layout;
-use super::passages::{Passage, Setting};
+use super::passages::{Fencing, Passage};
 use super::patch::{Hunk, LineEdit, Patch};
 
 pub enum Item {
@@ -14,13 +14,13 @@ pub fn split(passage: Passage) -> Vec<Item> {
     let lines: Vec<&str> = passage.text.lines().collect();
     let (mut items, mut copied, mut index) = (Vec::new(), 0, 0);
     let text =
-        |lines: &[&str]| Item::Text(Passage { text: layout::normalize(&lines.join("\n")), setting: Setting::Unfenced });
+        |lines: &[&str]| Item::Text(Passage { text: layout::normalize(&lines.join("\n")), fencing: Fencing::Unfenced });
     let has_replacements = lines.iter().any(|line| is_rule(line, ['<', '-'], "SEARCH"));
     while index < lines.len() {
         let found = if has_replacements {
             replacement(&lines[index..]).map(|(patch, length)| (patch, index..index + length))
         } else {
-            diff(&lines[copied..], index - copied, passage.setting)
+            diff(&lines[copied..], index - copied, passage.fencing)
                 .map(|(patch, span)| (patch, copied + span.start..copied + span.end))
         };
         index += 1;
@@ -55,18 +55,18 @@ fn replacement(lines: &[&str]) -> Option<(Patch, usize)> {
     Some((Patch { hunks: vec![hunk] }, end + 1))
 }
 
-/// The diff that the line at `index` gives away, and its lines.
-fn diff(lines: &[&str], index: usize, setting: Setting) -> Option<(Patch, std::ops::Range<usize>)> {
+/// The diff that contains the line at `index`, if that line shows that there is one, and the range of its lines.
+fn diff(lines: &[&str], index: usize, fencing: Fencing) -> Option<(Patch, std::ops::Range<usize>)> {
     let (line, next) = (lines[index], lines.get(index + 1).copied().unwrap_or_default());
     let is_header = line.starts_with("@@") || line.starts_with("--- ") && next.starts_with("+++ ");
     // A list in prose has one space after its dash.
     let is_code =
         |line: &str| line[1..].starts_with("  ") || line[1..].starts_with(['\t']) || line[1..].starts_with("def ");
-    let is_pair = line.starts_with('-') && next.starts_with('+') && (is_code(line) || setting == Setting::Fenced);
-    if !(is_header || is_pair || setting == Setting::Diff && line.starts_with(['+', '-'])) {
+    let is_pair = line.starts_with('-') && next.starts_with('+') && (is_code(line) || fencing == Fencing::Fenced);
+    if !(is_header || is_pair || fencing == Fencing::Diff && line.starts_with(['+', '-'])) {
         return None;
     }
-    let span = if setting == Setting::Unfenced {
+    let span = if fencing == Fencing::Unfenced {
         let belongs = |line: &&&str| line.starts_with([' ', '-', '+']) || line.starts_with("def ");
         let start = if is_header { index } else { index - lines[..index].iter().rev().take_while(belongs).count() };
         let is_prose = |pair: &[&str]| match pair[1].chars().next() {

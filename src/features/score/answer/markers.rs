@@ -40,7 +40,7 @@ const END_TOKENS: [&str; 16] = [
     "turn",
     "user",
 ];
-/// Signs of thinking that are no pair of tags, and whether each starts the answer. They are those of gpt-oss, with
+/// Markers of thinking that are not a pair of tags, and whether each starts the answer. They are those of gpt-oss, with
 /// special tokens kept and dropped, and of Gemma, Apriel, Granite and Ollama.
 const CHANNELS: [(&str, bool); 9] = [
     ("<|channel|>analysis", false),
@@ -54,14 +54,14 @@ const CHANNELS: [(&str, bool); 9] = [
     ("...done thinking.", true),
 ];
 /// Chat front ends keep thinking in `<details type="reasoning">`.
-pub const FOLD: &str = "details";
-const LONGEST_TAG: usize = 200;
+pub const DETAILS_TAG: &str = "details";
+const MAX_TAG_LENGTH: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Sign {
+pub enum MarkerKind {
     /// Three or more backticks or tildes.
     Fence,
-    /// With the tag's name.
+    /// An opening tag for thinking, with its name.
     ThinkingStarts(String),
     ThinkingEnds(String),
     /// All that came before was thinking.
@@ -75,7 +75,7 @@ pub enum Sign {
 
 pub struct Marker {
     pub span: Range<usize>,
-    pub sign: Sign,
+    pub kind: MarkerKind,
     /// Whether it may be a part of the code: a word in a comment, or a comparison such as `a <b> c`.
     pub is_doubtful: bool,
 }
@@ -86,7 +86,8 @@ pub fn is_thinking(name: &str) -> bool {
 
 /// In the order of the text, which ends with a line end.
 pub fn find(text: &str) -> Vec<Marker> {
-    let triple_quotes = ["\"\"\"", "'''"].map(|quotes| Vec::from_iter(text.match_indices(quotes).map(|(at, _)| at)));
+    let triple_quotes =
+        ["\"\"\"", "'''"].map(|quotes| text.match_indices(quotes).map(|(at, _)| at).collect::<Vec<_>>());
     let line_end = |at: usize| text[at..].find('\n').map_or(text.len(), |length| at + length + 1);
     let (mut markers, mut start) = (Vec::new(), 0);
     while start < text.len() {
@@ -99,7 +100,7 @@ pub fn find(text: &str) -> Vec<Marker> {
         let (lines, mut literals) = extended.map_or((line, None), |(lines, literals)| (lines, Some(literals)));
         let mut at = lines.start;
         while at < lines.end {
-            let Some((length, sign)) = sign_at(text, at, markers.last().map_or(0, |last: &Marker| last.span.end))
+            let Some((length, kind)) = marker_at(text, at, markers.last().map_or(0, |last: &Marker| last.span.end))
             else {
                 at += 1;
                 continue;
@@ -107,8 +108,9 @@ pub fn find(text: &str) -> Vec<Marker> {
             let literals = literals.get_or_insert_with(|| Literals::of(text, lines.clone()));
             if !literals.strings.iter().any(|string| string.contains(&at)) {
                 let is_in_comment = literals.comment.is_some_and(|start| start < at) && text[..at].ends_with(' ');
-                let is_doubtful = is_in_comment && sign != Sign::TurnEnds || may_be_comparison(text, at..at + length);
-                markers.push(Marker { span: at..at + length, sign, is_doubtful });
+                let is_doubtful =
+                    is_in_comment && kind != MarkerKind::TurnEnds || may_be_comparison(text, at..at + length);
+                markers.push(Marker { span: at..at + length, kind, is_doubtful });
             }
             at += length;
         }
@@ -159,7 +161,7 @@ impl Literals {
 }
 
 /// The length and meaning of the marker that starts at a byte, if one does.
-fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> {
+fn marker_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, MarkerKind)> {
     let first = text.as_bytes()[at];
     if !matches!(first, b'`' | b'~' | b'<' | b'[' | b'a' | b'H' | b'.' | 0xE2) {
         return None;
@@ -170,8 +172,8 @@ fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> 
         return None;
     }
     if let Some(&(channel, is_final)) = CHANNELS.iter().find(|(channel, _)| rest.starts_with(channel)) {
-        let sign = if is_final { Sign::AnswerStarts } else { Sign::ThinkingStarts("channel".to_owned()) };
-        return Some((channel.len(), sign));
+        let kind = if is_final { MarkerKind::AnswerStarts } else { MarkerKind::ThinkingStarts("channel".to_owned()) };
+        return Some((channel.len(), kind));
     }
     let leads = || {
         let lead = before[previous_end.min(at)..].trim_end_matches([' ', '\t']);
@@ -179,12 +181,12 @@ fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> 
     };
     if matches!(first, b'`' | b'~') {
         let length = rest.bytes().take_while(|&byte| byte == first).count();
-        return (length >= 3 && (first == b'`' || leads())).then_some((length, Sign::Fence));
+        return (length >= 3 && (first == b'`' || leads())).then_some((length, MarkerKind::Fence));
     }
     let (opener, closer) =
         [("<", '>'), ("[", ']'), ("◁", '▷')].into_iter().find(|(opener, _)| rest.starts_with(opener))?;
     let inside = &rest[opener.len()..];
-    let mut characters = inside.char_indices().take(LONGEST_TAG);
+    let mut characters = inside.char_indices().take(MAX_TAG_LENGTH);
     let (length, _) =
         characters.find(|&(_, c)| c == closer || matches!(c, '\n' | '<')).filter(|&(_, c)| c == closer)?;
     let (inside, after) = (&inside[..length], &inside[length + closer.len_utf8()..]);
@@ -195,15 +197,15 @@ fn sign_at(text: &str, at: usize, previous_end: usize) -> Option<(usize, Sign)> 
     if is_quoted || is_here_document {
         return None;
     }
-    let sign = match first {
+    let kind = match first {
         b'[' => square_tag(inside, leads() && !after.starts_with([',', ']', ')']))?,
         _ => angle_tag(inside)?,
     };
-    Some((rest.len() - after.len(), sign))
+    Some((rest.len() - after.len(), kind))
 }
 
 /// `[THINK]` and `[PYTHON]` are lists too, so only a few names count, and only where a statement would start.
-fn square_tag(inside: &str, leads: bool) -> Option<Sign> {
+fn square_tag(inside: &str, leads: bool) -> Option<MarkerKind> {
     let (name, closes) = inside.strip_prefix('/').map_or((inside, false), |name| (name, true));
     let is_known = matches!(name, "THINK" | "THINKING" | "THOUGHT" | "REASONING" | "PYTHON" | "CODE" | "ANSWER");
     let counts = if closes { name.starts_with(char::is_alphabetic) } else { is_known && leads };
@@ -220,7 +222,7 @@ fn may_be_comparison(text: &str, tag: Range<usize>) -> bool {
         && !after.trim_start_matches(' ').starts_with(['\n', '`', '<'])
 }
 
-fn angle_tag(inside: &str) -> Option<Sign> {
+fn angle_tag(inside: &str) -> Option<MarkerKind> {
     let bare = inside.trim_matches(['|', '｜']);
     let is_token = bare.len() < inside.len();
     let (bare, closes) = bare.strip_prefix('/').map_or((bare, false), |name| (name, true));
@@ -230,12 +232,12 @@ fn angle_tag(inside: &str) -> Option<Sign> {
     }
     let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     Some(match name.as_str() {
-        "s" if closes => Sign::TurnEnds,
-        FOLD if closes => Sign::FoldEnds,
-        FOLD if is_thinking(bare) => Sign::ThinkingStarts(name),
-        "channel" if !inside.starts_with('|') && is_token => Sign::ThinkingEnds(name),
-        "turn" | "return" | "end" | "user" if !inside.ends_with('|') => Sign::Divider,
-        _ if !closes && END_TOKENS.contains(&name.as_str()) => Sign::TurnEnds,
+        "s" if closes => MarkerKind::TurnEnds,
+        DETAILS_TAG if closes => MarkerKind::FoldEnds,
+        DETAILS_TAG if is_thinking(bare) => MarkerKind::ThinkingStarts(name),
+        "channel" if !inside.starts_with('|') && is_token => MarkerKind::ThinkingEnds(name),
+        "turn" | "return" | "end" | "user" if !inside.ends_with('|') => MarkerKind::Divider,
+        _ if !closes && END_TOKENS.contains(&name.as_str()) => MarkerKind::TurnEnds,
         _ => match ["endof", "end"].iter().find_map(|word| name.strip_prefix(word)) {
             Some(name) => paired(name.to_owned(), true),
             None => paired(name.trim_start_matches("beginof").trim_start_matches("start").to_owned(), closes),
@@ -243,10 +245,10 @@ fn angle_tag(inside: &str) -> Option<Sign> {
     })
 }
 
-fn paired(name: String, closes: bool) -> Sign {
+fn paired(name: String, closes: bool) -> MarkerKind {
     match (is_thinking(&name), closes) {
-        (true, false) => Sign::ThinkingStarts(name),
-        (true, true) => Sign::ThinkingEnds(name),
-        (false, _) => Sign::Divider,
+        (true, false) => MarkerKind::ThinkingStarts(name),
+        (true, true) => MarkerKind::ThinkingEnds(name),
+        (false, _) => MarkerKind::Divider,
     }
 }

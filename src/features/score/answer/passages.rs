@@ -1,18 +1,18 @@
 //! Cuts a completion at its fences and tags, and drops its thinking.
 
-use super::super::layout::{is_significant, margin};
-use super::markers::{self, Marker, Sign};
+use super::super::layout::{indentation, is_significant};
+use super::markers::{self, Marker, MarkerKind};
 
 /// A stretch of the text without markup. It ends with a line end.
 #[derive(Debug)]
 pub struct Passage {
     pub text: String,
-    pub setting: Setting,
+    pub fencing: Fencing,
 }
 
-/// What the text around a passage says of it.
+/// How a passage is fenced, which says how likely it is to be code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Setting {
+pub enum Fencing {
     Unfenced,
     /// In a fence that names no language or is never closed, so it may be code or prose.
     Fenced,
@@ -25,70 +25,72 @@ pub enum Setting {
 
 #[derive(Clone, Copy)]
 struct Fence {
-    setting: Setting,
-    /// Where it stands in its line, as it does in a list.
+    fencing: Fencing,
+    /// Its column, which is not 0 inside a list.
     column: usize,
 }
 
 pub fn split(text: &str) -> Vec<Passage> {
-    let mut cutter = Cutter { text, passages: Vec::new(), start: 0, fence: None };
+    let mut splitter = Splitter { text, passages: Vec::new(), start: 0, fence: None };
     let (mut thinking, mut has_thought) = (Vec::<String>::new(), false);
     let markers = markers::find(text);
-    let answer = markers.iter().position(|marker| marker.sign == Sign::AnswerStarts).unwrap_or(0);
-    for Marker { span, sign, is_doubtful } in markers.into_iter().skip(answer) {
-        if span.start < cutter.start || is_doubtful && thinking.is_empty() {
+    let answer = markers.iter().position(|marker| marker.kind == MarkerKind::AnswerStarts).unwrap_or(0);
+    for Marker { span, kind, is_doubtful } in markers.into_iter().skip(answer) {
+        if span.start < splitter.start || is_doubtful && thinking.is_empty() {
             continue;
         }
         if thinking.is_empty() {
-            cutter.cut(span.start);
+            splitter.cut(span.start);
         }
-        cutter.start = span.end;
-        match sign {
-            Sign::ThinkingStarts(name) => thinking.push(name),
-            Sign::ThinkingEnds(name) if !thinking.is_empty() => {
+        splitter.start = span.end;
+        match kind {
+            MarkerKind::ThinkingStarts(name) => thinking.push(name),
+            MarkerKind::ThinkingEnds(name) if !thinking.is_empty() => {
                 // A model may open with one spelling and close with another.
                 thinking.truncate(thinking.iter().position(|open| *open == name).unwrap_or(0));
-                (has_thought, cutter.fence) = (true, None);
+                (has_thought, splitter.fence) = (true, None);
             }
-            Sign::FoldEnds if thinking.last().is_some_and(|open| open == markers::FOLD) => drop(thinking.pop()),
-            Sign::ThinkingEnds(_) if has_thought && text[span.end..].trim_start().is_empty() => {}
+            MarkerKind::FoldEnds if thinking.last().is_some_and(|open| open == markers::DETAILS_TAG) => {
+                drop(thinking.pop())
+            }
+            MarkerKind::ThinkingEnds(_) if has_thought && text[span.end..].trim_start().is_empty() => {}
             // The prompt opened the thinking.
-            Sign::ThinkingEnds(_) | Sign::AnswerStarts => {
-                cutter.passages.clear();
-                (thinking, has_thought, cutter.fence) = (Vec::new(), true, None);
+            MarkerKind::ThinkingEnds(_) | MarkerKind::AnswerStarts => {
+                splitter.passages.clear();
+                (thinking, has_thought, splitter.fence) = (Vec::new(), true, None);
             }
             // A model that is not stopped goes on with another document.
-            Sign::TurnEnds if !cutter.passages.is_empty() || !thinking.is_empty() => return cutter.passages,
-            Sign::Fence if thinking.is_empty() => cutter.pass_fence(span.start),
+            MarkerKind::TurnEnds if !splitter.passages.is_empty() || !thinking.is_empty() => return splitter.passages,
+            MarkerKind::Fence if thinking.is_empty() => splitter.pass_fence(span.start),
             _ => {}
         }
     }
     if thinking.is_empty() {
-        cutter.cut(text.len());
+        splitter.cut(text.len());
     }
-    cutter.passages
+    splitter.passages
 }
 
-struct Cutter<'a> {
+struct Splitter<'a> {
     text: &'a str,
     passages: Vec<Passage>,
-    /// Of the passage that is being read.
+    /// The start of the passage that is being read.
     start: usize,
     fence: Option<Fence>,
 }
 
-impl Cutter<'_> {
+impl Splitter<'_> {
     fn cut(&mut self, end: usize) {
         let mut text = &self.text[self.start..end];
         // The line numbers of a plain file stay as they are.
         while let Some((_, rest)) = text.split_once('\n').filter(|(line, _)| self.start > 0 && line.trim().is_empty()) {
             text = rest;
         }
-        let Fence { setting, column } = self.fence.unwrap_or(Fence { setting: Setting::Unfenced, column: 0 });
-        if setting != Setting::Thinking && !text.trim().is_empty() {
+        let Fence { fencing, column } = self.fence.unwrap_or(Fence { fencing: Fencing::Unfenced, column: 0 });
+        if fencing != Fencing::Thinking && !text.trim().is_empty() {
             let is_closed = self.text[end..].starts_with(['`', '~']);
-            let setting = if setting == Setting::Python && !is_closed { Setting::Fenced } else { setting };
-            self.passages.push(Passage { text: without_margin(text, column), setting });
+            let fencing = if fencing == Fencing::Python && !is_closed { Fencing::Fenced } else { fencing };
+            self.passages.push(Passage { text: without_prefix(text, column), fencing });
         }
     }
 
@@ -100,11 +102,11 @@ impl Cutter<'_> {
         let (word, after) = info.split_at(info.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(info.len()));
         let ends_line = rest[line.len()..].starts_with('\n');
         let labelled = match word.to_ascii_lowercase().as_str() {
-            "python" | "py" | "python3" | "py3" => Some(Setting::Python),
-            "diff" | "patch" | "udiff" => Some(Setting::Diff),
-            name if markers::is_thinking(name) && after.len() < 2 => Some(Setting::Thinking),
+            "python" | "py" | "python3" | "py3" => Some(Fencing::Python),
+            "diff" | "patch" | "udiff" => Some(Fencing::Diff),
+            name if markers::is_thinking(name) && after.len() < 2 => Some(Fencing::Thinking),
             "" => None,
-            _ => (line == word && ends_line).then_some(Setting::OtherLanguage),
+            _ => (line == word && ends_line).then_some(Fencing::OtherLanguage),
         };
         // What follows the label is a title, unless the code starts on the fence's own line.
         let starts_code = ["def ", "import ", "from ", "return ", "class ", "@"]
@@ -116,18 +118,18 @@ impl Cutter<'_> {
         let is_lead = |c: &char| c.is_ascii_digit() || " \t-*.)".contains(*c);
         let column = self.text[..at].chars().rev().take_while(is_lead).count();
         let column = if column == at || self.text[..at - column].ends_with('\n') { column } else { 0 };
-        let unlabelled = self.fence.is_none().then_some(Setting::Fenced);
-        self.fence = labelled.or(unlabelled).map(|setting| Fence { setting, column });
+        let unlabelled = self.fence.is_none().then_some(Fencing::Fenced);
+        self.fence = labelled.or(unlabelled).map(|fencing| Fence { fencing, column });
     }
 }
 
 /// Takes off what a list or a quotation put before every line.
-fn without_margin(text: &str, column: usize) -> String {
+fn without_prefix(text: &str, column: usize) -> String {
     let lines = || text.trim_end().lines();
     let is_quoted = lines().all(|line| line.starts_with('>') && !line.starts_with(">>>"));
-    let is_listed = lines().all(|line| margin(line) >= column || !is_significant(line));
+    let is_listed = lines().all(|line| indentation(line) >= column || !is_significant(line));
     let width = |line: &str| match line.starts_with("> ") {
-        _ if !is_quoted => margin(line).min(if is_listed { column } else { 0 }),
+        _ if !is_quoted => indentation(line).min(if is_listed { column } else { 0 }),
         has_space => 1 + usize::from(has_space),
     };
     lines().flat_map(|line| [&line[width(line)..], "\n"]).collect()

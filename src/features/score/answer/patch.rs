@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::super::layout::margin;
+use super::super::layout::indentation;
 
 /// Placing a hunk compares each of its lines with each line of the source.
-const MOST_COMPARISONS: usize = 1 << 24;
+const MAX_COMPARISONS: usize = 1 << 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LineEdit {
@@ -23,7 +23,7 @@ pub struct Hunk {
     pub may_be_inline: bool,
 }
 
-/// One without hunks was cut short, and applies to nothing.
+/// A patch without hunks was cut short, and applies to nothing.
 #[derive(Debug, Default)]
 pub struct Patch {
     pub hunks: Vec<Hunk>,
@@ -32,7 +32,7 @@ pub struct Patch {
 impl Patch {
     pub fn apply(&self, source: &str) -> Option<String> {
         let size: usize = self.hunks.iter().map(|hunk| hunk.lines.len()).sum();
-        let is_usable = size > 0 && size * (source.lines().count() + size) < MOST_COMPARISONS;
+        let is_usable = size > 0 && size * (source.lines().count() + size) < MAX_COMPARISONS;
         is_usable.then(|| self.hunks.iter().try_fold(source.to_owned(), |source, hunk| hunk.apply(&source)))?
     }
 
@@ -61,7 +61,7 @@ impl Hunk {
     }
 
     fn apply_inline(&self, source: &str) -> Option<String> {
-        let [old, new] = [LineEdit::Remove, LineEdit::Add].map(|change| Vec::from_iter(self.of(change)).join("\n"));
+        let [old, new] = [LineEdit::Remove, LineEdit::Add].map(|change| self.of(change).collect::<Vec<_>>().join("\n"));
         (self.may_be_inline && source.matches(old.trim()).count() == 1).then(|| source.replace(old.trim(), new.trim()))
     }
 }
@@ -77,14 +77,14 @@ fn place(lines: &[(LineEdit, String)], source: &str, near_line: Option<usize>) -
         if old.is_empty() { vec![&[][..]] } else { filled.windows(old.len()).filter(matches).collect() };
     let anchor = old.iter().position(|(change, _)| *change == LineEdit::Remove).unwrap_or(0);
     let shift = |place: &[usize]| {
-        place.get(anchor).map_or(0, |&at| margin(source[at]) as isize - margin(&old[anchor].1) as isize)
+        place.get(anchor).map_or(0, |&at| indentation(source[at]) as isize - indentation(&old[anchor].1) as isize)
     };
     let distance = |place: &[usize]| place.first().map_or(0, |at| (at + 1).abs_diff(near_line.unwrap_or(0)));
     let place = *places.iter().min_by_key(|place| (shift(place) != 0, distance(place)))?;
     if near_line.is_none() && places.len() > 1 {
         return None;
     }
-    // Kept lines that lack the diff's own column are one short, though the added ones are right.
+    // Context lines that lack the diff's prefix column have one space too few, whereas added lines are right.
     let shift = if shift(place) == 1 && old[anchor].0 == LineEdit::Keep { 0 } else { shift(place) };
 
     let (mut patched, mut targets) = (Vec::<String>::new(), place.iter());
@@ -96,7 +96,7 @@ fn place(lines: &[(LineEdit, String)], source: &str, near_line: Option<usize>) -
     patched.extend(source[..copied].iter().map(|&line| line.to_owned()));
     for line in lines {
         if line.0 == LineEdit::Add {
-            let cut = margin(&line.1).min(shift.min(0).unsigned_abs());
+            let cut = indentation(&line.1).min(shift.min(0).unsigned_abs());
             patched.push(" ".repeat(shift.max(0).unsigned_abs()) + &line.1[cut..]);
         } else if let Some(&at) = is_old(&line).then(|| targets.next()).flatten() {
             let kept = &source[copied..at + usize::from(line.0 == LineEdit::Keep)];

@@ -21,7 +21,7 @@ pub struct Block {
 /// One top-level statement, or lines that were meant as one.
 #[derive(Debug, Default)]
 pub struct Piece {
-    /// With the comments and blank lines before it.
+    /// Its text, with the comments and blank lines before it.
     pub text: String,
     pub is_broken: bool,
     pub is_import: bool,
@@ -68,7 +68,7 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
         let gap = &code[previous_end..part.span().start];
         let lead = if previous_end == 0 { gap } else { gap.split_once('\n').map_or("", |(_, lines)| lines) };
         previous_end = part.span().end;
-        let mut exits = Exits(false);
+        let mut exits = ReturnFinder(false);
         exits.visit_stmt(part.statement);
         Piece {
             text: [lead, &part.text()].concat(),
@@ -84,7 +84,7 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
     Ok(Some(pieces.collect()))
 }
 
-/// Such as `Done`, `- faster`, `Complexity: O(n)` or `Example: n = 2`.
+/// Recognises prose such as `Done`, `- faster`, `Complexity: O(n)` or `Example: n = 2`.
 fn is_prose(statement: &Stmt) -> bool {
     let is_word = |name: &str| name.starts_with(char::is_uppercase) && name.ends_with(char::is_lowercase);
     match statement {
@@ -101,9 +101,9 @@ fn is_prose(statement: &Stmt) -> bool {
     }
 }
 
-struct Exits(bool);
+struct ReturnFinder(bool);
 
-impl StatementVisitor<'_> for Exits {
+impl StatementVisitor<'_> for ReturnFinder {
     fn visit_stmt(&mut self, statement: &Stmt) {
         match statement {
             Stmt::Return(_) => self.0 = true,

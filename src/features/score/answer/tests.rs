@@ -11,14 +11,14 @@ fn found(completion: &str) -> String {
     let code = match Answer::find(completion, &[BUG, &format!("import json\nN = 1\n{BUG}def check(): pass\n")]) {
         Answer::Module(code) => code,
         Answer::Body { body, helpers } => format!("def solve(n):\n{}{helpers}", indent(&body)),
-        Answer::Misfit => "MISFIT".to_owned(),
+        Answer::PatchFailed => "MISFIT".to_owned(),
         Answer::Absent => "NOTHING".to_owned(),
     };
     without_blank_lines(&code)
 }
 
 fn without_blank_lines(text: &str) -> String {
-    Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())).join("\n")
+    text.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 #[test]
@@ -63,9 +63,9 @@ const PIECES: &str = "def solve(n):¦return n¦\n¦\n¦\n¦    ¦ ¦\t¦```¦pyt
 
 #[test]
 fn a_last_fenced_definition_wins_whatever_was_thought() {
-    let (pieces, mut random) = (Vec::from_iter(PIECES.split('¦')), fastrand::Rng::with_seed(1));
+    let (pieces, mut random) = (PIECES.split('¦').collect::<Vec<_>>(), fastrand::Rng::with_seed(1));
     for _ in 0..3000 {
-        let noise = String::from_iter((0..random.usize(..16)).filter_map(|_| random.choice(&pieces).copied()));
+        let noise = (0..random.usize(..16)).filter_map(|_| random.choice(&pieces).copied()).collect::<String>();
         assert!(std::panic::catch_unwind(|| found(&noise)).is_ok(), "{noise:?}");
         let thinking = noise.replace("<|end|>", "").replace("think>", "");
         assert_eq!(found(&format!("<think>\n{thinking}\n</think>\n```python\n{FIX}```")), FIX.trim_end(), "{noise:?}");

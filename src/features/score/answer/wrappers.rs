@@ -2,7 +2,7 @@
 
 use super::super::layout;
 use super::markers;
-use super::passages::{self, Passage, Setting};
+use super::passages::{self, Fencing, Passage};
 use crate::case::{Value, json};
 
 const DEFINITION: &str = "def solve";
@@ -12,8 +12,10 @@ pub fn open(passage: Passage) -> Vec<Passage> {
     let text = passage.text.trim();
     let mut inside = Vec::new();
     if text.starts_with(['{', '[', '"']) && text.contains(DEFINITION) {
-        json::parse(text.as_bytes()).iter().for_each(|value| add_strings(value, &mut inside));
-    } else if passage.setting == Setting::OtherLanguage {
+        if let Ok(value) = json::parse(text.as_bytes()) {
+            add_strings(&value, &mut inside);
+        }
+    } else if passage.fencing == Fencing::OtherLanguage {
         inside = here_documents(text);
     }
     if inside.is_empty() { vec![passage] } else { inside }
@@ -45,7 +47,7 @@ fn here_documents(script: &str) -> Vec<Passage> {
             && word.starts_with(char::is_uppercase)
         {
             let inside = lines.by_ref().take_while(|line| line.trim() != word);
-            found.push(Passage { text: inside.flat_map(|line| [line, "\n"]).collect(), setting: Setting::Fenced });
+            found.push(Passage { text: inside.flat_map(|line| [line, "\n"]).collect(), fencing: Fencing::Fenced });
         }
     }
     found

@@ -6,16 +6,16 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::candidate;
+use super::expected::ExpectedChecks;
 use super::judgement::{Judgement, Status};
 use super::layout;
 use super::referee::Referee;
-use super::rubric::Rubric;
+use super::sample_run::SampleRun;
 use super::template::{Candidate, SplicedScript};
 use super::transcript;
-use super::trial::SampleRun;
 use crate::engine::{Author, Engine};
 
-/// How much a judgement tells.
+/// How much detail a judgement holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
     Counts,
@@ -24,7 +24,7 @@ pub enum Detail {
     Transcript,
 }
 
-pub struct Task {
+pub struct PreparedCase {
     pub(super) engine: Arc<Engine>,
     pub(super) template: SplicedScript,
     /// Whether the template prints each actual value before it is compared.
@@ -34,14 +34,14 @@ pub struct Task {
     pub(super) referee: Option<Referee>,
     /// What a patch may be written against: the implementation as `tasks` shows it, and the whole script.
     pub(super) originals: [String; 2],
-    pub(super) recorded: Rubric,
+    pub(super) recorded: ExpectedChecks,
     /// Further values of `N`, with what the unmodified script expects for each.
-    pub(super) variants: Vec<(u32, Rubric)>,
+    pub(super) variants: Vec<(u32, ExpectedChecks)>,
     pub(super) detail: Detail,
     pub notes: Vec<String>,
 }
 
-impl Task {
+impl PreparedCase {
     /// The values of `N` that are run besides the recorded one.
     pub fn variants(&self) -> Vec<u32> {
         self.variants.iter().map(|(number, _)| *number).collect()
@@ -55,11 +55,11 @@ impl Task {
             Err((status, why)) => return Ok(Judgement { checks_total, ..Judgement::new(status, why) }),
         };
         let candidate = Candidate { added_lines, ..candidate::from_module(&code, &self.template) };
-        let mut judgement = self.try_on(Author::Sample, &candidate, &self.recorded, None).await?;
+        let mut judgement = self.judge_variant(Author::Sample, &candidate, &self.recorded, None).await?;
         for (number, expected) in &self.variants {
             if judgement.passed {
-                judgement =
-                    judgement.followed_by(self.try_on(Author::Sample, &candidate, expected, Some(*number)).await?);
+                judgement = judgement
+                    .followed_by(self.judge_variant(Author::Sample, &candidate, expected, Some(*number)).await?);
             }
         }
         Ok(Judgement { code: Some(code), checks_total, ..judgement })
@@ -76,7 +76,7 @@ impl Task {
             (Answer::Body { .. }, None) => {
                 Err((Status::Error, "this case's `solve` is no `def`, so a body alone cannot replace it"))
             }
-            (Answer::Misfit, _) => Err((Status::Error, "the patch does not apply to the case's implementation")),
+            (Answer::PatchFailed, _) => Err((Status::Error, "the patch does not apply to the case's implementation")),
             (Answer::Absent, _) => {
                 Err((Status::NoCode, "the completion neither defines `solve` nor is a function body"))
             }
@@ -84,16 +84,16 @@ impl Task {
     }
 
     /// Judges a candidate by one set of fixtures.
-    pub(super) async fn try_on(
+    pub(super) async fn judge_variant(
         &self,
         author: Author,
         candidate: &Candidate,
-        expected: &Rubric,
+        expected: &ExpectedChecks,
         variant: Option<u32>,
     ) -> Result<Judgement> {
-        let trial = SampleRun::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
-        let seen = self.is_watched.then(|| trial.seen());
-        let mut checks = expected.compare(trial.checks().unwrap_or_default(), seen.as_deref());
+        let sample_run = SampleRun::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
+        let seen = self.is_watched.then(|| sample_run.seen());
+        let mut checks = expected.compare(sample_run.checks().unwrap_or_default(), seen.as_deref());
         if let Some(referee) = &self.referee
             && !referee.rule(&self.engine, &mut checks, variant).await?
         {
@@ -102,8 +102,8 @@ impl Task {
                 "the case's own script met a limit while it applied its rule",
             ));
         }
-        let mut judgement = trial.judge(&checks, expected.exit_code, variant);
-        if self.detail >= Detail::Checks && trial.checks().is_some() {
+        let mut judgement = sample_run.judge(&checks, expected.exit_code, variant);
+        if self.detail >= Detail::Checks && sample_run.checks().is_some() {
             judgement.checks = checks.iter().map(|check| check.graded(variant)).collect();
         }
         if let Some(tracer) = &self.tracer {
@@ -111,7 +111,7 @@ impl Task {
             if matches!(judgement.status, Status::Failed | Status::Error) {
                 traced = Some(SampleRun::run(&self.engine, author, tracer.splice(candidate, variant)).await?);
             }
-            judgement.transcript = Some(transcript::of(&trial, traced.as_ref(), &mut judgement.checks));
+            judgement.transcript = Some(transcript::of(&sample_run, traced.as_ref(), &mut judgement.checks));
         }
         Ok(judgement)
     }

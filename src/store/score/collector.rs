@@ -19,7 +19,7 @@ enum SampleState {
     Done(Box<Judgement>),
 }
 
-pub struct Card {
+pub struct ScoreCollector {
     samples: Arc<[Sample]>,
     samples_file: CitedFile,
     /// The problems with the file of samples, which outlast a restart.
@@ -57,7 +57,7 @@ impl Pass {
     }
 }
 
-impl Card {
+impl ScoreCollector {
     pub fn new(samples: Arc<[Sample]>, samples_file: CitedFile, problems: Vec<Problem>) -> Self {
         let pass = Pass::new(&samples, &problems);
         Self {

@@ -7,11 +7,11 @@ use crate::case::{Check, Recording, Text, Value};
 
 /// The checks of one variant of a case.
 #[derive(Debug)]
-pub struct Rubric {
+pub struct ExpectedChecks {
     pub checks: Vec<Check>,
     /// Whether they come from `observations`, which another tool may have saved again.
     is_copy: bool,
-    /// The checks whose expected value depends on the implementation, and so is each run's own.
+    /// The checks whose expected value depends on the implementation, and so is taken from each run.
     pub varying: BTreeSet<usize>,
     /// What the script exits with when it passes: 0, unless a recording shows otherwise.
     pub exit_code: i64,
@@ -23,18 +23,18 @@ pub struct JudgedCheck<'a> {
     /// `None` if the check is missing from the run.
     pub actual: Option<&'a Value>,
     pub expected: Option<&'a Value>,
-    /// Whether `expected` is the run's own.
-    pub is_own: bool,
+    /// Whether `expected` comes from this run, because the fixture computes it with `solve`.
+    pub is_computed: bool,
     pub is_equal: bool,
     /// Whether the script said that it passed.
-    pub is_claimed: bool,
+    pub script_says_passed: bool,
     /// Whether the values meet the case's rule. It starts as `is_equal`, which a referee may overrule.
-    pub holds: bool,
+    pub meets_rule: bool,
 }
 
 impl JudgedCheck<'_> {
     pub fn passed(&self) -> bool {
-        self.is_claimed && self.holds
+        self.script_says_passed && self.meets_rule
     }
 
     pub fn graded(&self, variant: Option<u32>) -> GradedCheck {
@@ -49,12 +49,12 @@ impl JudgedCheck<'_> {
     }
 }
 
-/// The checks of a recording, from the exact evidence if there is any.
+/// The checks of a recording. Its stdout is preferred, since `observations` may have lost precision.
 pub fn recorded_checks(recording: &Recording) -> Vec<Check> {
-    Rubric::recorded(recording).map(|expected| expected.checks).unwrap_or_default()
+    ExpectedChecks::recorded(recording).map(|expected| expected.checks).unwrap_or_default()
 }
 
-impl Rubric {
+impl ExpectedChecks {
     /// `None` if the recording holds no checks.
     pub fn recorded(recording: &Recording) -> Option<Self> {
         let exact = recording.result_line().map(|line| line.checks);
@@ -68,8 +68,8 @@ impl Rubric {
         self.checks.iter().all(|check| check.passed() == Some(true))
     }
 
-    /// The first of stages that share a fixture, noting where another expected something else.
-    pub fn agreed(mut stages: impl Iterator<Item = Self>) -> Option<Self> {
+    /// Takes the checks of the first of several stages that share a fixture, and marks those on which the stages differ.
+    pub fn merged(mut stages: impl Iterator<Item = Self>) -> Option<Self> {
         let mut first = stages.next()?;
         for stage in stages.filter(|stage| stage.checks.len() == first.checks.len()) {
             let pairs = first.checks.iter().zip(&stage.checks).map(|(a, b)| a.expected().zip(b.expected()));
@@ -83,7 +83,7 @@ impl Rubric {
         Some(first)
     }
 
-    /// For the `checks` that the unmodified script gave with another `N`.
+    /// Builds the expectation from the `checks` that the unmodified script gave with another `N`.
     pub fn for_variant(&self, checks: Vec<Check>) -> Self {
         let is_same_check =
             |&index: &usize| checks.get(index).is_some_and(|check| check.label() == self.checks[index].label());
@@ -104,21 +104,21 @@ impl Rubric {
     /// Pairs each expected check with the run's, by position. `seen` replaces the actual values that the run printed last.
     pub fn compare<'a>(&'a self, observed: &'a [Check], seen: Option<&'a [Value]>) -> Vec<JudgedCheck<'a>> {
         let compare = |(index, recorded): (usize, &'a Check)| {
-            let is_own = self.varying.contains(&index);
+            let is_computed = self.varying.contains(&index);
             let run = observed.get(index).filter(|run| run.label() == recorded.label());
-            let expected = run.filter(|_| is_own).unwrap_or(recorded).expected();
+            let expected = run.filter(|_| is_computed).unwrap_or(recorded).expected();
             let actual = run.and_then(|run| seen.map_or(run.actual(), |seen| seen.get(index)));
             let is_equal = actual.zip(expected).is_some_and(|(actual, expected)| {
-                equals_in_python(actual, expected) || !is_own && self.is_resaved(expected, run, actual)
+                equals_in_python(actual, expected) || !is_computed && self.matches_lossy_copy(expected, run, actual)
             });
-            let is_claimed = run.and_then(Check::passed) == Some(true);
-            JudgedCheck { recorded, actual, expected, is_own, is_equal, is_claimed, holds: is_equal }
+            let script_says_passed = run.and_then(Check::passed) == Some(true);
+            JudgedCheck { recorded, actual, expected, is_computed, is_equal, script_says_passed, meets_rule: is_equal }
         };
         self.checks.iter().enumerate().map(compare).collect()
     }
 
-    /// A copy may have lost digits. Then the run's expected value, if the copy is of that, is the exact one.
-    fn is_resaved(&self, copy: &Value, run: Option<&Check>, actual: &Value) -> bool {
+    /// A recorded copy may have lost digits. If it is a copy of the run's expected value, that exact value is used.
+    fn matches_lossy_copy(&self, copy: &Value, run: Option<&Check>, actual: &Value) -> bool {
         let exact = run.and_then(Check::expected).filter(|exact| self.is_copy && copy.is_copy_of(exact));
         exact.is_some_and(|exact| equals_in_python(actual, exact))
     }

@@ -1,4 +1,4 @@
-//! One run of a spliced script, and the judgement on it. The script's own word is never enough.
+//! One run of a spliced script, and the judgement on it. A sample never passes only because its script says so.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,10 +6,10 @@ use std::ops::Range;
 use anyhow::Result;
 use memchr::memmem;
 
+use super::expected::JudgedCheck;
 use super::judgement::{Judgement, Status};
 use super::part::VARIANT;
 use super::probes::{self, COMPUTED, MARK, RESULT, SEEN};
-use super::rubric::JudgedCheck;
 use super::template::Spliced;
 use crate::case::{Check, ResultLine, Script, Value, json};
 use crate::engine::{Author, Engine};
@@ -17,7 +17,7 @@ use crate::judge::Observed;
 use crate::model::{Crash, Reason};
 use crate::text::{count, shorten};
 
-const LONGEST_MESSAGE: usize = 200;
+const MAX_MESSAGE_LENGTH: usize = 200;
 
 pub struct SampleRun {
     pub observed: Observed,
@@ -39,7 +39,8 @@ impl SampleRun {
         self.result.as_ref().map(|result| result.checks.as_slice())
     }
 
-    /// The actual values as the checks received them, up to the first that is no JSON. None count if there are too many.
+    /// The actual values as the checks received them, up to the first that is not JSON.
+    /// It is empty unless there is exactly one for each check.
     pub fn seen(&self) -> Vec<Value> {
         let marks: Vec<_> = probes::marks(self.observed.outcome.stdout.as_bytes(), SEEN).collect();
         let usable = if marks.len() == self.checks().map_or(0, <[Check]>::len) { &marks[..] } else { &[] };
@@ -73,7 +74,7 @@ impl SampleRun {
         let Observed { outcome, crash, abort, .. } = &self.observed;
         match (abort, crash, &self.result) {
             (Some(abort), ..) if abort.reason == Reason::Timeout => (Status::Timeout, String::new()),
-            (Some(abort), ..) => (Status::Error, shorten(&abort.message, LONGEST_MESSAGE).into_owned()),
+            (Some(abort), ..) => (Status::Error, shorten(&abort.message, MAX_MESSAGE_LENGTH).into_owned()),
             (_, _, Some(result)) if result.checks.len() != total => {
                 (Status::Failed, format!("{} ran where {total} should", count(result.checks.len() as u64, "check")))
             }
@@ -91,25 +92,25 @@ impl SampleRun {
     }
 
     /// The number of a line of the script within the completion's code, since its author never sees the script.
-    pub fn own_line(&self, line: usize) -> Option<usize> {
+    pub fn solution_line(&self, line: usize) -> Option<usize> {
         self.candidate_lines.contains(&line).then(|| line - self.candidate_lines.start + 1)
     }
 
     /// A syntax error may name a second line, as in `after 'if' statement on line 24`.
-    fn with_own_line(&self, message: &str) -> Option<String> {
+    fn with_solution_line(&self, message: &str) -> Option<String> {
         let (before, after) = message.rsplit_once(" line ")?;
         let number = after.trim_end_matches(')');
         // An open string ends with the script, past the code's last line.
         let line = number.parse::<usize>().ok()?.min(self.candidate_lines.end - 1);
-        Some(format!("{before} line {}{}", self.own_line(line)?, &after[number.len()..]))
+        Some(format!("{before} line {}{}", self.solution_line(line)?, &after[number.len()..]))
     }
 
     fn describe(&self, Crash { exception, message, line, .. }: &Crash) -> String {
-        let line = line.and_then(|line| self.own_line(line as usize));
+        let line = line.and_then(|line| self.solution_line(line as usize));
         let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
         let is_syntax = matches!(exception.as_str(), "SyntaxError" | "IndentationError" | "TabError");
-        let message = is_syntax.then(|| self.with_own_line(message)).flatten().unwrap_or_else(|| message.clone());
+        let message = is_syntax.then(|| self.with_solution_line(message)).flatten().unwrap_or_else(|| message.clone());
         let colon = if message.is_empty() { "" } else { ": " };
-        shorten(&format!("{exception}{place}{colon}{message}"), LONGEST_MESSAGE).into_owned()
+        shorten(&format!("{exception}{place}{colon}{message}"), MAX_MESSAGE_LENGTH).into_owned()
     }
 }

@@ -37,7 +37,7 @@ impl Verifier {
     /// Sets the wall time for each script, up to a year. The default is 10 seconds.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.limits.timeout = timeout.min(Limits::LONGEST_TIMEOUT);
+        self.settings.limit_flags.timeout = Some(timeout.min(Limits::MAX_TIMEOUT));
         self
     }
 

@@ -1,15 +1,16 @@
 //! Everything that decides what a run does, checked once. Every command and the library fill in this one type.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use crate::changes::Committed;
 use crate::input::Selection;
 use crate::python::Spec;
-use crate::sandbox::{Limits, Project};
+use crate::sandbox::{LimitFlags, Limits, Policy, Project};
 
 /// The layers of the sandbox, as reports name them.
 pub const LAYERS: [&str; 3] = ["landlock", "seccomp", "rlimits"];
@@ -31,8 +32,30 @@ impl EngineKind {
     }
 }
 
+/// A kind of thing that is judged. Each has its own limits, sandbox policy and rerun command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// A stage of a record, or a sample: code that the user did not write.
+    Record,
+    /// One of the user's scripts.
+    Script,
+    /// The user's tests or doctests.
+    Suite,
+}
+
+impl Target {
+    fn default_limits(self) -> Limits {
+        match self {
+            Self::Record | Self::Script => Limits::DEFAULT,
+            Self::Suite => Limits::FOR_TESTS,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Settings {
+    /// What these settings are for. A command's own are for records, and [`Self::for_target`] gives the others.
+    pub target: Target,
     /// The files and folders that hold the cases. `-` is standard input.
     pub paths: Vec<PathBuf>,
     /// The user's test files and folders, and those whose doctests are to be run.
@@ -51,7 +74,7 @@ pub struct Settings {
     pub engine: EngineKind,
     /// How many scripts run at a time.
     pub jobs: usize,
-    pub limits: Limits,
+    pub limit_flags: LimitFlags,
     pub confined: bool,
     /// What scripts may read besides the interpreter's own files.
     pub also_readable: Vec<PathBuf>,
@@ -68,6 +91,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            target: Target::Record,
             paths: Vec::new(),
             tests: Vec::new(),
             doctests: Vec::new(),
@@ -79,7 +103,7 @@ impl Default for Settings {
             install_missing: false,
             engine: EngineKind::Warm,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
-            limits: Limits::DEFAULT,
+            limit_flags: LimitFlags::default(),
             confined: true,
             also_readable: Vec::new(),
             strict: false,
@@ -100,16 +124,28 @@ impl Settings {
         !self.tests.is_empty() || !self.doctests.is_empty()
     }
 
-    /// The limits that hold where the user sets none.
-    pub fn default_limits(&self) -> Limits {
-        if self.has_tests() { Limits::FOR_TESTS } else { Limits::DEFAULT }
+    /// The settings under which `target` runs. Tests have the working directory as their project, unless one is named.
+    pub fn for_target(&self, target: Target) -> Result<Self> {
+        let project = match &self.project {
+            None if target == Target::Suite => Some(Arc::new(Project::open(Path::new("."))?)),
+            named => named.clone(),
+        };
+        Ok(Self { target, project, ..self.clone() })
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limit_flags.or(self.target.default_limits())
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { limits: self.limits(), also_readable: self.also_readable.clone(), project: self.project.clone() }
     }
 
     /// The settings that can change a result and are not at their defaults, as command-line words.
     ///
     /// Rerun commands, journal keys and the comparison of shards all come from this list.
     pub fn flags(&self) -> Vec<OsString> {
-        let defaults = Self { limits: self.default_limits(), ..Self::default() }.valued_flags();
+        let defaults = Self { target: self.target, ..Self::default() }.valued_flags();
         let valued = self.valued_flags().into_iter().filter(|flag| !defaults.contains(flag));
         let valued = valued.map(|(flag, value)| (flag, value.into()));
         let project = self.project.iter().map(|project| ("--project", &project.named));
@@ -121,7 +157,7 @@ impl Settings {
     }
 
     pub fn valued_flags(&self) -> [(&'static str, String); 8] {
-        let Limits { timeout, memory, output, disk, files, threads, descriptors } = self.limits;
+        let Limits { timeout, memory, output, disk, files, threads, descriptors } = self.limits();
         [
             ("--timeout", timeout.as_secs_f64().to_string()),
             ("--memory", memory.to_string()),
@@ -134,13 +170,17 @@ impl Settings {
         ]
     }
 
-    /// A digest of what the shards of one run must share: the flags, the selection apart from the shard,
+    /// A digest of what the shards of one run must share: each target's flags, the selection apart from the shard,
     /// and the project's code, wherever its copy lies.
-    pub fn options_sha256(&self) -> String {
-        let flags = Self { project: None, ..self.clone() }.flags();
-        let code = self.project.as_ref().filter(|_| self.selection.shard.is_some()).map(|it| it.code_sha256());
-        let since = self.committed.as_ref().map(|committed| committed.commits.concat());
-        let rest = String::from_iter(code.into_iter().chain(since));
-        hex::encode(Sha256::digest(format!("{:?}{rest}", (flags, self.selection.patterns()))))
+    pub fn options_sha256(targets: &[&Self]) -> String {
+        let mut digest = Sha256::new();
+        for settings in targets {
+            let flags = Self { project: None, ..(*settings).clone() }.flags();
+            let project = settings.project.as_ref().filter(|_| settings.selection.shard.is_some());
+            let since = settings.committed.as_ref().map(|committed| committed.commits.concat());
+            let rest: String = project.map(|it| it.code_sha256()).into_iter().chain(since).collect();
+            digest.update(format!("{:?}{rest}", (flags, settings.selection.patterns())));
+        }
+        hex::encode(digest.finalize())
     }
 }

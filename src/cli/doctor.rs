@@ -14,7 +14,7 @@ use crate::python::{Finder, Interpreter, Spec};
 use crate::render::console;
 use crate::render::document::{Block, Style, Table, details, paragraph, terminal};
 use crate::runner;
-use crate::sandbox::{Limits, Sandbox, Support};
+use crate::sandbox::{Policy, Sandbox, Support};
 use crate::settings::Settings;
 
 #[derive(Debug, Args)]
@@ -85,8 +85,8 @@ async fn examine(spec: &Spec, blocks: &mut Vec<Block>) -> Result<()> {
 
 async fn examine_sandbox(python: &Arc<Interpreter>, blocks: &mut Vec<Block>) -> Result<()> {
     blocks.push(part("Kernel", paragraph(Support::detect()?.describe())));
-    let control = probe_layers(&Sandbox::unconfined(python.clone(), Limits::DEFAULT)).await?;
-    let confined = probe_layers(&Sandbox::confined(python.clone(), Limits::DEFAULT, &[])?).await?;
+    let control = probe_layers(&Sandbox::unconfined(python.clone(), &Policy::default())).await?;
+    let confined = probe_layers(&Sandbox::confined(python.clone(), &Policy::default())?).await?;
     let word = |refused| if refused { "refused" } else { "works" };
     let rows = control.iter().zip(&confined);
     let rows = rows.map(|(control, probe)| [&*probe.layer, &*probe.act, word(control.refused), word(probe.refused)]);

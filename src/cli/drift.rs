@@ -1,7 +1,6 @@
 //! `failmap drift`: every stage on several Pythons, and where each result changes.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use clap::Args;
 
@@ -10,8 +9,7 @@ use crate::exit::{Exit, Failure, usage};
 use crate::features::suite::{Drift, Suite};
 use crate::features::verify::Compare;
 use crate::python::Spec;
-use crate::sandbox::Project;
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,11 +49,9 @@ pub struct DriftArgs {
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
     let DriftArgs { python: pythons, tests, doctests, no_explain, judging } = args;
-    let mut settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
-    if settings.has_tests() && settings.project.is_none() {
-        settings.project = Some(Arc::new(Project::open(Path::new(".")).map_err(usage)?));
-    }
-    let suites = Suite::all(&settings).map_err(usage)?;
+    let settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
+    let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
+    let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };
-    judging.run(settings, compare, |records| Drift::new(records, suites.clone()))
+    judging.run(settings, for_suites.as_ref(), compare, |records| Drift::new(records, suites.clone()))
 }

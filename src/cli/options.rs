@@ -12,7 +12,7 @@ use crate::exit::{Failure, usage};
 use crate::input::{Globs, Selection, Shard};
 use crate::python::Spec;
 use crate::render::Verbosity;
-use crate::sandbox::{Limits, Project, Size};
+use crate::sandbox::{LimitFlags, Limits, Project, Size};
 use crate::settings::{EngineKind, Settings};
 
 #[derive(Debug, Clone, Args)]
@@ -116,25 +116,25 @@ struct LimitArgs {
     #[arg(long, value_name = "SIZE")]
     memory: Option<Size>,
 
-    /// stdout and stderr together
-    #[arg(long, value_name = "SIZE", default_value_t = Limits::DEFAULT.output)]
-    max_output: Size,
+    /// stdout and stderr together [default: 16M]
+    #[arg(long, value_name = "SIZE")]
+    max_output: Option<Size>,
 
-    /// Bytes in the scratch folder
-    #[arg(long, value_name = "SIZE", default_value_t = Limits::DEFAULT.disk)]
-    max_disk: Size,
+    /// Bytes in the scratch folder [default: 256M]
+    #[arg(long, value_name = "SIZE")]
+    max_disk: Option<Size>,
 
-    /// Files and folders in the scratch folder
-    #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.files)]
-    max_files: u64,
+    /// Files and folders in the scratch folder [default: 10000]
+    #[arg(long, value_name = "N")]
+    max_files: Option<u64>,
 
-    /// Threads besides the main one
-    #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.threads)]
-    max_threads: u64,
+    /// Threads besides the main one [default: 100]
+    #[arg(long, value_name = "N")]
+    max_threads: Option<u64>,
 
-    /// Open descriptors
-    #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.descriptors, value_parser = value_parser!(u64).range(16..))]
-    max_descriptors: u64,
+    /// Open descriptors [default: 1024]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(16..))]
+    max_descriptors: Option<u64>,
 }
 
 fn project(folder: PathBuf) -> Result<Arc<Project>, String> {
@@ -142,18 +142,17 @@ fn project(folder: PathBuf) -> Result<Arc<Project>, String> {
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    let is_usable = |seconds: &f64| *seconds >= 0.001 && *seconds <= Limits::LONGEST_TIMEOUT.as_secs_f64();
+    let is_usable = |seconds: &f64| *seconds >= 0.001 && *seconds <= Limits::MAX_TIMEOUT.as_secs_f64();
     text.parse().ok().filter(is_usable).ok_or("expected seconds, from 0.001 up to a year")
 }
 
 impl EngineArgs {
     pub fn apply(&self, settings: Settings) -> Settings {
         let LimitArgs { timeout, memory, max_output, max_disk, max_files, max_threads, max_descriptors } = self.limits;
-        let defaults = settings.default_limits();
         Settings {
-            limits: Limits {
-                timeout: timeout.map_or(defaults.timeout, Duration::from_secs_f64),
-                memory: memory.unwrap_or(defaults.memory),
+            limit_flags: LimitFlags {
+                timeout: timeout.map(Duration::from_secs_f64),
+                memory,
                 output: max_output,
                 disk: max_disk,
                 files: max_files,

@@ -74,7 +74,7 @@ pub struct JudgingArgs {
 
 pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
     let settings = args.judging.settings(Settings { pythons: vec![args.python.python], ..Settings::default() })?;
-    args.judging.run(settings, Compare::Nothing, |records| records)
+    args.judging.run(settings, None, Compare::Nothing, |records| records)
 }
 
 impl JudgingArgs {
@@ -88,12 +88,18 @@ impl JudgingArgs {
     }
 
     /// `complete` makes the command's job out of the one that judges records.
-    pub fn run<J>(&self, settings: Settings, compare: Compare, complete: impl Fn(Verify) -> J) -> Result<Exit, Failure>
+    pub fn run<J>(
+        &self,
+        settings: Settings,
+        for_suites: Option<&Settings>,
+        compare: Compare,
+        complete: impl Fn(Verify) -> J,
+    ) -> Result<Exit, Failure>
     where
         J: Job<Output = Output>,
     {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
-        let head = Head::new(command, &settings);
+        let head = Head::new(command, &settings, for_suites);
         let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head)?;
         let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
         count_stages_aside(&settings, &console);

@@ -57,7 +57,7 @@ pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> R
 pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32) -> Result<Outcome> {
     let Limits { timeout, output, .. } = *sandbox.limits();
     let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MOST_EXCUSED };
-    Ok(supervise(sandbox, script, seed, Role::Script, allowance, Clock::EachStep).await?.0)
+    Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Clock::EachStep).await?.0)
 }
 
 /// What the timeout is counted from.

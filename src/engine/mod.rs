@@ -45,9 +45,10 @@ pub struct Engine {
 impl Engine {
     /// Proves that the interpreter starts and, if confinement is wanted, that it is enforced.
     pub async fn start(python: Arc<Interpreter>, settings: &Settings) -> Result<Self> {
+        let policy = settings.policy();
         let (mut sandbox, host_note) = if settings.confined {
             let confined = async {
-                let sandbox = Sandbox::confined(Arc::clone(&python), settings.limits, &settings.also_readable)?;
+                let sandbox = Sandbox::confined(Arc::clone(&python), &policy)?;
                 assess(&probe_layers(&sandbox).await?).map(|host_note| (sandbox, host_note))
             };
             confined.await.map_err(|cause| {
@@ -58,11 +59,13 @@ impl Engine {
                 )
             })?
         } else {
-            let sandbox = Sandbox::unconfined(python, settings.limits);
+            let sandbox = Sandbox::unconfined(python, &policy);
             proof::require_start(&sandbox).await.map(|()| (sandbox, None))?
         };
         // Only now, so that no module of the project has a part in the proof.
-        settings.project.iter().try_for_each(|project| sandbox.open_project(Arc::clone(project)))?;
+        if let Some(project) = policy.project {
+            sandbox.open_project(project)?;
+        }
         let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
         Ok(Self { sandbox, templates, audit: audit::Audit::default(), distrusts_warm: false, host_note })
     }

@@ -155,12 +155,13 @@ pub struct Head {
 }
 
 impl Head {
-    /// For a run that is about to start.
-    pub fn new(command: Command, settings: &Settings) -> Self {
+    /// For a run that is about to start. `for_suites` are the settings of its tests, if it has any.
+    pub fn new(command: Command, settings: &Settings, for_suites: Option<&Settings>) -> Self {
+        let targets: Vec<&Settings> = [settings].into_iter().chain(for_suites).collect();
         let run = Identity {
             occasion: Occasion::now(),
             failmap: env!("CARGO_PKG_VERSION").to_owned(),
-            options_sha256: settings.options_sha256(),
+            options_sha256: Settings::options_sha256(&targets),
             python_per_record: settings.pythons.contains(&Spec::Recorded),
             selection: Some(Selectors::of(settings)),
             ..Identity::default()

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::case::Case;
 use crate::engine::Engine;
 use crate::python::{Finder, Interpreter, Spec, VersionRequest};
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
 const ONLY_ONE: &str = "only one Python was found, so no versions are compared; `uv python install` adds more";
 
@@ -27,7 +27,18 @@ pub struct Engines {
     finder: Arc<Mutex<Finder>>,
     /// What `--python recorded` chose for each version. The lock keeps two workers from starting the same engine.
     for_version: tokio::sync::Mutex<HashMap<Option<VersionRequest>, Choice>>,
+    /// The fixed Pythons again, under the policy of each other target that the run has.
+    for_target: tokio::sync::Mutex<HashMap<Target, Lineup>>,
     start_up_warnings: Vec<String>,
+}
+
+/// The engines on which code without a record is compared.
+#[derive(Clone)]
+pub struct Lineup {
+    /// In release order.
+    pub engines: Vec<Arc<Engine>>,
+    /// The place of the one whose run stands for the recording.
+    pub reference: usize,
 }
 
 /// An engine, and a note if it is not the version that was wanted.
@@ -60,10 +71,20 @@ impl Engines {
         // Where a warning quotes what a Python said, the quotation has to fit on its one line.
         warnings.iter_mut().for_each(|warning| *warning = on_one_line(warning));
         warnings.extend((takes_all && fixed.len() == 1).then(|| ONLY_ONE.to_owned()));
-        let (started, for_version) = (fixed.clone().into(), Default::default());
+        let (started, for_version, for_target) = (fixed.clone().into(), Default::default(), Default::default());
         let is_first_named = |engine: &Arc<Engine>| Some(&engine.python().label) == first_named.as_ref();
         let reference = fixed.iter().position(is_first_named).unwrap_or_default();
-        Ok(Self { reference, started, fixed, finder, for_version, settings, is_redo, start_up_warnings: warnings })
+        Ok(Self {
+            reference,
+            started,
+            fixed,
+            finder,
+            for_version,
+            for_target,
+            settings,
+            is_redo,
+            start_up_warnings: warnings,
+        })
     }
 
     /// In release order, with a note if the recording's own version was wanted and is not among them.
@@ -104,9 +125,18 @@ impl Engines {
         ask(&self.finder, move |finder| finder.newest(&request).map(|python| python.path.clone())).await
     }
 
-    /// The engines for code that has no record, in release order, and the place of the reference among them.
-    pub fn with_reference(&self) -> (&[Arc<Engine>], usize) {
-        (&self.fixed, self.reference)
+    /// The named Pythons under the policy of `settings`. They are started when a target of its kind first needs them.
+    pub async fn for_target(&self, settings: &Settings) -> Result<Lineup> {
+        let mut for_target = self.for_target.lock().await;
+        if let Some(lineup) = for_target.get(&settings.target) {
+            return Ok(lineup.clone());
+        }
+        let mut engines = Vec::new();
+        for engine in &self.fixed {
+            engines.push(Arc::new(start_engine(Arc::clone(engine.python()), settings, self.is_redo).await?));
+        }
+        self.lock().extend(engines.iter().cloned());
+        Ok(for_target.entry(settings.target).or_insert(Lineup { engines, reference: self.reference }).clone())
     }
 
     /// Like [`Self::for_case`], for a job that takes one Python.

@@ -9,7 +9,7 @@ mod pipeline;
 mod queue;
 mod reading;
 
-pub use engines::Engines;
+pub use engines::{Engines, Lineup};
 pub use event::Event;
 pub use job::Job;
 pub use pipeline::{Ending, STACK_BYTES, run, runtime};

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::Limit;
+
+/// How many refusals of one process are kept with their times.
+pub const MAX_TIMELINE: usize = 50_000;
 
 /// An operation that the sandbox blocked. Its text completes "the sandbox refused to".
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -137,6 +141,8 @@ pub struct Incidents {
     pub refusals: Vec<Refusal>,
     /// Refusals from before the script began. Python remembers a folder that it could not list.
     pub refusals_at_start: Vec<Refusal>,
+    /// For a test runner, every refusal with its time on `CLOCK_MONOTONIC`, up to [`MAX_TIMELINE`].
+    pub timeline: Vec<(Duration, Refusal)>,
     pub limits: BTreeSet<Limit>,
     /// A limit that the script tried to set higher than failmap had. Known only of a watched run.
     pub tried_to_raise: Option<Limit>,

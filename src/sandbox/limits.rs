@@ -55,7 +55,7 @@ pub struct Limits {
 
 impl Limits {
     /// A far longer one would overflow the clock.
-    pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+    pub const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
     pub const DEFAULT: Self = Self {
         timeout: Duration::from_secs(10),
@@ -110,6 +110,32 @@ impl Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self::DEFAULT
+    }
+}
+
+/// The limits that the user has set. The others depend on what is being run.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LimitFlags {
+    pub timeout: Option<Duration>,
+    pub memory: Option<Size>,
+    pub output: Option<Size>,
+    pub disk: Option<Size>,
+    pub files: Option<u64>,
+    pub threads: Option<u64>,
+    pub descriptors: Option<u64>,
+}
+
+impl LimitFlags {
+    pub fn or(self, defaults: Limits) -> Limits {
+        Limits {
+            timeout: self.timeout.unwrap_or(defaults.timeout),
+            memory: self.memory.unwrap_or(defaults.memory),
+            output: self.output.unwrap_or(defaults.output),
+            disk: self.disk.unwrap_or(defaults.disk),
+            files: self.files.unwrap_or(defaults.files),
+            threads: self.threads.unwrap_or(defaults.threads),
+            descriptors: self.descriptors.unwrap_or(defaults.descriptors),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod incident;
 mod inherited;
 mod limits;
 mod offspring;
+mod policy;
 mod process;
 mod project;
 mod role;
@@ -25,17 +26,17 @@ mod tree;
 mod os;
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use incident::{BlockedCall, FileOperation, Incidents, Refusal};
+pub use incident::{BlockedCall, FileOperation, Incidents, MAX_TIMELINE, Refusal};
 pub use inherited::{prepare_own_process, start_in_own_session};
-pub use limits::{Limit, Limits, Size};
+pub use limits::{Limit, LimitFlags, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
+pub use policy::Policy;
 pub use process::{Process, ProcessEnd};
 pub use project::Project;
 pub use role::Role;
@@ -52,17 +53,17 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `also_readable` adds to the interpreter's own trees and the system data.
-    pub fn confined(python: Arc<Interpreter>, limits: Limits, also_readable: &[PathBuf]) -> Result<Self> {
-        let limits = inherited::within_hard_limits(limits);
-        let readable = [also_readable, &python.readable].concat();
+    /// The policy's project stays closed until [`Self::open_project`].
+    pub fn confined(python: Arc<Interpreter>, policy: &Policy) -> Result<Self> {
+        let limits = inherited::within_hard_limits(policy.limits);
+        let readable = [&policy.also_readable[..], &python.readable].concat();
         let confinement = os::Confinement::new(&python, limits, &readable)?;
         Ok(Self { python, limits, confinement: Some(Arc::new(confinement)), project: None })
     }
 
     /// Keeps the fixed environment and the scratch folder, and nothing else.
-    pub fn unconfined(python: Arc<Interpreter>, limits: Limits) -> Self {
-        Self { python, limits, confinement: None, project: None }
+    pub fn unconfined(python: Arc<Interpreter>, policy: &Policy) -> Self {
+        Self { python, limits: policy.limits, confinement: None, project: None }
     }
 
     /// Lets scripts import from `project` and read it. No process may have been left running.

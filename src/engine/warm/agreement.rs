@@ -49,7 +49,7 @@ impl BothEngines {
     fn on(python: &Path) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let mut settings = Settings::default();
-        settings.limits.timeout = TIMEOUT;
+        settings.limit_flags.timeout = Some(TIMEOUT);
         let engine = runtime.block_on(Engine::start(Arc::new(probe(python).unwrap()), &settings));
         Self { engine: engine.unwrap(), runtime }
     }

@@ -15,7 +15,8 @@ use crate::features::verify::{self, Compare, Verify};
 use crate::input::is_script;
 use crate::judge::unjudged;
 use crate::model::{Output, Row, StageResult};
-use crate::runner::{Engines, Job, Made};
+use crate::runner::{Engines, Job, Lineup, Made};
+use crate::settings::Target;
 
 const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --python, the reference first";
 
@@ -42,7 +43,7 @@ impl Drift {
     fn test_file<'a>(&'a self, case: &'a Case, record_index: u64) -> Option<TestFile<'a>> {
         let (suite, (comparison, _)) =
             self.suites.iter().zip(self.comparisons.get()?).find(|(_, (_, end))| record_index < *end)?;
-        Some(TestFile { suite, comparison, settings: &self.records.settings, case, record_index })
+        Some(TestFile { suite, comparison, settings: &suite.settings, case, record_index })
     }
 }
 
@@ -52,13 +53,13 @@ impl Job for Drift {
 
     async fn make_cases(&self, engines: &Engines) -> Result<Made> {
         let (mut made, mut comparisons) = (Made::default(), Vec::new());
-        let (compared, reference) = engines.with_reference();
         for suite in &self.suites {
+            let Lineup { engines: compared, reference } = engines.for_target(&suite.settings).await?;
             if compared.len() < 2 {
                 made.complain(format!("nothing to check with {}: {NEEDS_TWO}", suite.flag()));
                 continue;
             }
-            let comparison = suite.compare(compared, reference, &self.records.settings, &mut made).await?;
+            let comparison = suite.compare(&compared, reference, &mut made).await?;
             comparisons.push((comparison, made.cases.len() as u64));
         }
         self.comparisons.get_or_init(|| comparisons);
@@ -88,25 +89,34 @@ impl Job for Drift {
     async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {
         let Verify { settings, compare, resume, explainer, .. } = &self.records;
         let explainer = (*compare == Compare::Lines).then_some(&**explainer);
-        let mut row = match task {
+        let (mut row, compared) = match task {
             Task::Record(task) => return self.records.work(task, engines).await,
             Task::Tests(case, record_index, results) => {
                 let file = self.test_file(&case, record_index).context("a test file belongs to no suite")?;
-                Row { results, explanation: origins::examine(&file, explainer).await? }
+                (
+                    Row { results, explanation: origins::examine(&file, explainer).await? },
+                    file.comparison.engines.clone(),
+                )
             }
-            Task::Script(case, record_index) => match (engines.with_reference(), case.stages[0].script.clone()) {
-                ((compared @ [_, _, ..], reference), Ok(script)) => {
-                    let script = OwnScript { case: *case, script, record_index, settings, resume: resume.as_deref() };
-                    script.compare(compared, reference, explainer).await?
-                }
-                _ => {
-                    let blank = unjudged(&engines.one_for_case(&case).await?.0, &case, &case.stages[0]);
-                    let message = Some(format!("not checked: {NEEDS_TWO}"));
-                    Row { results: vec![StageResult { record_index, message, ..blank }], explanation: None }
-                }
-            },
+            Task::Script(case, record_index) => {
+                let settings = &settings.for_target(Target::Script)?;
+                let Lineup { engines: compared, reference } = engines.for_target(settings).await?;
+                let row = match case.stages[0].script.clone() {
+                    Ok(script) if compared.len() > 1 => {
+                        let script =
+                            OwnScript { case: *case, script, record_index, settings, resume: resume.as_deref() };
+                        script.compare(&compared, reference, explainer).await?
+                    }
+                    _ => {
+                        let blank = unjudged(&engines.one_for_case(&case).await?.0, &case, &case.stages[0]);
+                        let message = Some(format!("not checked: {NEEDS_TWO}"));
+                        Row { results: vec![StageResult { record_index, message, ..blank }], explanation: None }
+                    }
+                };
+                (row, compared)
+            }
         };
-        python_notes::add(engines.with_reference().0, &mut row.results);
+        python_notes::add(&compared, &mut row.results);
         Ok(Output::Row(Box::new(row)))
     }
 

@@ -24,6 +24,8 @@ const FINDS_PYTEST: &str = "import importlib.util, sys\nsys.exit(not importlib.u
 #[derive(Debug, Clone)]
 pub struct Suite {
     pub project: Arc<Project>,
+    /// Those of its target.
+    pub settings: Settings,
     is_doctests: bool,
     /// Relative to the project.
     pub paths: Vec<String>,
@@ -35,7 +37,8 @@ impl Suite {
         let mut suites = Vec::new();
         for (is_doctests, named) in [(false, &settings.tests), (true, &settings.doctests)] {
             if let Some(project) = settings.project.as_ref().filter(|_| !named.is_empty()) {
-                let suite = Self { project: Arc::clone(project), is_doctests, paths: Vec::new() };
+                let suite =
+                    Self { project: Arc::clone(project), settings: settings.clone(), is_doctests, paths: Vec::new() };
                 let inside = |path: &PathBuf| {
                     suite.inside(path).with_context(|| format!("cannot use {} {}", suite.flag(), path.display()))
                 };
@@ -75,13 +78,8 @@ impl Suite {
     }
 
     /// Runs the selected files on every Python, and adds a case for each file, selected or not, to `made`.
-    pub async fn compare(
-        &self,
-        engines: &[Arc<Engine>],
-        reference: usize,
-        settings: &Settings,
-        made: &mut Made,
-    ) -> Result<TestComparison> {
+    pub async fn compare(&self, engines: &[Arc<Engine>], reference: usize, made: &mut Made) -> Result<TestComparison> {
+        let settings = &self.settings;
         let mut order = TestOrder {
             framework: self.framework(engines, made).await?,
             root: self.project.root.to_string_lossy().into_owned(),

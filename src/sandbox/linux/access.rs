@@ -120,7 +120,9 @@ impl FileAccess {
         }
         let own = match role {
             Role::Template => AccessFs::ReadFile | AccessFs::ReadDir,
-            Role::Script | Role::Watched => all & !(AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock),
+            Role::Script | Role::Watched | Role::Suite => {
+                all & !(AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock)
+            }
         };
         for folder in [scratch.work(), scratch.home()] {
             ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(folder)?, own))?;

@@ -148,7 +148,7 @@ impl Allowlist {
         // Setting the limits comes just before it, and cannot wait for the supervisor either.
         let with_key = SeccompRule::new(vec![key(4, exec_key[0])?, key(5, exec_key[1])?])?;
         list.0.entry(SYS_prlimit64).or_default().push(with_key);
-        if role != Role::Watched {
+        if !role.is_watched() {
             list.always(&[SYS_mmap, SYS_mremap, SYS_exit_group]);
             list.one_of(SYS_fcntl, 1, &DUPLICATING)?;
             for &(call, flags) in OPENS {
@@ -159,7 +159,7 @@ impl Allowlist {
         }
         match role {
             Role::Template => list.add_template_calls()?,
-            Role::Script | Role::Watched => list.add_script_calls(role, support)?,
+            Role::Script | Role::Watched | Role::Suite => list.add_script_calls(role, support)?,
         }
         Ok(list)
     }
@@ -216,7 +216,7 @@ impl Allowlist {
     /// In a watched run, setting a limit goes by the supervisor.
     fn about_task(&mut self, task: c_int, role: Role) -> Result<(), BackendError> {
         ABOUT_A_TASK.iter().try_for_each(|&call| {
-            let only_asks = (role == Role::Watched && call == SYS_prlimit64).then_some(is(2, 0));
+            let only_asks = (role.is_watched() && call == SYS_prlimit64).then_some(is(2, 0));
             self.when(call, &Vec::from_iter([is(0, task)].into_iter().chain(only_asks)))
         })
     }

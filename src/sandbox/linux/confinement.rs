@@ -74,7 +74,7 @@ impl Confinement {
         let ruleset = self.access.ruleset(scratch, role)?;
         let mut filter = match role {
             Role::Script => self.script_filter.clone(),
-            Role::Watched => self.watched_filter.clone(),
+            Role::Watched | Role::Suite => self.watched_filter.clone(),
             Role::Template => self.template_filter.clone(),
         };
         let supervised = self.support.has_listener() && role != Role::Template;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use landlock::AccessFs;
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::access::OWN_MEMORY_MAP;
 use super::allowlist::open_modes;
@@ -15,7 +16,7 @@ use super::confinement::{Confinement, Handover};
 use super::listener::{Listener, Reply};
 use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
-use crate::sandbox::{BlockedCall, FileOperation, Incidents, Limit, Refusal, Role, SCRIPT_NAME};
+use crate::sandbox::{BlockedCall, FileOperation, Incidents, Limit, MAX_TIMELINE, Refusal, Role, SCRIPT_NAME};
 
 const KEPT_REFUSALS: usize = 16;
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -38,6 +39,7 @@ pub struct Supervisor {
     /// Whether a SIGKILL would have to be another's: every signal is seen, and none was that.
     cannot_have_killed_itself: bool,
     bytes_written: u64,
+    keeps_timeline: bool,
     incidents: Incidents,
 }
 
@@ -51,10 +53,11 @@ impl Supervisor {
             address_space: confinement.limits.memory.0,
             confinement,
             scratch,
-            starting: role == Role::Watched,
+            starting: role.is_watched(),
             threads_started: 0,
-            cannot_have_killed_itself: role == Role::Watched,
+            cannot_have_killed_itself: role.is_watched(),
             bytes_written: 0,
+            keeps_timeline: role == Role::Suite,
             incidents: Incidents { supervised: true, ..Incidents::default() },
         }))
     }
@@ -308,6 +311,10 @@ impl Supervisor {
     }
 
     fn note(&mut self, refusal: Refusal) {
+        if self.keeps_timeline && !self.starting && self.incidents.timeline.len() < MAX_TIMELINE {
+            let now = clock_gettime(ClockId::Monotonic);
+            self.incidents.timeline.push((now.try_into().unwrap_or_default(), refusal.clone()));
+        }
         let kept = if self.starting { &mut self.incidents.refusals_at_start } else { &mut self.incidents.refusals };
         kept.retain(|earlier| *earlier != refusal);
         if kept.len() == KEPT_REFUSALS {

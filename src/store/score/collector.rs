@@ -151,7 +151,7 @@ impl ScoreCollector {
                 k: ks.iter().copied().collect(),
                 variants,
                 python: self.python.filter(|_| !settings.pythons.contains(&Spec::Recorded)),
-                options_sha256: settings.options_sha256(),
+                options_sha256: Settings::options_sha256(&[settings]),
                 samples_sha256: digest(&self.samples),
                 input_sha256,
             },

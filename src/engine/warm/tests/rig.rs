@@ -12,7 +12,7 @@ use crate::engine::declined::Declined;
 use crate::engine::warm::pool::Pool;
 use crate::engine::warm::pythons::cannot_be_rewound;
 use crate::python::probe;
-use crate::sandbox::{Limits, Sandbox};
+use crate::sandbox::{Limits, Policy, Sandbox};
 
 const PRELUDE: &str = "\
 from ctypes import *
@@ -39,9 +39,9 @@ impl Rig {
         let python = Arc::new(probe(Path::new("python3")).unwrap());
         let limits = Limits { timeout: Duration::from_secs(600), ..Limits::DEFAULT };
         let sandbox = if confined {
-            Sandbox::confined(python, limits, &[]).unwrap()
+            Sandbox::confined(python, &Policy { limits, ..Policy::default() }).unwrap()
         } else {
-            Sandbox::unconfined(python, limits)
+            Sandbox::unconfined(python, &Policy { limits, ..Policy::default() })
         };
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         Self { pool: Pool::new(&sandbox, 1), sandbox, runtime }

@@ -2,7 +2,7 @@
 
     check_page.py small|large PAGE SCREENSHOT_FOLDER
 
-tests/cli/gate/html.rs makes the pages. Beside the small one lie the JSON report and the terminal's text.
+tests/cli/verify/html.rs makes the pages. Beside the small one lie the JSON report and the terminal's text.
 """
 
 from __future__ import annotations

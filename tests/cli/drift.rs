@@ -1,7 +1,10 @@
 //! `failmap drift`: the version and the line at which a result changes, and chance told from drift.
 
 mod causes;
+mod environments;
+mod finding_pythons;
 mod labelled;
+mod own_code;
 
 use std::path::Path;
 use std::process::Command;

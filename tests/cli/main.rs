@@ -1,24 +1,20 @@
-//! Tests of the real binary with real interpreters, one module per topic.
+//! Tests of the real binary with real interpreters. A module is named for the command that it tests.
 
+mod ci_recipes;
 mod compare;
 mod completions;
-mod discover;
 mod drift;
-mod endings;
-mod environments;
-mod exact;
-mod gate;
-mod inputs;
+mod every_command;
 mod layout;
 mod library;
-mod limits;
-mod own;
-mod reading;
+mod list;
+mod merge;
 mod record;
+mod run;
 mod sandbox;
 mod score;
+mod settings_file;
+mod show;
 mod support;
 mod transcripts;
-mod trust;
 mod verify;
-mod warm;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use super::{giving, read, read_json};
 use crate::support::{Finish, Run, failmap, python, save, verify};
+use crate::verify::{giving, read, read_json};
 
 fn records() -> Vec<Value> {
     (0..12).map(|n| giving(&format!("case-{n}"), if n % 5 == 0 { "2" } else { "True" })).collect()

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use tempfile::{TempDir, tempdir};
 
-use super::{giving, read};
 use crate::support::{BINARY, Finish, PYTHON, Run, failmap, save, skip};
+use crate::verify::{giving, read};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));

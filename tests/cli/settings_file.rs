@@ -6,8 +6,8 @@ use std::path::Path;
 
 use tempfile::{TempDir, tempdir};
 
-use super::{giving, read};
 use crate::support::{Finish, Machine, PYTHON, Run, failmap_without_other_pythons, save};
+use crate::verify::{giving, read};
 
 /// Has `cases/` with a case that reproduces and one that drifts, an empty `docs/`, and `name`.
 fn project(name: &str, settings: &str) -> TempDir {

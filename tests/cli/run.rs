@@ -118,6 +118,6 @@ fn both_debuggers_work_on_the_oldest_and_the_newest_python() {
 #[test]
 fn a_person_at_a_terminal_can_take_their_time_and_is_safe_from_the_script() {
     let folder = tempdir().unwrap();
-    let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/reading/terminal.py");
+    let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/run/terminal.py");
     Command::new(&*PYTHON).arg(driver).arg(BINARY).current_dir(&folder).run().exits(0);
 }

@@ -1,14 +1,14 @@
-//! Reading: every ordinary form gives the same records, and every bad one a located problem.
+//! `failmap list` and `extract`, and through them the reading of input: every ordinary form gives the same records, and every bad one a located problem.
 
 mod bundles;
 mod copies;
 mod extract;
 mod folders;
 mod json;
-mod list;
 mod markup;
 mod pages;
 mod samples;
+mod selection;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -90,7 +90,7 @@ fn assert_every_cut_is_a_problem(content: &[u8], lengths: impl Iterator<Item = u
 
 #[track_caller]
 fn assert_agrees_with_python(property: &str) {
-    let oracle = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/inputs/oracle.py");
+    let oracle = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/list/oracle.py");
     let run = Command::new(&*PYTHON).arg(oracle).args([BINARY, property]).run().exits(0);
     assert!(run.out.contains("agree"), "{run:?}");
 }

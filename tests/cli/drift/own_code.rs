@@ -21,7 +21,7 @@ const NEW: &str = "3.14.8";
 
 /// A library whose `kind("a.")` is `misc` before Python 3.14, and empty from then on.
 const LIBRARY: [(&str, &str); 2] =
-    [("src/shop/__init__.py", ""), ("src/shop/files.py", include_str!("../../fixtures/shop/src/shop/files.py"))];
+    [("src/shop/__init__.py", ""), ("src/shop/files.py", include_str!("../../../fixtures/shop/src/shop/files.py"))];
 /// The line of the library at which they part.
 const ORIGIN: &str = "src/shop/files.py:12";
 

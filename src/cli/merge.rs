@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
+use super::config::Configured;
 use super::outputs::{OutputArgs, Outputs};
 use super::score_outputs::ScoreOutputs;
 use crate::exit::{Exit, Failure, usage};
@@ -30,14 +31,14 @@ pub struct MergeArgs {
     output: OutputArgs,
 }
 
-pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
+pub fn run(args: MergeArgs, configured: &Configured) -> Result<Exit, Failure> {
     if args.output.prune {
         return Err(usage(anyhow!(
             "--prune has to see every case, which reports do not list\nhelp: use it with verify"
         )));
     }
     if args.reports.iter().any(|path| score::is_score(path)) {
-        return merge_scores(&args);
+        return merge_scores(&args, configured);
     }
     let shards = Shards::read(&args.reports)?;
     let mut outputs = Outputs::open(&args.output, None, shards.head())?;
@@ -49,8 +50,9 @@ pub fn run(args: MergeArgs) -> Result<Exit, Failure> {
     Ok(outputs.conclude(&console)?)
 }
 
-fn merge_scores(MergeArgs { reports, output }: &MergeArgs) -> Result<Exit, Failure> {
-    if output.baseline.is_some() {
+fn merge_scores(MergeArgs { reports, output }: &MergeArgs, configured: &Configured) -> Result<Exit, Failure> {
+    // The baseline of a settings file is for the project's other runs.
+    if output.baseline.is_some() && !configured.taken.iter().any(|key| key == "baseline") {
         return Err(usage(anyhow!("--baseline accepts findings, and a score has none")));
     }
     let for_score = |path: &PathBuf| {
@@ -60,7 +62,7 @@ fn merge_scores(MergeArgs { reports, output }: &MergeArgs) -> Result<Exit, Failu
     let files = output.report.iter().map(|file| for_score(&file.path)).collect::<Result<Vec<_>>>().map_err(usage)?;
     let verbosity = output.verbosity.get();
     let outputs = ScoreOutputs::open(output.format, verbosity, &files)?;
-    let (score, mut console) = (score::merge(reports).map_err(usage)?, Console::new(verbosity, None));
+    let (score, mut console) = (score::merge(reports)?, Console::new(verbosity, None));
     score.notes.iter().for_each(|note| console.warn(note));
     score.problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
     Ok(outputs.conclude(&score, None)?)

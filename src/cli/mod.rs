@@ -118,7 +118,7 @@ fn dispatch(configured: Configured) -> Result<u8, Failure> {
         Action::List(args) => list::run(args),
         Action::Show(args) => show::run(args),
         Action::Extract(args) => extract::run(args),
-        Action::Merge(args) => merge::run(args),
+        Action::Merge(args) => merge::run(args, &configured),
         Action::Compare(args) => compare::run(args),
         Action::Doctor(args) => doctor::run(args, &configured, &Cli::command()),
         Action::Init(args) => init::run(args, &Cli::command()),

@@ -170,10 +170,7 @@ impl Head {
     }
 
     pub fn add_interpreter(&mut self, interpreter: InterpreterInfo) {
-        if self.interpreters.iter().all(|known| known.label != interpreter.label) {
-            self.interpreters.push(interpreter);
-            self.interpreters.sort_by(|a, b| a.release_order().cmp(&b.release_order()));
-        }
+        interpreter.add_to(&mut self.interpreters);
     }
 
     /// Adds a note about the whole run, unless it is there already.

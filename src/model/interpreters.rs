@@ -40,6 +40,14 @@ impl InterpreterInfo {
         }
     }
 
+    /// Adds it to a list that is kept in release order, unless its label is there.
+    pub fn add_to(self, all: &mut Vec<Self>) {
+        if all.iter().all(|known| known.label != self.label) {
+            all.push(self);
+            all.sort_by(|a, b| a.release_order().cmp(&b.release_order()));
+        }
+    }
+
     /// `CPython 3.14.3t`.
     pub fn release(&self) -> String {
         self.spell(&self.version)

@@ -1,21 +1,18 @@
 //! Joins the JSON reports of shards, after making sure that they are the whole of one run.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::{Result, bail, ensure};
 
 use super::report::Report;
 use super::rows::join;
-use super::shard_set;
+use super::shard_set::{self, RunIdentity, once_each};
 use super::stored::read_whole_report;
 use crate::exit::{Failure, usage};
-use crate::input::{Problem, Shard};
-use crate::model::{Head, Output};
-use crate::python::PackageChange;
+use crate::model::{Command, Head, Output};
 use crate::runner::Event;
 use crate::text::number;
 
@@ -29,9 +26,7 @@ pub struct Shards {
 
 /// One report, and where its lists are in the pool.
 struct ShardReport {
-    name: String,
     head: Head,
-    shard: Shard,
     /// The index of each record that has a result.
     records: BTreeSet<u64>,
     results: Range<u64>,
@@ -44,13 +39,9 @@ impl Shards {
     /// A report of a run without `--shard` is its only shard. `-` is standard input.
     pub fn read(paths: &[PathBuf]) -> Result<Self, Failure> {
         let mut pool = Report::default();
-        let read = |path: &PathBuf| {
-            ShardReport::read(path, &mut pool).map_err(|it| it.context(format!("cannot merge {}", path.display())))
-        };
-        let mut parts = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        parts.sort_by_key(|part| part.shard.index);
-        check_one_whole_run(&parts).map_err(usage)?;
-        Ok(Self { pool, parts })
+        let parts = shard_set::read(paths, |path| ShardReport::read(path, &mut pool), ShardReport::identity)?;
+        check_each_record_once(&parts).map_err(usage)?;
+        Ok(Self { pool, parts: parts.into_iter().map(|(_, part)| part).collect() })
     }
 
     /// The head of the single run, before any result is counted.
@@ -63,8 +54,7 @@ impl Shards {
             head.summary.withheld = head.summary.withheld.saturating_add(other.summary.withheld);
             let digests = &mut head.summary.case_digests_not_checkable;
             *digests = digests.saturating_add(other.summary.case_digests_not_checkable);
-            // Claim only the layers that were in force on every machine.
-            head.sandbox.retain(|layer| other.sandbox.contains(layer));
+            shard_set::keep_common_layers(&mut head.sandbox, &other.sandbox);
             other.interpreters.iter().for_each(|interpreter| head.add_interpreter(interpreter.clone()));
             other.notes.iter().for_each(|note| head.note(note));
             if let (Some(ours), Some(theirs)) = (&mut head.baseline, &other.baseline) {
@@ -80,8 +70,7 @@ impl Shards {
     pub fn replay(&self, mut visit: impl FnMut(Event<Output>) -> Result<()>) -> Result<()> {
         self.head().notes.into_iter().map(Event::Warning).try_for_each(&mut visit)?;
         let problems = self.parts.iter().map(|part| self.pool.problems.between(part.problems.clone()));
-        let by_place = |problem: &Problem| format!("{:?}{}", problem.line, problem.message);
-        once_each(problems, by_place, |problem| visit(Event::Problem(problem)))?;
+        once_each(problems, shard_set::problem_key, |problem| visit(Event::Problem(problem)))?;
         let inputs = self.parts.iter().map(|part| self.pool.inputs.between(part.inputs.clone()));
         once_each(inputs, |input| format!("{:?}", input.sha256), |input| visit(Event::File(input.into())))?;
         let results = self.parts.iter().map(|part| self.pool.results.between(part.results.clone()));
@@ -92,102 +81,50 @@ impl Shards {
     }
 }
 
-/// Every shard reads the whole input, and so meets the same files and problems, perhaps under
-/// another path. This leaves out each item whose `key` an earlier shard had.
-fn once_each<T>(
-    shards: impl Iterator<Item = impl Iterator<Item = Result<T>>>,
-    key: impl Fn(&T) -> String,
-    mut visit: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    let mut in_earlier_shards = BTreeSet::new();
-    for items in shards {
-        let mut in_this_shard = Vec::new();
-        for item in items {
-            let item = item?;
-            let key = Sha256::digest(key(&item));
-            if !in_earlier_shards.contains(&key) {
-                in_this_shard.push(key);
-                visit(item)?;
-            }
-        }
-        in_earlier_shards.extend(in_this_shard);
-    }
-    Ok(())
-}
-
 impl ShardReport {
     fn read(path: &Path, pool: &mut Report) -> Result<Self, Failure> {
         let starts = (pool.results.end(), pool.drift.end(), pool.problems.end(), pool.inputs.end());
         let mut records = BTreeSet::new();
         let head = read_whole_report(path, pool, |result| records.extend([result.record_index]))?;
-        let (shard, results) = (head.shard.unwrap_or(Shard { index: 1, count: 1 }), starts.0..pool.results.end());
-        if !(1..=shard.count).contains(&shard.index) {
-            return Err(usage(anyhow!("there is no shard {}/{}", shard.index, shard.count)));
-        }
-        let (drift, problems) = (starts.1..pool.drift.end(), starts.2..pool.problems.end());
-        let inputs = starts.3..pool.inputs.end();
-        Ok(Self { name: path.display().to_string(), head, shard, records, results, drift, problems, inputs })
+        let (results, drift) = (starts.0..pool.results.end(), starts.1..pool.drift.end());
+        let (problems, inputs) = (starts.2..pool.problems.end(), starts.3..pool.inputs.end());
+        Ok(Self { head, records, results, drift, problems, inputs })
     }
 
-    /// What shows that `other` is from a different run, if anything does.
-    fn mismatch(&self, other: &Self) -> Option<&'static str> {
-        let (a, b) = (&self.head, &other.head);
-        let pythons = |head: &Head| -> BTreeSet<_> {
-            head.interpreters.iter().map(|one| (one.release(), one.label.clone())).collect()
-        };
-        // Shards that update one file in turn each begin with different entries.
-        let baseline = |head: &Head| head.baseline.as_ref().map(|one| (!one.updated).then(|| one.sha256.clone()));
-        let input = |head: &Head| (head.run.input_sha256.clone(), head.run.records_read, head.run.records_selected);
-        let per_record = (a.run.python_per_record, b.run.python_per_record);
-        let differences = [
-            (a.run.failmap != b.run.failmap, "version of failmap"),
-            (a.command != b.command, "command"),
-            (self.shard.count != other.shard.count, "number of shards"),
-            (per_record.0 != per_record.1 || (!per_record.0 && pythons(a) != pythons(b)), "Python"),
-            (a.run.options_sha256 != b.run.options_sha256 || a.sandbox.is_empty() != b.sandbox.is_empty(), "options"),
-            (input(a) != input(b), "input"),
-            (baseline(a) != baseline(b), "baseline"),
-        ];
-        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+    fn identity(&self) -> RunIdentity<'_> {
+        let Head { run, interpreters, .. } = &self.head;
+        RunIdentity {
+            failmap: &run.failmap,
+            command: match self.head.command {
+                Command::Verify => "verify",
+                Command::Drift => "drift",
+            },
+            shard: self.head.shard,
+            pythons: (!run.python_per_record).then(|| RunIdentity::names(interpreters)),
+            interpreters,
+            options: run.options_sha256.clone(),
+            confined: !self.head.sandbox.is_empty(),
+            samples: None,
+            input: format!("{} {} {}", run.input_sha256, run.records_read, run.records_selected),
+            // Shards that update one file in turn each begin with different entries.
+            baseline: self.head.baseline.as_ref().map(|one| if one.updated { "updated" } else { &one.sha256 }),
+        }
     }
 }
 
-fn check_one_whole_run(parts: &[ShardReport]) -> Result<()> {
-    let first = parts.first().context("no reports to merge")?;
-    let shards = Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part.shard)));
-    shard_set::check(&shards, |index| first.mismatch(&parts[index]))?;
-    check_same_packages(parts)?;
+fn check_each_record_once(parts: &[(String, ShardReport)]) -> Result<()> {
     // Reports from failmap 0.1 do not show that their inputs were grouped differently, but this does.
     let mut judged = BTreeSet::new();
-    if let Some(part) = parts.iter().find(|part| !part.records.iter().all(|index| judged.insert(index))) {
-        bail!("cannot merge {}: it has a case that another shard has too, so their inputs differ", part.name);
+    if let Some((name, _)) = parts.iter().find(|(_, part)| !part.records.iter().all(|index| judged.insert(index))) {
+        bail!("cannot merge {name}: it has a case that another shard has too, so their inputs differ");
     }
-    let records = parts.iter().try_fold(0_u64, |sum, part| sum.checked_add(part.head.summary.records));
-    let selected = first.head.run.records_selected;
+    let records = parts.iter().try_fold(0_u64, |sum, (_, part)| sum.checked_add(part.head.summary.records));
+    let selected = parts[0].1.head.run.records_selected;
     ensure!(
         records == Some(selected),
         "cannot merge: the shards do not hold the {} selected records",
         number(selected)
     );
-    Ok(())
-}
-
-/// One label must mean one environment in every shard that has it.
-fn check_same_packages(parts: &[ShardReport]) -> Result<()> {
-    let mut first_seen = BTreeMap::new();
-    for part in parts {
-        for python in &part.head.interpreters {
-            let (other, theirs) = *first_seen.entry(&python.label).or_insert((&part.name, python));
-            let changes = theirs.package_changes_to(python);
-            ensure!(
-                changes.is_empty(),
-                "cannot merge {other} with {}: they ran {} with different packages ({})",
-                part.name,
-                python.label,
-                PackageChange::list(&changes)
-            );
-        }
-    }
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::model::{Observations, Score, ScoreRun};
 use crate::features::score::{Judgement, Sample, Scored, Status, TaskInfo};
 use crate::input::Problem;
-use crate::model::{CitedFile, Occasion};
+use crate::model::{CitedFile, InterpreterInfo, Occasion};
 use crate::python::Spec;
 use crate::runner::Event;
 use crate::settings::Settings;
@@ -25,7 +25,7 @@ pub struct ScoreCollector {
     /// The problems with the file of samples, which outlast a restart.
     unreadable_samples: Vec<Problem>,
     notes: Vec<String>,
-    python: Option<String>,
+    interpreters: Vec<InterpreterInfo>,
     occasion: Occasion,
     pass: Pass,
 }
@@ -65,7 +65,7 @@ impl ScoreCollector {
             samples_file,
             unreadable_samples: problems,
             notes: Vec::new(),
-            python: None,
+            interpreters: Vec::new(),
             occasion: Occasion::now(),
             pass,
         }
@@ -81,7 +81,7 @@ impl ScoreCollector {
                 known += 1;
             }
             Event::Warning(warning) => self.notes.push(warning),
-            Event::Python(python) => self.python = Some(format!("{} {}", python.implementation, python.version)),
+            Event::Python(python) => InterpreterInfo::of(&python).add_to(&mut self.interpreters),
             Event::Restart => self.pass = Pass::new(&self.samples, &self.unreadable_samples),
             Event::End(tally) => self.end(tally.input_sha256()),
             Event::File(file) => self.pass.inputs.push(file.into()),
@@ -143,6 +143,7 @@ impl ScoreCollector {
             SampleState::Unselected => None,
             SampleState::Done(judgement) => Some(sample.with(*judgement)),
         });
+        let python = self.interpreters.first().filter(|_| !settings.pythons.contains(&Spec::Recorded));
         Score::new(Observations {
             complete: input_sha256.is_some() && problems.is_empty(),
             run: ScoreRun {
@@ -150,12 +151,13 @@ impl ScoreCollector {
                 failmap: env!("CARGO_PKG_VERSION").to_owned(),
                 k: ks.iter().copied().collect(),
                 variants,
-                python: self.python.filter(|_| !settings.pythons.contains(&Spec::Recorded)),
+                python: python.map(|python| format!("{} {}", python.implementation, python.version)),
                 options_sha256: Settings::options_sha256(&[settings]),
                 samples_sha256: digest(&self.samples),
                 input_sha256,
             },
             shard: settings.selection.shard,
+            interpreters: self.interpreters,
             sandbox: settings.layers(),
             notes: self.notes,
             samples: samples.collect(),

@@ -1,6 +1,6 @@
 //! Joins the JSON reports of the shards of a score, and works every figure out again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::super::shard_set;
 use super::model::{Observations, SCORE_VERSION, Score, ScoreRun};
+use crate::exit::{Failure, usage};
 use crate::features::score::Status;
-use crate::input::{Shard, open_text};
+use crate::input::open_text;
+use crate::store::shard_set::{self, RunIdentity};
 
 /// Enough to reach a key that only one kind of report has.
 const HEAD_BYTES: u64 = 1 << 16;
@@ -46,31 +47,25 @@ pub fn is_score(path: &Path) -> bool {
     found
 }
 
-/// A report of a run without `--shard` is its only shard.
-pub fn merge(paths: &[PathBuf]) -> Result<Score> {
-    let named = |path: &PathBuf| {
-        let name = path.display().to_string();
-        read(path).with_context(|| format!("cannot merge {name}")).map(|part| (name, part))
-    };
-    let mut parts = paths.iter().map(named).collect::<Result<Vec<_>>>()?;
-    parts.sort_by_key(|(_, part)| shard_of(part).index);
-    let shards = Vec::from_iter(parts.iter().map(|(name, part)| (name.as_str(), shard_of(part))));
-    shard_set::check(&shards, |index| mismatch(&parts[0].1, &parts[index].1))?;
-
+pub fn merge(paths: &[PathBuf]) -> Result<Score, Failure> {
+    let mut parts = shard_set::read(paths, |path| read(path).map_err(usage), identity)?;
+    let mut problems = Vec::new();
+    let of_each = parts.iter_mut().map(|(_, part)| part.problems.drain(..).map(Ok));
+    shard_set::once_each(of_each, shard_set::problem_key, |problem| {
+        problems.push(problem);
+        Ok(())
+    })?;
     let mut parts = parts.into_iter().map(|(_, part)| part);
-    let mut whole = Observations { shard: None, ..parts.next().context("no reports to merge")? };
+    let mut whole = Observations { shard: None, problems, ..parts.next().context("no reports to merge")? };
     for part in parts {
         whole.run.occasion.join(&part.run.occasion);
         whole.complete &= part.complete;
-        // Claim only the layers that were in force on every machine.
-        whole.sandbox.retain(|layer| part.sandbox.contains(layer));
+        shard_set::keep_common_layers(&mut whole.sandbox, &part.sandbox);
+        for python in part.interpreters {
+            python.add_to(&mut whole.interpreters);
+        }
         let notes: Vec<_> = part.notes.into_iter().filter(|note| !whole.notes.contains(note)).collect();
         whole.notes.extend(notes);
-        // Every shard reads all the cases and samples, and so meets the same faults in them, perhaps under another path.
-        let known: HashSet<_> = whole.problems.iter().map(|problem| (problem.line, problem.message.clone())).collect();
-        whole.problems.extend(
-            part.problems.into_iter().filter(|problem| !known.contains(&(problem.line, problem.message.clone()))),
-        );
         whole.samples.extend(part.samples);
         whole.tasks.extend(part.tasks);
         whole.unattempted.get_or_insert_default().extend(part.unattempted.into_iter().flatten());
@@ -82,8 +77,22 @@ pub fn merge(paths: &[PathBuf]) -> Result<Score> {
     Ok(Score::new(whole))
 }
 
-fn shard_of(part: &Observations) -> Shard {
-    part.shard.unwrap_or(Shard { index: 1, count: 1 })
+fn identity(part: &Observations) -> RunIdentity<'_> {
+    let Observations { run, interpreters, .. } = part;
+    // Reports from failmap 0.2 list no interpreters, and have only the one name.
+    let pythons = run.python.clone().map(|name| RunIdentity::names(interpreters).into_iter().chain([name]).collect());
+    RunIdentity {
+        failmap: &run.failmap,
+        command: "score",
+        shard: part.shard,
+        pythons,
+        interpreters,
+        options: format!("{:?} {} {}", run.k, run.variants, run.options_sha256),
+        confined: !part.sandbox.is_empty(),
+        samples: Some(&run.samples_sha256),
+        input: run.input_sha256.clone().unwrap_or_default(),
+        baseline: None,
+    }
 }
 
 /// The parts of a report that say what else to expect of it.
@@ -114,8 +123,6 @@ fn read(path: &Path) -> Result<Observations> {
     } else {
         ensure!(part.run.input_sha256.is_some(), "its run is incomplete; run that shard again");
     }
-    let Shard { index, count } = shard_of(&part);
-    ensure!((1..=count).contains(&index), "there is no shard {index}/{count}");
     let judged = part.samples.iter().filter(|sample| sample.judgement.status != Status::NotScored);
     let counted = [
         ("samples", judged.clone().count()),
@@ -125,18 +132,4 @@ fn read(path: &Path) -> Result<Observations> {
     let is_stated = |&(name, amount): &(&str, usize)| outline.summary.get(name) == Some(&Some(amount as u64));
     ensure!(counted.iter().all(is_stated), "its samples do not add up to its summary");
     Ok(part)
-}
-
-/// What shows that two shards are from different runs, if anything does.
-fn mismatch(ours: &Observations, theirs: &Observations) -> Option<&'static str> {
-    let (a, b) = (&ours.run, &theirs.run);
-    let differences = [
-        (a.failmap != b.failmap, "version of failmap"),
-        (shard_of(ours).count != shard_of(theirs).count, "number of shards"),
-        (a.python != b.python, "Python"),
-        ((&a.k, a.variants, &a.options_sha256) != (&b.k, b.variants, &b.options_sha256), "options"),
-        (a.samples_sha256 != b.samples_sha256, "samples"),
-        (a.input_sha256 != b.input_sha256, "input"),
-    ];
-    differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
 }

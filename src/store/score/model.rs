@@ -8,7 +8,7 @@ use super::figures::{self, Average, ByK, Counts, TaskScore};
 use crate::exit::Exit;
 use crate::features::score::{ScoredSample, Status, TaskInfo};
 use crate::input::{Problem, Shard};
-use crate::model::{CitedFile, Occasion};
+use crate::model::{CitedFile, InterpreterInfo, Occasion};
 use crate::text::{count, number};
 
 pub const SCORE_VERSION: u64 = 1;
@@ -37,6 +37,9 @@ pub struct Observations {
     pub shard: Option<Shard>,
     /// Whether every selected sample was judged, and all input was read.
     pub complete: bool,
+    /// In release order. Reports from failmap 0.2 and earlier list none.
+    #[serde(default)]
+    pub interpreters: Vec<InterpreterInfo>,
     pub sandbox: Vec<String>,
     /// The warnings of the run.
     #[serde(default)]
@@ -75,6 +78,7 @@ pub struct Score {
     pub inputs: Vec<CitedFile>,
     pub samples_file: Option<CitedFile>,
     pub summary: Totals,
+    pub interpreters: Vec<InterpreterInfo>,
     pub run: ScoreRun,
     pub shard: Option<Shard>,
 }
@@ -93,6 +97,7 @@ impl Score {
             run,
             shard,
             complete,
+            interpreters,
             sandbox,
             notes,
             samples,
@@ -127,6 +132,7 @@ impl Score {
             categories: categories.into_iter().map(|(name, tasks)| (name, Average::of(&tasks))).collect(),
             summary: Totals { counts, unattempted: unattempted.as_ref().map(|ids| ids.len() as u64) },
             complete,
+            interpreters,
             sandbox,
             notes,
             samples,

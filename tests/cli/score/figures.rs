@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use super::{BROKEN, CHECKS, REPAIR, case, score, score_in};
-use crate::support::{Finish, failmap, fixture, save};
+use crate::support::{Finish, failmap, fixture, python_with_module, save};
 
 #[test]
 fn the_json_report_is_still_that_of_version_1() {
@@ -158,6 +158,31 @@ fn merged_shards_give_the_report_of_the_whole_run() {
         let run = merge(reports).exits(2);
         assert!(run.err.contains(why) && run.out.is_empty(), "{reports}: {}", run.err);
     }
+}
+
+#[test]
+fn shards_from_different_environments_are_refused_and_a_baseline_in_the_settings_is_ignored() {
+    let folder = tempdir().unwrap();
+    let cases = save(&folder, "cases.jsonl", &family(2, 1));
+    let samples = save(&folder, "samples.jsonl", &[json!({"task_id": "T0", "completion": REPAIR})]);
+    let (python, module) = python_with_module(folder.path(), "rates", "");
+    let run = |shard: &str, report: &str| {
+        let mut command = failmap("score");
+        command.current_dir(&folder).arg(&cases).arg("--samples").arg(&samples).arg("--python").arg(&python);
+        command.args(["--shard", shard, "--report", report]).run().exits(0);
+    };
+    run("1/2", "1.json");
+    run("2/2", "2.json");
+    let installed = module.with_file_name("rates-2.0.dist-info");
+    fs::create_dir(&installed).unwrap();
+    fs::write(installed.join("METADATA"), "Name: rates\nVersion: 2.0\n").unwrap();
+    run("2/2", "upgraded.json");
+
+    fs::write(folder.path().join("failmap.toml"), "baseline = 'baseline.json'\n").unwrap();
+    let merge = |second: &str| failmap("merge").current_dir(&folder).args(["1.json", second]).run();
+    assert!(merge("2.json").exits(0).out.contains("1 of 1 sample passed"));
+    let refused = merge("upgraded.json").exits(2);
+    assert!(refused.err.contains("different packages") && refused.err.contains("rates"), "{}", refused.err);
 }
 
 #[test]

@@ -28,6 +28,7 @@
 mod api;
 mod case;
 mod changes;
+mod child;
 mod cli;
 mod engine;
 mod exit;

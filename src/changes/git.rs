@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::python::child;
+use crate::child;
 
 /// A checkout may have to download large files.
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);

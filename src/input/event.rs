@@ -33,10 +33,11 @@ pub struct InputFile {
 
 /// Input that should have been a case and cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Problem {
     /// A path, `-`, or `bundle.zip!member`. Empty when the fault is with the input as a whole.
     pub file: String,
-    /// From 1. Absent when the fault is with the file as a whole.
+    /// From 1. `None` when the fault is with the file as a whole.
     pub line: Option<u64>,
     /// The cause.
     pub message: String,

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::observed::Observed;
-use super::presentation::Line;
+use super::presentation::{Line, Warning};
 use super::stderr::{Source, Stderr};
 use super::{checks, traceback};
 use crate::case::json::Fault;
@@ -150,7 +150,7 @@ impl<'a> Expected<'a> {
     pub fn new_warnings(&self, now: &Observed) -> Vec<String> {
         let mut new = Vec::new();
         for warning in self.changed_stderr(now).map(|stderr| stderr.warnings).unwrap_or_default() {
-            let shown = shorten(&warning, 300).into_owned();
+            let shown = shorten(&warning.text, 300).into_owned();
             if new.len() < MAX_WARNINGS && !new.contains(&shown) && !self.recorded_stderr().warnings.contains(&warning)
             {
                 new.push(shown);
@@ -230,8 +230,9 @@ impl<'a> Expected<'a> {
             false => counts_all && self.has_result(),
         };
         let other = compare("stderr", &recorded.other, &now.other).filter(|_| counts_other);
+        let text = |warnings: &[Warning]| joined(warnings.iter().map(|warning| warning.text.clone()).collect());
         let warnings = (self.strict && is_recorded && recorded.warnings != now.warnings)
-            .then(|| of_script("warnings", joined(recorded.warnings.clone()), joined(now.warnings.clone())));
+            .then(|| of_script("warnings", text(&recorded.warnings), text(&now.warnings)));
         [uncaught, other, warnings].into_iter().flatten().collect()
     }
 

@@ -29,7 +29,8 @@ patterns! {
     WARNING = r"^(.*?)(case\.py|/.*|<[^<>]*>|sys):(\d+): ((\w+): .*)$";
     BOX_MARGIN = r"^ {2,}(?:\| ?|\+ Exception Group )(?:Exception Group )?";
     BOX_RULE = r"^ {2,}\+-[-+ \d.]*$";
-    SUGGESTION = r"^((?:Name|Attribute|Import|ModuleNotFound|UnboundLocal|Syntax)Error: .*?|TypeError: .* keyword argument .*?)\. (?:Did you mean|Did you forget to import) .*\?$";
+    SUGGESTION = r"^((?:Name|Attribute|Import|ModuleNotFound|UnboundLocal|Syntax)Error: .*?|TypeError: .* keyword argument .*?)\. (?:Did you (?:mean|forget to import)\b.*\?(?: Bitwise operators .*)?|Use d\[k\] = v\.)$";
+    MISSING_MODULE = r"^ModuleNotFoundError: Standard library module ('[\w.]+') was not found$";
     RECURSION = r"^(RecursionError: maximum recursion depth exceeded) (?:while|in|during) .*";
     TESTS_RAN = r"^(Ran \d+ tests?) in \d+\.\d+s$";
     TEST_NAME = r"(\w+) \(([\w.<>]+)\.(\w+)\)";
@@ -79,8 +80,23 @@ pub fn without_places(stderr: &str, project: Option<&Path>) -> String {
     without_addresses(&text)
 }
 
-/// Splits stderr into its other text and its warnings, each as `Category: message`.
-pub fn split_warnings(stderr: &str, source: &str) -> (String, Vec<String>) {
+/// A warning that Python printed. Two are equal if they say the same, wherever they arose.
+#[derive(Clone)]
+pub struct Warning {
+    /// `Category: message`.
+    pub text: String,
+    /// `file:line`.
+    pub place: String,
+}
+
+impl PartialEq for Warning {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+/// Splits stderr into its other text and its warnings.
+pub fn split_warnings(stderr: &str, source: &str) -> (String, Vec<Warning>) {
     let lines: Vec<&str> = stderr.split_inclusive('\n').collect();
     let source: Vec<&str> = source.lines().collect();
     let (mut rest, mut warnings, mut at) = (String::new(), Vec::new(), 0);
@@ -108,7 +124,7 @@ pub fn split_warnings(stderr: &str, source: &str) -> (String, Vec<String>) {
         }
         // A warning may interrupt a line, such as unittest's row of dots.
         rest += &found[1];
-        warnings.push(found[4].to_owned());
+        warnings.push(Warning { text: found[4].to_owned(), place: format!("{file}:{}", &found[3]) });
     }
     (rest, warnings)
 }
@@ -261,6 +277,10 @@ fn plain(line: &str, next: &str) -> String {
     let shortened = [&SUGGESTION, &RECURSION, &TESTS_RAN].into_iter().find_map(|pattern| pattern.captures(line));
     if let Some(found) = shortened {
         return found[1].to_owned();
+    }
+    if let Some(found) = MISSING_MODULE.captures(line) {
+        // From 3.15 the traceback rewords this message for a standard module that the build lacks.
+        return format!("ModuleNotFoundError: No module named {}", &found[1]);
     }
     // From 3.11 unittest repeats a test's name after its class.
     let once = |found: &Captures| match found[1] == found[3] {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use super::presentation::{self, Background, Line};
+use super::presentation::{self, Background, Line, Warning};
 use super::traceback::{follows_cause, may_be_uncaught};
 use crate::engine::Engine;
 use crate::model::Crash;
@@ -83,8 +83,7 @@ pub struct Stderr {
     pub background: Vec<Vec<Line>>,
     /// All else, with the causes of those exceptions.
     pub other: Vec<Line>,
-    /// Each as `Category: message`.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Stderr {
@@ -116,7 +115,9 @@ impl Stderr {
                 Some(Background::Thread) if is_cause(block) => read.other.extend_from_slice(block),
                 Some(kind) if announced.is_some() || continues => read.add_background(block, kind),
                 Some(Background::Thread | Background::ExitHandler) if read.awaits_members() => {
-                    read.background.iter_mut().rev().take(1).for_each(|group| group.extend_from_slice(block));
+                    if let Some(group) = read.background.last_mut() {
+                        group.extend_from_slice(block);
+                    }
                 }
                 None if is_fatal && !(is_cause(block) && leads_to_fatal()) => read.fatal.extend_from_slice(block),
                 _ => read.other.extend_from_slice(block),
@@ -160,7 +161,10 @@ impl Stderr {
     pub fn telling_change(&self, recorded: &Self) -> String {
         let said = |stderr: &Self| {
             let lines = stderr.other.iter().chain(stderr.background.iter().flatten()).chain(&stderr.fatal);
-            lines.map(Line::to_string).chain(stderr.warnings.iter().cloned()).collect::<Vec<_>>()
+            lines
+                .map(Line::to_string)
+                .chain(stderr.warnings.iter().map(|warning| warning.text.clone()))
+                .collect::<Vec<_>>()
         };
         let only_in = |text: &[String], other: &[String]| {
             let known: HashSet<&String> = other.iter().collect();
@@ -168,7 +172,12 @@ impl Stderr {
         };
         let (ours, theirs) = (said(self), said(recorded));
         let gone = || only_in(&theirs, &ours).map(|line| format!("it no longer says {line}"));
+        let with_place = |line: String| match self.warnings.iter().find(|warning| warning.text == line) {
+            Some(warning) => format!("{}: {line}", warning.place),
+            None => line,
+        };
         only_in(&ours, &theirs)
+            .map(with_place)
             .or_else(gone)
             .unwrap_or_else(|| "only in how often or when it says something".to_owned())
     }

@@ -4,15 +4,18 @@ use serde::Serialize;
 
 use super::explanation::Evidence;
 
-/// One thing that changed between two interpreters. These are the JSON report's `causes`.
-/// All but `id`, the labels and the links is untrusted text.
+/// One thing that changed between two interpreters. All but `id`, the labels and the links is
+/// untrusted text.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cause {
     /// The `cause_id` of its changes.
     pub id: String,
+    /// What the bad interpreter does, in words that may change between releases.
     pub title: String,
     /// The label of the interpreter that reproduces its stages; `None` if no interpreter does.
     pub good: Option<String>,
+    /// The label of the interpreter on which its stages drift.
     pub bad: String,
     #[serde(flatten)]
     pub evidence: Evidence,
@@ -22,6 +25,7 @@ pub struct Cause {
 
 /// A stage that a cause changes.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Touched {
     pub id: String,
     pub stage: String,

@@ -6,6 +6,7 @@ use crate::case::Value;
 
 /// One way in which a run differs from its recording. Values are JSON text, `None` if absent.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     /// The check's label; `None` for the script as a whole.
     pub check: Option<String>,

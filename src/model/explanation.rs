@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A stage that drifts on some interpreter. Its verdicts are in the results with the same
 /// `record_index` and `stage`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Explanation {
     pub id: String,
     pub stage: String,
@@ -18,7 +19,7 @@ pub struct Explanation {
     /// `bad` as an earlier one is not explained again.
     #[serde(default)]
     pub other_changes: Vec<Change>,
-    /// If so, no change of version is to blame.
+    /// Whether it also drifts on the version that recorded it, so that no upgrade is to blame.
     #[serde(default)]
     pub differs_on_recorded_version: bool,
     /// What limits the claim: the recording's version was not run, or the stage is flaky elsewhere.
@@ -29,6 +30,7 @@ pub struct Explanation {
 /// Two interpreters that disagree, and the expression at which they part. All but the labels is
 /// untrusted text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Change {
     /// The label of the neighbour that reproduces; `None` if no interpreter does.
     pub good: Option<String>,
@@ -63,10 +65,13 @@ pub struct Change {
 
 /// What shows a cause without the script that met it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Evidence {
     /// Untrusted Python source that was run on both interpreters, and steadily printed the two outputs.
     pub reproducer: Option<String>,
+    /// The reproducer's stdout on the good interpreter.
     pub good_output: Option<String>,
+    /// Its stdout on the bad interpreter.
     pub bad_output: Option<String>,
     /// To Python's documentation, a PEP and the release notes.
     pub links: Vec<String>,

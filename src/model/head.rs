@@ -18,8 +18,9 @@ pub const MAX_LISTED: usize = 100;
 pub const VERDICTS: [Verdict; 6] =
     [Verdict::Reproduced, Verdict::Drifted, Verdict::Flaky, Verdict::Aborted, Verdict::Corrupt, Verdict::Unrecorded];
 
-/// The command that judged the stages.
+/// The command that judged the stages. `merge` keeps it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Command {
     #[default]
@@ -27,15 +28,19 @@ pub enum Command {
     Drift,
 }
 
-/// What tells one run from another. Its shards have all but the occasion in common.
+/// What tells one run from another. Shards of one run differ only in start time and platform.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Identity {
     #[serde(flatten)]
     pub occasion: Occasion,
+    /// The version that ran.
     pub failmap: String,
+    /// A digest of the cases that were read, only for comparing with that of another run.
     pub input_sha256: String,
+    /// The same for the limits, the judging flags and the selection.
     pub options_sha256: String,
-    /// Whether each record chose its interpreter, so that shards may have used different ones.
+    /// True under `--python recorded`, where shards may have used different interpreters.
     pub python_per_record: bool,
     pub records_read: u64,
     /// In all shards together.
@@ -54,6 +59,7 @@ impl Identity {
 
 /// What became of the baseline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BaselineInfo {
     pub file: String,
     /// Of the entries that the run began with.
@@ -65,6 +71,7 @@ pub struct BaselineInfo {
 
 /// What a baseline entry is about.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Subject {
     pub id: String,
     pub stage: String,
@@ -77,7 +84,9 @@ pub struct Subject {
 
 /// The totals. Verdicts count stages, once for each interpreter.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Summary {
+    /// The cases that were selected, and are in this shard.
     pub records: u64,
     pub reproduced: u64,
     pub drifted: u64,
@@ -85,12 +94,17 @@ pub struct Summary {
     pub aborted: u64,
     pub corrupt: u64,
     pub unrecorded: u64,
+    /// Member-only stages, which are neither run nor verified.
     pub withheld: u64,
-    /// Of `reproduced`, those whose script fails.
+    /// Of `reproduced`, those whose script exits with a code other than 0.
     pub failed_as_recorded: u64,
+    /// Findings that the baseline accepts. They count under their verdict too.
     pub accepted: u64,
+    /// Results that were taken from the journal.
     pub resumed: u64,
+    /// Records with a top-level `sha256`.
     pub case_digests_not_checkable: u64,
+    /// Files in folders and bundles that are plainly not cases.
     pub files_passed_over: u64,
     /// Present if the user's own tests were run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,16 +154,21 @@ impl Summary {
 
 /// The JSON report without its long lists.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Head {
     pub command: Command,
+    /// False if the run was interrupted, or failed before every stage was judged.
     pub complete: bool,
     /// In release order.
     pub interpreters: Vec<InterpreterInfo>,
     /// The layers in force; none under `--no-sandbox`.
     pub sandbox: Vec<String>,
+    /// `None` for a whole run.
     pub shard: Option<Shard>,
     pub run: Identity,
+    /// `None` without `--baseline`.
     pub baseline: Option<BaselineInfo>,
+    /// Warnings about the whole run.
     pub notes: Vec<String>,
     pub summary: Summary,
 }

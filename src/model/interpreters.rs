@@ -11,8 +11,11 @@ const BASE: &str = "base";
 /// The usual names for a project's one environment, which another machine may well do without.
 const CUSTOMARY: [&str; 5] = [BASE, ".venv", "venv", ".env", "env"];
 
+/// A Python that the run used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InterpreterInfo {
+    /// Its name in the results, which is unique within the report.
     pub label: String,
     pub implementation: String,
     pub version: String,
@@ -22,7 +25,7 @@ pub struct InterpreterInfo {
     /// The end of its folder's path, for an environment and for a second installation of one version.
     #[serde(default)]
     pub environment: Option<String>,
-    /// `None` in a report from before packages were listed.
+    /// The installed distributions. Reports from before they were listed lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub packages: Option<Packages>,
 }

@@ -8,11 +8,12 @@ use crate::input::InputFile;
 
 /// Each shard of a run has its own. Reports from failmap 0.2 and earlier have neither part.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Occasion {
-    /// RFC 3339, in UTC.
+    /// RFC 3339, in UTC. Of merged shards, the earliest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started: Option<String>,
-    /// The system, its kernel and the processor.
+    /// The system, its kernel and the processor. Those of merged shards are joined by semicolons.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
 }
@@ -49,6 +50,7 @@ fn distribution() -> Option<String> {
 
 /// A file that the run read, as a report names it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CitedFile {
     /// `-` is standard input.
     pub file: String,

@@ -38,10 +38,12 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One form that a varying value took.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Pattern {
-    /// As in a difference.
+    /// The check's label. Absent for the script as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
+    /// What varies, named as in a difference.
     pub field: String,
     /// The value as JSON text, with `⟨varies⟩` for a word or number that varies and `⟨any text⟩` for more.
     pub text: String,
@@ -152,7 +154,9 @@ fn steady_lines(values: &[Vec<&str>]) -> String {
     for other in lines.iter().filter(|other| other.len().max(lines[0].len()) <= MAX_ALIGNED_LINES) {
         for step in similar::capture_diff_slices(Algorithm::Myers, &lines[0], other) {
             if let (DiffTag::Equal, ours, theirs) = step.as_tag_tuple() {
-                ours.zip(theirs).for_each(|(ours, theirs)| places[ours].push(theirs));
+                for (ours, theirs) in ours.zip(theirs) {
+                    places[ours].push(theirs);
+                }
             }
         }
     }
@@ -177,6 +181,10 @@ fn shared_ends<'a>(texts: impl Iterator<Item = Vec<&'a str>>) -> String {
     let start = (0..shortest).take_while(|&at| texts.iter().all(|text| text[at] == first[at])).count();
     let is_shared = |&back: &usize| texts.iter().all(|text| text[text.len() - back] == first[first.len() - back]);
     let end = (1..=shortest - start).take_while(is_shared).count();
+    // Python picks the quotes and escapes of a `repr` by its content, so those beside the open part vary with it.
+    let is_quoting = |token: &&&str| ["'", r#"\""#, r"\\"].contains(token);
+    let start = start - first[..start].iter().rev().take_while(is_quoting).count();
+    let end = end - first[first.len() - end..].iter().take_while(is_quoting).count();
     [&first[..start], &[ANY_TEXT], &first[first.len() - end..]].concat().concat()
 }
 
@@ -237,6 +245,13 @@ mod tests {
         let seen: Vec<String> = (1..9).map(|n| format!(r"rows: {}!\ntotal 100\n{}\n", "x ".repeat(n), n * 7)).collect();
         let later = [r"rows: x y z!\ntotal 100\n3\n", r"rows: x !\ntotal 5\n7\n", r"cols: x !\ntotal 100\n7\n"];
         assert_eq!(accepts(&seen.iter().map(String::as_str).collect::<Vec<_>>(), later), [true, false, false]);
+    }
+
+    #[test]
+    fn the_quotes_around_open_text_may_change_with_it() {
+        let seen: Vec<String> = (1..9).map(|n| format!(r"key b'\\x0{n}{}' ok", "-".repeat(n))).collect();
+        let later = [r#"key b\"it's\" ok"#, r"key b'a' lost"];
+        assert_eq!(accepts(&seen.iter().map(String::as_str).collect::<Vec<_>>(), later), [true, false]);
     }
 
     #[test]

@@ -9,10 +9,11 @@ use crate::case::{Check, Value};
 
 /// The conclusion about one stage on one interpreter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Verdict {
-    /// The exit code and every observation are as recorded, recorded failures included.
+    /// It ends as it was recorded, recorded failures included.
     Reproduced,
     /// It differs from the recording, and a fresh interpreter confirms it.
     Drifted,
@@ -28,23 +29,40 @@ pub enum Verdict {
 
 /// Why a stage did not reproduce.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
+    /// Drifted: a check, the overall `passed` or an earlier result line differs.
     Observations,
+    /// Drifted: the exit code differs, and no check or crash does.
     ExitCode,
+    /// Drifted: an uncaught exception or a signal differs.
     Crash,
+    /// Drifted: only other text on stdout or stderr differs.
     RawOutput,
+    /// Flaky: the outcome depends on the hash seed.
     HashOrder,
+    /// Flaky: the outcome depends on addresses, or on when the garbage collector runs.
     MemoryLayout,
+    /// Flaky: the outcome varies for another reason, such as a random number.
     Unstable,
+    /// Aborted at the time limit.
     Timeout,
+    /// Aborted at the memory limit.
     Memory,
+    /// Aborted: it printed more than can be compared.
     OutputLimit,
+    /// Aborted at the limit on written files.
     Disk,
+    /// Aborted at the limit on threads.
     Threads,
+    /// Aborted at the limit on open files.
     Descriptors,
+    /// Aborted: the sandbox refused something, and the script ended or differs after that.
     Sandbox,
+    /// Corrupt: the source does not match its SHA-256.
     Digest,
+    /// Corrupt: the recording's `stdout` and `observations` disagree.
     Contradiction,
 }
 
@@ -78,6 +96,7 @@ display_as_serialized!(Verdict, Reason);
 
 /// An uncaught exception, or the signal that ended a script.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Crash {
     /// The exception's type, or a signal's name.
     pub exception: String,
@@ -95,6 +114,7 @@ pub struct Crash {
 
 /// One check as a script printed it. Values are JSON text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CheckSummary {
     pub check: String,
     pub actual: Option<String>,
@@ -112,9 +132,11 @@ impl CheckSummary {
 /// What a reader needs to act on a result. Every finding has one. To keep reports small, only the
 /// first stages that reproduced do, and only a stage's first result then has the long parts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Context {
+    /// What the record says that the code should do.
     pub contract: Option<String>,
-    /// `None` if the source failed its digest.
+    /// The script. `None` if it failed its digest.
     pub source: Option<String>,
     /// A shell command that runs this stage again.
     pub rerun: String,
@@ -125,12 +147,16 @@ pub struct Context {
     pub recorded_checks: Vec<CheckSummary>,
 }
 
-/// Every string in it but `interpreter`, `engine` and the digests is untrusted text.
+/// What became of one stage on one interpreter. Every string in it but `interpreter`, `engine` and the
+/// digests is untrusted text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StageResult {
     pub id: String,
     pub stage: String,
+    /// The input file that holds the record.
     pub file: String,
+    /// Where the record starts, from 1.
     pub line: u64,
     /// The record's place in the whole input, from 0, before any selection.
     pub record_index: u64,
@@ -140,8 +166,10 @@ pub struct StageResult {
     pub sha256: String,
     /// The label of the interpreter.
     pub interpreter: String,
+    /// The version that made the recording.
     pub recorded_python: Option<String>,
     /// `warm` or `fresh`; `None` if the script was not run.
+    #[cfg_attr(test, schemars(extend("enum" = ["warm", "fresh", null])))]
     pub engine: Option<String>,
     /// Why it ran fresh although the warm engine was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -150,7 +178,7 @@ pub struct StageResult {
     pub reason: Option<Reason>,
     /// The finding in a sentence: the limit hit, the act refused, the exception and its line.
     pub message: Option<String>,
-    /// For a flaky stage, only those that are the same in every run.
+    /// How the run differs from the recording. For a flaky stage, only what differs in every run.
     pub differences: Vec<Difference>,
     /// For a flaky stage, the labels of the checks that vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -166,6 +194,7 @@ pub struct StageResult {
     /// Python warnings on stderr that the recording lacks, as `Category: message`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What changed without counting, and what could not be compared.
     pub notes: Vec<String>,
     /// Whether the baseline accepts this finding.
     pub accepted: bool,
@@ -174,11 +203,13 @@ pub struct StageResult {
     pub baseline_note: Option<String>,
     /// Whether it was taken from the journal.
     pub resumed: bool,
+    /// Negative for a signal. `None` if the script was not run, or a limit ended it.
     pub exit_code: Option<i64>,
-    /// How many checks the script printed, and how many of them it failed.
+    /// How many checks the script printed.
     pub checks_run: usize,
+    /// How many of them it failed.
     pub checks_failed: usize,
-    /// Filled only on request.
+    /// Each check as the script printed it, under `--verbose`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckSummary>,
     /// For a test file, on one result of each of its stages.

@@ -7,6 +7,7 @@ use crate::settings::Settings;
 
 /// The values of each selection flag. They let `compare` tell a stage that was left out from one that is gone.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Selectors {
     id: Vec<String>,
     stage: Vec<String>,

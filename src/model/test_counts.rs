@@ -4,15 +4,17 @@ use serde::{Deserialize, Serialize};
 
 /// Each test counts once, however many Pythons ran it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TestCounts {
-    /// They ran, and did the same on every Python.
+    /// Tests that ran, and did the same on every Python.
     pub same: u64,
+    /// Tests that did something else on some Python.
     pub changed: u64,
     /// Of `same`, those that fail.
     pub fail_alike: u64,
-    /// On every Python.
+    /// Tests that were skipped on every Python.
     pub skipped: u64,
-    /// They were refused, stopped, flaky or never run on some Python.
+    /// Tests that were refused, stopped, flaky or never run on some Python.
     pub not_checked: u64,
 }
 

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::discover;
 use super::spec::VersionRequest;
-use super::{child, discover};
+use crate::child;
 use crate::interrupt;
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);

@@ -1,6 +1,5 @@
 //! Finding, probing and installing interpreters. Nothing here runs a record's code.
 
-pub mod child;
 mod discover;
 mod finder;
 mod install;

@@ -15,6 +15,7 @@ const HEADER_BYTES: u64 = 1 << 16;
 
 /// Name to version, both as each distribution spells them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Packages(BTreeMap<String, String>);
 
 /// A distribution that two interpreters have in different versions. `None` means not installed.

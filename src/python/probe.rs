@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::child;
 use super::interpreter::Interpreter;
+use crate::child;
 use crate::guest;
 use crate::text::shorten;
 

@@ -24,6 +24,8 @@ mod progress;
 pub mod record;
 mod report;
 mod run;
+#[cfg(test)]
+mod schema;
 mod score;
 mod screen;
 pub mod show;

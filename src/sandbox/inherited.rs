@@ -10,6 +10,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::host::{STACK_BYTES, ceiling, disposition, loses_exit_codes};
 use super::limits::{Limits, Size};
 use super::os;
+use crate::child::start_in_own_session;
 
 /// The limits that could change what a script does, apart from its stack and descriptors.
 const LIFTED: [Resource; 6] =
@@ -44,18 +45,6 @@ pub fn within_hard_limits(limits: Limits) -> Limits {
         descriptors: limits.descriptors.min(ceiling(Resource::Nofile)),
         ..limits
     }
-}
-
-/// Gives the child a session of its own: it has no terminal, and its process group can be killed as a whole.
-pub fn start_in_own_session(command: &mut Command) {
-    let detach = || {
-        // A stop that is sent to failmap's group can reach the child just before it leaves, and the group's SIGCONT
-        // then misses it. failmap would wait for its `exec` forever, so a timer continues it.
-        let _timer = os::ContinueTimer::start();
-        Ok(rustix::process::setsid().map(drop)?)
-    };
-    // SAFETY: the closure only makes system calls; it takes no lock and does not allocate.
-    unsafe { command.pre_exec(detach) };
 }
 
 pub fn reset_in_child(command: &mut Command) {

@@ -32,7 +32,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use incident::{BlockedCall, FileOperation, Incidents, MAX_TIMELINE, Refusal};
-pub use inherited::{prepare_own_process, start_in_own_session};
+pub use inherited::prepare_own_process;
 pub use limits::{Limit, LimitFlags, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};

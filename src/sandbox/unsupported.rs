@@ -22,14 +22,6 @@ pub enum Confinement {}
 pub enum Handover {}
 pub enum Supervisor {}
 pub enum Worker {}
-pub enum ContinueTimer {}
-
-impl ContinueTimer {
-    pub fn start() -> Option<Self> {
-        None
-    }
-}
-
 impl Support {
     pub fn detect() -> Result<Self> {
         bail!("the sandbox needs Linux, and this is {}", std::env::consts::OS)

@@ -251,9 +251,11 @@ fn pair_pythons<'a>(
 fn shift(old: Option<&OnPython>, new: Option<&OnPython>, are_exact: [bool; 2]) -> Shift {
     let (Some(old), Some(new)) = (old, new) else { return if old.is_some() { Shift::Removed } else { Shift::Added } };
     // Two findings are the same if a baseline would take them so, which leaves out what is down to chance.
-    let is_same = |old, new| {
-        let (known, found) = if are_exact == [true, false] { (new, old) } else { (old, new) };
-        Outcome { inexact: are_exact.contains(&false), ..Outcome::of(known) }.accepts(found)
+    let is_same = |old, new| match are_exact {
+        [true, true] => Outcome::of(old).accepts(new),
+        [false, true] => Outcome::of_inexact(old).accepts(new),
+        [true, false] => Outcome::of_inexact(new).accepts(old),
+        [false, false] => Outcome::of_inexact(old).covers_inexact(Outcome::of_inexact(new)),
     };
     match (old.finding.as_deref(), new.finding.as_deref()) {
         (None, Some(_)) => Shift::New,

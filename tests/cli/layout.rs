@@ -9,6 +9,7 @@ const ORDER: &[&str] = &[
     "exit",
     "temporary",
     "interrupt",
+    "child",
     "case",
     "input",
     "output",
@@ -35,10 +36,23 @@ fn sources() -> BTreeMap<PathBuf, String> {
     let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().path().to_owned());
     let read = |path: PathBuf| {
         let text = std::fs::read_to_string(&path).unwrap();
-        let code = text.split("#[cfg(test)]\nmod tests").next().unwrap().to_owned();
+        let code = without_unit_tests(&text);
         (path.strip_prefix(&root).unwrap().to_owned(), code)
     };
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).map(read).collect()
+}
+
+/// Leaves out each inline `tests` module, which ends at the first brace in column 0, and keeps what follows it.
+fn without_unit_tests(text: &str) -> String {
+    let mut parts = text.split("#[cfg(test)]\nmod tests {\n");
+    let start = parts.next().unwrap();
+    [start].into_iter().chain(parts.map(|part| part.split_once("\n}\n").unwrap().1)).collect()
+}
+
+#[test]
+fn code_after_unit_tests_is_checked() {
+    let text = "a\n#[cfg(test)]\nmod tests;\nb\n#[cfg(test)]\nmod tests {\n    fn test() {\n    }\n}\nc\n";
+    assert_eq!(without_unit_tests(text), "a\n#[cfg(test)]\nmod tests;\nb\nc\n");
 }
 
 /// The names that follow each `prefix` in `code`: one name, or those in braces.

@@ -58,7 +58,7 @@ fn a_refusal_inside_an_exception_group_is_found() {
 }
 
 #[test]
-fn a_refusal_that_did_not_end_the_script_is_only_a_note_on_its_drift() {
+fn any_difference_after_a_caught_refusal_is_aborted_and_names_the_refusal() {
     let folder = tempfile::tempdir().unwrap();
     let shrug = format!("import os\ntry: os.listdir({:?})\nexcept OSError: pass\n", folder.path());
     let cases = [
@@ -68,9 +68,9 @@ fn a_refusal_that_did_not_end_the_script_is_only_a_note_on_its_drift() {
         passing("matches", &format!("{shrug}def solve(): return True")),
     ];
     let run = verify(save(&folder, "a.jsonl", &cases)).run();
-    assert_eq!(run.verdicts(), ["drifted/observations", "drifted/crash", "drifted/crash", "reproduced"]);
+    assert_eq!(run.verdicts(), ["aborted/sandbox", "aborted/sandbox", "aborted/sandbox", "reproduced"]);
     let named = format!("refused to list {}", folder.path().display());
-    let noted: Vec<bool> = run.results().iter().map(|result| result["notes"].to_string().contains(&named)).collect();
+    let noted: Vec<bool> = run.results().iter().map(|result| result["message"].to_string().contains(&named)).collect();
     assert_eq!(noted, [true, true, true, false]);
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -182,8 +183,11 @@ pub fn recorded_on(python: &Path, source: &str) -> Value {
     std::fs::write(folder.path().join("case.py"), source).unwrap();
     let mut command = Command::new(python);
     command.arg("case.py").current_dir(&folder).env_clear().env("HOME", folder.path());
-    let run = command.envs([("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1"), ("LC_ALL", "C.UTF-8")]).run();
-    json!({"exit_code": run.code, "stdout": run.out, "stderr": run.err})
+    command.envs([("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1"), ("LC_ALL", "C.UTF-8")]);
+    let output = command.output().unwrap();
+    let exit_code = output.status.signal().map(|signal| -signal).or(output.status.code());
+    let run = Run::from(output);
+    json!({"exit_code": exit_code, "stdout": run.out, "stderr": run.err})
 }
 
 /// A record with one stage, `broken`.

@@ -170,7 +170,7 @@ fn read_back(record: &str, old: &Case) -> Result<Case, String> {
 fn remarks(TwoRuns { first, second }: &TwoRuns) -> impl Iterator<Item = String> {
     let no_result = first.result.is_none().then(|| match &first.crash {
         Some(crash) => format!("it ended with {} and printed no result line", crash.exception),
-        None => "it printed no result line, so all that it printed is is compared".to_owned(),
+        None => "it printed no result line, so all that it printed is compared".to_owned(),
     });
     let refused = second.outcome.incidents.refusals.last();
     no_result.into_iter().chain(refused.map(|refusal| format!("it went on after the sandbox refused to {refusal}")))

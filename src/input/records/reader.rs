@@ -216,7 +216,11 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         self.search()
     }
 
-    fn report(&mut self, error: ParseError) -> Flow {
+    fn report(&mut self, mut error: ParseError) -> Flow {
+        // UTF-16 that is cut inside a character is decoded with a replacement character at its end.
+        if matches!(error.fault, Fault::Expected(_)) && self.window.data()[error.offset..] == *"\u{fffd}".as_bytes() {
+            error.fault = Fault::CutShort;
+        }
         let (line, message) = damage::locate(self.window, error);
         let read = &self.window.data()[..error.offset];
         let has = |mark: &[u8]| memmem::find(read, mark).is_some();

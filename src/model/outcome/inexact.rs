@@ -7,6 +7,21 @@ use crate::model::{Crash, Difference, Reason, StageResult, Verdict};
 use super::{KnownDifference, Outcome, are_equal};
 
 impl Outcome {
+    /// The outcome of a result in a report that one of those releases wrote.
+    pub fn of_inexact(result: &StageResult) -> Self {
+        let crash = result.crash.as_ref().map(without_hex_numbers);
+        Self { inexact: true, ..Self::of(&StageResult { crash, ..result.clone() }) }
+    }
+
+    /// Whether `found` shows nothing that this outcome does not, where those releases stored both.
+    pub fn covers_inexact(&self, mut found: Self) -> bool {
+        // failmap 0.1 stored no details.
+        if self.crash_details.is_none() || found.crash_details.is_none() {
+            found.crash_details.clone_from(&self.crash_details);
+        }
+        self.covers(&found)
+    }
+
     pub(super) fn accepts_loosely(&self, result: &StageResult) -> bool {
         let found = Self::of(&self.as_it_was_judged(result));
         let details = self.crash_details.as_ref().zip(found.crash_details.as_ref());
@@ -59,11 +74,7 @@ impl Outcome {
             && (has("exception")
                 || has("exit_code")
                 || result.reason == Some(Reason::Crash) && !result.differences.iter().any(|one| one.check.is_none()));
-        old.crash = crash.filter(|_| saw_crash).map(|crash| Crash {
-            message: without_numbers_after_at(&crash.message),
-            details: crash.details.as_deref().map(without_numbers_after_at),
-            ..crash.clone()
-        });
+        old.crash = crash.filter(|_| saw_crash).map(without_hex_numbers);
         if old.verdict == Verdict::Drifted {
             old.crashes.clear();
         } else if old.verdict == Verdict::Aborted {
@@ -79,7 +90,15 @@ impl KnownDifference {
     }
 }
 
-/// They took every ` at 0x…` for an address.
+/// Those releases took every ` at 0x…` for an address.
+fn without_hex_numbers(crash: &Crash) -> Crash {
+    Crash {
+        message: without_numbers_after_at(&crash.message),
+        details: crash.details.as_deref().map(without_numbers_after_at),
+        ..crash.clone()
+    }
+}
+
 fn without_numbers_after_at(message: &str) -> String {
     let mut parts = message.split(" at 0x");
     let start = parts.next().unwrap_or_default().to_owned();

@@ -4,7 +4,6 @@ mod access;
 mod allowlist;
 mod call;
 mod confinement;
-mod continue_timer;
 mod filter;
 mod forking;
 mod listener;
@@ -23,7 +22,6 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
 pub use confinement::{Confinement, Handover};
-pub use continue_timer::ContinueTimer;
 pub use forking::child_setup;
 pub use procfs::{awaits_pipe, bytes_unmapped, bytes_written, deleted_files, thread_count, time_starved};
 pub use rewind::Worker;

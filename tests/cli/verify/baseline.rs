@@ -138,7 +138,7 @@ fn a_run_with_unreadable_input_updates_and_accepts_nothing() {
 fn a_missing_foreign_or_newer_baseline_is_refused_and_left_alone() {
     let (project, records) = (Project::new(), [giving("a", "True")]);
     assert!(project.check(&records).exits(2).err.contains("--update-baseline"));
-    for text in ["notes", r#"{"format_version": 1, "results": []}"#, r#"{"format_version": 2, "accepted": []}"#] {
+    for text in ["notes", r#"{"format_version": 1, "results": []}"#, r#"{"format_version": 3, "accepted": []}"#] {
         std::fs::write(&project.baseline, text).unwrap();
         project.check(&records).exits(2);
         project.update(&records).exits(2);

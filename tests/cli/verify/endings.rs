@@ -145,23 +145,34 @@ fn a_baseline_accepts_what_varies_and_no_change_around_it() {
     assert_eq!(run("new").field("accepted"), [false; 8]);
 }
 
-#[test]
-fn a_released_entry_accepts_what_it_did_until_an_update_makes_it_exact() {
-    let Some(python) = python("3.12.14") else { return };
-    let folder = tempdir().unwrap();
-    let baseline = folder.path().join("b.json");
-    fs::copy(fixture("stored/endings-baseline-v1.json"), &baseline).unwrap();
-    let run = |text: &str, flags: &[&str]| {
-        fs::write(folder.path().join("setting.py"), format!("TEXT = '{text}'")).unwrap();
+/// Copies a stored baseline of `endings.jsonl` to `folder`, and gives a way to run those cases with some text.
+fn with_stored_baseline(folder: &Path, name: &str) -> Option<impl Fn(&str, &[&str]) -> Run> {
+    let (python, folder, baseline) = (python("3.12.14")?, folder.to_owned(), folder.join("b.json"));
+    fs::copy(fixture(name), &baseline).unwrap();
+    Some(move |text: &str, flags: &[&str]| {
+        fs::write(folder.join("setting.py"), format!("TEXT = '{text}'")).unwrap();
         let mut command = verify_on(&python, fixture("stored/endings.jsonl"));
-        command.arg("--project").arg(folder.path()).arg("--baseline").arg(&baseline).args(flags).run()
-    };
+        command.arg("--project").arg(&folder).arg("--baseline").arg(&baseline).args(flags).run()
+    })
+}
+
+#[test]
+fn an_entry_of_format_1_accepts_what_it_did_until_an_update_makes_it_exact() {
+    let folder = tempdir().unwrap();
+    let Some(run) = with_stored_baseline(folder.path(), "stored/endings-baseline-v1.json") else { return };
     // That release saw the change only in the last two.
     assert_eq!(run("new", &[]).field("accepted"), [true, true, true, true, true, false, false]);
     run("old", &["--update-baseline"]).exits(0);
-    let updated = fs::read_to_string(&baseline).unwrap();
+    let updated = fs::read_to_string(folder.path().join("b.json")).unwrap();
     assert!(updated.matches("reviewed").count() == 7 && !updated.contains("inexact"), "{updated}");
-    run("old", &[]).exits(0);
+    assert_eq!(run("new", &[]).field("accepted"), [false; 7]);
+}
+
+#[test]
+fn the_stored_baseline_of_format_2_accepts_exactly_what_was_reviewed() {
+    let folder = tempdir().unwrap();
+    let Some(run) = with_stored_baseline(folder.path(), "stored/endings-baseline-v2.json") else { return };
+    assert_eq!(run("old", &[]).exits(0).field("baseline_note"), ["reviewed"; 7]);
     assert_eq!(run("new", &[]).field("accepted"), [false; 7]);
 }
 

@@ -105,11 +105,10 @@ def close(node):
     if isinstance(node, dict):
         for child in node.values():
             close(child)
-        if 'required' in node:
+        if node.get('type') == 'object' and 'properties' in node:
             node['unevaluatedProperties'] = False
 schema, *reports = [json.load(open(path, encoding='utf-8')) for path in sys.argv[1:]]
 close(schema)
-del schema['$defs']['change']['unevaluatedProperties']  # A finding extends it.
 jsonschema.Draft202012Validator.check_schema(schema)
 for report in reports:
     jsonschema.Draft202012Validator(schema).validate(report)

@@ -143,18 +143,6 @@ fn no_other_text_on_stderr_hides_a_changed_exception() {
 }
 
 #[test]
-fn a_changed_cause_or_another_order_of_logged_exceptions_is_no_drift() {
-    let logged =
-        "for text in ORDER:\n    try: int(text)\n    except Exception: logging.exception('skipped')\nraise OSError";
-    let wrapped = "try: int(ORDER[0])\nexcept Exception as error: raise OSError from error";
-    for ending in [logged, wrapped] {
-        let [before, after] =
-            ["'x', None", "None, 'x'"].map(|order| format!("import logging\nORDER = {order}\nprint('a')\n{ending}\n"));
-        verify_records(&[record("A", &after, recorded_on(&PYTHON, &before))], &[]).exits(0);
-    }
-}
-
-#[test]
 fn a_recording_that_contradicts_itself_shows_all_three_values() {
     let mut case = passing("A", "def solve(): return 2");
     case["verification"]["broken"]["observations"][0]["actual"] = json!(3);

@@ -1,4 +1,10 @@
-//! Waits for a program that failmap starts for its own purposes, and ends it on a signal.
+//! Runs a program for failmap's own purposes, such as git or an installer, and ends it on a signal.
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod continue_timer;
+#[allow(unsafe_code)]
+mod session;
 
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -7,7 +13,9 @@ use anyhow::{Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-use crate::{interrupt, sandbox};
+pub use session::start_in_own_session;
+
+use crate::interrupt;
 
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -23,7 +31,7 @@ pub fn finish(command: &mut Command, timeout: Duration) -> Result<ExitStatus> {
 pub fn finish_with_input(command: &mut Command, input: Stdio, timeout: Duration) -> Result<ExitStatus> {
     ensure!(interrupt::received().is_none(), "the run was interrupted");
     // A shim may hang in a child of its own, which has to be ended too.
-    sandbox::start_in_own_session(command);
+    start_in_own_session(command);
     let mut child = command.stdin(input).spawn()?;
     // Ticks are counted instead of the clock, so that time for which failmap was stopped does not count.
     let mut waited = Duration::ZERO;

@@ -6,7 +6,7 @@
 use ruff_python_ast::Stmt;
 
 use crate::case::Script;
-use crate::syntax;
+use crate::{guest, syntax};
 
 /// How many allocations start a collection: from never to always. Python's own is 700 or 2,000.
 const THRESHOLDS: [u32; 8] = [1 << 30, 1, 1500, 5, 400, 20, 150, 60];
@@ -24,9 +24,9 @@ pub fn rearranged(script: &Script, number: u32) -> Option<Script> {
     // A script that reads the threshold depends on the setting, not on when the collector runs.
     let threshold =
         if source.contains("get_threshold") { 0 } else { THRESHOLDS[(number as usize - 1) % THRESHOLDS.len()] };
-    let code = hex::encode(concat!(include_str!("slots.py"), include_str!("rearrange.py")));
-    let names = format!("LAYOUT={number}, THRESHOLD={threshold}, LOADED_BEFORE=set(__import__('sys').modules)");
-    let call = format!("exec(bytes.fromhex('{code}'), dict({names}))");
+    let apply = guest::call("rearrange.apply", &[&number.to_string(), &threshold.to_string(), "loaded"]);
+    // The modules are listed before the package is loaded, so that its imports can be undone.
+    let call = format!("(lambda loaded: {apply})(set(__import__('sys').modules))");
     let (at, text) =
         syntax::statement_after(tree.suite(), tree.suite().iter().take_while(must_stay_first).count(), &call)?;
     let (before, after) = source.split_at(at.to_usize());

@@ -24,8 +24,10 @@ macro_rules! embed {
 /// The path and source of every module. The `__init__.py` files hold only documentation, and are left out.
 const MODULES: &[(&str, &str)] = embed![
     "loader",
+    "post_mortem",
     "probe/describe",
     "probe/prelude",
+    "rearrange",
     "reply",
     "reproducer/formatting",
     "reproducer/slicing",
@@ -35,6 +37,7 @@ const MODULES: &[(&str, &str)] = embed![
     "score/guard",
     "score/referee",
     "script",
+    "slots",
     "suite/discovery",
     "suite/failures",
     "suite/import_path",
@@ -54,6 +57,10 @@ const MODULES: &[(&str, &str)] = embed![
     "trace/sites",
     "trace/subjects",
     "trace/tracer",
+    "warm/guards",
+    "warm/heap",
+    "warm/native",
+    "warm/template",
 ];
 
 /// A Python expression that calls `function`, such as `script.run`. `arguments` are Python expressions.

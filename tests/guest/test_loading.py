@@ -59,3 +59,16 @@ def test_a_script_runs_as_main_and_its_traceback_has_no_frame_of_ours(run, proje
     assert (process.code, process.stdout) == (1, f"__main__ {project}/job.py {project} from the project\n")
     assert process.stderr.count('  File "') == 1
     assert "line 3, in <module>\n    1 / 0\n" in process.stderr
+
+
+def test_a_crash_opens_the_debugger_in_the_scripts_own_frame(run):
+    process = run("""
+        import pdb
+        from failmap_guest import post_mortem
+        pdb.post_mortem = lambda frames: print(frames.tb_frame.f_globals["total"], frames.tb_next)
+        with open("case.py", "w") as script:
+            script.write("total = 21\\ntotal / 0\\n")
+        post_mortem.run(globals())
+    """)
+    assert (process.code, process.stdout) == (1, "21 None\n")
+    assert process.stderr.count('  File "') == 1

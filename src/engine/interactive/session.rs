@@ -17,9 +17,9 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::relay::{self, Outlet, Traffic};
 use crate::case::{Script, Text};
 use crate::engine::outcome::Outcome;
-use crate::interrupt;
 use crate::sandbox::{Limit, Limits, Process, ProcessEnd, Role, SCRIPT_NAME, Sandbox, Scratch};
 use crate::settings::EngineKind;
+use crate::{guest, interrupt};
 
 /// The clock moves in steps of this size, so time during which failmap is suspended does not count.
 const TICK: Duration = Duration::from_millis(20);
@@ -141,8 +141,9 @@ impl Streams {
         let (input, feeder) = io::pipe()?;
         let input_inode = rustix::fs::fstat(&input)?.st_ino;
 
-        let program =
-            if interaction.post_mortem { &["-c", include_str!("post_mortem.py")][..] } else { &[SCRIPT_NAME] };
+        // The call has a line of its own, since the debugger shows that line in a stack.
+        let debugged = format!("guest = {}\nguest.post_mortem.run(globals())", guest::import(&["post_mortem"]));
+        let program = if interaction.post_mortem { &["-c", &debugged][..] } else { &[SCRIPT_NAME] };
         let connect = |command: &mut Command| {
             command.arg("-u").args(program).stdin(input).stdout(out).stderr(err);
         };

@@ -15,6 +15,7 @@ use crate::case::Script;
 use crate::engine::capture::Capture;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
+use crate::guest;
 use crate::sandbox::{self, Incidents, Offspring, Process, Role, Sandbox, Scratch};
 use crate::settings::EngineKind;
 
@@ -50,8 +51,8 @@ impl Root {
         ours.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(ours)?;
         control.write_all(sandbox::child_setup(sandbox.is_confined())?.as_bytes()).await?;
-        let guards = hex::encode(concat!(include_str!("../slots.py"), include_str!("guards.py")));
-        let scratch = Scratch::with_script(&include_str!("template.py").replace("@GUARDS@", &guards))?;
+        let serve = guest::call("warm.template.main", &["globals()", "loaded"]);
+        let scratch = Scratch::with_script(&format!("import sys\nloaded = set(sys.modules)\n{serve}\n"))?;
         let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
         let capture = Capture::new(&mut process, sandbox.limits().output)?;
         let mut root = Self { process, control, capture };

@@ -1,8 +1,7 @@
 """Decline a warm run at the moment when the script could tell it from a fresh one.
 
-`slots.py` is prepended to this file. A template runs the two as a module of their own and calls
-`Guards(decline)` before it imports anything for a script. `clearance` in the Rust source gives the
-whole argument, and writes calls to the methods of `Guards` into the scripts that need them.
+A template calls `Guards(decline)` before it imports anything for a script. `clearance` in the Rust
+source gives the whole argument, and writes calls to the methods of `Guards` into the scripts that need them.
 """
 
 import _imp
@@ -12,13 +11,13 @@ import builtins
 import gc
 import sys
 
+from ..slots import Dispatching, bases_of, namespace_of, replace_slots, slot
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-    from types import FrameType
+    from collections.abc import AsyncGenerator, Callable, Iterable
+    from types import FrameType, ModuleType, WrapperDescriptorType
     from typing import Any, NoReturn
-
-    from slots import Dispatching, bases_of, namespace_of, replace_slots, slot
 
 # The C types whose own `repr` shows no address, unless through the `repr` of what they hold.
 REPR_BY_VALUE = """
@@ -64,7 +63,7 @@ HAS_FINALIZER = "it leaves an object with a finalizer to the collector"
 INTERNS_ALL_CONSTANTS = "t" in sys.abiflags
 # Before 3.10, these extension modules have a type with the problem that `ready_iterator_types` describes.
 # Each function returns an instance of that type.
-LATE_TYPES: "dict[str, Callable[[Any], object]]" = {
+LATE_TYPES: "dict[str, Callable[[ModuleType], object]]" = {
     "_functools": lambda module: module.cmp_to_key(max),
     "array": lambda module: iter(module.array("b")),
     "unicodedata": lambda module: module.ucd_3_2_0,
@@ -73,12 +72,12 @@ LATE_TYPES: "dict[str, Callable[[Any], object]]" = {
 
 def ready_iterator_types() -> None:
     """Before 3.11 these inherit `repr` only at their first lookup, and show their address until then."""
-    samples: list[Any] = [[], (), "", "é", b"", bytearray(), range(0), range(1 << 70), {}, {}.values(), {}.items()]
+    samples: list[Any] = [[], (), "", "\xe9", b"", bytearray(), range(0), range(1 << 70), {}, {}.values(), {}.items()]
     samples += [set(), memoryview(b""), iter(int, 0), *map(reversed, (samples[0], *samples[-3:]))]
     for sample in samples:
         hasattr(iter(sample), "__next__")
 
-    async def generate() -> "Any":
+    async def generate() -> "AsyncGenerator[None, None]":
         yield
 
     for step in generate().asend(None), generate().aclose():
@@ -90,9 +89,9 @@ class Guards:
         self.decline = decline
         self.streams = sys.stdout, sys.stderr
         self.stream_attributes = [dict(vars(stream)) for stream in self.streams]
-        self.script_namespace: dict[str, Any] = {}
+        self.script_namespace: dict[str, object] = {}
         # The script's namespace, once its hashes are watched.
-        self.watched: dict[str, Any] | None = None
+        self.watched: dict[str, object] | None = None
         self.generators_may_act = False
         self.kept_generators: dict[int, object] = {}
         ready_iterator_types()
@@ -106,7 +105,7 @@ class Guards:
     def stop(self, number: int, value: object) -> "NoReturn":
         self.decline(str(number))
 
-    def plain(self, number: int, value: "Any") -> "Any":
+    def plain(self, number: int, value: "Any") -> object:
         kind = type(value)
         owner = value.__self__ if kind is BuiltinFunction else None
         is_revealing_function = type(owner) is Module or owner is self.streams[0] or owner is self.streams[1]
@@ -120,7 +119,7 @@ class Guards:
     def not_string(self, number: int, value: object) -> object:
         return self.stop(number, value) if type(value) is str else value
 
-    def ordinary_name(self, number: int, name: "Any") -> "Any":
+    def ordinary_name(self, number: int, name: "Any") -> object:
         is_special = issubclass(type(name), str) and str.startswith(name, ("__", "tb_"))
         return self.stop(number, name) if is_special else name
 
@@ -147,8 +146,8 @@ class Guards:
 
         return load
 
-    def watched_repr(self, original: "Any") -> object:
-        def __repr__(*arguments: object, **keywords: object) -> "Any":
+    def watched_repr(self, original: "WrapperDescriptorType") -> object:
+        def __repr__(*arguments: object, **keywords: object) -> object:
             if not any(frame.f_globals.get("__name__") in IMPORT_SYSTEM for frame in callers()):
                 self.decline("it takes a repr that may show an address")
             return original(*arguments, **keywords)
@@ -157,14 +156,14 @@ class Guards:
         # Named tuples such as `time.struct_time` have `n_fields`.
         return None if kind.__name__ in REPR_BY_VALUE or hasattr(kind, "n_fields") else __repr__
 
-    def watched_hash(self, original: "Any") -> object:
+    def watched_hash(self, original: "WrapperDescriptorType") -> object:
         kind = original.__objclass__
         is_number = kind.__name__ in NUMBERS
 
-        def __hash__(*arguments: object, **keywords: object) -> "Any":
+        def __hash__(*arguments: object, **keywords: object) -> object:
             # A call with the wrong arguments has to fail in the original's words.
             result, value = original(*arguments, **keywords), arguments[0]
-            if (not is_number or kind.__ne__(value, value)) and self.hash_could_show(value):
+            if (not is_number or is_nan(kind, value)) and self.hash_could_show(value):
                 self.decline("it hashes by address, and the order of a set or a hash may show")
             return result
 
@@ -172,7 +171,7 @@ class Guards:
             return self.watched_tuple_hash(original)
         return None if kind.__name__ in HASH_BY_VALUE else __hash__
 
-    def watched_tuple_hash(self, original: "Any") -> object:
+    def watched_tuple_hash(self, original: "WrapperDescriptorType") -> object:
         """A tuple remembers its hash, which the compiler or a private table may have taken unwatched."""
 
         def visit(members: "tuple[object, ...]") -> None:
@@ -185,7 +184,7 @@ class Guards:
                 elif type(method) is Function and method.__globals__ is globals():
                     namespace_of(owner)["__hash__"](member)
 
-        def __hash__(*arguments: "Any", **keywords: object) -> "Any":
+        def __hash__(*arguments: "Any", **keywords: object) -> object:
             result = original(*arguments, **keywords)
             visit(arguments[0])
             return result
@@ -226,7 +225,7 @@ class Guards:
         """Called at the start of a script that yields inside `try` or `with`."""
         self.generators_may_act = True
 
-    def before_script(self, namespace: "dict[str, Any]") -> None:
+    def before_script(self, namespace: "dict[str, object]") -> None:
         self.script_namespace = namespace
         gc.callbacks.append(self.on_collection)
 
@@ -304,6 +303,11 @@ class Guards:
 def uncommon_types(objects: "list[object]") -> "list[type]":
     """The type of each object but the lists, dictionaries and tuples, which are the majority and need no check."""
     return [kind for kind in map(type, objects) if kind is not list and kind is not dict and kind is not tuple]
+
+
+def is_nan(kind: type, number: object) -> bool:
+    """Asks the built-in type, since the script could notice a call of a subclass's own method."""
+    return bool(kind.__ne__(number, number))  # type: ignore[call-arg]
 
 
 def is_freed_recursively(kind: type) -> bool:

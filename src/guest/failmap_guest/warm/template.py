@@ -15,55 +15,31 @@ worker's block is the start and end of the memory that it clears by itself.
 It imports only what every interpreter has loaded or built in, and the scripts' own modules.
 """
 
-import os
-import sys
-
-LOADED_AT_START = set(sys.modules)
-
-import _ctypes
 import _signal  # type: ignore[import-not-found]
 import atexit
 import gc
+import os
+import sys
+
+from .guards import Guards
+from .heap import PAGE, Reserve, fill_object_holes, start_heap_on_huge_page
+from .native import Address, Long, Reference, address_of, long_bytes, syscall
 
 CONTROL = 3
 WAKE = [_signal.SIGUSR1]
 PR_SET_PDEATHSIG, PR_SET_THP_DISABLE, SECCOMP_SET_MODE_FILTER = 1, 41, 1
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, MADV_HUGEPAGE = -1, -3, 14
-PAGE, HUGE_PAGE = 4 << 10, 2 << 20
 # Arranging the heap makes forks faster, and pays for itself after about this many.
 FORKS_BEFORE_ARRANGING = 8
-# Compiling a script of 5 KB takes about this much of the heap.
-BLOCK_BYTES = 1 << 20
-# How many free blocks of one size to fill at most, and the largest header that an allocator puts between two blocks.
-MAX_HOLES, HEADER_BYTES = 1000, 24
 # Written to stderr, before a reason, when the run might differ from a fresh one. failmap then uses the fresh engine.
 DECLINED = b"\0declined:"
 UNUSUAL_ENDING = "it ends in an unusual way"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
     from types import FunctionType
     from typing import NoReturn
 else:  # A script that has not imported `types` must not find it loaded.
     FunctionType = type(lambda: None)
-
-
-class Long(_ctypes._SimpleCData):  # type: ignore[type-arg]
-    _type_ = "l"
-
-
-class Address(_ctypes._SimpleCData):  # type: ignore[type-arg]
-    _type_ = "z"
-
-
-class CFunction(_ctypes.CFuncPtr):
-    _flags_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_PYTHONAPI
-    _restype_ = Long
-
-
-class Reference(_ctypes._SimpleCData):  # type: ignore[type-arg]
-    _type_ = "O"
 
 
 class TooDeep(RecursionError):
@@ -71,80 +47,6 @@ class TooDeep(RecursionError):
 
     def __new__(cls, *arguments: object) -> "TooDeep":
         decline("it recurses nearly to the limit")
-
-
-def long_bytes(number: int) -> bytes:
-    return number.to_bytes(_ctypes.sizeof(Long), sys.byteorder)
-
-
-def address_of(symbol: str) -> int:
-    return _ctypes.dlsym(_ctypes.dlopen(None), symbol)  # type: ignore[arg-type]
-
-
-def c_function(name: str) -> "Callable[..., int]":
-    return CFunction(address_of(name))
-
-
-def fill_holes(allocator: str, sizes: "Iterable[int]", max_hole_bytes: int) -> None:
-    """Fill the heap's free gaps, so that a script's allocations lie together and dirty few pages."""
-    allocate = c_function(allocator)
-    for size in sizes:
-        last = adjacent = 0
-        for _ in range(MAX_HOLES):
-            block = allocate(size)
-            last, adjacent = block, adjacent + size if size <= block - last <= size + HEADER_BYTES else 0
-            if adjacent >= max_hole_bytes:
-                break
-
-
-def fill_object_holes() -> None:
-    fill_holes("PyObject_Malloc", range(16, 513, 16), PAGE // 2)
-
-
-def keep_heap() -> bool:
-    """Have glibc take all but huge blocks from its heap and never shrink it. False for another C library."""
-    try:
-        set_option = c_function("mallopt")
-    except OSError:
-        return False
-    set_option(M_MMAP_THRESHOLD, 4 * HUGE_PAGE)
-    set_option(M_TRIM_THRESHOLD, 8 * HUGE_PAGE)
-    return True
-
-
-class Reserve:
-    """Room for an ordinary script in a worker, since asking the kernel for more would retire it.
-
-    The part of the heap that scripts use first is held as one block until a script is due. Nothing reads
-    an allocated block that nobody uses, so failmap can leave it dirty, and `release` wipes it.
-    """
-
-    def __init__(self) -> None:
-        # Python gives an arena back once it is empty, so a few objects have to stay in each.
-        self.pins = [bytes(464) for _ in range(2500)][::250]
-        self.memset, self.free, malloc = c_function("memset"), c_function("free"), c_function("malloc")
-        self.block, self.length = Long(0), Long(0)
-        if keep_heap():
-            fill_holes("malloc", (4096, 1024, 512, 128, 24), 4 * PAGE)
-            self.block.value = malloc(Long(BLOCK_BYTES))
-            self.length.value = self.block.value and BLOCK_BYTES
-            self.free(Long(malloc(Long(HUGE_PAGE))))
-
-    def release(self) -> None:
-        self.memset(self.block, 0, self.length)
-        self.free(self.block)
-
-
-def start_heap_on_huge_page() -> None:
-    """Let a child's heap grow by one page fault, where compiling would take a hundred or more."""
-    if not keep_heap():
-        return
-    # The kernel grants one only where no page has been touched, and a child is the first to touch it.
-    start = (c_function("sbrk")(Long(0)) // HUGE_PAGE + 1) * HUGE_PAGE
-    filler = c_function("malloc")(Long(3 * HUGE_PAGE))
-    if 0 < filler < start - 2 * PAGE:
-        c_function("realloc")(Long(filler), Long(start - 2 * PAGE - filler))
-        c_function("madvise")(Long(start), Long(HUGE_PAGE), MADV_HUGEPAGE)
 
 
 def send_numbers(*numbers: int, rest: bytes = b"") -> None:
@@ -172,7 +74,7 @@ class Filter:
 
 
 class Template:
-    def __init__(self) -> None:
+    def __init__(self, main_namespace: "dict[str, object]", loaded_at_start: "set[str]") -> None:
         os.dup2(0, CONTROL)
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
@@ -187,13 +89,12 @@ class Template:
         self.forks = 0
         _signal.pthread_sigmask(_signal.SIG_BLOCK, WAKE)
 
-        guards = type(sys)("guards")
-        exec(bytes.fromhex("@GUARDS@"), vars(guards))
-        self.guards = guards.Guards(decline)
-        for name in {"_ctypes", "_signal", "atexit", "gc"} - LOADED_AT_START:
+        self.guards = Guards(decline)
+        for name in {"_ctypes", "_signal", "atexit", "gc"} - loaded_at_start:
             del sys.modules[name]
+        self.script_path = str(main_namespace["__file__"])
         self.main = type(sys)("__main__")
-        vars(self.main).update({name: value for name, value in globals().items() if name[:2] == "__"})
+        vars(self.main).update({name: value for name, value in main_namespace.items() if name[:2] == "__"})
         vars(self.main).update(__doc__=None)
         self.keep_alive, sys.modules["__main__"] = sys.modules["__main__"], self.main
         # The first call builds the syntax tree's types, which no child should pay for.
@@ -271,10 +172,10 @@ class Template:
     def load_script(self) -> FunctionType:
         seed_random()
         # A file object would make twice as many system calls.
-        file = os.open(__file__, os.O_RDONLY)
+        file = os.open(self.script_path, os.O_RDONLY)
         source = os.pread(file, os.lseek(file, 0, os.SEEK_END), 0)
         os.close(file)
-        return FunctionType(compile(source, __file__, "exec", dont_inherit=True), vars(self.main))
+        return FunctionType(compile(source, self.script_path, "exec", dont_inherit=True), vars(self.main))
 
 
 def decline(reason: str) -> "NoReturn":
@@ -282,9 +183,9 @@ def decline(reason: str) -> "NoReturn":
     os._exit(1)
 
 
-def exit_code_for(ending: BaseException) -> int:
+def exit_code_for(ending: BaseException, guards: Guards) -> int:
     """Report an uncaught exception as the interpreter would."""
-    template.guards.after_script()
+    guards.after_script()
     if type(ending) is SystemExit:
         code = 0 if ending.code is None else ending.code
         if isinstance(code, int) and -256 <= code <= 256:
@@ -297,20 +198,22 @@ def exit_code_for(ending: BaseException) -> int:
     decline(UNUSUAL_ENDING)
 
 
-syscall = c_function("syscall")
-template = Template()
-template.serve()
-try:
-    script = template.load_script()
-    template.guards.before_script(vars(template.main))
+def main(main_namespace: "dict[str, object]", loaded_at_start: "set[str]") -> "NoReturn":
+    """Serve requests, and then run the script in each fork that was made for one."""
+    template = Template(main_namespace, loaded_at_start)
+    template.serve()
+    guards = template.guards
     try:
-        script()
-    except BaseException as error:
-        exit_code = exit_code_for(error)
-    else:
-        exit_code = exit_code_for(SystemExit())
-    atexit._run_exitfuncs()  # A package may have registered one at start-up.
-    template.guards.free_script_objects()
-    os._exit(exit_code)
-finally:
-    decline(UNUSUAL_ENDING)
+        script = template.load_script()
+        guards.before_script(vars(template.main))
+        try:
+            script()
+        except BaseException as error:
+            exit_code = exit_code_for(error, guards)
+        else:
+            exit_code = exit_code_for(SystemExit(), guards)
+        atexit._run_exitfuncs()  # A package may have registered one at start-up.
+        guards.free_script_objects()
+        os._exit(exit_code)
+    finally:
+        decline(UNUSUAL_ENDING)

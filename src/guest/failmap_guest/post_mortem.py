@@ -4,11 +4,11 @@ import os
 import sys
 
 
-def run_script() -> None:
+def run(main_namespace: "dict[str, object]") -> None:
     path = os.path.abspath("case.py")
     script = type(sys)("__main__")
     # Left to itself, `exec` would make `__builtins__` a dict, where a script finds a module.
-    vars(script).update({name: value for name, value in globals().items() if name.startswith("__")})
+    vars(script).update({name: value for name, value in main_namespace.items() if name.startswith("__")})
     vars(script).update(__doc__=None, __file__=path)
     sys.modules["__main__"] = script
     sys.argv[:] = ["case.py"]
@@ -16,7 +16,7 @@ def run_script() -> None:
     with open(path, "rb") as file:
         source = file.read()
     try:
-        exec(compile(source, path, "exec"), vars(script))
+        exec(compile(source, path, "exec", dont_inherit=True), vars(script))
     except SystemExit:
         raise
     except BaseException as error:
@@ -29,6 +29,3 @@ def run_script() -> None:
 
             pdb.post_mortem(frames)
         sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
-
-
-run_script()

@@ -1,7 +1,6 @@
 """Replace a special method of types that are written in C, which Python itself does not allow.
 
-The warm engine's guards use this to notice addresses, and the layout runs to vary them. Both
-prepend this file to their own.
+The warm engine's guards use this to notice addresses, and the layout runs to vary them.
 """
 
 import _ctypes
@@ -10,11 +9,12 @@ import gc
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from types import WrapperDescriptorType
+else:  # A script that has not imported `types` must not find it loaded.
+    WrapperDescriptorType = type(object.__repr__)
 
 # Where `tp_repr` and `tp_hash` lie in a type, in words after the header that every object has.
 SLOT_PLACES = {"__repr__": 9, "__hash__": 13}
-SlotWrapper = type(object.__repr__)
 # These bypass a metaclass, which could notice an ordinary lookup.
 namespace_of, bases_of = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get__
 
@@ -48,12 +48,12 @@ def all_types() -> "list[type]":
     return kinds
 
 
-def replace_slots(name: str, replacement_for: "Callable[[Any], object]") -> None:
+def replace_slots(name: str, replacement_for: "Callable[[WrapperDescriptorType], object]") -> None:
     """Offer each C method called `name` to `replacement_for`, which gives a function or `None`."""
     kinds, replaced = all_types(), set()
     for kind in kinds:
         original = namespace_of(kind).get(name)
-        replacement = type(original) is SlotWrapper and replacement_for(original)
+        replacement = type(original) is WrapperDescriptorType and replacement_for(original)
         if replacement:
             gc.get_referents(namespace_of(kind))[0][name] = replacement
             forget_lookups(Word(id(kind)))

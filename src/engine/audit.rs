@@ -68,12 +68,16 @@ impl Audit {
         }
         // A script that varies by itself says nothing about the engines. But noise in its prints
         // does not explain why every fresh run should reach another result than the warm one did.
-        let reaches_same_result = gist(&fresh) == gist(&warm);
+        let reaches_same_result = exit_code_and_result(&fresh) == exit_code_and_result(&warm);
         let repeats_fresh = |again: &Outcome| {
-            if reaches_same_result { again.is_identical(&fresh) } else { gist(again) == gist(&fresh) }
+            if reaches_same_result {
+                again.is_identical(&fresh)
+            } else {
+                exit_code_and_result(again) == exit_code_and_result(&fresh)
+            }
         };
-        // The warm run may have drawn a rare number, or read the clock just before it ticked. A calm
-        // script has no such excuse, so there a fault counts even if it never comes back.
+        // The warm run may have drawn a rare number, or read the clock just before it ticked. A script that
+        // uses neither cannot differ by luck, so there a single odd outcome counts.
         let may_be_luck = !Chance::of(script.source()).is_calm;
         for _ in 0..CONFIRMING_RUNS {
             let again = run_fresh().await?;
@@ -87,7 +91,7 @@ impl Audit {
     }
 }
 
-fn gist(outcome: &Outcome) -> (i64, Option<ResultLine>) {
+fn exit_code_and_result(outcome: &Outcome) -> (i64, Option<ResultLine>) {
     (outcome.exit_code, ResultLine::find(&outcome.stdout))
 }
 
@@ -115,7 +119,7 @@ mod tests {
     fn one_script_that_is_repeated_is_audited_ever_more_rarely_for_each_author() {
         let (audit, script) = (Audit::default(), Script::authored("pass"));
         for author in [Author::Case, Author::Sample] {
-            assert_eq!(Vec::from_iter((1..300).filter(|_| audit.selects(&script, author))), [1, 4, 16, 64, 256]);
+            assert_eq!((1..300).filter(|_| audit.selects(&script, author)).collect::<Vec<_>>(), [1, 4, 16, 64, 256]);
         }
     }
 

@@ -190,7 +190,7 @@ impl Engine {
 
     /// Why the warm engine was asked for and is not in use.
     pub fn fallback_note(&self) -> Option<String> {
-        let cause = self.templates.as_ref()?.unfit()?;
+        let cause = self.templates.as_ref()?.unusable_reason()?;
         Some(format!("Python {} runs on the slower fresh engine: {cause}", self.python().label))
     }
 }

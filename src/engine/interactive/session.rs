@@ -124,7 +124,7 @@ impl Streams {
         let folder = (folder_of(&scratch), String::new());
         let in_traceback = |name: &str| format!("File \"{name}\", line");
         let file_name = interaction.file_name.iter().map(|name| (in_traceback(SCRIPT_NAME), in_traceback(name)));
-        let renames = Vec::from_iter([folder].into_iter().chain(file_name));
+        let renames: Vec<_> = [folder].into_iter().chain(file_name).collect();
         // A program that reads stdout alone gets the script's own bytes.
         let stdout_renames = if is_shared || stdout.is_terminal() { renames.clone() } else { Vec::new() };
 

@@ -184,9 +184,9 @@ fn the_engines_agree_where_a_template_could_show() {
     };
     // Side by side, or the other tests would end long before this one and leave cores idle.
     let astray = std::thread::scope(|scope| {
-        let threads =
-            Vec::from_iter(pythons_with(ALL).map(|path| scope.spawn(move || astray_on(BothEngines::on(&path)))));
-        Vec::from_iter(threads.into_iter().flat_map(|thread| thread.join().unwrap()))
+        let threads: Vec<_> =
+            pythons_with(ALL).map(|path| scope.spawn(move || astray_on(BothEngines::on(&path)))).into_iter().collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect::<Vec<_>>()
     });
     assert!(astray.is_empty(), "{astray:#?}");
 }

@@ -7,89 +7,95 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use tokio::time::{Instant, timeout};
 
-use super::commons::Commons;
-use super::root::Root;
-use super::template::Template;
+use super::root::{Root, RunError};
+use super::shared::SharedPoolState;
+use super::template::{Template, WorkerStart};
 use crate::case::Script;
-use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
 use crate::sandbox::Sandbox;
 
 /// A long list of imports that never comes again must not push out the templates in use.
-const MOST_NEW_PER_SCRIPT: usize = 3;
+const MAX_NEW_PER_SCRIPT: usize = 3;
 
 /// The imports that a template has made, in order, without those that found their module loaded.
-type Lineage = Vec<&'static str>;
+type ImportChain = Vec<&'static str>;
 
 pub struct Family {
     pub seed: u32,
     pub last_user: Option<tokio::task::Id>,
     /// With each template, all its ancestors. They are dropped before the root, which would reap them.
-    templates: HashMap<Lineage, Template>,
+    templates: HashMap<ImportChain, Template>,
     root: Root,
 }
 
 impl Family {
-    pub async fn start(sandbox: &Sandbox, seed: u32, commons: &Commons) -> Result<Self> {
+    pub async fn start(sandbox: &Sandbox, seed: u32, shared: &SharedPoolState) -> Result<Self> {
         let started = Instant::now();
-        let root = timeout(commons.patience, Root::start(sandbox, seed)).await;
+        let root = timeout(shared.timeout, Root::start(sandbox, seed)).await;
         let (root, loaded) = root.ok().context("it starts too slowly for this --timeout")??;
-        let templates = HashMap::from([(Lineage::new(), Template::of_root(loaded, started.elapsed(), commons))]);
+        let templates = HashMap::from([(ImportChain::new(), Template::of_root(loaded, started.elapsed(), shared))]);
         Ok(Self { seed, last_user: None, templates, root })
     }
 
-    /// After the outer error, or if it is cancelled, the family must be dropped.
+    /// After [`RunError::Broken`], or if it is cancelled, the family must be dropped.
     pub async fn run(
         &mut self,
         script: &Script,
         imports: &[&'static str],
-        commons: &Commons,
-    ) -> Result<Result<Outcome, Declined>> {
-        let (mut lineage, mut rest) = self.nearest(Lineage::new(), imports);
-        for _ in 0..MOST_NEW_PER_SCRIPT {
-            let Some(&module) = rest.first().filter(|module| commons.may_preload(module)) else { break };
-            let Some(derived) = self.templates[&lineage].derive(&mut self.root, module, commons).await? else { break };
-            lineage.push(module);
-            self.templates.insert(lineage.clone(), derived);
-            (lineage, rest) = self.nearest(lineage, &rest[1..]);
+        shared: &SharedPoolState,
+    ) -> Result<Outcome, RunError> {
+        let (mut chain, mut rest) = self.nearest(ImportChain::new(), imports);
+        for _ in 0..MAX_NEW_PER_SCRIPT {
+            let Some(&module) = rest.first().filter(|module| shared.may_preload(module)) else { break };
+            let Some(derived) = self.templates[&chain].derive(&mut self.root, module, shared).await? else { break };
+            chain.push(module);
+            self.templates.insert(chain.clone(), derived);
+            (chain, rest) = self.nearest(chain, &rest[1..]);
         }
         let now = Instant::now();
-        for length in 0..=lineage.len() {
-            self.templates.get_mut(&lineage[..length]).context("a template is missing")?.last_used = now;
+        for length in 0..=chain.len() {
+            self.templates.get_mut(&chain[..length]).context("a template is missing")?.last_used = now;
         }
-        let template = self.templates.get_mut(&lineage).context("a template is missing")?;
+        let template = self.templates.get_mut(&chain).context("a template is missing")?;
         // The script makes the rest of its imports itself, which would slow a worker down or retire it.
         if rest.is_empty() {
-            template.run(&mut self.root, script, commons).await
+            template.run(&mut self.root, script, shared).await
         } else {
-            template.run_forked(&mut self.root, script, commons).await
+            template.run_forked(&mut self.root, script, shared).await
         }
     }
 
     /// Fails with the reason why a worker cannot be rewound here.
-    pub async fn try_rewinding(&mut self, commons: &Commons) -> Result<()> {
-        let template = self.templates.get_mut(&Lineage::new()).context("a template is missing")?;
-        template.start_worker(&mut self.root, commons).await?
+    pub async fn try_rewinding(&mut self, shared: &SharedPoolState) -> Result<()> {
+        let template = self.templates.get_mut(&ImportChain::new()).context("a template is missing")?;
+        match template.start_worker(&mut self.root, shared).await? {
+            WorkerStart::Ready => Ok(()),
+            WorkerStart::Refused(cause) => Err(cause),
+        }
     }
 
     /// How many of `imports` no template has made yet.
     pub fn distance(&self, imports: &[&'static str]) -> usize {
-        self.nearest(Lineage::new(), imports).1.len()
+        self.nearest(ImportChain::new(), imports).1.len()
     }
 
     /// Follows `imports` down the tree, and gives the template reached and the imports left.
-    fn nearest<'a>(&self, mut lineage: Lineage, mut imports: &'a [&'static str]) -> (Lineage, &'a [&'static str]) {
+    fn nearest<'a>(
+        &self,
+        mut chain: ImportChain,
+        mut imports: &'a [&'static str],
+    ) -> (ImportChain, &'a [&'static str]) {
         while let [module, rest @ ..] = imports {
-            if !self.templates[&lineage].has_loaded(module) {
-                lineage.push(module);
-                if !self.templates.contains_key(&lineage) {
-                    lineage.pop();
+            if !self.templates[&chain].has_loaded(module) {
+                chain.push(module);
+                if !self.templates.contains_key(&chain) {
+                    chain.pop();
                     break;
                 }
             }
             imports = rest;
         }
-        (lineage, imports)
+        (chain, imports)
     }
 
     pub fn kibibytes(&self) -> usize {
@@ -97,17 +103,17 @@ impl Family {
     }
 
     /// When its least recently used template was used.
-    pub fn stalest_use(&self) -> Option<Instant> {
+    pub fn oldest_use(&self) -> Option<Instant> {
         self.templates.values().map(|template| template.last_used).min()
     }
 
     /// Takes out the least recently used template, unless only the root is left. Using a template
     /// uses its ancestors too, so this is never the parent of another.
-    pub fn shed(&mut self) -> Option<Template> {
-        let derived = self.templates.iter().filter(|(lineage, _)| !lineage.is_empty());
-        let stalest = derived.min_by_key(|(lineage, template)| (template.last_used, std::cmp::Reverse(lineage.len())));
-        let lineage = stalest?.0.clone();
-        self.templates.remove(&lineage)
+    pub fn remove_least_recently_used(&mut self) -> Option<Template> {
+        let derived = self.templates.iter().filter(|(chain, _)| !chain.is_empty());
+        let oldest = derived.min_by_key(|(chain, template)| (template.last_used, std::cmp::Reverse(chain.len())));
+        let chain = oldest?.0.clone();
+        self.templates.remove(&chain)
     }
 }
 

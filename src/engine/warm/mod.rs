@@ -6,13 +6,13 @@
 #[cfg(test)]
 mod agreement;
 mod clearance;
-mod commons;
 mod family;
 mod pool;
 #[cfg(test)]
 #[path = "../../../tests/cli/support/pythons.rs"]
 mod pythons;
 mod root;
+mod shared;
 mod template;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;

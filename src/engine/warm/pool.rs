@@ -5,15 +5,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
 
-use super::commons::Commons;
 use super::family::Family;
+use super::root::RunError;
+use super::shared::SharedPoolState;
 use crate::case::Script;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
 use crate::sandbox::{Sandbox, Size};
 
 /// Below this, the few megabytes that a template adds could decide whether a script fits.
-const LEAST_MEMORY: Size = Size(64 << 20);
+const MIN_MEMORY: Size = Size(64 << 20);
 /// What the templates and workers of one job may take, by their own estimate.
 const KIB_PER_JOB: usize = 200 << 10;
 /// A family costs more than a fresh run, so a hash seed has to come up this often to get one...
@@ -22,50 +23,51 @@ const WANTED_WITH_ROOM: u32 = 3;
 const WANTED_WHEN_FULL: u32 = 48;
 /// Enough for the seeds under which a difference is confirmed.
 const SEEDS_WITH_ROOM: u32 = 16;
-const MOST_SEEDS_COUNTED: usize = 4096;
-const MOST_FAILED_STARTS: u32 = 3;
+const MAX_SEEDS_COUNTED: usize = 4096;
+const MAX_FAILED_STARTS: u32 = 3;
 
 #[derive(Default)]
 struct PoolState {
     /// Most recently used last.
     idle: Vec<Family>,
     /// For each hash seed, how many scripts have found no family since one was last started.
-    unmet: HashMap<u32, u32>,
+    misses: HashMap<u32, u32>,
     has_started: bool,
     failed_starts: u32,
-    unfit: Option<String>,
+    unusable_reason: Option<String>,
 }
 
 pub struct Pool {
     state: Mutex<PoolState>,
-    commons: Commons,
-    most_kibibytes: usize,
+    shared: SharedPoolState,
+    max_kibibytes: usize,
 }
 
 impl Pool {
     pub fn new(sandbox: &Sandbox, jobs: usize) -> Self {
         let python = sandbox.python();
-        let unfit = if !python.is_cpython() {
+        let unusable_reason = if !python.is_cpython() {
             Some("only CPython can be a template")
         } else if !python.has_ctypes {
             Some("it has no ctypes, which a template needs")
         } else {
-            (sandbox.limits().memory < LEAST_MEMORY).then_some("templates need a --memory of 64M or more")
+            (sandbox.limits().memory < MIN_MEMORY).then_some("templates need a --memory of 64M or more")
         };
-        let state = Mutex::new(PoolState { unfit: unfit.map(str::to_owned), ..PoolState::default() });
-        Self { state, commons: Commons::new(sandbox), most_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
+        let state =
+            Mutex::new(PoolState { unusable_reason: unusable_reason.map(str::to_owned), ..PoolState::default() });
+        Self { state, shared: SharedPoolState::new(sandbox), max_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
     }
 
-    pub fn unfit(&self) -> Option<String> {
-        self.state().unfit.clone()
+    pub fn unusable_reason(&self) -> Option<String> {
+        self.state().unusable_reason.clone()
     }
 
     /// Starts a worker to see whether it can be rewound. Fails with the reason why scripts get a fork each.
     pub async fn try_rewinding(&self, sandbox: &Sandbox) -> Result<()> {
-        if let Some(reason) = self.commons.no_rewinding() {
+        if let Some(reason) = self.shared.why_not_rewinding() {
             bail!(reason);
         }
-        Family::start(sandbox, 0, &self.commons).await?.try_rewinding(&self.commons).await
+        Family::start(sandbox, 0, &self.shared).await?.try_rewinding(&self.shared).await
     }
 
     /// `imports` are the modules that the script imports, in order, before it does anything else.
@@ -80,11 +82,14 @@ impl Pool {
             Some(family) => family,
             None => self.start(sandbox, seed).await?,
         };
-        let outcome = family.run(script, imports, &self.commons).await;
-        let outcome = outcome.map_err(|error| Declined::new(error.to_string()))?;
+        let outcome = match family.run(script, imports, &self.shared).await {
+            Ok(outcome) => Ok(outcome),
+            Err(RunError::Declined(declined)) => Err(declined),
+            Err(RunError::Broken(error)) => return Err(Declined::new(error.to_string())),
+        };
         family.last_user = tokio::task::try_id();
         self.state().idle.push(family);
-        while self.commons.kibibytes() > self.most_kibibytes && self.retire_stalest() {}
+        while self.shared.kibibytes() > self.max_kibibytes && self.retire_least_recently_used() {}
         outcome
     }
 
@@ -92,66 +97,66 @@ impl Pool {
     /// idle one that lacks the fewest imports, or `None` if it is time to start one.
     fn take(&self, seed: u32, imports: &[&'static str]) -> Result<Option<Family>, Declined> {
         let mut state = self.state();
-        if let Some(cause) = &state.unfit {
+        if let Some(cause) = &state.unusable_reason {
             return Err(Declined::new(cause.clone()));
         }
         let serving = state.idle.iter().enumerate().rev().filter(|(_, family)| family.seed == seed);
-        let unsuitability = |family: &Family| (family.last_user != tokio::task::try_id(), family.distance(imports));
-        if let Some((index, _)) = serving.min_by_key(|(_, family)| unsuitability(family)) {
+        let cost = |family: &Family| (family.last_user != tokio::task::try_id(), family.distance(imports));
+        if let Some((index, _)) = serving.min_by_key(|(_, family)| cost(family)) {
             return Ok(Some(state.idle.remove(index)));
         }
-        if state.unmet.len() >= MOST_SEEDS_COUNTED {
-            state.unmet.clear();
+        if state.misses.len() >= MAX_SEEDS_COUNTED {
+            state.misses.clear();
         }
-        let has_room = seed < SEEDS_WITH_ROOM || self.commons.kibibytes() < self.most_kibibytes / 2;
-        let unmet = state.unmet.entry(seed).or_default();
-        *unmet += 1;
+        let has_room = seed < SEEDS_WITH_ROOM || self.shared.kibibytes() < self.max_kibibytes / 2;
+        let misses = state.misses.entry(seed).or_default();
+        *misses += 1;
         // Nearly all runs use seed 0, so that one does not wait.
-        if seed != 0 && *unmet < if has_room { WANTED_WITH_ROOM } else { WANTED_WHEN_FULL } {
+        if seed != 0 && *misses < if has_room { WANTED_WITH_ROOM } else { WANTED_WHEN_FULL } {
             return Err(Declined::new("its hash seed has no template yet"));
         }
-        *unmet = 0;
+        *misses = 0;
         Ok(None)
     }
 
     async fn start(&self, sandbox: &Sandbox, seed: u32) -> Result<Family, Declined> {
-        let started = Family::start(sandbox, seed, &self.commons).await;
+        let started = Family::start(sandbox, seed, &self.shared).await;
         let mut state = self.state();
         state.has_started |= started.is_ok();
         started.map_err(|error| {
             let cause = format!("it cannot be a template: {error:#}");
             state.failed_starts += 1;
             // If templates have worked before, the fault will pass.
-            if state.failed_starts >= MOST_FAILED_STARTS && !state.has_started {
-                state.unfit = Some(cause);
+            if state.failed_starts >= MAX_FAILED_STARTS && !state.has_started {
+                state.unusable_reason = Some(cause);
             }
             Declined::new("no template could be started")
         })
     }
 
     /// Ends the least recently used idle template, and tells whether there was one to end.
-    fn retire_stalest(&self) -> bool {
+    fn retire_least_recently_used(&self) -> bool {
         let mut state = self.state();
-        // The excess may lie with busy families, which must not crowd out the others.
+        // Busy families may hold the excess memory, and the idle ones should not all be ended for that.
         if state.idle.iter().map(Family::kibibytes).sum::<usize>() <= KIB_PER_JOB {
             return false;
         }
-        let Some(index) = (0..state.idle.len()).min_by_key(|&index| state.idle[index].stalest_use()) else {
+        let Some(index) = (0..state.idle.len()).min_by_key(|&index| state.idle[index].oldest_use()) else {
             return false;
         };
         // A template must be gone before its family is dropped, so the family leaves the pool meanwhile.
         let mut family = state.idle.remove(index);
         // Ending a process waits for it, which must not hold up the other jobs.
         drop(state);
-        if family.shed().is_some() {
+        if family.remove_least_recently_used().is_some() {
             self.state().idle.insert(0, family);
         }
         true
     }
 
     #[cfg(test)]
-    pub fn patience(&mut self) -> &mut std::time::Duration {
-        &mut self.commons.patience
+    pub fn timeout(&mut self) -> &mut std::time::Duration {
+        &mut self.shared.timeout
     }
 
     fn state(&self) -> MutexGuard<'_, PoolState> {

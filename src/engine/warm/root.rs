@@ -1,12 +1,12 @@
 //! The interpreter from which a family of templates descends, and what they all share: a folder,
-//! two output pipes and a socket for orders. `template.py` gives the protocol.
+//! two output pipes and a socket for requests. `template.py` gives the protocol.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
@@ -19,14 +19,14 @@ use crate::guest;
 use crate::sandbox::{self, Incidents, Offspring, Process, Role, Sandbox, Scratch};
 use crate::settings::EngineKind;
 
-/// Comes before the reason at the end of stderr, when a child cannot vouch for its run.
+/// Comes before the reason at the end of stderr, when a child's run may differ from a fresh one.
 const DECLINED: &[u8] = b"\0declined:";
-/// Others hold the socket open too, so the death of a template that owes an answer has to be looked for.
-const PULSE: Duration = Duration::from_millis(25);
+/// Other templates hold the socket open too, so the death of one gives no end of file and has to be polled for.
+const LIVENESS_CHECK_INTERVAL: Duration = Duration::from_millis(25);
 
 /// What a template is to fork.
 #[derive(Clone, Copy)]
-pub enum Order<'a> {
+pub enum ForkRequest<'a> {
     /// A child that runs the script and ends.
     Child,
     Worker,
@@ -34,8 +34,19 @@ pub enum Order<'a> {
     Template(&'a str),
 }
 
+/// Why a warm run has no outcome.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// The script has to run fresh. The family can go on.
+    #[error(transparent)]
+    Declined(#[from] Declined),
+    /// The family cannot be used again.
+    #[error(transparent)]
+    Broken(#[from] anyhow::Error),
+}
+
 /// The names in a template's `sys.modules`.
-pub type Loaded = HashSet<Box<str>>;
+pub type LoadedModules = HashSet<Box<str>>;
 
 /// Its folder is read-only to the family, so each script finds it as new. After an error or a
 /// cancelled call it must be dropped, which kills the whole family.
@@ -46,7 +57,7 @@ pub struct Root {
 }
 
 impl Root {
-    pub async fn start(sandbox: &Sandbox, seed: u32) -> Result<(Self, Loaded)> {
+    pub async fn start(sandbox: &Sandbox, seed: u32) -> Result<(Self, LoadedModules)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(ours)?;
@@ -56,24 +67,24 @@ impl Root {
         let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
         let capture = Capture::new(&mut process, sandbox.limits().output)?;
         let mut root = Self { process, control, capture };
-        let loaded = root.greeting(None).await?;
+        let loaded = root.wait_until_ready(None).await?;
         Ok((root, loaded))
     }
 
     /// Has `template` fork, or else the root itself.
-    pub async fn fork(&mut self, template: Option<&Offspring>, order: Order<'_>) -> Result<Offspring> {
-        let order = match order {
-            Order::Child => "child".to_owned(),
-            Order::Worker => "worker".to_owned(),
-            Order::Template(module) => format!("template {module}"),
+    pub async fn fork(&mut self, template: Option<&Offspring>, request: ForkRequest<'_>) -> Result<Offspring> {
+        let request = match request {
+            ForkRequest::Child => "child".to_owned(),
+            ForkRequest::Worker => "worker".to_owned(),
+            ForkRequest::Template(module) => format!("template {module}"),
         };
-        self.control.write_all(order.as_bytes()).await?;
+        self.control.write_all(request.as_bytes()).await?;
         template.map_or_else(|| self.process.wake(), Offspring::wake)?;
         Ok(Offspring::adopt(self.next_number(template).await?.try_into()?)?)
     }
 
     /// Waits until a new template is ready. It fails if that one ends or prints, and the family can go on.
-    pub async fn greeting(&mut self, template: Option<&Offspring>) -> Result<Loaded> {
+    pub async fn wait_until_ready(&mut self, template: Option<&Offspring>) -> Result<LoadedModules> {
         let length = self.next_number(template).await;
         let mut names = vec![0; length.as_ref().map_or(0, |&length| length.max(0) as usize)];
         self.control.read_exact(&mut names).await?;
@@ -100,14 +111,14 @@ impl Root {
             tokio::select! {
                 biased;
                 number = &mut number => return Ok(number?),
-                () = sleep(PULSE) => {
+                () = sleep(LIVENESS_CHECK_INTERVAL) => {
                     ensure!(!sender.map_or_else(|| self.process.has_ended(), Offspring::has_ended), "a template died");
                 }
             }
         }
     }
 
-    /// For what a process that failed to start has left in the pipes.
+    /// Empties the pipes after a process failed to start.
     pub fn discard_output(&mut self) -> Result<()> {
         loop {
             self.capture.drain()?;
@@ -129,10 +140,10 @@ impl Root {
     }
 
     /// Collects output until the script has `ended`. If it is declined it may still be running.
-    pub async fn watch<End>(&mut self, ended: impl Future<Output = End>, patience: Duration) -> Result<End, Declined> {
+    pub async fn watch<End>(&mut self, ended: impl Future<Output = End>, limit: Duration) -> Result<End, Declined> {
         tokio::select! {
             biased;
-            ended = timeout(patience, ended) => {
+            ended = timeout(limit, ended) => {
                 ended.map_err(|_| Declined::new("it takes more than a quarter of the timeout"))
             }
             _ = self.capture.until_overflow() => Err(Declined::new("it prints too much")),
@@ -144,15 +155,16 @@ impl Root {
         &mut self,
         exit_code: Result<Option<i32>, Declined>,
         started: Instant,
-    ) -> Result<Result<Outcome, Declined>> {
+    ) -> Result<Outcome, RunError> {
         let elapsed = started.elapsed();
-        self.capture.drain()?;
-        // What lies past the cap is still in the pipes.
-        ensure!(!self.capture.overflowed(), "it prints too much");
+        self.capture.drain().map_err(anyhow::Error::from)?;
+        if self.capture.overflowed() {
+            // The output past the limit is still in the pipes, where the next script would find it.
+            return Err(RunError::Broken(anyhow!("it prints too much")));
+        }
         let (stdout, stderr) = self.capture.take(&self.process.scratch);
-        let exit_code = exit_code.and_then(|code| vouched(code, stderr.as_bytes()));
-        Ok(exit_code.map(|code| Outcome {
-            exit_code: code.into(),
+        Ok(Outcome {
+            exit_code: trusted_exit_code(exit_code?, stderr.as_bytes())?.into(),
             stdout,
             stderr,
             limit: None,
@@ -160,12 +172,12 @@ impl Root {
             elapsed,
             engine: EngineKind::Warm,
             declined: None,
-        }))
+        })
     }
 }
 
 /// The exit code, if a fresh interpreter is sure to have ended in the same way.
-fn vouched(exit_code: Option<i32>, stderr: &[u8]) -> Result<i32, Declined> {
+fn trusted_exit_code(exit_code: Option<i32>, stderr: &[u8]) -> Result<i32, Declined> {
     if let Some(start) = memchr::memmem::rfind(stderr, DECLINED) {
         let reason = String::from_utf8_lossy(&stderr[start + DECLINED.len()..]);
         return Err(Declined::new(reason.chars().filter(|one| !one.is_control()).take(100).collect::<String>()));

@@ -45,7 +45,7 @@ pub struct ValueGuard {
 /// its reason, because no string can be written inside an f-string before Python 3.12.
 pub fn insert(source: &str, opening: Option<(TextSize, String)>, guards: &[ValueGuard]) -> String {
     // At one place, closing brackets come first, and then opening ones from the outermost in.
-    let mut insertions = Vec::from_iter(opening.map(|(at, text)| ((at, 0, Reverse(at)), text)));
+    let mut insertions: Vec<_> = opening.map(|(at, text)| ((at, 0, Reverse(at)), text)).into_iter().collect();
     for (index, ValueGuard { test, range, .. }) in guards.iter().enumerate() {
         let (start, end, method) = (range.start(), range.end(), test.method());
         if range.is_empty() {

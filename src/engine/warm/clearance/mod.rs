@@ -34,7 +34,7 @@ use crate::syntax;
 /// The smallest buffer, that of musl and macOS, in which Python before 3.10 reads a line.
 const LINE_BUFFER: usize = 1022;
 
-/// Leave to run a script warm.
+/// Proof that a script may run on the warm engine, with the guards that the proof depends on.
 pub struct Clearance {
     /// The modules that it imports before it does anything else, in order.
     pub imports: Vec<&'static str>,
@@ -57,8 +57,12 @@ impl Clearance {
         let may_show_hashes = sets.may_show || reach.borrows_sets;
 
         let mut calls = Vec::new();
-        calls.extend(reach.has_acting_generator.then(|| format!("{GUARDS}.watch_generators()")));
-        calls.extend(may_show_hashes.then(|| format!("{GUARDS}.watch_hashes()")));
+        if reach.has_acting_generator {
+            calls.push(format!("{GUARDS}.watch_generators()"));
+        }
+        if may_show_hashes {
+            calls.push(format!("{GUARDS}.watch_hashes()"));
+        }
         calls.extend(sets.constants.iter().map(|set| {
             let members = &source[set.start().to_usize() + 1..set.end().to_usize() - 1];
             format!("{GUARDS}.constant_set([{members}])")
@@ -70,7 +74,7 @@ impl Clearance {
         Ok(Self { imports, script, may_show_hashes, guards: reach.guards, is_rewritten })
     }
 
-    /// Turns what came of running [`Self::script`] into what is known of the original.
+    /// Turns the result of running [`Self::script`] into the result of the original script.
     pub fn conclude(&self, ran: Result<Outcome, Declined>) -> Result<Outcome, Declined> {
         match ran {
             Ok(outcome) if self.is_rewritten && !outcome.stderr.as_bytes().is_empty() => {

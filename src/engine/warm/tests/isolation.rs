@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::rig::{MOST_FORKS, Rig};
+use super::rig::{MAX_FORKS, Rig};
 
 const LEAKS: &str = include_str!("../../../../fixtures/warm/leaks.txt");
 
@@ -74,7 +74,7 @@ print(word * 40 in with_file, string_at(heap, 4 << 20).count(word * 40) > 0)";
 fn a_worker_that_one_script_has_slowed_is_soon_replaced() {
     let Some(rig) = Rig::rewinding() else { return };
     let worker = rig.worker();
-    assert!((0..2 * MOST_FORKS).all(|_| rig.process() == worker), "the control");
+    assert!((0..2 * MAX_FORKS).all(|_| rig.process() == worker), "the control");
     // The same amount on every Python: far more than is usual, but too little to retire the worker at once.
     let write_heap = "\
 for address in range(c.sbrk(0) - (3 << 20), c.sbrk(0), 4096):
@@ -103,13 +103,13 @@ fn a_rewound_worker_knows_which_processor_it_is_on() {
 #[test]
 fn random_is_seeded_anew_for_each_script() {
     for rig in [Rig::new(true), Rig::new(false)] {
-        let draws: HashSet<String> = (0..MOST_FORKS).map(|_| rig.run("print(random.random())").unwrap()).collect();
-        assert_eq!(draws.len(), MOST_FORKS);
+        let draws: HashSet<String> = (0..MAX_FORKS).map(|_| rig.run("print(random.random())").unwrap()).collect();
+        assert_eq!(draws.len(), MAX_FORKS);
     }
 }
 
 #[test]
 fn without_the_sandbox_each_script_gets_a_process_of_its_own() {
     let rig = Rig::new(false);
-    assert_eq!((0..MOST_FORKS).map(|_| rig.process()).collect::<HashSet<_>>().len(), MOST_FORKS);
+    assert_eq!((0..MAX_FORKS).map(|_| rig.process()).collect::<HashSet<_>>().len(), MAX_FORKS);
 }

@@ -62,7 +62,9 @@ fn a_killed_template_worker_or_keeper_is_replaced() {
 fn a_hung_template_is_ended_and_replaced() {
     let mut rig = Rig::new(true);
     let folder = rig.run(FOLDER).unwrap();
-    family(&folder).into_iter().for_each(|member| kill_process(member, Signal::STOP).unwrap());
+    for member in family(&folder) {
+        kill_process(member, Signal::STOP).unwrap();
+    }
     assert_eq!(rig.give_up_on("pass").to_string(), "a template hung");
     assert_eq!(family(&folder), []);
     assert_ne!(rig.run(FOLDER).unwrap(), folder);

@@ -26,7 +26,7 @@ def fails(act, *arguments):
     except OSError: return True
 ";
 /// More than a template makes before it starts a worker.
-pub const MOST_FORKS: usize = 20;
+pub const MAX_FORKS: usize = 20;
 
 pub struct Rig {
     pool: Pool,
@@ -68,9 +68,9 @@ impl Rig {
 
     /// Runs something that cannot end, without waiting long for it. No other run has a short limit.
     pub fn give_up_on(&mut self, body: &str) -> Declined {
-        let usual = std::mem::replace(self.pool.patience(), Duration::from_millis(200));
+        let usual = std::mem::replace(self.pool.timeout(), Duration::from_millis(200));
         let declined = self.run(body).expect_err("it ended");
-        *self.pool.patience() = usual;
+        *self.pool.timeout() = usual;
         declined
     }
 
@@ -81,6 +81,6 @@ impl Rig {
     /// Runs scripts until two in a row share a process, and gives its id.
     pub fn worker(&self) -> String {
         let mut seen = HashSet::new();
-        (0..MOST_FORKS).map(|_| self.process()).find(|id| !seen.insert(id.clone())).expect("no worker was rewound")
+        (0..MAX_FORKS).map(|_| self.process()).find(|id| !seen.insert(id.clone())).expect("no worker was rewound")
     }
 }

@@ -1,4 +1,4 @@
-//! What the families of one interpreter share: a count of their memory, and what they have learnt.
+//! What the families of one interpreter share: a count of their memory, and what has failed so far.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,50 +10,50 @@ use crate::sandbox::Sandbox;
 /// Set to 0, it keeps failmap from calling `ptrace`, for hosts that kill a process for trying.
 const REWIND_VARIABLE: &str = "FAILMAP_REWIND";
 /// One failure may be bad luck, such as a process that was killed from outside.
-const MOST_FAILED_WORKERS: u32 = 3;
+const MAX_FAILED_WORKERS: u32 = 3;
 
-pub struct Commons {
+pub struct SharedPoolState {
     /// Start-up and run each get this part of the timeout, so a fresh run would have met it too.
-    pub patience: Duration,
+    pub timeout: Duration,
     kibibytes: Arc<AtomicUsize>,
-    lessons: Mutex<Lessons>,
+    failures: Mutex<KnownFailures>,
 }
 
 #[derive(Default)]
-struct Lessons {
-    /// They are missing on this version, or warn when imported. A child finds that out for itself.
+struct KnownFailures {
+    /// Modules that are missing on this version, or print when imported. A script imports those by itself.
     bad_imports: HashSet<&'static str>,
-    /// In a row.
+    /// How many workers in a row have failed to start.
     failed_workers: u32,
-    no_rewinding: Option<String>,
+    why_not_rewinding: Option<String>,
 }
 
 /// Memory that counts towards the budget for as long as this lives.
-pub struct Charge {
+pub struct MemoryShare {
     pub kibibytes: usize,
     total: Arc<AtomicUsize>,
 }
 
-impl Drop for Charge {
+impl Drop for MemoryShare {
     fn drop(&mut self) {
         self.total.fetch_sub(self.kibibytes, Ordering::Relaxed);
     }
 }
 
-impl Commons {
+impl SharedPoolState {
     pub fn new(sandbox: &Sandbox) -> Self {
-        let no_rewinding = if !sandbox.is_confined() {
+        let why_not_rewinding = if !sandbox.is_confined() {
             Some("only the sandbox can tell what a script has changed".to_owned())
         } else {
             std::env::var_os(REWIND_VARIABLE).filter(|value| value == "0").map(|_| format!("{REWIND_VARIABLE} is 0"))
         };
-        let lessons = Mutex::new(Lessons { no_rewinding, ..Lessons::default() });
-        Self { patience: sandbox.limits().timeout / 4, kibibytes: Arc::default(), lessons }
+        let failures = Mutex::new(KnownFailures { why_not_rewinding, ..KnownFailures::default() });
+        Self { timeout: sandbox.limits().timeout / 4, kibibytes: Arc::default(), failures }
     }
 
-    pub fn charge(&self, kibibytes: usize) -> Charge {
+    pub fn reserve_memory(&self, kibibytes: usize) -> MemoryShare {
         self.kibibytes.fetch_add(kibibytes, Ordering::Relaxed);
-        Charge { kibibytes, total: Arc::clone(&self.kibibytes) }
+        MemoryShare { kibibytes, total: Arc::clone(&self.kibibytes) }
     }
 
     pub fn kibibytes(&self) -> usize {
@@ -61,27 +61,27 @@ impl Commons {
     }
 
     pub fn may_preload(&self, module: &str) -> bool {
-        !self.lessons().bad_imports.contains(module)
+        !self.failures().bad_imports.contains(module)
     }
 
     pub fn note_bad_import(&self, module: &'static str) {
-        self.lessons().bad_imports.insert(module);
+        self.failures().bad_imports.insert(module);
     }
 
     /// Why every script gets a fork of its own.
-    pub fn no_rewinding(&self) -> Option<String> {
-        self.lessons().no_rewinding.clone()
+    pub fn why_not_rewinding(&self) -> Option<String> {
+        self.failures().why_not_rewinding.clone()
     }
 
     pub fn note_worker(&self, error: Option<&anyhow::Error>) {
-        let mut lessons = self.lessons();
-        lessons.failed_workers = if error.is_some() { lessons.failed_workers + 1 } else { 0 };
-        if lessons.failed_workers >= MOST_FAILED_WORKERS {
-            lessons.no_rewinding = error.map(|error| format!("{error:#}"));
+        let mut failures = self.failures();
+        failures.failed_workers = if error.is_some() { failures.failed_workers + 1 } else { 0 };
+        if failures.failed_workers >= MAX_FAILED_WORKERS {
+            failures.why_not_rewinding = error.map(|error| format!("{error:#}"));
         }
     }
 
-    fn lessons(&self) -> MutexGuard<'_, Lessons> {
-        self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    fn failures(&self) -> MutexGuard<'_, KnownFailures> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

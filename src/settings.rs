@@ -179,7 +179,8 @@ impl Settings {
             let project = settings.project.as_ref().filter(|_| settings.selection.shard.is_some());
             let since = settings.committed.as_ref().map(|committed| committed.commits.concat());
             let rest: String = project.map(|it| it.code_sha256()).into_iter().chain(since).collect();
-            digest.update(format!("{:?}{rest}", (flags, settings.selection.patterns())));
+            let flags: Vec<_> = flags.iter().map(|flag| flag.to_string_lossy()).collect();
+            digest.update(serde_json::json!([flags, settings.selection.patterns(), rest]).to_string());
         }
         hex::encode(digest.finalize())
     }

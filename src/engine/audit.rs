@@ -78,7 +78,7 @@ impl Audit {
         };
         // The warm run may have drawn a rare number, or read the clock just before it ticked. A script that
         // uses neither cannot differ by luck, so there a single odd outcome counts.
-        let may_be_luck = !Chance::of(script.source()).is_calm;
+        let may_be_luck = !Chance::of(script.source()).is_deterministic;
         for _ in 0..CONFIRMING_RUNS {
             let again = run_fresh().await?;
             let varies = !repeats_fresh(&again) || again.limit.is_some();

@@ -1,7 +1,7 @@
 //! Tells whether a limit or the sandbox, rather than the script's own logic, ended a run.
 //!
-//! A refusal alone explains nothing: the standard library shrugs off many. It counts only if the
-//! exception that ended the script is one that this refusal causes.
+//! The standard library catches many refusals and carries on. So here a refusal counts only if the exception that
+//! ended the script is one that this refusal causes.
 
 use super::traceback::Raised;
 use crate::engine::{Engine, Outcome};
@@ -12,13 +12,13 @@ use crate::sandbox::{BlockedCall, Incidents, Limit, Limits, Refusal, Size, host}
 const OUT_OF_MEMORY: [&str; 5] =
     ["Memory allocation", "memory allocation", "annot allocate memory", "ut of memory", "std::bad_alloc"];
 /// How the `resource` module says that a limit may not be raised.
-const UNRAISED: [&str; 2] = ["not allowed to raise maximum limit", "current limit exceeds maximum limit"];
+const CANNOT_RAISE_LIMIT: [&str; 2] = ["not allowed to raise maximum limit", "current limit exceeds maximum limit"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Abort {
     pub reason: Reason,
     pub message: String,
-    /// False if the script may have brought it on itself, as by locking its own file. It then
+    /// False if the script itself may be the cause, as by locking its own file. It then
     /// counts only if the outcome differs from the recording.
     pub certain: bool,
 }
@@ -48,7 +48,7 @@ pub fn find(engine: &Engine, outcome: &Outcome, exceptions: &[Raised], has_resul
     }
     by_limit(engine, outcome, &failures)
         .or_else(|| by_refusal(outcome, exceptions, &failures))
-        .or_else(|| by_suspicion(engine, outcome, &failures, has_result))
+        .or_else(|| by_indirect_evidence(engine, outcome, &failures, has_result))
 }
 
 fn exceeded(engine: &Engine, limit: Limit) -> Abort {
@@ -58,10 +58,10 @@ fn exceeded(engine: &Engine, limit: Limit) -> Abort {
 /// Limits that failmap inherited, and which hold under `--no-sandbox` too.
 fn by_host(engine: &Engine, outcome: &Outcome, failures: &[&Crash]) -> Option<Abort> {
     let ended_by = |signal: i32| outcome.exit_code == -i64::from(signal);
-    let most_cpu_time =
+    let max_cpu_time =
         || outcome.elapsed.as_secs_f64() * std::thread::available_parallelism().map_or(1, usize::from) as f64;
-    let is_spent = |seconds: &u64| ended_by(libc::SIGKILL) && most_cpu_time() >= 0.9 * *seconds as f64;
-    if let Some(seconds) = host::cpu_seconds().filter(is_spent) {
+    let is_used_up = |seconds: &u64| ended_by(libc::SIGKILL) && max_cpu_time() >= 0.9 * *seconds as f64;
+    if let Some(seconds) = host::cpu_seconds().filter(is_used_up) {
         let message = format!("it exceeded the limit of {seconds} s of CPU time that failmap inherited (`ulimit -Ht`)");
         return Some(Abort::possible(Reason::Timeout, message));
     }
@@ -95,8 +95,8 @@ fn by_limit(engine: &Engine, outcome: &Outcome, failures: &[&Crash]) -> Option<A
     }
     // C code that runs out of memory or descriptors often fails in some other way.
     let failed_obscurely = outcome.exit_code < 0 || failures.iter().any(|crash| is_vague(crash));
-    let brushed = outcome.incidents.limits.first().copied().filter(|_| failed_obscurely);
-    failures.iter().find_map(|crash| limit_behind(crash)).or(brushed).map(|limit| exceeded(engine, limit))
+    let reached = outcome.incidents.limits.first().copied().filter(|_| failed_obscurely);
+    failures.iter().find_map(|crash| limit_behind(crash)).or(reached).map(|limit| exceeded(engine, limit))
 }
 
 fn by_refusal(outcome: &Outcome, exceptions: &[Raised], failures: &[&Crash]) -> Option<Abort> {
@@ -110,22 +110,22 @@ fn by_refusal(outcome: &Outcome, exceptions: &[Raised], failures: &[&Crash]) -> 
 }
 
 /// What may have changed the outcome, although no exception proves it.
-fn by_suspicion(engine: &Engine, outcome: &Outcome, failures: &[&Crash], has_result: bool) -> Option<Abort> {
+fn by_indirect_evidence(engine: &Engine, outcome: &Outcome, failures: &[&Crash], has_result: bool) -> Option<Abort> {
     let Incidents { tried_to_raise, supervisor_read_failed, supervised, limits, .. } = &outcome.incidents;
     let by_sandbox = |message: &str| Some(Abort::possible(Reason::Sandbox, message.to_owned()));
     if let Some(limit) = *tried_to_raise {
         return Some(Abort::possible(limit.into(), format!("it tried to raise {}", engine.limits().describe(limit))));
     }
-    if failures.iter().any(|crash| UNRAISED.contains(&&*crash.message)) {
+    if failures.iter().any(|crash| CANNOT_RAISE_LIMIT.contains(&&*crash.message)) {
         return by_sandbox("it tried to raise a resource limit past what the sandbox or the host allows");
     }
     if *supervisor_read_failed {
         return by_sandbox("this host keeps failmap from changing a file for it; `failmap doctor` says why");
     }
     let complains = || OUT_OF_MEMORY.iter().any(|words| outcome.stderr.to_display().contains(words));
-    let is_starved = || !has_result && outcome.exit_code != 0 && !supervised && complains();
+    let is_out_of_memory = || !has_result && outcome.exit_code != 0 && !supervised && complains();
     // Also if the script caught the error: what it did next is not what it would do without the limit.
-    if let Some(limit) = limits.first().copied().or_else(|| is_starved().then_some(Limit::Memory)) {
+    if let Some(limit) = limits.first().copied().or_else(|| is_out_of_memory().then_some(Limit::Memory)) {
         return Some(Abort { certain: false, ..exceeded(engine, limit) });
     }
     // Python itself retries the calls that a signal can interrupt outside the sandbox.

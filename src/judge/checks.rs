@@ -12,9 +12,9 @@ use crate::text::count;
 
 const FIELDS: [&str; 4] = ["check", "actual", "expected", "passed"];
 /// Aligning is quadratic at worst, so longer lists are shown by position.
-const LONGEST_ALIGNED: usize = 2000;
+const MAX_ALIGNED_CHECKS: usize = 2000;
 /// A difference takes a hundred times the memory of the shortest check, so only this many checks are listed.
-pub const MOST_LISTED: usize = 10_000;
+pub const MAX_LISTED_CHECKS: usize = 10_000;
 
 /// Whether a recorded value agrees with an observed one.
 pub type Agrees = fn(&Value, &Value) -> bool;
@@ -24,9 +24,9 @@ type CheckPair<'a> = (usize, Option<&'a Check>, Option<&'a Check>);
 
 /// Empty exactly if the lists agree position by position.
 pub fn differences(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
-    let by_position = compare_runs(recorded, observed, agrees);
+    let by_position = compare_by_position(recorded, observed, agrees);
     if by_position.iter().all(|difference| difference.field != "check")
-        || recorded.len().max(observed.len()) > LONGEST_ALIGNED
+        || recorded.len().max(observed.len()) > MAX_ALIGNED_CHECKS
     {
         return by_position;
     }
@@ -36,15 +36,16 @@ pub fn differences(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Ve
         let next = numbers.len();
         *numbers.entry(check.label()).or_insert(next)
     };
-    let [old, new] = [recorded, observed].map(|checks| Vec::from_iter(checks.iter().map(&mut number)));
+    let [old, new] = [recorded, observed].map(|checks| checks.iter().map(&mut number).collect::<Vec<_>>());
     let steps = similar::capture_diff_slices(Algorithm::Myers, &old, &new).into_iter().map(|step| step.as_tag_tuple());
-    steps.flat_map(|(_, old, new)| compare_runs(&recorded[old], &observed[new], agrees)).collect()
+    steps.flat_map(|(_, old, new)| compare_by_position(&recorded[old], &observed[new], agrees)).collect()
 }
 
-fn compare_runs(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
+fn compare_by_position(recorded: &[Check], observed: &[Check], agrees: Agrees) -> Vec<Difference> {
     let mut pairs = disagreeing(recorded, observed, agrees);
-    let listed = pairs.by_ref().take(MOST_LISTED);
-    let mut found = Vec::from_iter(listed.flat_map(|(_, recorded, observed)| compare_pair(recorded, observed, agrees)));
+    let listed = pairs.by_ref().take(MAX_LISTED_CHECKS);
+    let mut found: Vec<_> =
+        listed.flat_map(|(_, recorded, observed)| compare_pair(recorded, observed, agrees)).collect();
     found.extend(summary(pairs));
     found
 }
@@ -127,13 +128,13 @@ mod tests {
     #[test]
     fn checks_past_the_listed_ones_still_tell_outcomes_apart() {
         let with_last = |last| {
-            let mut observed = vec![Check(Value::Null); MOST_LISTED + 1];
+            let mut observed = vec![Check(Value::Null); MAX_LISTED_CHECKS + 1];
             observed.push(Check(Value::Int(last)));
             differences(&[], &observed, Value::eq)
         };
         let found = with_last(1);
-        assert_eq!(found.len(), MOST_LISTED + 1);
-        assert!(found[MOST_LISTED].observed.as_ref().unwrap().contains("2 more differing checks"));
+        assert_eq!(found.len(), MAX_LISTED_CHECKS + 1);
+        assert!(found[MAX_LISTED_CHECKS].observed.as_ref().unwrap().contains("2 more differing checks"));
         assert!(found == with_last(1) && found != with_last(2));
     }
 

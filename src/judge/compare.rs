@@ -45,7 +45,8 @@ impl<'a> Expected<'a> {
     pub fn contradictions(&self, now: &Observed) -> Vec<Difference> {
         let mut found = Vec::new();
         let (copy, exact) = self.both_copies();
-        for (index, copy, exact) in checks::disagreeing(copy, exact, Value::is_lossy_copy_of).take(checks::MOST_LISTED)
+        for (index, copy, exact) in
+            checks::disagreeing(copy, exact, Value::is_lossy_copy_of).take(checks::MAX_LISTED_CHECKS)
         {
             let now = now.result.as_ref().and_then(|result| result.checks.get(index));
             for one in checks::compare_pair(copy, exact, Value::is_lossy_copy_of) {
@@ -98,7 +99,7 @@ impl<'a> Expected<'a> {
             let name = |crash: &Option<Crash>| crash.as_ref().map(|crash| Value::text(crash.exception.as_str()));
             found.push(of_script("exception", name(&self.crash), name(&now.crash)));
         }
-        // A result line that changed or is gone has been told already.
+        // A result line that changed or is gone is among the differences already.
         let adds_text = |recorded: &Text| !recorded.as_bytes().starts_with(now.outcome.stdout.as_bytes());
         let says_more = now.result.is_none() && self.recording.stdout.as_ref().is_some_and(adds_text);
         if !self.has_result() || says_more || self.strict && found.is_empty() {
@@ -135,14 +136,14 @@ impl<'a> Expected<'a> {
         if differences.is_empty() && self.stdout_difference(now).is_some() {
             notes.push("stdout changed, though not its result (--strict counts this as drift)".to_owned());
         }
-        let is_told =
+        let is_reported =
             differences.iter().any(|one| one.check.is_none() && ["stderr", "uncaught"].contains(&&*one.field));
-        let stderr = self.changed_stderr(now).filter(|_| !is_told && self.recording.stderr.is_some());
+        let stderr = self.changed_stderr(now).filter(|_| !is_reported && self.recording.stderr.is_some());
         let recorded = || self.recorded_stderr();
         let differs =
             |it: &Stderr| !self.script.are_alike(&recorded().other, &it.other) || it.warnings != recorded().warnings;
         if let Some(stderr) = stderr.filter(|stderr| !self.strict && differs(stderr)) {
-            notes.push(format!("stderr changed: {}", shorten(&stderr.telling_change(recorded()), 200)));
+            notes.push(format!("stderr changed: {}", shorten(&stderr.describe_change(recorded()), 200)));
         }
         notes
     }
@@ -194,7 +195,12 @@ impl<'a> Expected<'a> {
     fn earlier_results_difference(&self, now: &Observed) -> Option<Difference> {
         let recorded = self.recording.stdout.as_ref().filter(|recorded| **recorded != now.outcome.stdout)?;
         self.result.as_ref().and(now.result.as_ref())?;
-        let earlier = |stdout: &Text| ResultLine::read_all(stdout.as_bytes()).map(|mut all| (all.pop(), all).1);
+        let earlier = |stdout: &Text| {
+            ResultLine::read_all(stdout.as_bytes()).map(|mut lines| {
+                lines.pop();
+                lines
+            })
+        };
         let (Ok(recorded), Ok(observed)) = (earlier(recorded), earlier(&now.outcome.stdout)) else {
             // A line that is too large to read is compared as text.
             return self.stdout_difference(now);
@@ -226,7 +232,7 @@ impl<'a> Expected<'a> {
         let uncaught = compare("uncaught", &recorded.uncaught(), &now.uncaught());
         let uncaught = uncaught.filter(|_| is_recorded || self.has_result());
         let counts_other = match is_recorded {
-            true => counts_all || self.strict || self.script.restyles_exceptions(),
+            true => counts_all || self.strict || self.script.changes_traceback_format(),
             false => counts_all && self.has_result(),
         };
         let other = compare("stderr", &recorded.other, &now.other).filter(|_| counts_other);

@@ -9,6 +9,24 @@ pub const OTHER_SEEDS: u32 = 8;
 /// The same for memory layouts.
 const OTHER_LAYOUTS: u32 = 8;
 
+/// Why an outcome varies from run to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flakiness {
+    HashOrder,
+    MemoryLayout,
+    Unstable,
+}
+
+impl From<Flakiness> for Reason {
+    fn from(flakiness: Flakiness) -> Self {
+        match flakiness {
+            Flakiness::HashOrder => Self::HashOrder,
+            Flakiness::MemoryLayout => Self::MemoryLayout,
+            Flakiness::Unstable => Self::Unstable,
+        }
+    }
+}
+
 /// A script or a test that can be run again under other conditions.
 pub trait Repeatable: Sync {
     type Outcome: Clone + PartialEq + Send + Sync;
@@ -60,7 +78,7 @@ impl<'a, R: Repeatable> Survey<'a, R> {
 
     /// Runs under the first `seeds` hash seeds, and under more if the outcome varies. If it does, this gives
     /// the reason and the outcomes.
-    pub async fn conclude(mut self, seeds: u32, ignores_layout: bool) -> Result<Option<(Reason, Vec<R::Outcome>)>> {
+    pub async fn conclude(mut self, seeds: u32, ignores_layout: bool) -> Result<Option<(Flakiness, Vec<R::Outcome>)>> {
         // Most subjects depend on neither seed nor layout, and varying both at once shows that in half the runs.
         let mut differing = None;
         if !ignores_layout && !self.varies() {
@@ -77,11 +95,11 @@ impl<'a, R: Repeatable> Survey<'a, R> {
         let reason = if self.is_unstable {
             // The kernel puts each process at other addresses.
             let is_layout = self.subject.is_deterministic() || R::shows_address(&self.outcomes);
-            if is_layout { Reason::MemoryLayout } else { Reason::Unstable }
+            if is_layout { Flakiness::MemoryLayout } else { Flakiness::Unstable }
         } else if !ignores_layout && let Some(reason) = self.vary_layout(differing).await? {
             reason
         } else {
-            Reason::HashOrder
+            Flakiness::HashOrder
         };
         Ok(self.varies().then_some((reason, self.outcomes)))
     }
@@ -104,7 +122,7 @@ impl<'a, R: Repeatable> Survey<'a, R> {
     }
 
     /// The reason, if runs in other layouts differ from each other. The `earlier` one had another seed too.
-    async fn vary_layout(&mut self, earlier: Option<R::Outcome>) -> Result<Option<Reason>> {
+    async fn vary_layout(&mut self, earlier: Option<R::Outcome>) -> Result<Option<Flakiness>> {
         let by_layout = self.each_layout().await?;
         let outcomes: Vec<_> = by_layout.iter().flatten().cloned().chain(earlier.filter(|_| !self.varies())).collect();
         if outcomes.iter().all(|outcome| *outcome == outcomes[0]) {
@@ -116,7 +134,7 @@ impl<'a, R: Repeatable> Survey<'a, R> {
         // Chance looks like layout too, but it does not come out the same way twice.
         let repeats = by_layout.iter().any(|outcome| *outcome != by_layout[0]);
         let is_layout = self.subject.is_deterministic() || repeats && self.each_layout().await? == by_layout;
-        Ok(Some(if is_layout { Reason::MemoryLayout } else { Reason::Unstable }))
+        Ok(Some(if is_layout { Flakiness::MemoryLayout } else { Flakiness::Unstable }))
     }
 
     async fn each_layout(&self) -> Result<Vec<Option<R::Outcome>>> {

@@ -25,7 +25,7 @@ pub fn nothing_checked(run: &Observed, source: &str) -> Option<String> {
     }
     let is_silent = run.outcome.stdout.as_bytes().trim_ascii().is_empty();
     Some(match &run.crash {
-        _ if defines_idle_tests(source, is_silent) => {
+        _ if defines_tests_that_never_run(source, is_silent) => {
             "it looks like a test file, whose tests only `failmap drift --tests` runs".to_owned()
         }
         Some(crash) if crash.exception == "FileNotFoundError" => {
@@ -40,15 +40,19 @@ pub fn nothing_checked(run: &Observed, source: &str) -> Option<String> {
 }
 
 /// Whether it defines tests, and either shows nothing of them or has no way to run them.
-fn defines_idle_tests(source: &str, is_silent: bool) -> bool {
+fn defines_tests_that_never_run(source: &str, is_silent: bool) -> bool {
     let Ok(tree) = syntax::parse(source) else { return false };
     let names = Names::of(tree.suite());
     let is_test = |statement: &Stmt| statement.as_function_def_stmt().is_some_and(|it| it.name.starts_with("test_"));
-    let tests = Vec::from_iter(tree.suite().iter().filter_map(|statement| match statement {
-        Stmt::FunctionDef(function) if is_test(statement) => Some(function.name.as_str()),
-        Stmt::ClassDef(class) if class.body.iter().any(is_test) => Some(class.name.as_str()),
-        _ => None,
-    }));
+    let tests: Vec<_> = tree
+        .suite()
+        .iter()
+        .filter_map(|statement| match statement {
+            Stmt::FunctionDef(function) if is_test(statement) => Some(function.name.as_str()),
+            Stmt::ClassDef(class) if class.body.iter().any(is_test) => Some(class.name.as_str()),
+            _ => None,
+        })
+        .collect();
     // A runner finds the tests without naming them.
     let may_search = |token: &Token| RUNNERS.contains(&&source[token.range()]);
     let may_run = tests.iter().any(|test| names.free.contains(test)) || tree.tokens().iter().any(may_search);

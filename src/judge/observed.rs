@@ -1,4 +1,4 @@
-//! An outcome, read: its result line, and what ended it if that was not its own choice.
+//! One run as the judge sees it: its result line, its crash, and the limit or refusal that ended it.
 
 use super::abort::{self, Abort};
 use super::traceback;
@@ -37,17 +37,17 @@ impl Observed {
         self.incidents(engine).iter().map(|incident| format!("{incident}, which may be why it differs")).collect()
     }
 
-    /// The latest act that the sandbox refused, apart from what libraries probe for and do well without.
+    /// The latest act that the sandbox refused, apart from the routine probes that libraries can do without.
     pub fn last_refusal(&self) -> Option<&Refusal> {
         self.outcome.incidents.refusals.iter().rfind(|refusal| !refusal.is_routine())
     }
 
-    /// Words for each refusal and limit that the script met and outlived.
+    /// Describes each refusal and limit that the script met and survived.
     pub fn incidents(&self, engine: &Engine) -> Vec<String> {
-        const MOST_REFUSALS: usize = 4;
+        const MAX_REFUSALS: usize = 4;
         let incidents = &self.outcome.incidents;
-        let telling = Vec::from_iter(incidents.refusals.iter().filter(|refusal| !refusal.is_routine()));
-        let latest = &telling[telling.len().saturating_sub(MOST_REFUSALS)..];
+        let unusual: Vec<_> = incidents.refusals.iter().filter(|refusal| !refusal.is_routine()).collect();
+        let latest = &unusual[unusual.len().saturating_sub(MAX_REFUSALS)..];
         let refusals = latest.iter().map(|refusal| format!("the sandbox refused to {refusal}"));
         let limits = incidents.limits.iter().map(|&limit| format!("it reached {}", engine.limits().describe(limit)));
         refusals.chain(limits).collect()

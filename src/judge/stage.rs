@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Observed;
 use super::compare::Expected;
+use super::confirm::Flakiness;
 use super::stderr::Source;
 use super::trial::{Run, Trial};
 use super::variation::Variation;
@@ -54,7 +55,7 @@ pub async fn judge_stage(
         return Ok(result);
     }
 
-    let (run, variation) = trial.settle(first, settings.repeat).await?;
+    let (run, variation) = trial.confirm(first, settings.repeat).await?;
     result.describe_run(&run.observed, settings);
     if let Some(abort) = &run.observed.abort {
         result.crash = run.observed.crash.clone().map(abridged);
@@ -154,11 +155,13 @@ impl StageResult {
 
     fn conclude_flaky(&mut self, variation: Variation, crash: Option<Crash>) {
         let message = match variation.reason {
-            Reason::HashOrder => "its outcome depends on the hash seed, and the recording's seed is unknown",
-            Reason::MemoryLayout => "its outcome depends on addresses in memory, or on when the garbage collector runs",
-            _ => "its outcome changes from run to run, even with the same hash seed",
+            Flakiness::HashOrder => "its outcome depends on the hash seed, and the recording's seed is unknown",
+            Flakiness::MemoryLayout => {
+                "its outcome depends on addresses in memory, or on when the garbage collector runs"
+            }
+            Flakiness::Unstable => "its outcome changes from run to run, even with the same hash seed",
         };
-        self.conclude(Verdict::Flaky, variation.reason, message);
+        self.conclude(Verdict::Flaky, variation.reason.into(), message);
         let always_crashes = Reason::of_drift(&variation.steady, crash.is_some()) == Reason::Crash;
         self.crash = crash.filter(|_| always_crashes).map(abridged);
         (self.varying, self.patterns) = (variation.varying, variation.patterns);

@@ -28,7 +28,7 @@ impl<'a> Source<'a> {
     }
 
     /// Whether it changes how an uncaught exception is printed, so that any text on stderr may be one.
-    pub fn restyles_exceptions(&self) -> bool {
+    pub fn changes_traceback_format(&self) -> bool {
         self.text.contains("tracebacklimit") || self.text.contains("excepthook")
     }
 
@@ -157,8 +157,8 @@ impl Stderr {
         })
     }
 
-    /// The line that best tells how this differs from `recorded`.
-    pub fn telling_change(&self, recorded: &Self) -> String {
+    /// The first line that shows how this differs from `recorded`.
+    pub fn describe_change(&self, recorded: &Self) -> String {
         let said = |stderr: &Self| {
             let lines = stderr.other.iter().chain(stderr.background.iter().flatten()).chain(&stderr.fatal);
             lines

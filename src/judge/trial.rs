@@ -58,7 +58,7 @@ pub struct Trial<'a> {
     script: &'a Script,
     expected: &'a Expected<'a>,
     chance: OnceLock<Chance>,
-    /// A limit that only some runs meet makes them vary, however calm the script is.
+    /// A limit that only some runs meet makes them vary, even if the script is deterministic.
     has_met_limit: AtomicBool,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The run to report, and the variation if there is any.
-    pub async fn settle(&self, first: Run, repeat: u32) -> Result<(Run, Option<Variation>)> {
+    pub async fn confirm(&self, first: Run, repeat: u32) -> Result<(Run, Option<Variation>)> {
         if first.observed.outcome.limit.is_some() || first.reproduces() && repeat <= 1 {
             return Ok((first, None));
         }
@@ -95,10 +95,10 @@ impl<'a> Trial<'a> {
         }
         // The warm engine finishes only a run that can see neither addresses nor the collector.
         let ignores_layout = first.is_warm() && first.differences == confirmed.differences;
-        let cannot_vary = ignores_layout && !self.engine.may_show_hashes(self.script) && self.chance().is_calm;
+        let cannot_vary = ignores_layout && !self.engine.may_show_hashes(self.script) && self.chance().is_deterministic;
         let seeds = if cannot_vary { 1 } else { repeat.max(OTHER_SEEDS + 1) };
-        let dissents = first.is_warm() && first.differences != confirmed.differences;
-        let mut repeats = vec![if dissents { self.run(0).await? } else { first.summary() }];
+        let engines_differ = first.is_warm() && first.differences != confirmed.differences;
+        let mut repeats = vec![if engines_differ { self.run(0).await? } else { first.summary() }];
         if self.chance().clock.is_some() {
             // Quick runs agree on a clock in whole seconds.
             let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
@@ -161,7 +161,7 @@ impl Repeatable for Trial<'_> {
     }
 
     fn is_deterministic(&self) -> bool {
-        self.chance().is_calm && self.engine.project().is_none() && !self.has_met_limit.load(Ordering::Relaxed)
+        self.chance().is_deterministic && self.engine.project().is_none() && !self.has_met_limit.load(Ordering::Relaxed)
     }
 
     fn shows_address(runs: &[RunSummary]) -> bool {

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::model::{Difference, Pattern, Reason};
+use super::confirm::Flakiness;
+use crate::model::{Difference, Pattern};
 
 /// What is kept of one run. Two are equal if they differ from the recording in the same way.
 #[derive(Clone)]
@@ -20,7 +21,7 @@ impl PartialEq for RunSummary {
 
 /// How a script's outcome varies from run to run.
 pub struct Variation {
-    pub reason: Reason,
+    pub reason: Flakiness,
     /// The labels of the checks that vary.
     pub varying: Vec<String>,
     pub patterns: Vec<Pattern>,
@@ -30,7 +31,7 @@ pub struct Variation {
 }
 
 impl Variation {
-    pub fn of(reason: Reason, runs: &[RunSummary]) -> Self {
+    pub fn of(reason: Flakiness, runs: &[RunSummary]) -> Self {
         let sets: Vec<HashSet<&Difference>> = runs.iter().map(|run| run.differences.iter().collect()).collect();
         let is_steady = |difference: &&Difference| sets.iter().all(|set| set.contains(difference));
         let unsteady = || runs.iter().flat_map(|run| &run.differences).filter(|difference| !is_steady(difference));

@@ -1,5 +1,6 @@
 //! When and where a run took place, and which files it read: what it takes to cite it.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,7 @@ impl Occasion {
     pub fn join(&mut self, other: &Self) {
         self.started = self.started.iter().chain(&other.started).min().cloned();
         let platforms = self.platform.iter().chain(&other.platform).flat_map(|all| all.split(Self::SEPARATOR));
-        let platforms = Vec::from_iter(std::collections::BTreeSet::from_iter(platforms));
+        let platforms: Vec<_> = platforms.collect::<BTreeSet<_>>().into_iter().collect();
         self.platform = (!platforms.is_empty()).then(|| platforms.join(Self::SEPARATOR));
     }
 }

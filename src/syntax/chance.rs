@@ -8,16 +8,16 @@ use ruff_text_size::Ranged;
 
 use super::tree::parse;
 
-/// Packages that bring no chance of their own, except through [`reads_clock`] and [`leads_outside`].
+/// Packages that give the same result in every run, except through [`reads_clock`] and [`leads_outside`].
 #[rustfmt::skip]
-const CALM_PACKAGES: &[&str] = &[
+const DETERMINISTIC_PACKAGES: &[&str] = &[
     "__future__", "abc", "array", "ast", "base64", "binascii", "bisect", "calendar", "cmath", "codecs", "collections",
     "colorsys", "contextlib", "copy", "csv", "dataclasses", "datetime", "decimal", "difflib", "enum", "errno", "fnmatch",
     "fractions", "functools", "gc", "graphlib", "hashlib", "heapq", "hmac", "html", "io", "ipaddress", "itertools", "json",
     "keyword", "math", "numbers", "operator", "pprint", "queue", "re", "reprlib", "shlex", "statistics", "string",
     "struct", "sys", "textwrap", "tomllib", "types", "typing", "unicodedata", "weakref", "zlib", "zoneinfo",
 ];
-/// Importing these brings no chance, but using them does, except for what [`only_computes`].
+/// Importing these is deterministic. Using them is not, except where [`only_computes`] says so.
 const MIXED_PACKAGES: &[&str] = &["os", "pathlib", "posixpath", "random", "time", "urllib", "uuid"];
 /// The names of `time` that a star import has to be followed for.
 const TIME_NAMES: &str = "asctime clock_gettime ctime gmtime localtime monotonic monotonic_ns perf_counter \
@@ -28,7 +28,7 @@ pub struct Chance {
     /// The first place that reads the clock, as "time.time at line 3".
     pub clock: Option<String>,
     /// Whether nothing but hashes, addresses and the collector can make two runs differ.
-    pub is_calm: bool,
+    pub is_deterministic: bool,
 }
 
 impl Chance {
@@ -42,7 +42,7 @@ impl Chance {
         }
         let line = |at: usize| source[..at].matches('\n').count() + 1;
         let clock = walk.clock.map(|(name, at)| format!("{name} at line {}", line(at)));
-        Self { is_calm: !walk.is_open_to_chance && clock.is_none(), clock }
+        Self { is_deterministic: !walk.may_vary && clock.is_none(), clock }
     }
 }
 
@@ -77,7 +77,7 @@ fn only_computes(dotted: &str) -> bool {
     }
 }
 
-/// Whether an attribute or an imported name of a calm package may lead to the clock, a random number, a
+/// Whether an attribute or an imported name of a deterministic package may lead to the clock, a random number, a
 /// file, the name of the scratch folder or any module. The owner is ignored, since a variable can hide it.
 #[rustfmt::skip]
 fn leads_outside(name: &str) -> bool {
@@ -94,7 +94,7 @@ struct ChanceWalk<'a> {
     /// The dotted name that each imported name stands for.
     imported: HashMap<&'a str, String>,
     clock: Option<(String, usize)>,
-    is_open_to_chance: bool,
+    may_vary: bool,
 }
 
 impl ChanceWalk<'_> {
@@ -108,11 +108,11 @@ impl ChanceWalk<'_> {
 
     fn import(&mut self, module: &str) {
         let package = package_of(module);
-        self.is_open_to_chance |= !CALM_PACKAGES.contains(&package) && !MIXED_PACKAGES.contains(&package);
+        self.may_vary |= !DETERMINISTIC_PACKAGES.contains(&package) && !MIXED_PACKAGES.contains(&package);
     }
 
     fn import_star(&mut self, module: &str) {
-        self.is_open_to_chance |= module == "statistics" || MIXED_PACKAGES.contains(&package_of(module));
+        self.may_vary |= module == "statistics" || MIXED_PACKAGES.contains(&package_of(module));
         let names = match module {
             "datetime" => "date datetime",
             "time" => TIME_NAMES,
@@ -124,7 +124,7 @@ impl ChanceWalk<'_> {
     /// Whether `used` is an imported name, or a part of one.
     fn note_use(&mut self, used: &Expr, arguments: usize) -> bool {
         let Some(dotted) = self.dotted(used) else { return false };
-        self.is_open_to_chance |= if MIXED_PACKAGES.contains(&package_of(&dotted)) {
+        self.may_vary |= if MIXED_PACKAGES.contains(&package_of(&dotted)) {
             !only_computes(&dotted)
         } else {
             dotted.starts_with("sys.path") || dotted.split('.').any(leads_outside)
@@ -168,12 +168,11 @@ impl<'a> Visitor<'a> for ChanceWalk<'a> {
                 return self.visit_arguments(&call.arguments);
             }
             Expr::Name(name) => {
-                self.is_open_to_chance |=
-                    matches!(name.id.as_str(), "__file__" | "__import__" | "eval" | "exec" | "open");
+                self.may_vary |= matches!(name.id.as_str(), "__file__" | "__import__" | "eval" | "exec" | "open");
             }
             _ => {}
         }
-        self.is_open_to_chance |= expression.as_attribute_expr().is_some_and(|read| leads_outside(&read.attr));
+        self.may_vary |= expression.as_attribute_expr().is_some_and(|read| leads_outside(&read.attr));
         if !self.note_use(expression, 0) {
             visitor::walk_expr(self, expression);
         }
@@ -202,13 +201,13 @@ mod tests {
     }
 
     #[test]
-    fn a_script_is_calm_unless_it_could_reach_some_chance() {
+    fn a_script_is_deterministic_unless_it_can_reach_a_clock_a_file_or_randomness() {
         for source in [
             "import json, collections.abc\nfrom datetime import date\nid(date)",
             "import os.path, random, time, urllib.parse\nos.path.join(os.sep), time.sleep(0), urllib.parse.quote",
             "from pathlib import Path, PurePath\nfrom statistics import mean\nmean(PurePath.parts)",
         ] {
-            assert!(Chance::of(source).is_calm, "{source}");
+            assert!(Chance::of(source).is_deterministic, "{source}");
         }
         for source in [
             "def f():\n  import random\n  random.random()",
@@ -223,7 +222,7 @@ mod tests {
             "Day.today()",
             "(",
         ] {
-            assert!(!Chance::of(source).is_calm, "{source}");
+            assert!(!Chance::of(source).is_deterministic, "{source}");
         }
     }
 }

@@ -207,7 +207,10 @@ mod tests {
         ] {
             let tree = ruff_python_parser::parse_module(source).unwrap();
             let Names { bound, free, globals } = Names::of(tree.suite());
-            assert_eq!([bound, free, globals].map(|names| Vec::from_iter(names).join(" ")).join(" | "), expected);
+            assert_eq!(
+                [bound, free, globals].map(|names| names.into_iter().collect::<Vec<_>>().join(" ")).join(" | "),
+                expected
+            );
         }
     }
 }

@@ -73,9 +73,9 @@ mod tests {
 
     #[test]
     fn any_text_gives_its_own_names_or_an_error() {
-        let (pieces, mut random) = (Vec::from_iter(PIECES.split('|')), fastrand::Rng::with_seed(4));
+        let (pieces, mut random) = (PIECES.split('|').collect::<Vec<_>>(), fastrand::Rng::with_seed(4));
         for _ in 0..1000 {
-            let source = String::from_iter((0..random.usize(..12)).filter_map(|_| random.choice(&pieces).copied()));
+            let source: String = (0..random.usize(..12)).filter_map(|_| random.choice(&pieces).copied()).collect();
             if let Ok(tree) = parse(&source) {
                 assert!(Names::of(tree.suite()).free.iter().all(|name| source.contains(name)), "{source:?}");
             }

@@ -3,19 +3,20 @@
 //! Stages share a cause when the same library code changed in the same way between the same two
 //! interpreters. Where that code cannot be named, only the very same symptom is shared.
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::links;
 use super::removed::{Removal, removal};
-use super::trace::{Form, Origin, Subject};
+use super::trace::{Form, LibraryCode, Origin};
 use crate::model::Evidence;
 use crate::python::Interpreter;
 use crate::text::shorten;
 
 /// In characters, of a message or an expression in a title.
-const LONGEST_DETAIL: usize = 70;
+const MAX_DETAIL_LENGTH: usize = 70;
 /// A message tells changes apart by its first words. Later ones tend to be the script's data.
-const TELLING_WORDS: usize = 3;
+const SIGNIFICANT_WORDS: usize = 3;
 #[rustfmt::skip]
 const OPERATORS: &[(&str, &str)] = &[
     ("add", "+"), ("sub", "-"), ("mul", "*"), ("truediv", "/"), ("floordiv", "//"), ("mod", "%"), ("pow", "**"),
@@ -51,43 +52,43 @@ pub struct Neighbours<'a> {
 
 /// The Python that does not have the subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Lacking {
+enum MissingOn {
     Good,
     Bad,
 }
 
 pub struct Diagnosis {
-    /// Says what the bad Python does.
+    /// What the bad Python does, in words.
     pub title: String,
     /// Equal in the stages that share this cause. A title may quote one stage's data.
     identity: String,
-    subject: Option<Subject>,
-    lacking: Option<Lacking>,
+    subject: Option<LibraryCode>,
+    missing_on: Option<MissingOn>,
     removal: Option<&'static Removal>,
 }
 
 impl Diagnosis {
-    fn new(title: String, identity: String, subject: Option<Subject>) -> Self {
-        Self { title, identity, subject, lacking: None, removal: None }
+    fn new(title: String, identity: String, subject: Option<LibraryCode>) -> Self {
+        Self { title, identity, subject, missing_on: None, removal: None }
     }
 
     /// For a cause that is known only by its symptom, and that stages share if `identity` is equal.
     pub fn by_symptom(title: &str, identity: String) -> Self {
-        Self::new(shorten(title, 2 * LONGEST_DETAIL).into_owned(), identity, None)
+        Self::new(shorten(title, 2 * MAX_DETAIL_LENGTH).into_owned(), identity, None)
     }
 
     /// For an exception, written `Type: message`, that says what the bad Python lacks.
     pub fn of_missing_name(raised: &str, pythons: Neighbours) -> Option<Self> {
-        Some(Self::missing(named_as_missing(raised)?, Lacking::Bad, pythons))
+        Some(Self::missing(named_as_missing(raised)?, MissingOn::Bad, pythons))
     }
 
     pub fn of_origin(origin: &Origin, pythons: Neighbours) -> Self {
         let (good, bad) = (origin.good.raised.as_deref(), origin.bad.raised.as_deref());
-        for (side, other, lacking) in
-            [(&origin.bad, &origin.good, Lacking::Bad), (&origin.good, &origin.bad, Lacking::Good)]
+        for (side, other, missing_on) in
+            [(&origin.bad, &origin.good, MissingOn::Bad), (&origin.good, &origin.bad, MissingOn::Good)]
         {
             let raised = side.raised.as_deref().unwrap_or_default();
-            let is_missed = |subject: &&Subject| {
+            let is_missed = |subject: &&LibraryCode| {
                 let quoted = format!("'{}'", subject.name.rsplit('.').next().unwrap_or_default());
                 side.lacks_subject || raised.starts_with("AttributeError") && raised.contains(&quoted)
             };
@@ -95,7 +96,7 @@ impl Diagnosis {
             // If both lack it, only the wording of the complaint has changed.
             let lacks_too = other.lacks_subject || other.raised.as_deref().is_some_and(|it| kind(it) == kind(raised));
             if let Some(subject) = missed.filter(|_| !lacks_too) {
-                return Self::missing(subject, lacking, pythons);
+                return Self::missing(subject, missing_on, pythons);
             }
         }
 
@@ -115,34 +116,34 @@ impl Diagnosis {
         let is_definition = ["def ", "async def ", "class "].iter().any(|start| expression.starts_with(start));
         // With no subject, the types and names that a message quotes are all that tells changes apart.
         let quotes_names = ["TypeError", "AttributeError"].contains(&kind(message));
-        let symptom = if quotes_names { message.to_owned() } else { gist(message, usize::MAX) };
+        let symptom = if quotes_names { message.to_owned() } else { leading_words(message, usize::MAX) };
         let (name, identity) = match &origin.subject {
             Some(subject) => {
-                let words = if subject.form == Form::Inside { usize::MAX } else { TELLING_WORDS };
+                let words = if subject.form == Form::Inside { usize::MAX } else { SIGNIFICANT_WORDS };
                 // One script reads a special name as an attribute, and another from a dictionary.
-                let how = (subject.form != Form::Entry).then(|| (kinds, gist(message, words)));
-                (describe(subject), format!("{} {how:?}", subject.full_name()))
+                let how = (subject.form != Form::Entry).then(|| (kinds, leading_words(message, words)));
+                (describe(subject), json!([subject.full_name(), how]).to_string())
             }
             None if !message.is_empty() => {
-                (format!("`{}`", detail(expression)), format!("{is_definition} {kinds:?} {symptom}"))
+                (format!("`{}`", detail(expression)), json!([is_definition, kinds, symptom]).to_string())
             }
             None => (
                 format!("`{}`", detail(expression)),
-                format!("{:?}", (expression, &origin.good.shown, &origin.bad.shown)),
+                json!([expression, origin.good.shown, origin.bad.shown]).to_string(),
             ),
         };
         Self::new(format!("{name} {behaviour}"), identity, origin.subject.clone())
     }
 
-    fn missing(mut subject: Subject, lacking: Lacking, pythons: Neighbours) -> Self {
-        let without = pythons.good.filter(|_| lacking == Lacking::Good).unwrap_or(pythons.bad);
+    fn missing(mut subject: LibraryCode, missing_on: MissingOn, pythons: Neighbours) -> Self {
+        let without = pythons.good.filter(|_| missing_on == MissingOn::Good).unwrap_or(pythons.bad);
         let name = subject.full_name();
         let is_module = subject.name.is_empty();
         let removal = removal(&name, without.version.minor).filter(|_| is_module);
         subject.is_standard |= is_module && (removal.is_some() || links::is_new_module(&name));
         let noun = if is_module { "module " } else { "" };
         let title = match removal {
-            _ if lacking == Lacking::Good => format!("{noun}{} exists", detail(&name)),
+            _ if missing_on == MissingOn::Good => format!("{noun}{} exists", detail(&name)),
             Some(Removal { minor, pep: Some(pep), .. }) => {
                 format!("module {name} was removed in 3.{minor} (PEP {pep})")
             }
@@ -150,26 +151,26 @@ impl Diagnosis {
             None => format!("{noun}{} is missing", detail(&name)),
         };
         Self {
-            lacking: Some(lacking),
+            missing_on: Some(missing_on),
             removal,
-            ..Self::new(title, format!("missing {name} {lacking:?}"), Some(subject))
+            ..Self::new(title, json!(["missing", name, missing_on == MissingOn::Bad]).to_string(), Some(subject))
         }
     }
 
     /// Names the cause in reports, alike in every run on the same interpreters.
     pub fn id(&self, pythons: Neighbours) -> String {
         let labels = (pythons.good.map(|good| &good.label), &pythons.bad.label);
-        hex::encode(&Sha256::digest(format!("{labels:?} {}", self.identity))[..8])
+        hex::encode(&Sha256::digest(json!([labels, self.identity]).to_string())[..8])
     }
 
-    /// All but the reproducer.
+    /// The links and the replacement. The reproducer is added later.
     pub fn evidence(&self, pythons: Neighbours) -> Evidence {
         let Neighbours { good, bad } = pythons;
         let mut evidence = Evidence::default();
         // The manual of a Python that has the subject: the newer, where both have it.
-        let manual = good.map(|good| match self.lacking {
-            Some(Lacking::Good) => bad,
-            Some(Lacking::Bad) => good,
+        let manual = good.map(|good| match self.missing_on {
+            Some(MissingOn::Good) => bad,
+            Some(MissingOn::Bad) => good,
             None => std::cmp::max_by_key(good, bad, |python| &python.version),
         });
         let entry = self.subject.as_ref().zip(manual);
@@ -188,27 +189,27 @@ impl Diagnosis {
     }
 }
 
-/// What an import or a built-in name that failed was after. Its message is all that tells.
-fn named_as_missing(raised: &str) -> Option<Subject> {
+/// The module or name that an import or a lookup did not find, read from the exception's message.
+fn named_as_missing(raised: &str) -> Option<LibraryCode> {
     let quoted: Vec<&str> = raised.split('\'').skip(1).step_by(2).collect();
     match quoted[..] {
         [module, ..] if raised.starts_with("ModuleNotFoundError: No module named") => {
-            Some(Subject { is_standard: false, ..Subject::standard(Form::Absent, module, "") })
+            Some(LibraryCode { is_standard: false, ..LibraryCode::standard(Form::Absent, module, "") })
         }
         [name, module, ..] if raised.starts_with("ImportError: cannot import name") => {
             let is_standard =
                 !raised.contains("-packages") && (raised.contains("/lib/py") || raised.contains("unknown location"));
-            Some(Subject { is_standard, ..Subject::standard(Form::Absent, module, name) })
+            Some(LibraryCode { is_standard, ..LibraryCode::standard(Form::Absent, module, name) })
         }
         [name, ..] if raised.starts_with("NameError: name") && links::is_new_builtin(name) => {
-            Some(Subject::standard(Form::Absent, "builtins", name))
+            Some(LibraryCode::standard(Form::Absent, "builtins", name))
         }
         _ => None,
     }
 }
 
 /// `statistics.quantiles()`, `format() of fractions.Fraction`, `// on int`.
-fn describe(subject: &Subject) -> String {
+fn describe(subject: &LibraryCode) -> String {
     let name = detail(&subject.full_name());
     let special = name.rsplit_once(".__").and_then(|(class, method)| Some((class, method.strip_suffix("__")?)));
     let operator = |method| OPERATORS.iter().find(|(name, _)| *name == method).map(|(_, sign)| sign);
@@ -228,19 +229,19 @@ pub fn kind(raised: &str) -> &str {
 }
 
 fn detail(text: &str) -> String {
-    shorten(text.lines().next().unwrap_or_default(), LONGEST_DETAIL).into_owned()
+    shorten(text.lines().next().unwrap_or_default(), MAX_DETAIL_LENGTH).into_owned()
 }
 
 /// The first words of an exception's message, without what it quotes or counts.
-pub fn gist(raised: &str, most: usize) -> String {
+pub fn leading_words(raised: &str, max_words: usize) -> String {
     let message = raised.split_once(": ").map_or("", |(_, message)| message);
     if message.contains("keyword argument") {
         return message.split(". ").next().unwrap_or_default().to_owned();
     }
     let unquoted = message.replace("n't", "nt").split(['\'', '"']).step_by(2).collect::<Vec<_>>().join(" ");
-    let lead = unquoted.split(": ").find(|part| part.split(' ').count() > 1).unwrap_or(&unquoted);
-    let words = lead.split(' ').filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic));
-    words.take(most).collect::<Vec<_>>().join(" ")
+    let phrase = unquoted.split(": ").find(|part| part.split(' ').count() > 1).unwrap_or(&unquoted);
+    let words = phrase.split(' ').filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic));
+    words.take(max_words).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -248,12 +249,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_gist_of_a_message_leaves_out_the_scripts_data() {
-        let short = |raised| gist(raised, TELLING_WORDS);
+    fn the_leading_words_of_a_message_leave_out_the_scripts_data() {
+        let short = |raised| leading_words(raised, SIGNIFICANT_WORDS);
         assert_eq!(short("ValueError: Invalid isoformat string: '2024'"), "Invalid isoformat string");
         assert_eq!(short("ValueError: 'a b' is not in list"), short("ValueError: 17 is not in list"));
         assert_eq!(short("TypeError: can't pickle 'x' objects"), "cant pickle objects");
-        let unexpected = |name| gist(&format!("TypeError: f() got an unexpected keyword argument '{name}'"), 3);
+        let unexpected =
+            |name| leading_words(&format!("TypeError: f() got an unexpected keyword argument '{name}'"), 3);
         assert_ne!(unexpected("slots"), unexpected("kw_only"));
     }
 }

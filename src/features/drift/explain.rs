@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
+use serde_json::json;
 
-use super::diagnosis::{Diagnosis, Neighbours, gist};
+use super::diagnosis::{Diagnosis, Neighbours, leading_words};
 use super::grammar;
 use super::reproducer::{self, Proposal};
-use super::runs::{OwnCode, Runs, Unknown};
+use super::runs::{OwnCode, TraceError, TracedRuns};
 use super::trace::{self, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
@@ -17,7 +18,7 @@ use crate::syntax;
 use crate::text::shorten;
 
 /// In characters, of what is quoted from a script.
-const LONGEST_QUOTE: usize = 400;
+const MAX_QUOTE_LENGTH: usize = 400;
 
 /// One stage on two neighbouring interpreters.
 pub struct Disagreement<'a> {
@@ -29,14 +30,14 @@ pub struct Disagreement<'a> {
     /// On `bad`.
     pub result: &'a StageResult,
     /// Orders the stages of a run as its reports do.
-    pub place: Place,
+    pub place: StagePosition,
 }
 
 /// A record's index and a stage's index in it.
-pub type Place = (u64, usize);
+pub type StagePosition = (u64, usize);
 
 /// Where a reproducer might come from.
-enum Lead {
+enum ReproducerSource {
     Proposals(Vec<Proposal>),
     Origin(Box<Origin>),
 }
@@ -45,24 +46,24 @@ enum Lead {
 #[derive(Default)]
 pub struct Explainer {
     programs: Programs,
-    /// By cause: the earliest stage that has sought its evidence.
-    sought: Mutex<HashMap<String, Place>>,
+    /// For each cause, the earliest stage that has looked for its evidence.
+    first_stage_by_cause: Mutex<HashMap<String, StagePosition>>,
 }
 
 impl Explainer {
     /// Fills in where the drift comes from.
     pub async fn explain(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<()> {
         let pythons = stage.pythons();
-        let Some((diagnosis, lead)) = self.diagnose(stage, change).await? else { return Ok(()) };
+        let Some((diagnosis, reproducer_source)) = self.diagnose(stage, change).await? else { return Ok(()) };
         let id = diagnosis.id(pythons);
         if self.is_earliest(&id, stage.place) {
             let mut evidence = diagnosis.evidence(pythons);
             if let Some(good) = stage.good {
-                let proposals = match lead {
-                    Lead::Proposals(proposals) => proposals,
-                    Lead::Origin(origin) => self.runs(stage, good).proposals(&origin).await?,
+                let proposals = match reproducer_source {
+                    ReproducerSource::Proposals(proposals) => proposals,
+                    ReproducerSource::Origin(origin) => self.runs(stage, good).proposals(&origin).await?,
                 };
-                reproducer::add_first_true(&mut evidence, proposals, [good, stage.bad]).await?;
+                reproducer::add_first_confirmed(&mut evidence, proposals, [good, stage.bad]).await?;
             }
             change.evidence = Some(evidence);
         }
@@ -71,61 +72,73 @@ impl Explainer {
     }
 
     /// A cause's evidence comes from its first stage in input order, whichever worker gets there
-    /// first. A later stage seeks it only if it has overtaken that one.
-    fn is_earliest(&self, cause: &str, place: Place) -> bool {
-        let mut sought = self.sought.lock().unwrap_or_else(PoisonError::into_inner);
-        let earliest = sought.entry(cause.to_owned()).or_insert(place);
+    /// first. A later stage looks for it only if it gets here before that one.
+    fn is_earliest(&self, cause: &str, place: StagePosition) -> bool {
+        let mut first_stage_by_cause = self.first_stage_by_cause.lock().unwrap_or_else(PoisonError::into_inner);
+        let earliest = first_stage_by_cause.entry(cause.to_owned()).or_insert(place);
         *earliest = place.min(*earliest);
         *earliest == place
     }
 
-    fn runs<'a>(&'a self, stage: &'a Disagreement, good: &'a Engine) -> Runs<'a> {
+    fn runs<'a>(&'a self, stage: &'a Disagreement, good: &'a Engine) -> TracedRuns<'a> {
         let Disagreement { script, own, recording, bad, result, .. } = stage;
-        Runs { programs: &self.programs, script, own: *own, recording, good, bad, drift: &result.differences }
+        TracedRuns { programs: &self.programs, script, own: *own, recording, good, bad, drift: &result.differences }
     }
 
-    async fn diagnose(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<Option<(Diagnosis, Lead)>> {
+    async fn diagnose(
+        &self,
+        stage: &Disagreement<'_>,
+        change: &mut Change,
+    ) -> Result<Option<(Diagnosis, ReproducerSource)>> {
         let crash = stage.result.crash.as_ref().filter(|_| stage.result.reason == Some(Reason::Crash));
         if let Some(crash) = crash
-            && let Some((diagnosis, proposals)) = stage.evident_from(crash)
+            && let Some((diagnosis, proposals)) = stage.diagnose_without_trace(crash)
         {
             stage.point_at(crash, change);
-            return Ok(Some((diagnosis, Lead::Proposals(proposals))));
+            return Ok(Some((diagnosis, ReproducerSource::Proposals(proposals))));
         }
         let found = match stage.good {
-            Some(good) => self.runs(stage, good).origin().await?,
-            None => Err(Unknown::from("no Python reproduces it, to compare with")),
+            Some(good) => match self.runs(stage, good).origin().await {
+                Ok(origin) => Ok(origin),
+                Err(TraceError::Unexplained(why)) => Err(why),
+                Err(TraceError::Failed(error)) => return Err(error),
+            },
+            None => Err("no Python reproduces it, to compare with".to_owned()),
         };
-        let no_lead = Lead::Proposals(Vec::new());
+        let no_reproducer = ReproducerSource::Proposals(Vec::new());
         Ok(match (found, crash) {
             (Ok(origin), _) => {
                 point_at_origin(&origin, change);
                 let diagnosis = Diagnosis::of_origin(&origin, stage.pythons());
                 let raised = [&origin.good, &origin.bad].map(|side| side.raised.as_deref());
-                let lead = match diagnosis.missing_module() {
+                let reproducer_source = match diagnosis.missing_module() {
                     // A script that only asks whether the module is there meets no exception.
-                    Some(module) if raised != [None, None] => Lead::Proposals(vec![importing(module, raised)]),
-                    _ => Lead::Origin(Box::new(origin)),
+                    Some(module) if raised != [None, None] => {
+                        ReproducerSource::Proposals(vec![importing(module, raised)])
+                    }
+                    _ => ReproducerSource::Origin(Box::new(origin)),
                 };
-                Some((diagnosis, lead))
+                Some((diagnosis, reproducer_source))
             }
             (Err(_), Some(crash)) if grammar::is_syntax_error(crash) => {
                 stage.point_at(crash, change);
                 let minor = stage.bad.python().version.minor;
                 let (diagnosis, proposals) = grammar::diagnose(stage.script.source(), crash, minor);
-                Some((diagnosis, Lead::Proposals(proposals)))
+                Some((diagnosis, ReproducerSource::Proposals(proposals)))
             }
             (Err(_), Some(crash)) => {
                 stage.point_at(crash, change);
                 let raised = describe(crash);
-                let identity = format!("{} {} {:?}", crash.exception, gist(&raised, usize::MAX), change.source);
-                Some((Diagnosis::by_symptom(&raised, identity), no_lead))
+                let identity = json!([crash.exception, leading_words(&raised, usize::MAX), change.source]).to_string();
+                Some((Diagnosis::by_symptom(&raised, identity), no_reproducer))
             }
             (Err(why), None) => {
                 change.unexplained = Some(why);
                 // Nothing says that it shares its cause with another stage.
                 let title = format!("unknown, in {} {}", stage.result.id, stage.result.stage);
-                stage.good.map(|_| (Diagnosis::by_symptom(&title, format!("{title} {:?}", stage.place)), no_lead))
+                stage
+                    .good
+                    .map(|_| (Diagnosis::by_symptom(&title, json!([title, stage.place]).to_string()), no_reproducer))
             }
         })
     }
@@ -137,7 +150,7 @@ impl Disagreement<'_> {
     }
 
     /// A script that does not compile, or that misses a module, needs no trace.
-    fn evident_from(&self, crash: &Crash) -> Option<(Diagnosis, Vec<Proposal>)> {
+    fn diagnose_without_trace(&self, crash: &Crash) -> Option<(Diagnosis, Vec<Proposal>)> {
         let (source, minor) = (self.script.source(), self.bad.python().version.minor);
         if grammar::is_syntax_error(crash) && syntax::too_new(source, minor).is_some() {
             return Some(grammar::diagnose(source, crash, minor));
@@ -179,5 +192,5 @@ fn describe(crash: &Crash) -> String {
 }
 
 fn quote(text: &str) -> String {
-    shorten(text, LONGEST_QUOTE).into_owned()
+    shorten(text, MAX_QUOTE_LENGTH).into_owned()
 }

@@ -6,8 +6,8 @@ use super::trace::lines;
 use crate::model::Crash;
 use crate::syntax;
 
-/// How many lines a piece of syntax is sought in, before and after the one that the error names.
-const REACH: usize = 4;
+/// How many lines a piece of syntax is looked for in, before and after the one that the error names.
+const CONTEXT_LINES: usize = 4;
 
 pub fn is_syntax_error(crash: &Crash) -> bool {
     ["SyntaxError", "IndentationError"].contains(&crash.exception.as_str())
@@ -23,11 +23,11 @@ pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Prop
         None => {
             let title = format!("{}: {}", crash.exception, crash.message);
             let place = lines.get(at).filter(|_| crash.message == "invalid syntax").map(|line| line.trim());
-            Diagnosis::by_symptom(&title, format!("{title} {place:?}"))
+            Diagnosis::by_symptom(&title, serde_json::json!([title, place]).to_string())
         }
     };
-    let ends = |start| (at + 1..=(at + REACH).min(lines.len())).map(move |end| start..end);
-    let mut windows: Vec<_> = (at.saturating_sub(REACH)..=at).flat_map(ends).collect();
+    let ends = |start| (at + 1..=(at + CONTEXT_LINES).min(lines.len())).map(move |end| start..end);
+    let mut windows: Vec<_> = (at.saturating_sub(CONTEXT_LINES)..=at).flat_map(ends).collect();
     windows.sort_by_key(|window| window.len());
     let mut pieces = windows.into_iter().map(|window| standing_alone(&lines[window]));
     let piece = pieces.find(|piece| syntax::parse(piece).is_ok() && syntax::too_new(piece, minor) == lacked);

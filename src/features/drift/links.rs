@@ -1,6 +1,6 @@
 //! Addresses in Python's documentation, built from names alone.
 
-use super::trace::{Form, Subject};
+use super::trace::{Form, LibraryCode};
 use crate::python::{Interpreter, Version};
 
 const DOCS: &str = "https://docs.python.org";
@@ -34,7 +34,7 @@ pub fn is_new_builtin(name: &str) -> bool {
 }
 
 /// The page on `subject` in the manual of `version`, if it is part of the standard library.
-pub fn documentation(subject: &Subject, version: &Version) -> Option<String> {
+pub fn documentation(subject: &LibraryCode, version: &Version) -> Option<String> {
     let is_name = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._".contains(letter));
     let (module, name) = (subject.module.as_str(), subject.name.as_str());
     let class = name.split_once('.').map(|(class, _)| class);
@@ -97,7 +97,7 @@ mod tests {
     fn a_link_is_built_only_from_a_plain_standard_name() {
         let version = Version { major: 3, minor: 14, micro: 0, level: "final".to_owned(), serial: 0 };
         let page = |module, name| {
-            let link = documentation(&Subject::standard(Form::Call, module, name), &version)?;
+            let link = documentation(&LibraryCode::standard(Form::Call, module, name), &version)?;
             link.strip_prefix("https://docs.python.org/3.14/library/").map(str::to_owned)
         };
         assert_eq!(page("builtins", "sum").unwrap(), "functions.html#sum");
@@ -108,7 +108,7 @@ mod tests {
         assert_eq!(page("importlib.util", "find_spec").unwrap(), "importlib.html#importlib.util.find_spec");
         assert_eq!(page("email.mime.text", "MIMEText").unwrap(), "email.mime.html#email.mime.text.MIMEText");
         assert_eq!(page("../../x", "y"), None);
-        let third_party = Subject { is_standard: false, ..Subject::standard(Form::Call, "rates", "of") };
+        let third_party = LibraryCode { is_standard: false, ..LibraryCode::standard(Form::Call, "rates", "of") };
         assert_eq!(documentation(&third_party, &version), None);
     }
 }

@@ -8,7 +8,7 @@ use crate::python::{Interpreter, VersionRequest};
 
 /// One stage on one interpreter.
 #[derive(Clone, Copy)]
-pub struct Cell<'a> {
+pub struct PythonResult<'a> {
     pub python: &'a Interpreter,
     pub result: &'a StageResult,
 }
@@ -22,7 +22,7 @@ pub struct Boundary {
 
 /// Where the stage starts or stops drifting, nearest to the recorded version first. A flaky or
 /// aborted run claims nothing, so the versions on either side of it are neighbours.
-pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
+pub fn boundaries(cells: &[PythonResult]) -> Vec<Boundary> {
     let is = |verdict| move |&at: &usize| cells[at].result.verdict == verdict;
     let (is_good, is_bad) = (is(Verdict::Reproduced), is(Verdict::Drifted));
     let mut order: Vec<usize> = (0..cells.len()).filter(|at| is_good(at) || is_bad(at)).collect();
@@ -30,7 +30,7 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
     let newest = || cells.iter().map(|cell| release(cell.python)).max().unwrap_or_default();
     let reference = recorded(cells)
         .map_or_else(newest, |request| [0, 1, 2].map(|part| request.numbers.get(part).copied().unwrap_or(u32::MAX)));
-    let remoteness = |at: usize| distance(release(cells[at].python), reference);
+    let distance_to_recorded = |at: usize| distance(release(cells[at].python), reference);
 
     let mut found = Vec::new();
     for family in order.chunk_by(|&a, &b| cells[a].python.is_kin(cells[b].python)) {
@@ -38,10 +38,10 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
             let steps = family.windows(2).filter(|pair| is_good(&pair[0]) != is_good(&pair[1]));
             let sides = steps.map(|pair| if is_good(&pair[0]) { (pair[0], pair[1]) } else { (pair[1], pair[0]) });
             found.extend(sides.map(|(good, bad)| Boundary { good: Some(good), bad }));
-        } else if let Some(bad) = family.iter().copied().min_by_key(|&at| remoteness(at)) {
-            // If plain CPython of its version drifts alike, the kind of build is no cause of its own.
+        } else if let Some(bad) = family.iter().copied().min_by_key(|&at| distance_to_recorded(at)) {
+            // If ordinary CPython of the same version drifts in the same way, the kind of build is not the cause.
             let (python, result) = (cells[bad].python, cells[bad].result);
-            let is_plain_twin = |cell: &Cell| {
+            let is_plain_twin = |cell: &PythonResult| {
                 let is_plain = cell.python.is_cpython() && !cell.python.free_threaded && !cell.python.is_kin(python);
                 is_plain && release(cell.python)[..2] == release(python)[..2] && cell.result.has_same_outcome(result)
             };
@@ -54,7 +54,7 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
         }
     }
     found.sort_by_key(|&Boundary { good, bad }| {
-        let sides = [remoteness(bad), remoteness(good.unwrap_or(bad))];
+        let sides = [distance_to_recorded(bad), distance_to_recorded(good.unwrap_or(bad))];
         let python = cells[bad].python;
         (!python.is_cpython(), sides[0].min(sides[1]), sides[0].max(sides[1]), Reverse(&python.version))
     });
@@ -65,7 +65,7 @@ pub fn boundaries(cells: &[Cell]) -> Vec<Boundary> {
 }
 
 /// The version that made the recording, if the record states one.
-fn recorded(cells: &[Cell]) -> Option<VersionRequest> {
+fn recorded(cells: &[PythonResult]) -> Option<VersionRequest> {
     VersionRequest::from_provenance(cells.first()?.result.recorded_python.as_deref()?)
 }
 

@@ -21,7 +21,7 @@ use crate::case::{Case, Stage};
 use crate::engine::Engine;
 use crate::model::{Change, Explanation, StageResult, Verdict};
 use explain::Disagreement;
-use matrix::{Boundary, Cell};
+use matrix::{Boundary, PythonResult};
 
 /// The finding for a stage that drifts somewhere. With an `explainer` it also has the cause of each change.
 pub async fn examine(
@@ -33,8 +33,8 @@ pub async fn examine(
     own: Option<&OwnCode<'_>>,
 ) -> Result<Option<Explanation>> {
     let (Ok(script), Some(recording)) = (&stage.script, &stage.recording) else { return Ok(None) };
-    let cells: Vec<Cell> =
-        engines.iter().zip(results).map(|(engine, result)| Cell { python: engine.python(), result }).collect();
+    let cells: Vec<PythonResult> =
+        engines.iter().zip(results).map(|(engine, result)| PythonResult { python: engine.python(), result }).collect();
 
     let mut changes = Vec::<Change>::new();
     for Boundary { good, bad } in matrix::boundaries(&cells) {
@@ -72,7 +72,7 @@ pub async fn examine(
         Some(_) => None,
     };
     let flaky = results.iter().find(|result| result.verdict == Verdict::Flaky);
-    let doubt =
+    let flaky_note =
         flaky.map(|result| format!("it is flaky on {}, so the recording may hold by chance", result.interpreter));
     Ok(Some(Explanation {
         id: case.id.clone(),
@@ -82,6 +82,6 @@ pub async fn examine(
         other_changes: changes,
         // If another environment on that version reproduces it, the change of environment is to blame.
         differs_on_recorded_version: is_where_recorded(Verdict::Drifted) && !is_where_recorded(Verdict::Reproduced),
-        notes: note.into_iter().chain(doubt).collect(),
+        notes: note.into_iter().chain(flaky_note).collect(),
     }))
 }

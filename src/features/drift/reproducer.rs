@@ -3,15 +3,16 @@
 use anyhow::Result;
 
 use super::diagnosis::kind;
-use super::trace::{Key, Origin, Target};
+use super::trace::{Key, Origin, PrintCandidate};
 use crate::case::Script;
 use crate::engine::Engine;
+use crate::guest::literal;
 use crate::model::Evidence;
 
-const MOST_LINES: usize = 10;
+const MAX_LINES: usize = 10;
 /// In bytes, of a program and of what it prints.
-const LONGEST_TEXT: usize = 2000;
-const MOST_TRIED: usize = 8;
+const MAX_TEXT_BYTES: usize = 2000;
+const MAX_PROPOSALS: usize = 8;
 /// Each must give the same output, so that neither chance nor hash order passes for the cause.
 const SEEDS: [u32; 3] = [0, 1, 2];
 const HANDLER: &str = "except Exception as error:\n    print(f\"{type(error).__name__}: {error}\")\n";
@@ -33,7 +34,7 @@ impl Proposal {
     /// From the reply of the guest's `SlicingTracer`.
     pub fn of_slices(programs: Vec<(Key, String)>, origin: &Origin) -> Vec<Self> {
         let propose = |(key, source)| {
-            let target = origin.targets.iter().find(|target| target.key == key)?;
+            let target = origin.print_candidates.iter().find(|target| target.key == key)?;
             let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
             Some(Self { source, raises })
         };
@@ -48,7 +49,7 @@ impl Proposal {
             let last = text.lines().find_map(|line| line.split_once(": ")).map(|(name, _)| name);
             let printed_error =
                 last.filter(|name| self.source.contains("except Exception") && name.chars().all(char::is_alphanumeric));
-            is_clean && (1..=LONGEST_TEXT).contains(&text.len()) && printed_error == self.raises[side].as_deref()
+            is_clean && (1..=MAX_TEXT_BYTES).contains(&text.len()) && printed_error == self.raises[side].as_deref()
         };
         Ok(outcome.stdout.as_str().filter(is_expected).map(str::to_owned))
     }
@@ -61,20 +62,24 @@ impl Proposal {
 
 /// The arguments of the guest's `SlicingTracer`.
 pub fn slicer_arguments(origin: &Origin) -> String {
-    let way = |target: &Target| match target {
-        Target { is_iterated: true, .. } => "items",
-        Target { raised: [None, None], .. } => "value",
+    let way = |target: &PrintCandidate| match target {
+        PrintCandidate { is_iterated: true, .. } => "items",
+        PrintCandidate { raised: [None, None], .. } => "value",
         _ => "raises",
     };
-    let targets: Vec<String> =
-        origin.targets.iter().map(|target| format!("{}: '{}'", target.key, way(target))).collect();
-    format!("{{{}}}, {:?}", targets.join(", "), origin.differing)
+    let print_candidates: Vec<String> =
+        origin.print_candidates.iter().map(|target| format!("{}: '{}'", target.key, way(target))).collect();
+    format!("{{{}}}, {}", print_candidates.join(", "), literal(&origin.differing))
 }
 
 /// Adds the first proposal that steadily prints one thing on the good engine and another on the bad.
-pub async fn add_first_true(evidence: &mut Evidence, proposals: Vec<Proposal>, engines: [&Engine; 2]) -> Result<()> {
-    let is_short = |one: &Proposal| one.source.lines().count() <= MOST_LINES && one.source.len() <= LONGEST_TEXT;
-    'proposals: for proposal in proposals.into_iter().filter(is_short).take(MOST_TRIED) {
+pub async fn add_first_confirmed(
+    evidence: &mut Evidence,
+    proposals: Vec<Proposal>,
+    engines: [&Engine; 2],
+) -> Result<()> {
+    let is_short = |one: &Proposal| one.source.lines().count() <= MAX_LINES && one.source.len() <= MAX_TEXT_BYTES;
+    'proposals: for proposal in proposals.into_iter().filter(is_short).take(MAX_PROPOSALS) {
         let Some(outputs) = proposal.outputs(engines, SEEDS[0]).await? else { continue };
         for &seed in &SEEDS[1..] {
             if proposal.outputs(engines, seed).await?.as_ref() != Some(&outputs) {

@@ -10,8 +10,16 @@ use crate::guest::{self, literal};
 use crate::judge::{Expected, Observed, Source};
 use crate::model::Difference;
 
-/// Why no line is named.
-pub type Unknown = String;
+/// Why tracing names no line.
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    /// The traces do not show the origin. The text says why, and goes into the report.
+    #[error("{0}")]
+    Unexplained(String),
+    /// A fault of failmap's.
+    #[error(transparent)]
+    Failed(#[from] anyhow::Error),
+}
 
 /// The user's own code, which is not simply run as a script. The stage's script is then the text of `file`.
 pub struct OwnCode<'a> {
@@ -23,7 +31,7 @@ pub struct OwnCode<'a> {
     pub has_innermost_crash: bool,
 }
 
-pub struct Runs<'a> {
+pub struct TracedRuns<'a> {
     pub programs: &'a Programs,
     pub script: &'a Script,
     pub own: Option<&'a OwnCode<'a>>,
@@ -34,9 +42,9 @@ pub struct Runs<'a> {
     pub drift: &'a [Difference],
 }
 
-impl Runs<'_> {
+impl TracedRuns<'_> {
     /// Costs two traced runs, and a third if something on the way could vary by chance.
-    pub async fn origin(&self) -> Result<Result<Origin, Unknown>> {
+    pub async fn origin(&self) -> Result<Origin, TraceError> {
         let label = self.drift.iter().find_map(|difference| difference.check.as_deref());
         let mut logs = Vec::new();
         for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
@@ -44,14 +52,12 @@ impl Runs<'_> {
                 && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer())
                 && origin.is_deterministic
             {
-                return Ok(Ok(origin));
+                return Ok(origin);
             }
-            match self.log(engine, untraced).await? {
-                Ok(log) => logs.push(log),
-                Err(why) => return Ok(Err(format!("on {}, {why}", engine.python().label))),
-            }
+            logs.push(self.log(engine, untraced).await?);
         }
-        Ok(trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer()).map_err(Unknown::from))
+        trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer())
+            .map_err(|why| TraceError::Unexplained(why.to_owned()))
     }
 
     /// Programs sliced out of the script that may show `origin`. Only Python 3.9 and later can write them.
@@ -78,7 +84,7 @@ impl Runs<'_> {
         entry + &self.own.map_or_else(as_script, |own| own.start.clone())
     }
 
-    async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Result<Log, Unknown>> {
+    async fn log(&self, engine: &Engine, untraced: &[Difference]) -> Result<Log, TraceError> {
         // A warm run can write no file and keep no descriptor. Whatever goes wrong with it, a fresh run decides.
         let entry =
             format!("guest.trace.tracer.Tracer(stdout=1).run_script({}.encode())", literal(self.script.source()));
@@ -86,14 +92,15 @@ impl Runs<'_> {
         if let Some(outcome) = engine.run_instrumented(self.script, &warm, trace::IMPORTS).await
             && let Ok(log) = self.faithful_log(engine, outcome, untraced)
         {
-            return Ok(Ok(log));
+            return Ok(log);
         }
         let tracer = self.programs.tracer(engine, &self.entry("guest.trace.tracer.Tracer()")).await?;
-        Ok(self.faithful_log(engine, engine.run_fresh(&tracer, 0).await?, untraced))
+        self.faithful_log(engine, engine.run_fresh(&tracer, 0).await?, untraced)
+            .map_err(|why| TraceError::Unexplained(format!("on {}, {why}", engine.python().label)))
     }
 
     /// A trace counts only if the script, traced, differs from its recording just as it did untraced.
-    fn faithful_log(&self, engine: &Engine, mut outcome: Outcome, untraced: &[Difference]) -> Result<Log, Unknown> {
+    fn faithful_log(&self, engine: &Engine, mut outcome: Outcome, untraced: &[Difference]) -> Result<Log, String> {
         if let Some(limit) = outcome.limit {
             return Err(format!("the traced run exceeded {}", engine.limits().describe(limit)));
         }

@@ -9,7 +9,7 @@ use crate::output::{AtomicFile, Destination};
 /// Nothing is in place before [`Self::commit`].
 pub struct RecordFile<'a> {
     destination: &'a Destination,
-    /// Made with the first record, so that a run that never starts strands no draft.
+    /// Made with the first record, so that a run that never starts leaves no temporary file.
     draft: Option<AtomicFile>,
     is_one_value: bool,
     /// The latest record. What goes around it depends on whether another follows.

@@ -56,9 +56,10 @@ impl Job for Record {
         };
         let mut runs = Vec::new();
         for stage in &old.stages {
-            match observe(&engine, stage).await? {
+            match observe(&engine, stage).await {
                 Ok(run) => runs.push(run),
-                Err(why) => return refuse(Some(stage), why, Vec::new()),
+                Err(StageError::Refused { why, evidence }) => return refuse(Some(stage), why, evidence),
+                Err(StageError::Failed(error)) => return Err(error),
             }
         }
         let blocks = old.stages.iter().zip(&runs).map(|(stage, run)| (stage.name.clone(), block(&run.first))).collect();
@@ -71,16 +72,17 @@ impl Job for Record {
         };
         let mut stages = Vec::new();
         for ((before, after), run) in old.stages.iter().zip(&new.stages).zip(runs) {
-            let proved = match prove(&engine, &new, after, &run.second).await? {
+            let proved = match prove(&engine, &new, after, &run.second).await {
                 Ok(proved) => proved,
-                Err((why, evidence)) => return refuse(Some(after), why, evidence),
+                Err(StageError::Refused { why, evidence }) => return refuse(Some(after), why, evidence),
+                Err(StageError::Failed(error)) => return Err(error),
             };
             let source = after.script.as_ref().map_or("", Script::source);
             let changes = before
                 .recording
                 .as_ref()
                 .map(|it| Expected::new(it, Source::on(&engine, source), true).differences(&run.first));
-            let notes = remarks(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
+            let notes = recording_notes(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
             let result = StageResult { differences: changes.unwrap_or_default(), notes, ..proved };
             let emptiness = nothing_checked(&run.first, source);
             stages.push(RecordedStage { result, is_new: before.recording.is_none(), emptiness });
@@ -99,22 +101,41 @@ struct TwoRuns {
     second: Observed,
 }
 
-/// The inner error says why the stage is refused.
-async fn observe(engine: &Engine, stage: &Stage) -> Result<Result<TwoRuns, String>> {
+/// Why a stage has no new recording.
+enum StageError {
+    /// The stage is at fault. The fields are those of [`NotRecorded`].
+    Refused { why: String, evidence: Vec<Difference> },
+    /// A fault of failmap's.
+    Failed(anyhow::Error),
+}
+
+impl StageError {
+    fn refused(why: impl Into<String>) -> Self {
+        Self::Refused { why: why.into(), evidence: Vec::new() }
+    }
+}
+
+impl From<anyhow::Error> for StageError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+async fn observe(engine: &Engine, stage: &Stage) -> Result<TwoRuns, StageError> {
     let Ok(script) = &stage.script else {
-        return Ok(Err("corrupt (digest): the source does not match its SHA-256".to_owned()));
+        return Err(StageError::refused("corrupt (digest): the source does not match its SHA-256"));
     };
     let first = Observed::new(engine, engine.run_fresh(script, 0).await?);
     let contradicts = |recording: &Recording| {
         !Expected::new(recording, Source::new(script.source()), false).contradictions(&first).is_empty()
     };
     if stage.recording.as_ref().is_some_and(contradicts) {
-        return Ok(Err("corrupt (contradiction): the recording's stdout and observations disagree".to_owned()));
+        return Err(StageError::refused("corrupt (contradiction): the recording's stdout and observations disagree"));
     }
     let second = if first.outcome.limit.is_some() { first.clone() } else { run_again(engine, script).await? };
     match second.abort.as_ref().or(first.abort.as_ref()) {
-        Some(abort) => Ok(Err(format!("aborted ({}): {}", abort.reason, abort.message))),
-        None => Ok(Ok(TwoRuns { first, second })),
+        Some(abort) => Err(StageError::refused(format!("aborted ({}): {}", abort.reason, abort.message))),
+        None => Ok(TwoRuns { first, second }),
     }
 }
 
@@ -125,24 +146,19 @@ async fn run_again(engine: &Engine, script: &Script) -> Result<Observed> {
     Ok(Observed::new(engine, outcome))
 }
 
-/// The new recording has to hold byte for byte in a second run, and in its checks under other hash seeds.
-async fn prove(
-    engine: &Engine,
-    case: &Case,
-    stage: &Stage,
-    second: &Observed,
-) -> Result<Result<StageResult, (String, Vec<Difference>)>> {
+/// The new recording has to hold in a second run as under `--strict`, and in its checks under other hash seeds.
+async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -> Result<StageResult, StageError> {
     let recording = stage.recording.as_ref().context("the new record lacks a recording")?;
     let source = stage.script.as_ref().map_or("", Script::source);
     let expected = Expected::new(recording, Source::on(engine, source), true);
     let varied = expected.differences(second);
     if !varied.is_empty() {
         let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
-        return Ok(Err((why.to_owned(), varied)));
+        return Err(StageError::Refused { why: why.to_owned(), evidence: varied });
     }
     let result =
         judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage, None).await?;
-    let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(Ok(result)) };
+    let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(result) };
     let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
     let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();
     let varying = if checks.is_empty() { String::new() } else { format!("; it varies in {}", checks.join(", ")) };
@@ -152,7 +168,7 @@ async fn prove(
             varied = expected.differences(&Observed::new(engine, engine.run_fresh(script, seed).await?));
         }
     }
-    Ok(Err((format!("{} ({reason}): {message}{varying}", result.verdict), varied)))
+    Err(StageError::Refused { why: format!("{} ({reason}): {message}{varying}", result.verdict), evidence: varied })
 }
 
 fn block(Observed { outcome, .. }: &Observed) -> Value {
@@ -167,7 +183,7 @@ fn read_back(record: &str, old: &Case) -> Result<Case, String> {
 }
 
 /// What the author of a recording would want to know before relying on it.
-fn remarks(TwoRuns { first, second }: &TwoRuns) -> impl Iterator<Item = String> {
+fn recording_notes(TwoRuns { first, second }: &TwoRuns) -> impl Iterator<Item = String> {
     let no_result = first.result.is_none().then(|| match &first.crash {
         Some(crash) => format!("it ended with {} and printed no result line", crash.exception),
         None => "it printed no result line, so all that it printed is compared".to_owned(),

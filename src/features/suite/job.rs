@@ -28,7 +28,7 @@ pub struct Drift {
 }
 
 pub enum Task {
-    Record(verify::Task),
+    Record(verify::VerifyTask),
     Script(Box<Case>, u64),
     /// The row of a test file's compared tests.
     Tests(Arc<Case>, u64, Vec<StageResult>),
@@ -67,7 +67,7 @@ impl Job for Drift {
     }
 
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
-        let pass = |output| Task::Record(verify::Task::Pass(output));
+        let pass = |output| Task::Record(verify::VerifyTask::Pass(output));
         let opening = || pass(Output::Case { withheld: 0, has_case_digest: false });
         if let Some(file) = self.test_file(&case, record_index) {
             let (compared, unchecked) = (file.compared(), file.unchecked());

@@ -19,10 +19,10 @@ use crate::settings::Settings;
 use crate::text::shorten;
 pub use allowance::TextAllowance;
 
-/// Each result repeats its case's texts. Past this many stages they are cut to [`REPEATED_TEXT`]
+/// Each result repeats its case's texts. Past this many stages they are cut to [`MAX_REPEATED_TEXT`]
 /// characters, so that a report grows only as its input does.
 const STAGES_WITH_WHOLE_TEXTS: usize = 8;
-const REPEATED_TEXT: usize = 500;
+const MAX_REPEATED_TEXT: usize = 500;
 
 /// What is done with a stage once it is judged on all of its Pythons.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -44,13 +44,13 @@ pub struct Verify {
     pub explainer: Arc<Explainer>,
 }
 
-pub enum Task {
-    Judge(Placed),
+pub enum VerifyTask {
+    Judge(StageInInput),
     Pass(Output),
 }
 
 /// A stage, and where it stands in the input.
-pub struct Placed {
+pub struct StageInInput {
     case: Arc<Case>,
     record_index: u64,
     stage_index: usize,
@@ -59,34 +59,34 @@ pub struct Placed {
 }
 
 impl Job for Verify {
-    type Task = Task;
+    type Task = VerifyTask;
     type Output = Output;
 
-    fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
+    fn tasks(&self, case: Case, record_index: u64) -> Vec<VerifyTask> {
         let opening =
             Output::Case { withheld: case.withheld.len() as u64, has_case_digest: case.field("sha256").is_some() };
         let without_rows = if case.stages.is_empty() { self.unselected(&case, false) } else { Vec::new() };
         let (stages, case) = (0..case.stages.len(), Arc::new(case));
         let stages = stages.map(|stage_index| {
             let is_described = self.allowance.admit(&case, &case.stages[stage_index]);
-            Task::Judge(Placed { case: Arc::clone(&case), record_index, stage_index, is_described })
+            VerifyTask::Judge(StageInInput { case: Arc::clone(&case), record_index, stage_index, is_described })
         });
-        [Task::Pass(opening)].into_iter().chain(without_rows).chain(stages).collect()
+        [VerifyTask::Pass(opening)].into_iter().chain(without_rows).chain(stages).collect()
     }
 
-    fn unselected(&self, case: &Case, _: bool) -> Vec<Task> {
-        vec![Task::Pass(Output::Unselected(case.id.clone()))]
+    fn unselected(&self, case: &Case, _: bool) -> Vec<VerifyTask> {
+        vec![VerifyTask::Pass(Output::Unselected(case.id.clone()))]
     }
 
-    fn script(task: &Task) -> Option<&Script> {
-        let Task::Judge(Placed { case, stage_index, .. }) = task else { return None };
+    fn script(task: &VerifyTask) -> Option<&Script> {
+        let VerifyTask::Judge(StageInInput { case, stage_index, .. }) = task else { return None };
         case.stages[*stage_index].script.as_ref().ok()
     }
 
-    async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {
+    async fn work(&self, task: VerifyTask, engines: &Engines) -> Result<Output> {
         let task = match task {
-            Task::Judge(placed) => placed,
-            Task::Pass(output) => return Ok(output),
+            VerifyTask::Judge(placed) => placed,
+            VerifyTask::Pass(output) => return Ok(output),
         };
         let (case, stage) = (&*task.case, &task.case.stages[task.stage_index]);
         let (all_engines, (engines, substitute_note)) = (engines, engines.for_case(case).await?);
@@ -131,13 +131,13 @@ impl Verify {
     fn in_context(
         &self,
         judged: StageResult,
-        Placed { case, record_index, stage_index, is_described }: &Placed,
+        StageInInput { case, record_index, stage_index, is_described }: &StageInInput,
         is_first: bool,
         engine: &Engine,
         substitute_note: Option<String>,
     ) -> StageResult {
         let stage = &case.stages[*stage_index];
-        let width = if *stage_index < STAGES_WITH_WHOLE_TEXTS { usize::MAX } else { REPEATED_TEXT };
+        let width = if *stage_index < STAGES_WITH_WHOLE_TEXTS { usize::MAX } else { MAX_REPEATED_TEXT };
         let text = |name| case.field(name).map(|text| shorten(text, width).into_owned());
         let notes = judged.notes.iter().chain(&case.notes).cloned().chain(substitute_note);
         let is_finding = judged.verdict != Verdict::Reproduced;

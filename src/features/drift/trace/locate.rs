@@ -2,10 +2,10 @@
 
 use super::log::{Key, Log, SiteRole, lines};
 use super::origin::{NoOrigin, Path, TraceDiff};
-use super::subject::{Form, Subject};
+use super::subject::{Form, LibraryCode};
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
-const MAX_TARGETS: usize = 24;
+const MAX_PRINT_CANDIDATES: usize = 24;
 const MAX_DIFFERING: usize = 2000;
 
 /// The first expression whose value differs on the way to a changed check. All its text is untrusted.
@@ -18,13 +18,13 @@ pub struct Origin {
     pub source: Option<String>,
     pub expression: Option<String>,
     /// The library code that ran there.
-    pub subject: Option<Subject>,
+    pub subject: Option<LibraryCode>,
     pub good: Side,
     pub bad: Side,
     /// Whether nothing up to it could vary by chance, so that a control run could not move it.
     pub is_deterministic: bool,
     /// The events that a reproducer might print, best first.
-    pub targets: Vec<Target>,
+    pub print_candidates: Vec<PrintCandidate>,
     /// The events from here on whose values differ.
     pub differing: Vec<Key>,
 }
@@ -41,7 +41,7 @@ pub struct Side {
 }
 
 #[derive(Debug)]
-pub struct Target {
+pub struct PrintCandidate {
     pub key: Key,
     /// Whether it is what a loop iterates, so that its items are to be printed.
     pub is_iterated: bool,
@@ -78,7 +78,7 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
         good: side(good, bad, key, event.role),
         bad: side(bad, good, key, event.role),
         is_deterministic: is_deterministic(good, key),
-        targets: targets(&path, [good, bad]),
+        print_candidates: print_candidates(&path, [good, bad]),
         differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
     })
 }
@@ -86,14 +86,14 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
 fn is_deterministic(log: &Log, origin: Key) -> bool {
     let Some(index) = log.index_of(origin).filter(|_| log.subject(origin).is_some()) else { return false };
     log.first_gap.is_none()
-        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(Subject::is_deterministic)
+        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(LibraryCode::is_deterministic)
 }
 
 /// The origin, and then what was computed from it, for when the origin cannot be printed alone.
-fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
+fn print_candidates(path: &Path, logs: [&Log; 2]) -> Vec<PrintCandidate> {
     let iterable = logs.iter().find_map(|log| {
         let item = log.event(path.origin).filter(|event| event.role == SiteRole::Item)?;
-        Some(Target { key: log.events[*item.inputs.first()?].key, is_iterated: true, raised: [None, None] })
+        Some(PrintCandidate { key: log.events[*item.inputs.first()?].key, is_iterated: true, raised: [None, None] })
     });
     let is_code = |key: &&Key| {
         logs[0].event(**key).is_some_and(|event| {
@@ -109,8 +109,9 @@ fn targets(path: &Path, logs: [&Log; 2]) -> Vec<Target> {
         })
     };
     let printed = path.differing.iter().filter(is_code);
-    let printed = printed.map(|&key| Target { key, is_iterated: false, raised: logs.map(|log| raised(log, key)) });
-    iterable.into_iter().chain(printed).take(MAX_TARGETS).collect()
+    let printed =
+        printed.map(|&key| PrintCandidate { key, is_iterated: false, raised: logs.map(|log| raised(log, key)) });
+    iterable.into_iter().chain(printed).take(MAX_PRINT_CANDIDATES).collect()
 }
 
 fn raised(log: &Log, key: Key) -> Option<String> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::subject::Subject;
+use super::subject::LibraryCode;
 use crate::engine::Outcome;
 use crate::guest;
 
@@ -14,7 +14,7 @@ pub struct Log {
     pub sites: Vec<Site>,
     pub files: Vec<SourceFile>,
     values: Vec<LoggedValue>,
-    subjects: Vec<Subject>,
+    subjects: Vec<LibraryCode>,
     /// In the order in which they ended.
     pub events: Vec<TraceEvent>,
     /// The first event after a stretch that was too long to log.
@@ -109,7 +109,7 @@ impl Log {
         (self.events.iter().all(is_valid) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
     }
 
-    pub fn subject(&self, key: Key) -> Option<&Subject> {
+    pub fn subject(&self, key: Key) -> Option<&LibraryCode> {
         self.subjects.get(usize::try_from(self.event(key)?.subject).ok()?)
     }
 

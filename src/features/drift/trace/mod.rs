@@ -8,7 +8,7 @@ mod origin;
 mod program;
 mod subject;
 
-pub use locate::{Origin, Target, locate};
+pub use locate::{Origin, PrintCandidate, locate};
 pub use log::{Key, Log, lines};
 pub use program::{IMPORTS, Programs};
-pub use subject::{Form, Subject};
+pub use subject::{Form, LibraryCode};

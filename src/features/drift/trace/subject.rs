@@ -32,7 +32,7 @@ const NONDETERMINISTIC_BUILTINS: &[&str] =
 
 /// Every string in it is untrusted text.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Subject {
+pub struct LibraryCode {
     pub form: Form,
     /// The public module, such as `pathlib`.
     pub module: String,
@@ -57,7 +57,7 @@ pub enum Form {
     Inside,
 }
 
-impl Subject {
+impl LibraryCode {
     pub fn standard(form: Form, module: &str, name: &str) -> Self {
         Self { form, module: module.to_owned(), name: name.to_owned(), is_standard: true }
     }

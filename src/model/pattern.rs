@@ -249,7 +249,7 @@ mod tests {
 
     #[test]
     fn the_quotes_around_open_text_may_change_with_it() {
-        let seen: Vec<String> = (1..9).map(|n| format!(r"key b'\\x0{n}{}' ok", "-".repeat(n))).collect();
+        let seen: Vec<String> = (0..9).map(|n| format!(r"key b'\\x0{n}{}' ok", "-".repeat(n))).collect();
         let later = [r#"key b\"it's\" ok"#, r"key b'a' lost"];
         assert_eq!(accepts(&seen.iter().map(String::as_str).collect::<Vec<_>>(), later), [true, false]);
     }

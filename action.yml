@@ -1,9 +1,9 @@
 name: failmap
-description: Verify recorded Python cases in a sandbox, and upload the report
+description: Verify recorded Python cases, or compare a project's tests across Pythons, and upload the report
 
 inputs:
   args:
-    description: The command and its flags. They are split at spaces and may hold globs; quotes mean nothing.
+    description: The command and its flags. They are split at spaces and may hold globs; quotes mean nothing. For --install-missing, set up uv first.
     default: verify
   report-name:
     description: The artifact that gets the reports. Each job of a workflow needs a name of its own.

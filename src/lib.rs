@@ -31,6 +31,7 @@ mod changes;
 mod child;
 mod cli;
 mod engine;
+mod environment;
 mod exit;
 mod features;
 mod guest;

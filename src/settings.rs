@@ -8,6 +8,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use crate::changes::Committed;
+use crate::environment;
 use crate::input::Selection;
 use crate::python::Spec;
 use crate::sandbox::{LimitFlags, Limits, Policy, Project};
@@ -71,6 +72,8 @@ pub struct Settings {
     pub pythons: Vec<Spec>,
     /// Whether a Python that is asked for and absent may be downloaded.
     pub install_missing: bool,
+    /// Present if own code runs in environments that are built from the project.
+    pub environments: Option<environment::Request>,
     pub engine: EngineKind,
     /// How many scripts run at a time.
     pub jobs: usize,
@@ -101,6 +104,7 @@ impl Default for Settings {
             expected_records: None,
             pythons: vec![Spec::default()],
             install_missing: false,
+            environments: None,
             engine: EngineKind::Warm,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             limit_flags: LimitFlags::default(),

@@ -1,5 +1,6 @@
 //! Copies files out of a git commit and its submodules, without changing anything in the repository.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
@@ -87,6 +88,20 @@ impl Repository {
             }
         }
         Ok(missing)
+    }
+
+    /// The files and topmost folders under `folder` that git ignores, as absolute paths.
+    pub fn ignored(&self, folder: &Path) -> Result<HashSet<PathBuf>> {
+        let words = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listing = Self::at(folder).run(&words, &[])?;
+        Ok(listing.split(|&byte| byte == 0).map(|path| folder.join(OsStr::from_bytes(path))).collect())
+    }
+
+    /// Makes `target` a repository at `commit` that borrows this one's objects, and checks out no file.
+    pub fn share_history(&self, commit: &str, target: &Path) -> Result<()> {
+        let clone = ["clone", "--quiet", "--shared", "--no-checkout", "."].map(OsStr::new);
+        self.run(&[&clone[..], &[target.as_os_str()]].concat(), &[])?;
+        Self::at(target).run(&["reset", "--quiet", commit, "--"], &[]).map(drop)
     }
 
     fn run(&self, words: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>> {

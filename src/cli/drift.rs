@@ -1,19 +1,24 @@
 //! `failmap drift`: every stage on several Pythons, and where each result changes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::verify::JudgingArgs;
+use crate::environment::Request;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::suite::{Drift, Suite};
 use crate::features::verify::Compare;
+use crate::input::is_script;
 use crate::python::Spec;
 use crate::settings::{Settings, Target};
 
 const EXAMPLES: &str = "\
 Examples:
   failmap drift --tests tests --python .venv-old/bin/python --python .venv-new/bin/python
+  failmap drift --tests tests --python 3.12 --python 3.14 --install-missing
+  failmap drift --tests tests --packages-at origin/main --install-missing
   failmap drift --doctests src/shop
   failmap drift job.py --project . --python 3.12 --python 3.14
   failmap drift cases/
@@ -39,6 +44,10 @@ pub struct DriftArgs {
     #[arg(long, value_name = "PATH")]
     doctests: Vec<PathBuf>,
 
+    /// Make the reference the first Python with the packages that the project named at this git commit
+    #[arg(long, value_name = "REF", requires = "install_missing")]
+    packages_at: Option<String>,
+
     /// Name the versions only, without tracing scripts to find the line
     #[arg(long)]
     no_explain: bool,
@@ -48,10 +57,28 @@ pub struct DriftArgs {
 }
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
-    let DriftArgs { python: pythons, tests, doctests, no_explain, judging } = args;
+    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, judging } = args;
     let settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
+    let settings = with_environments(settings, packages_at.as_deref()).map_err(usage)?;
     let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
     let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };
     judging.run(settings, for_suites.as_ref(), compare, |records| Drift::new(records, suites.clone()))
+}
+
+/// With `--install-missing`, own code runs in environments that are built from its project.
+fn with_environments(mut settings: Settings, packages_at: Option<&str>) -> Result<Settings> {
+    let has_own_code = settings.has_tests() || settings.paths.iter().any(|path| is_script(path));
+    if packages_at.is_some() {
+        ensure!(has_own_code, "--packages-at is for your own code\n  help: add --tests, --doctests or a script");
+        if settings.pythons.is_empty() {
+            settings.pythons.push(Spec::default());
+        }
+    }
+    if has_own_code && settings.install_missing {
+        let project = settings.project.as_ref().map_or(Path::new("."), |project| &project.root);
+        let tests = settings.has_tests().then_some(&settings.tests[..]);
+        settings.environments = Some(Request::new(project, tests, packages_at)?);
+    }
+    Ok(settings)
 }

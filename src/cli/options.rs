@@ -85,7 +85,7 @@ pub struct EngineArgs {
     #[arg(long, value_enum, default_value = "warm")]
     engine: EngineKind,
 
-    /// Download a Python that is asked for and absent, through uv, micromamba or conda
+    /// Download a Python that is absent; for your own code, `drift` also builds the project's environments with uv
     #[arg(long)]
     install_missing: bool,
 

@@ -28,8 +28,23 @@ pub fn comparing<'a>(
     settings: &Settings,
 ) -> String {
     let paths = paths.into_iter().flat_map(|(flag, path)| flag.map(OsString::from).into_iter().chain([operand(&path)]));
-    let pythons = pythons.iter().flat_map(|python| ["--python".into(), python.path.clone().into()]);
-    spell("drift", paths.chain(pythons), settings)
+    spell("drift", paths.chain(python_flags(pythons)), settings)
+}
+
+/// An environment that failmap built is asked for again, since it may be out of date or absent by then.
+fn python_flags(pythons: &[&Interpreter]) -> Vec<OsString> {
+    let mut named: Vec<&PathBuf> =
+        pythons.iter().map(|python| python.built.as_ref().map_or(&python.path, |built| &built.base)).collect();
+    named.dedup();
+    let mut flags: Vec<OsString> = named.into_iter().flat_map(|path| ["--python".into(), path.into()]).collect();
+    let mut built = pythons.iter().filter_map(|python| python.built.as_ref()).peekable();
+    if built.peek().is_some() {
+        flags.push("--install-missing".into());
+    }
+    if let Some(reference) = built.find_map(|built| built.reference.as_ref()) {
+        flags.extend(["--packages-at".into(), reference.into()]);
+    }
+    flags
 }
 
 fn spell(subcommand: &str, words: impl Iterator<Item = OsString>, settings: &Settings) -> String {

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::python::{Interpreter, PackageChange, Packages, endings};
+use crate::python::{Built, Interpreter, PackageChange, Packages, endings};
 
 /// What a baseline calls a plain installation, where it has to be told from an environment.
 const BASE: &str = "base";
 /// The usual names for a project's one environment, which another machine may well do without.
-const CUSTOMARY: [&str; 5] = [BASE, ".venv", "venv", ".env", "env"];
+const CUSTOMARY: [&str; 6] = [BASE, Built::WORKING_TREE, ".venv", "venv", ".env", "env"];
 
 /// A Python that the run used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,7 +95,8 @@ impl InterpreterInfo {
         let is_shared =
             |name: &String| all.iter().any(|other| other != self && other.environment.as_ref() == Some(name));
         let folders = Path::new(&self.path).ancestors().nth(2).into_iter().flat_map(endings);
-        let base = self.environment.is_none().then(|| BASE.to_owned());
-        base.into_iter().chain(folders.filter(|name| !is_shared(name))).collect()
+        let own = self.environment.clone().unwrap_or_else(|| BASE.to_owned());
+        let others: Vec<String> = folders.filter(|name| *name != own && !is_shared(name)).collect();
+        [own].into_iter().chain(others).collect()
     }
 }

@@ -1,8 +1,8 @@
-//! Installs a Python for `--install-missing`. Nothing else in failmap downloads anything.
+//! Installs a Python for `--install-missing`. Only this and `environment` download anything.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use super::discover;
 use super::spec::VersionRequest;
 use crate::child;
 use crate::interrupt;
+use crate::text::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -31,11 +32,11 @@ const INSTALLERS: [(&str, Option<&str>); 4] =
     [("uv", None), ("micromamba", Some("MAMBA_EXE")), ("mamba", None), ("conda", Some("CONDA_EXE"))];
 
 /// Tries each installer that is present until `is_found` holds. Their progress goes to standard error.
-pub fn install(request: &VersionRequest, mut is_found: impl FnMut() -> bool) -> Result<()> {
+pub(super) fn install(request: &VersionRequest, mut is_found: impl FnMut() -> bool) -> Result<()> {
     let mut failures = Vec::new();
     for (name, variable) in INSTALLERS {
         let Some(program) = discover::program(name, variable) else { continue };
-        let _ = writeln!(io::stderr(), "installing Python {request} with {name}");
+        announce(&format!("installing Python {request} with {name}"));
         let ran = if name == "uv" { with_uv(&program, request) } else { with_conda(&program, request) };
         match ran {
             Ok(()) if is_found() => return Ok(()),
@@ -50,9 +51,20 @@ pub fn install(request: &VersionRequest, mut is_found: impl FnMut() -> bool) -> 
     bail!("cannot install Python {request} ({})", failures.join("; "))
 }
 
+/// Tells the user what is being installed.
+pub fn announce(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}
+
+pub fn uv() -> Option<PathBuf> {
+    discover::program("uv", None)
+}
+
 fn with_uv(uv: &Path, request: &VersionRequest) -> Result<()> {
-    // The variable keeps uv from adding commands to the user's PATH. Unlike the flag, an old uv ignores it.
-    run(Command::new(uv).args(["python", "install", &request.to_string()]).env("UV_PYTHON_INSTALL_BIN", "0"))
+    // These keep uv from adding commands to the user's PATH, and have it write the bytecode that a confined Python
+    // cannot. Unlike the flags, an old uv ignores them.
+    let variables = [("UV_PYTHON_INSTALL_BIN", "0"), ("UV_COMPILE_BYTECODE", "1")];
+    run(Command::new(uv).args(["python", "install", &request.to_string()]).envs(variables))
 }
 
 fn with_conda(conda: &Path, request: &VersionRequest) -> Result<()> {
@@ -80,13 +92,18 @@ fn with_conda(conda: &Path, request: &VersionRequest) -> Result<()> {
     Ok(fs::remove_file(mark)?)
 }
 
-fn run(installer: &mut Command) -> Result<()> {
-    // The installer runs in another folder, where a relative path would mean something else.
+/// Prepares an installer to run in another folder, where a relative path would mean something else.
+pub fn keep_folders(installer: &mut Command) -> Result<()> {
     for name in FOLDER_VARIABLES {
         if let Some(folder) = std::env::var_os(name).filter(|folder| !folder.is_empty()) {
             installer.env(name, std::path::absolute(folder)?);
         }
     }
+    Ok(())
+}
+
+fn run(installer: &mut Command) -> Result<()> {
+    keep_folders(installer)?;
     // A `uv.toml` among downloaded cases could name a mirror of its own. Standard output is for the report.
     let status = child::finish(installer.current_dir("/").stdout(io::stderr()), TIMEOUT)?;
     ensure!(status.success(), "it ended with {status}");

@@ -54,6 +54,9 @@ pub struct Interpreter {
     /// The end of `prefix`, for an environment and for a second installation of one version.
     #[serde(skip)]
     pub environment: Option<String>,
+    /// Present if failmap built this environment.
+    #[serde(skip)]
+    pub built: Option<Built>,
     /// `sys.path`, without the script's own folder.
     pub import_path: Vec<PathBuf>,
     /// Listed only once the interpreter is chosen for a run.
@@ -66,6 +69,25 @@ pub struct Interpreter {
     /// Present if `path` is a wrapper. Scripts skip it, so that the sandbox need not run a shell.
     pub wrapped: Option<Wrapped>,
     pub has_ctypes: bool,
+}
+
+/// How to have an environment that failmap built made again.
+#[derive(Debug, Clone)]
+pub struct Built {
+    /// The Python that the user named.
+    pub base: PathBuf,
+    /// The git commit whose packages it has, as the user named that.
+    pub reference: Option<String>,
+}
+
+impl Built {
+    /// The name of an environment with the packages that the project names now.
+    pub const WORKING_TREE: &str = "working tree";
+
+    /// Stands for its folder, which differs from machine to machine.
+    pub fn name(&self) -> &str {
+        self.reference.as_deref().unwrap_or(Self::WORKING_TREE)
+    }
 }
 
 /// How a wrapper starts the real interpreter.

@@ -2,18 +2,17 @@
 
 mod discover;
 mod finder;
-mod install;
+pub mod install;
 mod interpreter;
 mod naming;
 mod packages;
 mod probe;
 mod spec;
 
+pub use discover::entries;
 pub use finder::Finder;
-pub use interpreter::{Interpreter, Version};
+pub use interpreter::{Built, Interpreter, Version};
 pub use naming::endings;
-pub use packages::{PackageChange, Packages};
-pub use probe::complaint;
-#[cfg(test)]
-pub use probe::probe;
+pub use packages::{PackageChange, Packages, name_and_version, normalised};
+pub use probe::{complaint, probe};
 pub use spec::{Spec, VersionRequest};

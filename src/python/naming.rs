@@ -19,7 +19,9 @@ pub fn name(newcomers: &mut [Interpreter], known: &[&Interpreter], more_may_come
         let others: Vec<&Path> = others.map(|(_, (_, prefix))| prefix.as_path()).collect();
         let needs_name =
             if python.is_environment { more_may_come || !others.is_empty() } else { taken.contains(&release) };
-        if needs_name || python.is_environment {
+        if let Some(built) = &python.built {
+            python.environment = Some(printable(built.name()).into_owned());
+        } else if needs_name || python.is_environment {
             python.environment = Some(distinct_ending(&python.prefix, &others));
         }
         let label = match &python.environment {

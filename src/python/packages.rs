@@ -76,11 +76,12 @@ impl fmt::Display for PackageChange {
 }
 
 /// Installers take `Typing-Extensions` and `typing_extensions` for one name.
-fn normalised(name: &str) -> String {
+pub fn normalised(name: &str) -> String {
     name.to_lowercase().replace(['-', '.'], "_")
 }
 
-fn name_and_version(entry: &Path) -> Option<(String, String)> {
+/// Reads them from a `.dist-info` or `.egg-info`.
+pub fn name_and_version(entry: &Path) -> Option<(String, String)> {
     // An `.egg-info` may be a folder or the file itself.
     let files = [entry.join("METADATA"), entry.join("PKG-INFO"), entry.to_owned()];
     let file = File::open(files.iter().find(|file| file.is_file())?).ok()?;

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::case::Case;
 use crate::engine::Engine;
+use crate::environment::{Environments, Lock, package_notes};
+use crate::input::is_script;
 use crate::python::{Finder, Interpreter, Spec, VersionRequest};
 use crate::settings::{Settings, Target};
 
@@ -20,14 +22,17 @@ pub struct Engines {
     is_redo: bool,
     /// Those that every case runs on, in release order.
     fixed: Vec<Arc<Engine>>,
-    /// The place in `fixed` of the first Python that was named, or else of the oldest.
+    /// Those that own code runs on, in release order. They are those of `fixed`, unless environments were built.
+    own: Vec<Arc<Interpreter>>,
+    /// The place in `own` of the first Python that was named, or else of the oldest.
     reference: usize,
+    _leases: Vec<Lock>,
     /// Also those that only some records asked for.
     started: Mutex<Vec<Arc<Engine>>>,
     finder: Arc<Mutex<Finder>>,
     /// What `--python recorded` chose for each version. The lock keeps two workers from starting the same engine.
     for_version: tokio::sync::Mutex<HashMap<Option<VersionRequest>, Choice>>,
-    /// The fixed Pythons again, under the policy of each other target that the run has.
+    /// The Pythons for own code, under the policy of each other target that the run has.
     for_target: tokio::sync::Mutex<HashMap<Target, Lineup>>,
     start_up_warnings: Vec<String>,
 }
@@ -41,6 +46,15 @@ pub struct Lineup {
     pub reference: usize,
 }
 
+/// The Pythons of a run, in the order in which they were named.
+struct Chosen {
+    for_cases: Vec<Arc<Interpreter>>,
+    /// Present if records run on the Pythons as they are, and own code in their environments.
+    for_own_code: Option<Vec<Arc<Interpreter>>>,
+    warnings: Vec<String>,
+    leases: Vec<Lock>,
+}
+
 /// An engine, and a note if it is not the version that was wanted.
 type Choice = (Arc<Engine>, Option<String>);
 
@@ -48,9 +62,10 @@ impl Engines {
     /// Fails if a Python that was named is missing or cannot be confined. Naming one twice runs it once.
     pub(super) async fn start(settings: Settings, is_redo: bool) -> Result<Self> {
         let finder = Arc::new(Mutex::new(Finder::new(settings.install_missing)));
-        let (specs, takes_all) = (settings.pythons.clone(), settings.pythons.is_empty());
-        let (mut pythons, mut warnings) = ask(&finder, move |finder| named_or_all(finder, &specs)).await??;
-        let first_named = pythons.first().filter(|_| !takes_all).map(|python| python.label.clone());
+        let (wanted, takes_all) = (settings.clone(), settings.pythons.is_empty());
+        let Chosen { for_cases: mut pythons, for_own_code, mut warnings, leases } =
+            ask(&finder, move |finder| named_or_all(finder, &wanted)).await??;
+        let first_named = for_own_code.as_ref().unwrap_or(&pythons).first().filter(|_| !takes_all).cloned();
         // Environments of one version stay in the order in which they were named.
         pythons.sort_by(|a, b| a.release_order(b));
 
@@ -72,10 +87,17 @@ impl Engines {
         warnings.iter_mut().for_each(|warning| *warning = on_one_line(warning));
         warnings.extend((takes_all && fixed.len() == 1).then(|| ONLY_ONE.to_owned()));
         let (started, for_version, for_target) = (fixed.clone().into(), Default::default(), Default::default());
-        let is_first_named = |engine: &Arc<Engine>| Some(&engine.python().label) == first_named.as_ref();
-        let reference = fixed.iter().position(is_first_named).unwrap_or_default();
+        let mut own = for_own_code.unwrap_or_else(|| fixed.iter().map(|engine| Arc::clone(engine.python())).collect());
+        own.sort_by(|a, b| a.release_order(b));
+        let is_first_named = |python| first_named.as_ref().is_some_and(|first| Arc::ptr_eq(first, python));
+        let reference = own.iter().position(is_first_named).unwrap_or_default();
+        if let Some(python) = own.get(reference) {
+            warnings.extend(package_notes(python, &own));
+        }
         Ok(Self {
+            own,
             reference,
+            _leases: leases,
             started,
             fixed,
             finder,
@@ -132,8 +154,8 @@ impl Engines {
             return Ok(lineup.clone());
         }
         let mut engines = Vec::new();
-        for engine in &self.fixed {
-            engines.push(Arc::new(start_engine(Arc::clone(engine.python()), settings, self.is_redo).await?));
+        for python in &self.own {
+            engines.push(Arc::new(start_engine(Arc::clone(python), settings, self.is_redo).await?));
         }
         self.lock().extend(engines.iter().cloned());
         Ok(for_target.entry(settings.target).or_insert(Lineup { engines, reference: self.reference }).clone())
@@ -185,19 +207,38 @@ async fn ask<T: Send + 'static>(
     tokio::task::spawn_blocking(answer).await.context("the search for Pythons failed")
 }
 
-/// In the order in which they were named.
-fn named_or_all(finder: &mut Finder, specs: &[Spec]) -> Result<(Vec<Arc<Interpreter>>, Vec<String>)> {
-    let (mut found, warnings) = if specs.is_empty() { finder.all() } else { Default::default() };
+fn named_or_all(finder: &mut Finder, settings: &Settings) -> Result<Chosen> {
+    let specs = &settings.pythons;
+    let (mut found, mut warnings) = if specs.is_empty() { finder.all() } else { Default::default() };
     for spec in specs.iter().filter(|spec| **spec != Spec::Recorded) {
         found.push(finder.locate(spec)?);
     }
-    let mut pythons = Vec::new();
-    for python in finder.choose(found, specs.contains(&Spec::Recorded)) {
-        if !pythons.iter().any(|known| Arc::ptr_eq(known, &python)) {
-            pythons.push(python);
+    let built = settings.environments.as_ref().map(|request| request.fulfil(&found, specs.is_empty()));
+    let more_may_come = specs.contains(&Spec::Recorded);
+    let Some(Environments { pythons, passed_over, leases }) = built.transpose()?.flatten() else {
+        let for_cases = distinct(&finder.choose(found, more_may_come));
+        return Ok(Chosen { for_cases, for_own_code: None, warnings, leases: Vec::new() });
+    };
+    warnings.extend(passed_over);
+    if settings.paths.iter().all(|path| is_script(path)) {
+        let for_cases = distinct(&finder.choose(pythons, more_may_come));
+        return Ok(Chosen { for_cases, for_own_code: None, warnings, leases });
+    }
+    // They are chosen together, so that their labels tell them apart.
+    let bare_count = found.len();
+    let all = finder.choose([found, pythons].concat(), more_may_come);
+    let (bare, built) = all.split_at(bare_count);
+    Ok(Chosen { for_cases: distinct(bare), for_own_code: Some(distinct(built)), warnings, leases })
+}
+
+fn distinct(pythons: &[Arc<Interpreter>]) -> Vec<Arc<Interpreter>> {
+    let mut distinct = Vec::new();
+    for python in pythons {
+        if !distinct.iter().any(|known| Arc::ptr_eq(known, python)) {
+            distinct.push(Arc::clone(python));
         }
     }
-    Ok((pythons, warnings))
+    distinct
 }
 
 fn on_one_line(error: &str) -> String {

@@ -1,12 +1,13 @@
 //! The GitHub action, and the pipelines in docs/ci.md.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{BINARY, Finish, PYTHON, Run, failmap, save, skip};
+use crate::support::{BINARY, Finish, PYTHON, Run, failmap, python, save, skip};
 use crate::verify::{giving, read};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -66,6 +67,7 @@ impl Runner {
         job.envs([("FAILMAP_REPOSITORY", "team/failmap"), ("FAILMAP_ARGS", args), ("FAILMAP_ANNOTATE", annotate)]);
         job.envs([("GITHUB_OUTPUT", self.path("output")), ("GITHUB_PATH", self.path("path"))]);
         job.env("GITHUB_SERVER_URL", format!("file://{}", self.0.path().display())).env("RUNNER_TEMP", self.0.path());
+        job.env("XDG_CACHE_HOME", self.path("cache")).env("UV_OFFLINE", "1");
         job.env("GITHUB_STEP_SUMMARY", self.path("summary")).run()
     }
 }
@@ -163,6 +165,39 @@ fn init_in_a_subfolder_writes_the_workflow_at_the_root_of_the_repository() {
     if has("actionlint") {
         shell(&root, &format!("actionlint {workflow}")).run().exits(0);
     }
+}
+
+#[test]
+fn init_in_a_python_project_writes_a_gate_for_its_tests_that_the_action_runs() {
+    let (Some(old), Some(new)) = (python("3.12.14"), python("3.14.8")) else { return };
+    let (project, runner) = (tempdir().unwrap(), Runner::new());
+    let path = |name: &str| project.path().join(name);
+    fs::write(path("pyproject.toml"), "[project]\nrequires-python = '==3.12.*'").unwrap();
+    assert!(failmap("init").current_dir(&project).run().exits(2).err.contains("no two versions"));
+    let manifest =
+        "[project]\nname = 'shop'\nversion = '1'\nrequires-python = '>=3.12,<3.15'\n[tool.uv]\npackage = false";
+    fs::write(path("pyproject.toml"), manifest).unwrap();
+    fs::create_dir(path("tests")).unwrap();
+    let test = "import pathlib, unittest\nclass Names(unittest.TestCase):\n    def test_calm(self): pass\n    \
+                def test_dot(self): assert not pathlib.PurePath('a.').suffix";
+    fs::write(path("tests/test_a.py"), test).unwrap();
+    failmap("init").arg("--python=3.12").current_dir(&project).run().exits(0);
+    let settings = read(path("failmap.toml"));
+    assert!(settings.contains(r#"python = ["3.12", "3.14"]"#), "{settings}");
+    if has("actionlint") {
+        shell(&project, "actionlint .github/workflows/failmap.yml").run().exits(0);
+    }
+    if !has("uv") {
+        return;
+    }
+    let workflow = read(path(".github/workflows/failmap.yml"));
+    let args = workflow.lines().find_map(|line| line.trim_start().strip_prefix("args: ")).unwrap();
+    // With the Pythons at hand and no package to install, nothing is downloaded.
+    symlink(old, runner.path("python3.12")).unwrap();
+    symlink(new, runner.path("python3.14")).unwrap();
+    let run = runner.action(&project, args, "true").exits(1);
+    assert!(run.out.contains("::error") && run.out.contains("test_dot"), "{run:?}");
+    assert!(run.err.contains("building an environment for Python 3.14"), "{run:?}");
 }
 
 #[test]

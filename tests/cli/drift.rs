@@ -1,5 +1,6 @@
 //! `failmap drift`: the version and the line at which a result changes, and chance told from drift.
 
+mod built_environments;
 mod causes;
 mod environments;
 mod finding_pythons;

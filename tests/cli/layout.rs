@@ -17,6 +17,7 @@ const ORDER: &[&str] = &[
     "guest",
     "python",
     "changes",
+    "environment",
     "sandbox",
     "settings",
     "model",

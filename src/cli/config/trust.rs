@@ -34,7 +34,7 @@ pub fn check(file: &SettingsFile, KeyEntry { key, values, .. }: &KeyEntry) -> Re
         "python" => (!values.iter().all(|spec| is_version(spec))).then_some("name a program to run, only a version"),
         "no-sandbox" => Some("lift the sandbox"),
         "allow-read" | "project" | "tests" | "doctests" => Some("widen what scripts may read"),
-        "install-missing" => Some("install anything"),
+        "install-missing" | "packages-at" => Some("install anything"),
         _ => Some("set it"),
     };
     let Some(danger) = danger else { return Ok(()) };

@@ -99,6 +99,10 @@ impl Manifest {
         self.pyproject["tool"]["uv"]["workspace"].is_object()
     }
 
+    pub(super) fn has_test_group(&self) -> bool {
+        self.tests.groups.iter().any(|group| TEST_NAMES[0].contains(&group.as_str()))
+    }
+
     pub(super) fn has_project_table(&self) -> bool {
         self.pyproject["project"].is_object()
     }

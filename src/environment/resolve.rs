@@ -52,8 +52,11 @@ pub fn install_packages(
     let groups = manifest.tests.groups.iter().map(|group| format!("--group={group}"));
     let extras = manifest.tests.extras.iter().map(|extra| format!("--extra={extra}"));
     if manifest.is_locked() {
-        let members = manifest.is_workspace_root().then(|| "--all-packages".to_owned());
-        uv.on_environment(&["sync", "--no-editable"], &groups.chain(extras).chain(members).collect::<Vec<_>>())?;
+        let mut words: Vec<String> = groups.chain(extras).collect();
+        words.extend(manifest.is_workspace_root().then(|| "--all-packages".to_owned()));
+        // The default groups are often full of linters, which may not run on a new Python at all.
+        words.extend(manifest.has_test_group().then(|| "--no-default-groups".to_owned()));
+        uv.on_environment(&["sync", "--no-editable"], &words)?;
         let installed = Preference::all_in(python);
         if !needs_pytest || Distribution::all(python).iter().any(|it| it.name == "pytest") {
             return Ok(());

@@ -74,12 +74,20 @@ impl Shop {
     }
 
     fn drift(&self, versions: &[&str]) -> Command {
+        self.drift_as("json", versions)
+    }
+
+    fn drift_as(&self, format: &str, versions: &[&str]) -> Command {
         let mut command = self.program(crate::support::tested_binary());
-        command.args(["drift", "--tests", "tests", "--install-missing", "--no-explain", "--format", "json"]);
+        command.args(["drift", "--tests", "tests", "--install-missing", "--no-explain", "--format", format]);
         for version in versions {
             command.arg("--python").arg(python(version).unwrap());
         }
         command
+    }
+
+    fn lock(&self) {
+        self.program("uv").args(["lock", "--python"]).arg(python(OLD).unwrap()).run().exits(0);
     }
 
     fn commit(&self) {
@@ -186,9 +194,10 @@ fn a_bump_is_compared_with_the_commit_under_names_that_hold_anywhere_and_its_rer
     assert_eq!(each(&run, "label"), json!(["3.12.14 (HEAD)", "3.12.14 (working tree)"]));
     assert_eq!(each(&run, "packages"), json!([{"rates": "1"}, {"rates": "2"}]));
 
-    let rerun = run.field("rerun").into_iter().find_map(|it| it.as_str().map(str::to_owned)).unwrap();
+    let shown = shop.drift_as("text", &[OLD]).args(["--packages-at", "HEAD"]).run().exits(1).out;
+    let rerun = shown.lines().find_map(|line| line.trim().strip_prefix("rerun: ")).unwrap();
     assert!(!rerun.contains("failmap/environments"), "{rerun}");
-    let words = shlex::split(&rerun).unwrap();
+    let words = shlex::split(rerun).unwrap();
     assert!(shop.program(crate::support::tested_binary()).args(&words[1..]).run().exits(1).out.contains("test_it"));
 
     bump().args(["--baseline", "baseline.json", "--update-baseline"]).run().exits(0);
@@ -202,7 +211,7 @@ fn the_commits_packages_come_with_the_working_trees_code() {
     let old = manifest("rates==1");
     let files = [("pyproject.toml", &*old), ("backend.py", include_str!("backend.py")), ("src/shop/__init__.py", "")];
     let Some(shop) = Shop::new("from shop import is_new", &files) else { return };
-    shop.program("uv").arg("lock").run().exits(0);
+    shop.lock();
     shop.commit();
     shop.write("pyproject.toml", &manifest("rates==2"));
     shop.write("src/shop/__init__.py", "is_new = True");
@@ -218,7 +227,7 @@ fn lock_files_choose_the_versions_and_pytest_is_added_where_the_tests_need_it() 
     let manifest = |rates: &str| format!("{NAMED}dependencies = ['{rates}']\nrequires-python = '>=3.12'");
     let Some(shop) = Shop::new("pass", &[("pyproject.toml", &manifest("rates==1"))]) else { return };
     shop.publish("pytest", "8", "Requires-Dist: rates\n");
-    shop.program("uv").arg("lock").run().exits(0);
+    shop.lock();
     shop.write("pyproject.toml", &manifest("rates"));
     shop.write("tests/conftest.py", "");
     // One Python compares nothing, so this stand-in for pytest is never run.

@@ -86,7 +86,6 @@ fn a_file_that_was_only_found_is_not_trusted() {
         "project = '.'",
         "python = './program'",
         "install-missing = true",
-        "packages-at = 'main'",
         "shard = '1/1'",
         "report = 'NOTES.md'",
         "baseline = 'b.json'\nupdate-baseline = true",

@@ -194,7 +194,7 @@ fn a_bump_is_compared_with_the_commit_under_names_that_hold_anywhere_and_its_rer
     assert_eq!(each(&run, "label"), json!(["3.12.14 (HEAD)", "3.12.14 (working tree)"]));
     assert_eq!(each(&run, "packages"), json!([{"rates": "1"}, {"rates": "2"}]));
 
-    let shown = shop.drift_as("text", &[OLD]).args(["--packages-at", "HEAD"]).run().exits(1).out;
+    let shown = shop.drift_as("human", &[OLD]).args(["--packages-at", "HEAD"]).run().exits(1).out;
     let rerun = shown.lines().find_map(|line| line.trim().strip_prefix("rerun: ")).unwrap();
     assert!(!rerun.contains("failmap/environments"), "{rerun}");
     let words = shlex::split(rerun).unwrap();
@@ -203,6 +203,8 @@ fn a_bump_is_compared_with_the_commit_under_names_that_hold_anywhere_and_its_rer
     bump().args(["--baseline", "baseline.json", "--update-baseline"]).run().exits(0);
     bump().args(["--baseline", "baseline.json"]).env("XDG_CACHE_HOME", shop.0.path("another")).run().exits(0);
     assert!(shop.drift(&[OLD]).args(["--packages-at", "nowhere"]).run().exits(2).err.contains("no such commit"));
+    shop.write("failmap.toml", "packages-at = 'HEAD'");
+    assert!(shop.drift(&[OLD]).run().exits(2).err.contains("only found may not"));
 }
 
 #[test]

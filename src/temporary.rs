@@ -13,11 +13,11 @@ static PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 pub struct Temporary<T> {
     // Fields drop in order, so the path stays listed until it has been removed.
     inner: T,
-    _listing: Listing,
+    _registration: Registration,
 }
 
 #[derive(Debug)]
-struct Listing(PathBuf);
+struct Registration(PathBuf);
 
 impl<T: AsRef<Path>> Temporary<T> {
     pub fn new(create: impl FnOnce() -> io::Result<T>) -> io::Result<Self> {
@@ -26,7 +26,7 @@ impl<T: AsRef<Path>> Temporary<T> {
         let inner = create()?;
         let path = inner.as_ref().to_owned();
         paths.insert(path.clone());
-        Ok(Self { inner, _listing: Listing(path) })
+        Ok(Self { inner, _registration: Registration(path) })
     }
 
     /// Gives the value to a last step, such as a rename, and then takes its path off the list.
@@ -43,7 +43,7 @@ impl<T> Deref for Temporary<T> {
     }
 }
 
-impl Drop for Listing {
+impl Drop for Registration {
     fn drop(&mut self) {
         paths().remove(&self.0);
     }

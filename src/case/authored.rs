@@ -13,11 +13,8 @@ impl Case {
         let implementations =
             Value::object(stages.iter().map(|(name, script)| (name.as_str(), implementation(script))));
         let record = Value::object([("id", Value::text(id)), ("implementations", implementations)]);
-        let mut stages = Vec::from_iter(stages.into_iter().map(|(name, script)| Stage {
-            name,
-            script: Ok(script),
-            recording: None,
-        }));
+        let mut stages: Vec<_> =
+            stages.into_iter().map(|(name, script)| Stage { name, script: Ok(script), recording: None }).collect();
         Stage::sort(&mut stages);
         Self { id: id.to_owned(), origin, stages, withheld: Vec::new(), notes: Vec::new(), record }
     }

@@ -13,7 +13,7 @@ use crate::runner::{self, Cases, Ending, Event, Found, Job};
 use crate::settings::Settings;
 use crate::text::count;
 
-/// Runs a job with signals heeded and with warnings and problems shown.
+/// Runs a job with signals handled and with warnings and problems shown.
 ///
 /// Gives the exit code of a run that was cut short, or `None` if it came to its end.
 pub fn run<J: Job>(
@@ -41,7 +41,7 @@ pub fn run<J: Job>(
 
 /// What a command that runs nothing has met in the input.
 #[derive(Default)]
-pub struct Intake {
+pub struct InputTotals {
     /// Before selection.
     pub records: u64,
     pub selected: u64,
@@ -56,8 +56,8 @@ pub fn read(
     settings: &Settings,
     console: &mut Console,
     mut visit: impl FnMut(&Case, &Console) -> Result<()>,
-) -> Result<Intake> {
-    let (mut survey, mut outcome) = (Intake::default(), Ok(()));
+) -> Result<InputTotals> {
+    let (mut survey, mut outcome) = (InputTotals::default(), Ok(()));
     Cases::read_once(settings).read(|event| {
         console.announce(&event);
         match event {
@@ -75,12 +75,14 @@ pub fn read(
     outcome.map(|()| survey)
 }
 
-impl Intake {
+impl InputTotals {
     /// Also tells what the reader noticed about the case, and each digest that does not match.
     fn add(&mut self, case: &Case, console: &Console) {
         self.selected += 1;
         let place = || format!("{} ({}, line {})", case.id, case.origin.file, case.origin.line);
-        case.notes.iter().for_each(|note| console.remark(&format!("note: {}: {note}", place())));
+        for note in &case.notes {
+            console.remark(&format!("note: {}: {note}", place()));
+        }
         for stage in &case.stages {
             if let Err(mismatch) = &stage.script {
                 self.corrupt += 1;

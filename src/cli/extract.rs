@@ -48,14 +48,14 @@ pub fn run(args: ExtractArgs) -> Result<Exit, Failure> {
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
     let (out, force) = (&*args.out, args.force);
     let mut extraction = Extraction { out, force, uses: HashMap::new(), cases: 0, scripts: 0, refused: 0 };
-    let survey = drive::read(&settings, &mut console, |case, console| extraction.add(case, console))?;
+    let input_totals = drive::read(&settings, &mut console, |case, console| extraction.add(case, console))?;
     let Extraction { cases, scripts, refused, .. } = extraction;
     let (scripts, cases) = (count(scripts, "script"), count(cases, "case"));
     let mut summary = format!("{scripts} of {cases} in {}", args.out.display());
     if refused > 0 {
         summary.extend([", ", &count(refused, "path"), " left as found"]);
     }
-    Ok(survey.conclude(summary, &console).max(if refused > 0 { Exit::BadInput } else { Exit::Success }))
+    Ok(input_totals.conclude(summary, &console).max(if refused > 0 { Exit::BadInput } else { Exit::Success }))
 }
 
 struct Extraction<'a> {

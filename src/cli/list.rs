@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::drive::{self, Intake};
+use super::drive::{self, InputTotals};
 use super::options::InputArgs;
 use crate::case::Case;
 use crate::exit::{Exit, Failure};
@@ -43,21 +43,22 @@ pub fn run(args: ListArgs) -> Result<Exit, Failure> {
     };
     let settings = args.input.settings()?;
     let mut console = Console::new(if args.verbose { Verbosity::Verbose } else { Verbosity::Normal }, None);
-    let (mut intake, mut stages) = (Intake::default(), 0);
+    let (mut input_totals, mut stages) = (InputTotals::default(), 0);
     let write = |out: &mut dyn Write| {
-        intake = drive::read(&settings, &mut console, |case, _| {
+        input_totals = drive::read(&settings, &mut console, |case, _| {
             stages += case.stages.len() as u64;
             Ok(listing.add(case, out)?)
         })?;
-        Ok(listing.finish(&intake, out)?)
+        Ok(listing.finish(&input_totals, out)?)
     };
     if args.format == Format::Human { console::print(write) } else { console::print_json(write) }?;
-    Ok(intake.conclude(format!("{}, {}", count(intake.selected, "case"), count(stages, "script")), &console))
+    Ok(input_totals
+        .conclude(format!("{}, {}", count(input_totals.selected, "case"), count(stages, "script")), &console))
 }
 
 trait CaseWriter {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()>;
-    fn finish(&mut self, intake: &Intake, out: &mut dyn Write) -> io::Result<()>;
+    fn finish(&mut self, input_totals: &InputTotals, out: &mut dyn Write) -> io::Result<()>;
 }
 
 /// Rows are written in batches, so that columns line up without the whole table in memory.
@@ -91,12 +92,12 @@ impl InventoryTable {
 
 impl CaseWriter for InventoryTable {
     fn add(&mut self, case: &Case, out: &mut dyn Write) -> io::Result<()> {
-        let mut stages = Vec::from_iter(case.stages.iter().map(|stage| stage.name.as_str())).join(" ");
+        let mut stages = case.stages.iter().map(|stage| stage.name.as_str()).collect::<Vec<_>>().join(" ");
         if !case.withheld.is_empty() {
             stages.extend([" (", &case.withheld.join(" "), " withheld)"]);
         }
-        let corrupt =
-            Vec::from_iter(case.stages.iter().filter(|stage| stage.script.is_err()).map(|stage| &*stage.name));
+        let corrupt: Vec<_> =
+            case.stages.iter().filter(|stage| stage.script.is_err()).map(|stage| &*stage.name).collect();
         let digests = if corrupt.is_empty() { "ok".to_owned() } else { format!("corrupt: {}", corrupt.join(" ")) };
         let digests = if case.stages.is_empty() { "-" } else { &digests };
         let (category, python) = (case.field("category").unwrap_or("-"), case.recorded_python().unwrap_or("-"));
@@ -106,7 +107,7 @@ impl CaseWriter for InventoryTable {
         if self.rows.len() == Self::BATCH { self.write_rows(out) } else { Ok(()) }
     }
 
-    fn finish(&mut self, _: &Intake, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &InputTotals, out: &mut dyn Write) -> io::Result<()> {
         self.write_rows(out)
     }
 }
@@ -133,7 +134,7 @@ impl CaseWriter for Inventory {
             "category": case.field("category"),
             "group": case.group(),
             "python": case.recorded_python(),
-            "stages": Vec::from_iter(stages),
+            "stages": stages.into_iter().collect::<Vec<_>>(),
             "withheld": case.withheld,
             "notes": case.notes,
         });
@@ -141,11 +142,10 @@ impl CaseWriter for Inventory {
         write!(out, "{before}\n{entry}")
     }
 
-    fn finish(&mut self, intake: &Intake, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, input_totals: &InputTotals, out: &mut dyn Write) -> io::Result<()> {
         let start = if self.has_cases { "" } else { Self::START };
-        let problems = serde_json::to_string(&intake.problems)?;
-        let summary =
-            json!({"records": intake.records, "corrupt": intake.corrupt, "files_passed_over": intake.passed_over});
+        let problems = serde_json::to_string(&input_totals.problems)?;
+        let summary = json!({"records": input_totals.records, "corrupt": input_totals.corrupt, "files_passed_over": input_totals.passed_over});
         writeln!(out, "{start}\n],\"problems\":{problems},\"summary\":{summary}}}")
     }
 }
@@ -157,7 +157,7 @@ impl CaseWriter for WholeRecords {
         out.write_all(format!("{:#}\n", case.record).as_bytes())
     }
 
-    fn finish(&mut self, _: &Intake, _: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, _: &InputTotals, _: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 }

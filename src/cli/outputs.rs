@@ -103,8 +103,14 @@ impl<'a> Outputs<'a> {
     /// Writes everything, and the summary last, so that it can tell of an output that failed.
     /// One that fails does not keep the others from being written.
     pub fn conclude(mut self, console: &Console) -> Result<Exit> {
-        let settled = self.gate.settle_baseline().map(|warnings| warnings.iter().for_each(|it| console.warn(it)));
-        self.check(settled);
+        match self.gate.settle_baseline() {
+            Ok(warnings) => {
+                for warning in warnings {
+                    console.warn(&warning);
+                }
+            }
+            Err(error) => self.check(Err(error)),
+        }
         // A pipe's reader may never come, so the files go first.
         self.files.sort_by_key(|(_, destination)| destination.is_device());
         let was_sound = !self.gate.report.is_unsaved;

@@ -104,7 +104,9 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
                         *written.entry((result.id.clone(), result.stage.clone())).or_default() += 1;
                         let warning =
                             |why| format!("the recording of {} {} checks nothing: {why}", result.id, result.stage);
-                        emptiness.iter().for_each(|why| console.warn(&warning(why)));
+                        if let Some(why) = emptiness {
+                            console.warn(&warning(why));
+                        }
                     }
                     console.show(changes.recorded(&recorded.stages))?;
                     console.advance();

@@ -66,8 +66,12 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
     let consume = |event: Event<Ran>| {
         console.announce(&event);
         if let Event::Item(ran) = event {
-            ran.warnings.iter().for_each(|warning| console.warn(warning));
-            ran.ended_because.iter().for_each(|why| console.error(&format!("the script was ended: {why}")));
+            for warning in &ran.warnings {
+                console.warn(warning);
+            }
+            if let Some(why) = &ran.ended_because {
+                console.error(&format!("the script was ended: {why}"));
+            }
             exit_code = ran.exit_code;
         }
         Ok(())

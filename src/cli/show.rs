@@ -28,8 +28,8 @@ pub struct ShowArgs {
 
 pub fn run(args: ShowArgs) -> Result<Exit, Failure> {
     let mut console = Console::new(Verbosity::Normal, None);
-    let intake = drive::read(&args.input.settings()?, &mut console, |case, console| {
+    let input_totals = drive::read(&args.input.settings()?, &mut console, |case, console| {
         console.show(terminal::blocks(&show::describe(case, args.full)))
     })?;
-    Ok(intake.conclude(count(intake.selected, "case"), &console))
+    Ok(input_totals.conclude(count(input_totals.selected, "case"), &console))
 }

@@ -102,7 +102,7 @@ impl JudgingArgs {
         let head = Head::new(command, &settings, for_suites);
         let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head)?;
         let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
-        count_stages_aside(&settings, &console);
+        count_stages_in_background(&settings, &console);
 
         let allowance = if self.output.describes_stages() { TextAllowance::full() } else { TextAllowance::default() };
         let job = Verify {
@@ -112,7 +112,7 @@ impl JudgingArgs {
             allowance,
             ..Verify::default()
         };
-        // A run that starts again seeks the evidence of its causes again.
+        // A run that starts again looks for the evidence of its causes again.
         let new_job = || complete(Verify { explainer: Default::default(), ..job.clone() });
         let consume = |event, console: &mut Console| outputs.take(event, console);
         let cut_short = drive::run(&settings, &Cases::new(&settings), new_job, &mut console, consume)?;
@@ -122,7 +122,7 @@ impl JudgingArgs {
 }
 
 /// Counts the selected stages for the progress display, once a run has proved long enough to show it.
-fn count_stages_aside(settings: &Settings, console: &Console) {
+fn count_stages_in_background(settings: &Settings, console: &Console) {
     let Some(cases) = Cases::stored(settings).filter(|_| !settings.has_tests()) else { return };
     let (total, delay) = (Arc::clone(&console.total), if std::io::stderr().is_terminal() { 300 } else { 3000 });
     // Without this thread the display only lacks the time left.

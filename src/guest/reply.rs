@@ -28,7 +28,9 @@ pub fn take_reply<T: DeserializeOwned>(stdout: &mut Text) -> Option<T> {
             }
             None => printed.push_str(run),
         }
-        code_point.into_iter().for_each(|point| printed.push_code_point(point));
+        if let Some(point) = code_point {
+            printed.push_code_point(point);
+        }
     });
     *stdout = printed;
     reply

@@ -53,7 +53,7 @@ pub fn zip(window: &mut Window<'_>, file: Option<&File>, limit: &UnpackLimit, vi
         other => explained(format!("the zip data is damaged or cut short ({other}); download it again")),
     })?;
     index_left.set(u64::MAX);
-    // The index is sought from the end, and may be that of a zip inside or behind this one.
+    // The index is searched for from the end, and may be that of a zip inside or behind this one.
     if archive.offset() > SPAN_MARK_BYTES {
         return Err(explained("the zip data is cut short or joined to another zip; download it again".to_owned()));
     }

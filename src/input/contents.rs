@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::document::Document;
 use super::event::Event;
-use super::records::Glance;
+use super::records::ObjectSurvey;
 use super::sink::{Flow, Sink};
 use super::text::inspect_text;
 use super::unpack::Packing;
@@ -86,6 +86,6 @@ impl Contents {
 fn starts_like_baseline(path: &Path) -> bool {
     let mut head = Vec::new();
     let _ = inspect_text(path).and_then(|text| text.take(4096).read_to_end(&mut head));
-    let keys = Glance::of(head.trim_ascii_start());
+    let keys = ObjectSurvey::of(head.trim_ascii_start());
     keys.is_versioned && keys.lists_accepted
 }

@@ -8,7 +8,7 @@ use crate::case::Origin;
 /// Endings that promise cases, so that such a file with nothing readable in it is a failed download.
 const DATA_ENDINGS: [&str; 7] = ["json", "jsonl", "ndjson", "gz", "tgz", "zip", "tar"];
 const PAGE_ENDINGS: [&str; 5] = ["txt", "html", "htm", "mhtml", "mht"];
-const WRITING_ENDINGS: [&str; 7] = ["md", "rst", "py", "rs", "js", "ts", "sh"];
+const MANUAL_AND_PROGRAM_ENDINGS: [&str; 7] = ["md", "rst", "py", "rs", "js", "ts", "sh"];
 
 /// A file, stream or member of a bundle.
 #[derive(Debug, Clone)]
@@ -58,7 +58,7 @@ impl Document {
         self.named || self.is_named_after_a_case() || self.ends_in(&DATA_ENDINGS)
     }
 
-    /// For content that is out of reach: the name does not show it to be something else.
+    /// Whether a file whose content cannot be read might hold cases, judging by its name.
     pub fn may_hold_cases(&self) -> bool {
         !self.is_readme() && (self.must_be_readable() || self.ends_in(&PAGE_ENDINGS) || !self.base_name().contains('.'))
     }
@@ -71,8 +71,8 @@ impl Document {
     }
 
     /// A manual or program that was only found, and that may quote a record.
-    pub fn is_writing(&self) -> bool {
-        self.is_readme() || !self.named && self.ends_in(&WRITING_ENDINGS)
+    pub fn is_manual_or_program(&self) -> bool {
+        self.is_readme() || !self.named && self.ends_in(&MANUAL_AND_PROGRAM_ENDINGS)
     }
 
     pub fn is_readme(&self) -> bool {

@@ -7,7 +7,7 @@ use super::limits::{SAVE_AS_UTF8, WHAT_TO_DOWNLOAD};
 use super::window::Window;
 
 /// How much of a file that cannot be read is searched for signs of a case.
-const LOOK: usize = 4 << 20;
+const MAX_SEARCHED_BYTES: usize = 4 << 20;
 
 /// Packings that may well hold cases, so they are never passed over.
 const OTHER_PACKINGS: [(&[u8], &str); 6] = [
@@ -33,7 +33,7 @@ const PAGE_WORDS: [&str; 3] = ["Case digest", "Boundary fixture", "Download sour
 
 /// What a file is if no case turns up in it.
 #[derive(Clone, Copy)]
-pub enum NoCase {
+pub enum OtherContent {
     Empty,
     /// With a description.
     Json(&'static str),
@@ -52,7 +52,7 @@ pub enum NoCase {
     },
 }
 
-impl NoCase {
+impl OtherContent {
     /// Completes the sentence "it is ...".
     pub fn name(self) -> &'static str {
         match self {
@@ -66,41 +66,45 @@ impl NoCase {
     }
 
     /// The problem with the file, unless it is plainly something else than a case.
-    pub fn complaint(self, document: &Document, has_traces: bool) -> Option<String> {
-        let (name, is_due) = (self.name(), document.must_be_readable());
+    pub fn problem(self, document: &Document, has_signs_of_case: bool) -> Option<String> {
+        let (name, must_hold_case) = (self.name(), document.must_be_readable());
         Some(match self {
             Self::Packed(_) => format!("it is packed with {name}; unpack it, or use gzip, zip or tar"),
             Self::LfsPointer if document.may_hold_cases() => {
                 format!("it is {name}; fetch the file with `git lfs pull`")
             }
-            Self::Empty if is_due => "it is empty".to_owned(),
+            Self::Empty if must_hold_case => "it is empty".to_owned(),
             Self::Json(_) if document.is_named() || document.is_named_after_a_case() => {
                 format!("it holds no case: it is {name}")
             }
-            Self::Prose if is_due => format!("it holds neither a JSON record nor a case page; {WHAT_TO_DOWNLOAD}"),
-            Self::Markup { is_page } if is_due || is_page => {
+            Self::Prose if must_hold_case => {
+                format!("it holds neither a JSON record nor a case page; {WHAT_TO_DOWNLOAD}")
+            }
+            Self::Markup { is_page } if must_hold_case || is_page => {
                 format!("it is {name} that does not show a whole case; {WHAT_TO_DOWNLOAD}")
             }
-            Self::Foreign { is_page, .. } if is_due || is_page => {
+            Self::Foreign { is_page, .. } if must_hold_case || is_page => {
                 format!("it is {name}, which failmap does not read; {WHAT_TO_DOWNLOAD}")
             }
-            Self::Binary if is_due || has_traces => {
+            Self::Binary if must_hold_case || has_signs_of_case => {
                 format!("it is {name}, or text in another encoding; {SAVE_AS_UTF8}, or download it again")
             }
-            _ if has_traces => format!("it holds a case that is damaged or in an unknown form; {WHAT_TO_DOWNLOAD}"),
+            _ if has_signs_of_case => {
+                format!("it holds a case that is damaged or in an unknown form; {WHAT_TO_DOWNLOAD}")
+            }
             _ => return None,
         })
     }
 }
 
 /// Says what the file is, if it is of a kind that no reader takes.
-pub fn identify(window: &mut Window<'_>, document: &Document) -> Option<NoCase> {
+pub fn identify(window: &mut Window<'_>, document: &Document) -> Option<OtherContent> {
     let head = window.head(512);
     if let Some((_, name)) = OTHER_PACKINGS.iter().find(|(magic, _)| has_magic(head, magic)) {
-        return Some(NoCase::Packed(name));
+        return Some(OtherContent::Packed(name));
     }
     if head.starts_with(b"version https://git-lfs") {
-        return Some(NoCase::LfsPointer);
+        return Some(OtherContent::LfsPointer);
     }
     let known = DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, kind)| *kind);
     if known.is_none() && !head.contains(&0) {
@@ -110,8 +114,8 @@ pub fn identify(window: &mut Window<'_>, document: &Document) -> Option<NoCase> 
     if !document.must_be_readable() {
         window.skip_while(|byte| byte == 0);
     }
-    let content = window.head(LOOK);
-    Some(known.map_or(NoCase::Binary, |kind| NoCase::Foreign { kind, is_page: has_page_words(content) }))
+    let content = window.head(MAX_SEARCHED_BYTES);
+    Some(known.map_or(OtherContent::Binary, |kind| OtherContent::Foreign { kind, is_page: has_page_words(content) }))
 }
 
 pub fn has_page_words(text: &[u8]) -> bool {

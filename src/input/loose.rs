@@ -20,7 +20,7 @@ struct LooseScript {
 }
 
 /// What a member of a bundle is, as far as scripts go.
-pub enum ScriptStanding {
+pub enum ScriptStatus {
     /// It is compared with a record.
     Checked,
     /// It is named like a stage, and no record accounts for it.
@@ -84,14 +84,14 @@ impl LooseScripts {
         case.notes.extend(note);
     }
 
-    pub fn standing(&self, member: &Document) -> ScriptStanding {
+    pub fn status(&self, member: &Document) -> ScriptStatus {
         let folder = folder_of(&member.file);
         let stem = member.file[folder.len()..].strip_suffix(".py");
         match self.by_name.get(&key(&member.file)) {
-            Some(loose) if loose.has_stage || self.in_records.contains(&loose.digest) => ScriptStanding::Checked,
-            _ if self.folders_with_records.contains(&key(folder)) => ScriptStanding::Other,
-            _ if stem.is_some_and(|stem| KNOWN_STAGES.contains(&stem)) => ScriptStanding::Orphan,
-            _ => ScriptStanding::Other,
+            Some(loose) if loose.has_stage || self.in_records.contains(&loose.digest) => ScriptStatus::Checked,
+            _ if self.folders_with_records.contains(&key(folder)) => ScriptStatus::Other,
+            _ if stem.is_some_and(|stem| KNOWN_STAGES.contains(&stem)) => ScriptStatus::Orphan,
+            _ => ScriptStatus::Other,
         }
     }
 }

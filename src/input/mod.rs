@@ -2,7 +2,7 @@
 //!
 //! `inputs` and `walk` find the files, and `outermost` reads each. `recognise` tells from the content
 //! what it is, unpacks and decodes it, and hands it to a reader: `bundle`, `records` or `page`. No
-//! reader knows another, and all hand what they find to the `sink`. `foreign` and `traces` decide
+//! reader knows another, and all hand what they find to the `sink`. `foreign` and `signs` decide
 //! whether what holds no case may be passed over. Nothing here holds more than one record, prints,
 //! or stops at a bad file.
 
@@ -22,10 +22,10 @@ mod recognise;
 mod records;
 mod script;
 mod select;
+mod signs;
 mod sink;
 mod stream;
 mod text;
-mod traces;
 mod unpack;
 mod walk;
 mod window;

@@ -25,7 +25,7 @@ pub fn read_stream(stream: impl Read, document: &Document, sink: &mut Sink<'_>) 
 
 pub fn read_file(file: &File, document: &Document, sink: &mut Sink<'_>) -> Flow {
     let state = || file.metadata().ok().map(|found| (found.len(), found.modified().ok()));
-    let (state_before, findings_before) = (state(), sink.findings());
+    let (state_before, findings_before) = (state(), sink.cases_and_problems());
     let mut bytes = Window::new(file);
     if recognise::is_bundle(&mut bytes) {
         match loose_scripts(file, document) {
@@ -36,18 +36,18 @@ pub fn read_file(file: &File, document: &Document, sink: &mut Sink<'_>) -> Flow 
     read_and_hash(bytes, Some(file), document, sink)?;
     sink.scripts = LooseScripts::default();
     // JSON Lines that were cut between two records look whole. A log or a journal may grow.
-    if sink.findings() > findings_before && state() != state_before {
+    if sink.cases_and_problems() > findings_before && state() != state_before {
         return sink.problem(document, None, "it changed while it was being read; run the command again");
     }
     Flow::Continue(())
 }
 
 fn read_and_hash(content: Window<'_>, file: Option<&File>, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    let before = sink.findings();
+    let before = sink.cases_and_problems();
     let digest = FileDigest::default();
     let mut content = digest.over(content);
     recognise::read(&mut content, file, Wanted::Cases, document, sink)?;
-    if sink.findings() == before {
+    if sink.cases_and_problems() == before {
         return Flow::Continue(());
     }
     sink.file(document, digest.finish())

@@ -8,21 +8,21 @@ use memchr::memmem;
 
 use super::bundle::{self, Member};
 use super::document::{Document, is_hidden};
-use super::foreign::{self, NoCase};
+use super::foreign::{self, OtherContent};
 use super::limits::{MAX_RECORD_BYTES, too_large};
-use super::loose::ScriptStanding;
-use super::page::{self, Markup, Pages};
-use super::records::{self, Records};
+use super::loose::ScriptStatus;
+use super::page::{self, Markup, PageReader};
+use super::records::{self, RecordReader};
+use super::signs::SignFinder;
 use super::sink::{Flow, Sink};
 use super::text;
-use super::traces::TraceFinder;
 use super::unpack::{Packing, UnpackLimit};
 use super::window::Window;
 
 /// A `.tar.gz` is two layers.
 const MAX_LAYERS: u32 = 4;
 /// Enough of a gzip to unpack the start of what is in it.
-const GZIP_LOOK: usize = 64 << 10;
+const GZIP_HEAD_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
@@ -42,7 +42,7 @@ pub fn is_bundle(bytes: &mut Window<'_>) -> bool {
     fn at_depth(bytes: &mut Window<'_>, depth: u32) -> bool {
         match Packing::detect(bytes.head(512)) {
             Some(Packing::Gzip) if depth < MAX_LAYERS => {
-                at_depth(&mut Window::new(UnpackLimit::default().gunzip(bytes.head(GZIP_LOOK))), depth + 1)
+                at_depth(&mut Window::new(UnpackLimit::default().gunzip(bytes.head(GZIP_HEAD_BYTES))), depth + 1)
             }
             packing => matches!(packing, Some(Packing::Zip | Packing::Tar)),
         }
@@ -70,7 +70,7 @@ impl Layer<'_> {
         if self.depth == MAX_LAYERS {
             return sink.problem(document, None, format!("it is packed more than {MAX_LAYERS} layers deep"));
         }
-        let (inner, before) = (Self { depth: self.depth + 1, ..self }, sink.findings());
+        let (inner, before) = (Self { depth: self.depth + 1, ..self }, sink.cases_and_problems());
         let (mut has_members, mut has_scripts) = (false, false);
         let mut visit = |name: &str, member: Member<'_>| {
             (has_members, has_scripts) = (true, has_scripts || name.ends_with(".py"));
@@ -83,7 +83,7 @@ impl Layer<'_> {
         };
         result.unwrap_or_else(|error| sink.failure(document, &packing.explain(error)))?;
         match packing.name() {
-            _ if sink.findings() > before => Flow::Continue(()),
+            _ if sink.cases_and_problems() > before => Flow::Continue(()),
             name if !has_members => sink.unread(document, &format!("an empty {name}")),
             _ if !document.is_named() => Flow::Continue(()),
             _ if has_scripts => sink.problem(document, None, format!("it holds no case, only scripts; {LACKS_RECORD}")),
@@ -94,16 +94,16 @@ impl Layer<'_> {
     fn read_member(self, name: &str, member: Member<'_>, document: &Document, sink: &mut Sink<'_>) -> Flow {
         match member {
             _ if name.split('/').any(is_hidden) => sink.not_a_case(document, "hidden"),
-            Member::File(content) if name.ends_with(".py") => match (self.wanted, sink.scripts.standing(document)) {
+            Member::File(content) if name.ends_with(".py") => match (self.wanted, sink.scripts.status(document)) {
                 (Wanted::Scripts, _) => {
                     let added = sink.scripts.add(document, content);
                     added.map_or_else(|error| sink.failure(document, &error), Flow::Continue)
                 }
-                (_, ScriptStanding::Checked) => Flow::Continue(()),
-                (_, ScriptStanding::Orphan) => {
+                (_, ScriptStatus::Checked) => Flow::Continue(()),
+                (_, ScriptStatus::Orphan) => {
                     sink.problem(document, None, format!("no record has this script; {LACKS_RECORD}"))
                 }
-                (_, ScriptStanding::Other) => self.read(Window::new(content), None, document, sink),
+                (_, ScriptStatus::Other) => self.read(Window::new(content), None, document, sink),
             },
             Member::File(content) => self.read(Window::new(content), None, document, sink),
             Member::Special => sink.unread(document, "a link or device"),
@@ -117,26 +117,26 @@ const LACKS_RECORD: &str =
 
 /// Reads what is not packed, and accounts for it if it holds no case.
 fn read_unpacked(bytes: Window<'_>, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    let before = sink.findings();
+    let before = sink.cases_and_problems();
     // A file that the user named is a problem in any event, and a manual may quote a record.
-    let mut traces = TraceFinder::new(bytes, !document.is_named() && !document.is_writing());
-    let mut text = text::decode(Window::new(&mut traces));
+    let mut signs = SignFinder::new(bytes, !document.is_named() && !document.is_manual_or_program());
+    let mut text = text::decode(Window::new(&mut signs));
     let instead = read_text(&mut text, document, sink)?;
     if let Some(error) = text.take_error() {
         return sink.failure(document, &error);
     }
     drop(text);
-    if sink.findings() > before {
+    if sink.cases_and_problems() > before {
         Flow::Continue(())
-    } else if let Some(complaint) = instead.complaint(document, traces.has_found()) {
-        sink.problem(document, None, complaint)
+    } else if let Some(problem) = instead.problem(document, signs.has_found()) {
+        sink.problem(document, None, problem)
     } else {
         sink.not_a_case(document, instead.name())
     }
 }
 
 /// Gives what the text is, in case it held no case.
-fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> ControlFlow<(), NoCase> {
+fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) -> ControlFlow<(), OtherContent> {
     let mut json_is_next = records::starts_like_json(text.head(4096));
     // A record with a hole of zeros in it is damaged, not binary.
     if !json_is_next && !page::starts_with_heading(text.head(512)) {
@@ -148,12 +148,12 @@ fn read_text(text: &mut Window<'_>, document: &Document, sink: &mut Sink<'_>) ->
         }
     }
     // `cat *` joins pages and JSON, so each reader stops where the other's form begins.
-    let mut instead = NoCase::Empty;
+    let mut instead = OtherContent::Empty;
     while !text.fill(1).is_empty() {
         if json_is_next {
-            instead = NoCase::Json(Records::new(text, document, sink, page::starts_with_heading).read()?);
-        } else if Pages::new(text, document, sink, records::starts_like_json).read()? {
-            instead = NoCase::Prose;
+            instead = OtherContent::Json(RecordReader::new(text, document, sink, page::starts_with_heading).read()?);
+        } else if PageReader::new(text, document, sink, records::starts_like_json).read()? {
+            instead = OtherContent::Prose;
         }
         json_is_next = !json_is_next;
     }
@@ -165,7 +165,7 @@ fn read_markup(
     saved: &mut Window<'_>,
     document: &Document,
     sink: &mut Sink<'_>,
-) -> ControlFlow<(), NoCase> {
+) -> ControlFlow<(), OtherContent> {
     let saved = saved.head(MAX_RECORD_BYTES + 1);
     let is_report = memmem::find(&saved[..saved.len().min(1024)], b"failmap").is_some();
     let text = match markup.to_text(saved) {
@@ -178,14 +178,14 @@ fn read_markup(
     // A list of cases has their headings too, and failmap's own reports use some of a page's words.
     let is_page = memmem::find(&text, b"SHA-256 / ").is_some()
         || page::has_section(&text)
-        || !is_report && !document.is_writing() && foreign::has_page_words(&text);
+        || !is_report && !document.is_manual_or_program() && foreign::has_page_words(&text);
     // The part beyond the limit has not been read, so it may show a case.
     let may_be_page = is_page || document.must_be_readable() || !is_report && document.may_hold_cases();
     if may_be_page && saved.len() > MAX_RECORD_BYTES {
         sink.problem(document, None, too_large("page"))?;
     } else if is_page {
         // Markup does not keep the white space in JSON's strings, so no record is read out of it.
-        Pages::new(&mut Window::new(text.as_slice()), &document.without_lines(), sink, |_| false).read()?;
+        PageReader::new(&mut Window::new(text.as_slice()), &document.without_lines(), sink, |_| false).read()?;
     }
-    ControlFlow::Continue(NoCase::Markup { is_page })
+    ControlFlow::Continue(OtherContent::Markup { is_page })
 }

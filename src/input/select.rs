@@ -41,7 +41,9 @@ impl Globs {
         let Some(text) = text.filter(|_| !self.spellings.is_empty()) else { return self.spellings.is_empty() };
         let mut places = self.set.matches(text);
         places.extend(self.spellings.get(text));
-        places.iter().for_each(|&place| self.has_matched[place].store(true, Ordering::Relaxed));
+        for &place in &places {
+            self.has_matched[place].store(true, Ordering::Relaxed);
+        }
         !places.is_empty()
     }
 
@@ -143,13 +145,17 @@ mod tests {
 
     #[test]
     fn each_pattern_that_matched_nothing_is_named() {
-        let globs = |patterns: &[&str]| Globs::new(&Vec::from_iter(patterns.iter().map(|&one| one.into()))).unwrap();
+        let globs =
+            |patterns: &[&str]| Globs::new(&patterns.iter().map(|&one| one.into()).collect::<Vec<_>>()).unwrap();
         let (ids, stages) = (globs(&["a[0]", "a*", "a*", "b"]), globs(&["broken", "fixd"]));
         let selection = Selection { ids, stages, categories: globs(&["x"]), groups: globs(&["g"]), shard: None };
         let record = br#"{"id":"a[0]","evaluation_group":"g","implementations":{"broken":{"source":"","sha256":""}}}"#;
         let origin = Origin { file: "-".into(), path: std::path::Path::new("-").into(), line: 1 };
         let mut case = Case::from_record(json::parse(record).unwrap(), origin).unwrap();
         assert_eq!(selection.clone().apply(&mut case), Selected::No);
-        assert_eq!(Vec::from_iter(selection.unmatched()), [("--id", "b"), ("--stage", "fixd"), ("--category", "x")]);
+        assert_eq!(
+            selection.unmatched().collect::<Vec<_>>(),
+            [("--id", "b"), ("--stage", "fixd"), ("--category", "x")]
+        );
     }
 }

@@ -18,25 +18,25 @@ pub type Flow = ControlFlow<()>;
 
 pub struct Sink<'a> {
     visit: &'a mut dyn FnMut(Event) -> Flow,
-    /// Those of the bundle that is being read.
+    /// The `.py` members of the bundle that is being read.
     pub scripts: LooseScripts,
     /// Hashes, so that memory does not depend on the ids' length. A collision costs one needless note.
     seen_ids: HashSet<u64>,
     hasher: RandomState,
-    findings: u64,
+    cases_and_problems: u64,
     /// The file of the latest problem, and how many it has had.
-    troubled: (Arc<str>, usize),
+    latest_problem_file: (Arc<str>, usize),
 }
 
 impl<'a> Sink<'a> {
     pub fn new(visit: &'a mut dyn FnMut(Event) -> Flow) -> Self {
-        let (scripts, seen_ids, hasher, troubled) = Default::default();
-        Self { visit, scripts, seen_ids, hasher, findings: 0, troubled }
+        let (scripts, seen_ids, hasher, latest_problem_file) = Default::default();
+        Self { visit, scripts, seen_ids, hasher, cases_and_problems: 0, latest_problem_file }
     }
 
     /// Cases and problems so far.
-    pub fn findings(&self) -> u64 {
-        self.findings
+    pub fn cases_and_problems(&self) -> u64 {
+        self.cases_and_problems
     }
 
     pub fn record(&mut self, document: &Document, line: u64, record: Value, notes: Vec<String>) -> Flow {
@@ -49,14 +49,15 @@ impl<'a> Sink<'a> {
         if !self.seen_ids.insert(self.hasher.hash_one(&case.id)) {
             case.notes.push("repeated id: an earlier record has the same one".to_owned());
         }
-        self.findings += 1;
+        self.cases_and_problems += 1;
         (self.visit)(Event::Case(Box::new(case)))
     }
 
     pub fn problem(&mut self, document: &Document, line: Option<u64>, message: impl Into<String>) -> Flow {
-        self.findings += 1;
-        let earlier = if Arc::ptr_eq(&self.troubled.0, &document.file) { self.troubled.1 } else { 0 };
-        self.troubled = (document.file.clone(), earlier + 1);
+        self.cases_and_problems += 1;
+        let earlier =
+            if Arc::ptr_eq(&self.latest_problem_file.0, &document.file) { self.latest_problem_file.1 } else { 0 };
+        self.latest_problem_file = (document.file.clone(), earlier + 1);
         let message = match earlier.cmp(&MAX_PROBLEMS_PER_FILE) {
             Ordering::Less => message.into(),
             Ordering::Equal => "there are more problems from here on, which are not listed".to_owned(),
@@ -74,7 +75,7 @@ impl<'a> Sink<'a> {
         self.problem(document, None, describe(error))
     }
 
-    /// For something with no content to go by, which is passed over only if its name promises nothing.
+    /// For a file whose content cannot be read. It is passed over unless its name suggests cases.
     pub fn unread(&mut self, document: &Document, why: &str) -> Flow {
         if document.must_be_readable() {
             return self.problem(document, None, format!("it holds no case: it is {why}"));

@@ -71,10 +71,10 @@ fn copy_failed(error: io::Error) -> io::Error {
 
 /// Takes a file's digest as it goes by, so that the digest is of the very bytes that were used.
 #[derive(Clone, Default)]
-pub struct FileDigest(Rc<RefCell<Progress>>);
+pub struct FileDigest(Rc<RefCell<DigestState>>);
 
 #[derive(Default)]
-struct Progress {
+struct DigestState {
     hash: Sha256,
     is_whole: bool,
 }

@@ -12,7 +12,7 @@ pub const GZIP_MAGIC: &[u8] = &[0x1F, 0x8B];
 const FREE_BYTES: u64 = 256 << 20;
 const MAX_RATIO: u64 = 500;
 /// Reading takes time for each line and value, so data that is past the ratio may hold only so many.
-const FREE_PIECES: u64 = 8_000_000;
+const MAX_PIECES_PAST_RATIO: u64 = 8_000_000;
 
 pub fn exceeds_ratio(unpacked: u64, packed: u64) -> bool {
     unpacked > packed.saturating_mul(MAX_RATIO)
@@ -46,7 +46,7 @@ impl Packing {
 
     /// Words a decoder's error. One from the system or from a layer below is already clear.
     pub fn explain(self, error: io::Error) -> io::Error {
-        if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Explained>()) {
+        if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<DescribedError>()) {
             return error;
         }
         match error.kind() {
@@ -73,10 +73,10 @@ fn is_tar_header(head: &[u8]) -> bool {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Explained(String);
+struct DescribedError(String);
 
 pub fn explained(message: String) -> io::Error {
-    io::Error::other(Explained(message))
+    io::Error::other(DescribedError(message))
 }
 
 /// How far one outermost file has been unpacked. Clones share the count.
@@ -95,7 +95,7 @@ impl UnpackLimit {
 
     pub fn is_passed(&self) -> bool {
         exceeds_ratio(self.unpacked.get().saturating_sub(FREE_BYTES), self.packed.get())
-            || self.pieces.get() > FREE_PIECES
+            || self.pieces.get() > MAX_PIECES_PAST_RATIO
     }
 
     /// Wraps the outermost file, whose bytes raise the limit as they are read.

@@ -21,7 +21,7 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
     // `failmap list . --format jsonl > all.jsonl` would otherwise read its own output for ever.
     let outputs = FileId::of_outputs();
     let mut visited = HashSet::new();
-    let (before, mut pending) = (sink.findings(), vec![(root.to_owned(), false)]);
+    let (before, mut pending) = (sink.cases_and_problems(), vec![(root.to_owned(), false)]);
     while let Some((path, was_broken)) = pending.pop() {
         let document = Document::found(&path);
         if path != root && path.file_name().is_some_and(|name| is_hidden(&name.to_string_lossy())) {
@@ -51,7 +51,7 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
             Err(_) => sink.not_a_case(&document, "a broken link"),
         }?;
     }
-    if sink.findings() == before {
+    if sink.cases_and_problems() == before {
         return sink.problem(&Document::named(root), None, "there is no case in this folder");
     }
     Flow::Continue(())

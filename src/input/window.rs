@@ -55,7 +55,7 @@ impl<'a> Window<'a> {
     fn make_room(&mut self, wanted: usize) {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        // The spare eighth keeps a run of wide looks and short steps from moving the data every time.
+        // With an eighth to spare, repeated long lookaheads between short steps do not move the data every time.
         let size = (wanted + wanted / 8).min(self.end * 2).max(USUAL_SIZE);
         if size > self.buffer.len() {
             self.buffer.reserve_exact(size - self.buffer.len());

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::observed::Observed;
-use super::presentation::{Line, Warning};
+use super::presentation::{StderrLine, Warning};
 use super::stderr::{Source, Stderr};
 use super::{checks, traceback};
 use crate::case::json::Fault;
@@ -223,8 +223,8 @@ impl<'a> Expected<'a> {
 
     fn stderr_differences(&self, now: &Stderr, counts_all: bool) -> Vec<Difference> {
         let recorded = self.recorded_stderr();
-        let compare = |field, recorded: &[Line], observed: &[Line]| {
-            let text = |lines: &[Line]| joined(lines.iter().map(Line::to_string).collect());
+        let compare = |field, recorded: &[StderrLine], observed: &[StderrLine]| {
+            let text = |lines: &[StderrLine]| joined(lines.iter().map(StderrLine::to_string).collect());
             (!self.script.are_alike(recorded, observed)).then(|| of_script(field, text(recorded), text(observed)))
         };
         let is_recorded = self.recording.stderr.is_some();

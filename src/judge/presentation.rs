@@ -46,7 +46,7 @@ pub enum Background {
 
 /// A line of stderr that the script is responsible for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Line {
+pub struct StderrLine {
     pub text: String,
     /// Present on the line that ends a traceback.
     pub traceback: Option<Traceback>,
@@ -130,8 +130,8 @@ pub fn split_warnings(stderr: &str, source: &str) -> (String, Vec<Warning>) {
 }
 
 /// The lines of `stderr`, with each traceback reduced to the line that names its exception.
-pub fn lines(stderr: &str) -> Vec<Line> {
-    let mut reader = LineReader { script: script_name(stderr), ..LineReader::default() };
+pub fn lines(stderr: &str, exit_code: i64) -> Vec<StderrLine> {
+    let mut reader = LineReader { script: script_name(stderr), was_killed: exit_code < 0, ..LineReader::default() };
     let mut lines = stderr.split('\n').peekable();
     while let Some(line) = lines.next() {
         reader.read(line, lines.peek().copied().unwrap_or_default());
@@ -152,7 +152,7 @@ fn script_name(stderr: &str) -> &str {
 #[derive(Default)]
 struct LineReader<'a> {
     script: &'a str,
-    found: Vec<Line>,
+    found: Vec<StderrLine>,
     /// The traceback whose exception has not been named yet.
     open: Option<Traceback>,
     has_header: bool,
@@ -160,6 +160,8 @@ struct LineReader<'a> {
     /// How many lines of source have followed the last frame.
     source_lines: usize,
     is_boxed: bool,
+    /// Whether a signal ended the script, as one does after a fatal error.
+    was_killed: bool,
     /// After a fatal error, Python dumps its own state.
     is_dying: bool,
 }
@@ -183,7 +185,7 @@ impl LineReader<'_> {
             self.open.get_or_insert_default();
             self.has_header = true;
         } else {
-            self.is_dying = line.starts_with("Fatal Python error: ");
+            self.is_dying = self.was_killed && line.starts_with("Fatal Python error: ");
             self.keep(plain(line, next));
         }
     }
@@ -246,7 +248,7 @@ impl LineReader<'_> {
             }
             lines.dedup();
         }
-        self.found.push(Line { text, traceback });
+        self.found.push(StderrLine { text, traceback });
     }
 }
 

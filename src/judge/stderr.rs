@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use super::presentation::{self, Background, Line, Warning};
+use super::presentation::{self, Background, StderrLine, Warning};
 use super::traceback::{follows_cause, may_be_uncaught};
 use crate::engine::Engine;
 use crate::model::Crash;
@@ -33,8 +33,8 @@ impl<'a> Source<'a> {
     }
 
     /// Whether two texts say the same, though different Pythons may have printed them.
-    pub fn are_alike(&self, a: &[Line], b: &[Line]) -> bool {
-        let is_alike = |(a, b): (&Line, &Line)| match (&a.traceback, &b.traceback) {
+    pub fn are_alike(&self, a: &[StderrLine], b: &[StderrLine]) -> bool {
+        let is_alike = |(a, b): (&StderrLine, &StderrLine)| match (&a.traceback, &b.traceback) {
             (Some(ours), Some(theirs)) => {
                 ours.background == theirs.background
                     && without_scope(&a.text, &b.text) == without_scope(&b.text, &a.text)
@@ -60,7 +60,7 @@ impl<'a> Source<'a> {
     }
 
     /// A traceback that was caught and logged looks the same as the one that ended the script.
-    fn may_have_ended_with(&self, line: &Line, exit_code: i64) -> bool {
+    fn may_have_ended_with(&self, line: &StderrLine, exit_code: i64) -> bool {
         let top = line.traceback.as_ref().filter(|it| it.is_from_top).and_then(|it| it.lines.first());
         top.is_some_and(|&top| match self.statements().catches(top, exception_name(&line.text)) {
             Caught::Never => true,
@@ -78,11 +78,11 @@ impl<'a> Source<'a> {
 #[derive(Default)]
 pub struct Stderr {
     /// The exception that ended the script, with the rest of its message and a group's members.
-    pub fatal: Vec<Line>,
+    pub fatal: Vec<StderrLine>,
     /// The same for each that ended a thread or an exit handler. They are sorted, since threads race.
-    pub background: Vec<Vec<Line>>,
+    pub background: Vec<Vec<StderrLine>>,
     /// All else, with the causes of those exceptions.
-    pub other: Vec<Line>,
+    pub other: Vec<StderrLine>,
     pub warnings: Vec<Warning>,
 }
 
@@ -93,15 +93,15 @@ impl Stderr {
         }
         let stderr = presentation::without_places(stderr, script.project);
         let (text, warnings) = presentation::split_warnings(&stderr, script.text);
-        let mut lines = presentation::lines(&text);
-        lines.pop_if(|last| *last == Line::default());
+        let mut lines = presentation::lines(&text, exit_code);
+        lines.pop_if(|last| *last == StderrLine::default());
 
         // Each exception with the text below it. Text that the script writes later cannot be told from a message.
-        let blocks: Vec<&[Line]> = lines.chunk_by(|_, next| next.traceback.is_none()).collect();
+        let blocks: Vec<&[StderrLine]> = lines.chunk_by(|_, next| next.traceback.is_none()).collect();
         let mut read = Self { warnings, ..Self::default() };
         let (mut background, mut is_fatal) = (None, false);
         for (at, &block) in blocks.iter().enumerate() {
-            let is_cause = |block: &[Line]| block.iter().rev().take(2).any(|line| follows_cause(&line.text));
+            let is_cause = |block: &[StderrLine]| block.iter().rev().take(2).any(|line| follows_cause(&line.text));
             let announced = block[0].traceback.as_ref().and_then(|it| it.background);
             let continues = at > 0 && is_cause(blocks[at - 1]);
             let starts_fatal = announced.is_none() && script.may_have_ended_with(&block[0], exit_code);
@@ -127,10 +127,10 @@ impl Stderr {
         read
     }
 
-    fn add_background(&mut self, block: &[Line], kind: Background) {
+    fn add_background(&mut self, block: &[StderrLine], kind: Background) {
         let mut block = block.to_vec();
         block[0].traceback.get_or_insert_default().background = Some(kind);
-        while block.pop_if(|last| *last == Line::default()).is_some() {}
+        while block.pop_if(|last| *last == StderrLine::default()).is_some() {}
         if kind == Background::Finalizer { self.other.extend(block) } else { self.background.push(block) }
     }
 
@@ -139,14 +139,14 @@ impl Stderr {
         self.background.last().is_some_and(|lines| lines[0].text.contains(" sub-exception"))
     }
 
-    pub fn uncaught(&self) -> Vec<Line> {
+    pub fn uncaught(&self) -> Vec<StderrLine> {
         self.background.iter().flatten().chain(&self.fatal).cloned().collect()
     }
 
     /// The first exception of a thread or an exit handler that `recorded` lacks.
     pub fn new_background_crash(&self, recorded: &Self, script: &Source) -> Option<Crash> {
-        let is_new = |ours: &&Vec<Line>| !recorded.background.iter().any(|theirs| script.are_alike(ours, theirs));
-        let Line { text, traceback } = self.background.iter().find(is_new)?.first()?;
+        let is_new = |ours: &&Vec<StderrLine>| !recorded.background.iter().any(|theirs| script.are_alike(ours, theirs));
+        let StderrLine { text, traceback } = self.background.iter().find(is_new)?.first()?;
         let traceback = traceback.as_ref()?;
         Some(Crash {
             exception: exception_name(text).to_owned(),
@@ -162,7 +162,7 @@ impl Stderr {
         let said = |stderr: &Self| {
             let lines = stderr.other.iter().chain(stderr.background.iter().flatten()).chain(&stderr.fatal);
             lines
-                .map(Line::to_string)
+                .map(StderrLine::to_string)
                 .chain(stderr.warnings.iter().map(|warning| warning.text.clone()))
                 .collect::<Vec<_>>()
         };
@@ -194,7 +194,7 @@ impl Background {
 }
 
 /// `in a thread, line 7 > 3: KeyError: 'a'`.
-impl std::fmt::Display for Line {
+impl std::fmt::Display for StderrLine {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if let Some(traceback) = &self.traceback {
             let lines: Vec<String> = traceback.lines.iter().map(u32::to_string).collect();

@@ -142,7 +142,9 @@ impl Summary {
         self.failed_as_recorded += u64::from(reproduced && result.exit_code != Some(0));
         self.accepted += u64::from(!reproduced && result.accepted);
         self.resumed += u64::from(result.resumed);
-        result.tests.iter().for_each(|counts| self.tests.get_or_insert_default().add(counts));
+        if let Some(counts) = &result.tests {
+            self.tests.get_or_insert_default().add(counts);
+        }
     }
 
     /// Only the totals that do not come from results.

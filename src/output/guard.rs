@@ -35,7 +35,7 @@ impl Guard {
         }
         self.outputs.push((flag, file.clone()));
         destination.file = Some(file);
-        // The draft is dropped at once, so that a `kill -9` in a long run strands nothing.
+        // The draft is dropped at once, so that a `kill -9` in a long run leaves no temporary file.
         destination.create()?;
         Ok(destination)
     }

@@ -1,4 +1,4 @@
-//! The one way to a file that failmap writes: a guard vouches for the path, and the file is replaced atomically.
+//! The one way to a file that failmap writes: a guard checks the path, and the file is replaced atomically.
 
 mod atomic;
 mod earlier;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 /// As many links as Linux follows in one path.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 /// The absolute path with no link, `.` or `..` in it. Unlike `canonicalize`, it allows missing parts.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -21,7 +21,7 @@ fn follow(mut resolved: PathBuf, rest: &Path, links: &mut u32) -> io::Result<Pat
         }
         if let Ok(target) = fs::read_link(&resolved) {
             *links += 1;
-            if *links > MOST_LINKS {
+            if *links > MAX_LINKS {
                 return Err(io::Error::from_raw_os_error(libc::ELOOP));
             }
             resolved.pop();

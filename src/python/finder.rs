@@ -64,7 +64,7 @@ impl Finder {
         let wanted: Vec<PathBuf> = pythons.iter().map(|python| identity(&python.path)).collect();
         let mut seen: HashSet<PathBuf> = self.chosen.iter().map(|(known, _)| known.clone()).collect();
         pythons.retain(|python| seen.insert(identity(&python.path)));
-        naming::name(&mut pythons, &Vec::from_iter(self.chosen.iter().map(|(_, known)| &**known)), more_may_come);
+        naming::name(&mut pythons, &self.chosen.iter().map(|(_, known)| &**known).collect::<Vec<_>>(), more_may_come);
         for python in pythons {
             for path in python.readable.iter().chain([&python.path]) {
                 reads::note(path, Links::NotFollowed);

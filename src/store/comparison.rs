@@ -20,7 +20,7 @@ pub const COMPARISON_VERSION: u64 = 1;
 
 /// What became of one stage on one Python. A finding is any verdict but `reproduced`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shift {
+pub enum Transition {
     /// It reproduced, and is now a finding.
     New,
     /// It was a finding, and is now another.
@@ -66,7 +66,7 @@ pub struct Pair<'a> {
     pub stage: &'a JudgedStage,
     pub old: Option<&'a OnPython>,
     pub new: Option<&'a OnPython>,
-    pub shift: Shift,
+    pub transition: Transition,
     /// Whether both reports have the stage, with different sources.
     pub is_script_replaced: bool,
 }
@@ -151,10 +151,10 @@ impl<'a> Comparison<'a> {
                 stage,
                 old,
                 new,
-                shift: match shift(old, new, are_exact) {
-                    _ if is_unselected => Shift::Unselected,
-                    Shift::Unchanged if is_script_replaced => Shift::Replaced,
-                    shift => shift,
+                transition: match transition(old, new, are_exact) {
+                    _ if is_unselected => Transition::Unselected,
+                    Transition::Unchanged if is_script_replaced => Transition::Replaced,
+                    transition => transition,
                 },
                 is_script_replaced,
             }));
@@ -170,8 +170,8 @@ impl<'a> Comparison<'a> {
         Ok(Self { old, new, pythons: pythons.collect(), pairs })
     }
 
-    pub fn with(&self, shift: Shift) -> impl Iterator<Item = &Pair<'a>> {
-        self.pairs.iter().filter(move |pair| pair.shift == shift)
+    pub fn with(&self, transition: Transition) -> impl Iterator<Item = &Pair<'a>> {
+        self.pairs.iter().filter(move |pair| pair.transition == transition)
     }
 
     /// What makes the two runs less than comparable.
@@ -207,7 +207,8 @@ impl<'a> Comparison<'a> {
 impl Pair<'_> {
     /// Whether the new report has a finding here that the old one lacks.
     pub fn fails(&self) -> bool {
-        !matches!(self.shift, Shift::Unchanged | Shift::Replaced) && self.new.is_some_and(|new| new.finding.is_some())
+        !matches!(self.transition, Transition::Unchanged | Transition::Replaced)
+            && self.new.is_some_and(|new| new.finding.is_some())
     }
 }
 
@@ -220,7 +221,7 @@ fn pair_stages<'a>(
     let file_name = |it: &'a JudgedStage| it.file.rsplit('/').next();
     let findings = |it: &'a JudgedStage| {
         let findings = it.on_pythons.iter().filter_map(|one| one.finding.as_deref());
-        Vec::from_iter(findings.map(|finding| (finding.verdict, &finding.differences)))
+        findings.map(|finding| (finding.verdict, &finding.differences)).collect::<Vec<_>>()
     };
     Pairing::new(old, new)
         .by(|it| (name(it), &it.sha256, &it.file, findings(it)))
@@ -248,8 +249,10 @@ fn pair_pythons<'a>(
         .finish()
 }
 
-fn shift(old: Option<&OnPython>, new: Option<&OnPython>, are_exact: [bool; 2]) -> Shift {
-    let (Some(old), Some(new)) = (old, new) else { return if old.is_some() { Shift::Removed } else { Shift::Added } };
+fn transition(old: Option<&OnPython>, new: Option<&OnPython>, are_exact: [bool; 2]) -> Transition {
+    let (Some(old), Some(new)) = (old, new) else {
+        return if old.is_some() { Transition::Removed } else { Transition::Added };
+    };
     // Two findings are the same if a baseline would take them so, which leaves out what is down to chance.
     let is_same = |old, new| match are_exact {
         [true, true] => Outcome::of(old).accepts(new),
@@ -258,9 +261,9 @@ fn shift(old: Option<&OnPython>, new: Option<&OnPython>, are_exact: [bool; 2]) -
         [false, false] => Outcome::of_inexact(old).covers_inexact(Outcome::of_inexact(new)),
     };
     match (old.finding.as_deref(), new.finding.as_deref()) {
-        (None, Some(_)) => Shift::New,
-        (Some(_), None) => Shift::Fixed,
-        (Some(old), Some(new)) if !is_same(old, new) => Shift::Changed,
-        _ => Shift::Unchanged,
+        (None, Some(_)) => Transition::New,
+        (Some(_), None) => Transition::Fixed,
+        (Some(old), Some(new)) if !is_same(old, new) => Transition::Changed,
+        _ => Transition::Unchanged,
     }
 }

@@ -22,10 +22,10 @@ use crate::output::Destination;
 
 const HEADER: &[u8] = b"{\"format_version\":1,\"journal\":\"failmap\"}\n";
 
-const FOREIGN: &str = "it is not a journal of this version of failmap; remove it or name another file";
+const NOT_A_JOURNAL: &str = "it is not a journal of this version of failmap; remove it or name another file";
 
 #[derive(Serialize, Deserialize)]
-struct Line<'a> {
+struct JournalLine<'a> {
     key: &'a str,
     checksum: &'a str,
     #[serde(borrow)]
@@ -48,7 +48,7 @@ impl JournalFile {
         let path = destination.name();
         let open = || {
             if destination.is_device() {
-                return Err(usage(anyhow!(FOREIGN)));
+                return Err(usage(anyhow!(NOT_A_JOURNAL)));
             }
             let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
             // A file system without locks is no reason to refuse.
@@ -105,8 +105,11 @@ impl Journal for JournalFile {
 
     fn remember(&self, key: &[u8; 32], result: &StageResult) -> Result<()> {
         let result = serde_json::value::to_raw_value(result)?;
-        let mut line =
-            serde_json::to_vec(&Line { key: &hex::encode(key), checksum: &checksum(key, &result), result: &result })?;
+        let mut line = serde_json::to_vec(&JournalLine {
+            key: &hex::encode(key),
+            checksum: &checksum(key, &result),
+            result: &result,
+        })?;
         line.push(b'\n');
         let _one_at_a_time = self.lock();
         (&self.file).write_all(&line).with_context(|| self.cannot("write"))
@@ -119,7 +122,7 @@ fn recover(mut file: &File) -> Result<Index, Failure> {
     let mut line = Vec::new();
     reader.by_ref().take(HEADER.len() as u64).read_to_end(&mut line)?;
     if !HEADER.starts_with(&line) {
-        return Err(usage(anyhow!(FOREIGN)));
+        return Err(usage(anyhow!(NOT_A_JOURNAL)));
     }
     let mut index = Index::new();
     if line.len() < HEADER.len() {
@@ -140,7 +143,7 @@ fn recover(mut file: &File) -> Result<Index, Failure> {
 }
 
 fn parse(line: &[u8]) -> Option<([u8; 32], &RawValue)> {
-    let line: Line = serde_json::from_slice(line).ok()?;
+    let line: JournalLine = serde_json::from_slice(line).ok()?;
     let mut key = [0; 32];
     hex::decode_to_slice(line.key, &mut key).ok()?;
     (checksum(&key, line.result) == line.checksum).then_some((key, line.result))

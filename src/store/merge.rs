@@ -55,8 +55,12 @@ impl Shards {
             let digests = &mut head.summary.case_digests_not_checkable;
             *digests = digests.saturating_add(other.summary.case_digests_not_checkable);
             shard_set::keep_common_layers(&mut head.sandbox, &other.sandbox);
-            other.interpreters.iter().for_each(|interpreter| head.add_interpreter(interpreter.clone()));
-            other.notes.iter().for_each(|note| head.note(note));
+            for interpreter in &other.interpreters {
+                head.add_interpreter(interpreter.clone());
+            }
+            for note in &other.notes {
+                head.note(note);
+            }
             if let (Some(ours), Some(theirs)) = (&mut head.baseline, &other.baseline) {
                 ours.stale.extend(theirs.stale.iter().cloned());
                 ours.stale.sort();
@@ -72,12 +76,12 @@ impl Shards {
         let problems = self.parts.iter().map(|part| self.pool.problems.between(part.problems.clone()));
         once_each(problems, shard_set::problem_key, |problem| visit(Event::Problem(problem)))?;
         let inputs = self.parts.iter().map(|part| self.pool.inputs.between(part.inputs.clone()));
-        once_each(inputs, |input| format!("{:?}", input.sha256), |input| visit(Event::File(input.into())))?;
+        once_each(inputs, |input| input.sha256.clone().unwrap_or_default(), |input| visit(Event::File(input.into())))?;
         let results = self.parts.iter().map(|part| self.pool.results.between(part.results.clone()));
-        let findings = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
+        let explanations = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
         let results = interleave(results.collect(), |result| result.record_index);
-        let findings = interleave(findings.collect(), |finding| finding.record_index);
-        join(results, findings).try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row?)))))
+        let explanations = interleave(explanations.collect(), |explanation| explanation.record_index);
+        join(results, explanations).try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row?)))))
     }
 }
 

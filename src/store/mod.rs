@@ -1,4 +1,4 @@
-//! What a run found, apart from how it is drawn: the model, the baseline, the journal, merging, and the exit code.
+//! What a run found, apart from how it is drawn: the report, the baseline, the journal, merging, and the exit code.
 //!
 //! Results are spooled to disk as they come, and every format is drawn from the spool.
 
@@ -19,7 +19,7 @@ mod spool;
 mod stored;
 
 pub use baseline::{Baseline, Update};
-pub use comparison::{COMPARISON_VERSION, ComparedRun, Comparison, OnPython, Pair, PythonPair, Shift};
+pub use comparison::{COMPARISON_VERSION, ComparedRun, Comparison, OnPython, Pair, PythonPair, Transition};
 pub use gate::Gate;
 pub use journal::JournalFile;
 pub use merge::Shards;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// For each new item, the index of the old one that it goes on from.
+/// For each new item, the index of its partner in the old list.
 pub struct Pairing<'a, T> {
     old: &'a [T],
     new: &'a [T],
@@ -11,7 +11,7 @@ pub struct Pairing<'a, T> {
     is_taken: Vec<bool>,
 }
 
-/// The indices of the single items that have one key.
+/// The indices of the unpaired items that have one key.
 #[derive(Default)]
 struct Group {
     old: Vec<usize>,
@@ -25,7 +25,7 @@ impl<'a, T> Pairing<'a, T> {
         Self { old, new, partners: vec![None; new.len()], is_taken: vec![false; old.len()] }
     }
 
-    /// Pairs the items that are still single and have equal keys, in the order of their lists.
+    /// Pairs the items that are still unpaired and have equal keys, in the order of their lists.
     pub fn by<Key: Eq + Hash>(self, key: impl Fn(&'a T) -> Key) -> Self {
         self.in_groups(key, |_| 0)
     }
@@ -45,7 +45,7 @@ impl<'a, T> Pairing<'a, T> {
         })
     }
 
-    /// `passed_over` says how many of a group's first old items stay single.
+    /// `passed_over` says how many of a group's first old items stay unpaired.
     fn in_groups<Key: Eq + Hash>(mut self, key: impl Fn(&'a T) -> Key, passed_over: impl Fn(&Group) -> usize) -> Self {
         let mut groups = HashMap::<Key, Group>::new();
         for (index, item) in self.old.iter().enumerate() {

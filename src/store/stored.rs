@@ -20,7 +20,7 @@ use crate::text::shorten;
 
 pub const REPORT_VERSION: u64 = 1;
 /// A report has about twenty. A large object of other data is not held to its end.
-const MOST_FIELDS: usize = 1000;
+const MAX_FIELDS: usize = 1000;
 
 /// Like [`read_report`], but refuses a report that lacks any of its results, and shows each result to `visit`.
 pub fn read_whole_report(path: &Path, pool: &mut Report, mut visit: impl FnMut(&StageResult)) -> Result<Head, Failure> {
@@ -101,7 +101,7 @@ impl<'de> Visitor<'de> for &mut ReportReader<'_> {
                 // They are gathered again from `drift`.
                 "causes" => _ = map.next_value::<de::IgnoredAny>()?,
                 "problems" => map.next_value_seed(ListReader { spool: &mut self.pool.problems, fault })?,
-                _ if self.fields.len() == MOST_FIELDS => return Err(de::Error::custom("it has too many fields")),
+                _ if self.fields.len() == MAX_FIELDS => return Err(de::Error::custom("it has too many fields")),
                 _ => {
                     self.fields.insert(key, map.next_value()?);
                 }

@@ -9,12 +9,12 @@ use ruff_python_parser::{Mode, parse_unchecked_source};
 use ruff_text_size::Ranged;
 
 /// No tree is deeper than it has tokens, so this bounds the depth even where the brackets do not match.
-const MOST_TOKENS: usize = 500;
+const MAX_TOKENS: usize = 500;
 
 /// The tokens of a few lines that need not be valid Python. `None` if there are very many.
 pub fn tokens_of_fragment(fragment: &str) -> Option<Tokens> {
     let mut lexer = lex(fragment, Mode::Module);
-    let is_short = (0..MOST_TOKENS).any(|_| lexer.next_token() == TokenKind::EndOfFile);
+    let is_short = (0..MAX_TOKENS).any(|_| lexer.next_token() == TokenKind::EndOfFile);
     is_short.then(|| parse_unchecked_source(fragment, PySourceType::Python).tokens().clone())
 }
 

@@ -28,7 +28,7 @@ impl<'a> Names<'a> {
 }
 
 #[derive(Default, Clone, Copy, PartialEq)]
-enum Kind {
+enum ScopeKind {
     #[default]
     Module,
     Function,
@@ -38,7 +38,7 @@ enum Kind {
 
 #[derive(Default)]
 struct NameScope<'a> {
-    kind: Kind,
+    kind: ScopeKind,
     bound: BTreeSet<&'a str>,
     read: BTreeSet<&'a str>,
     /// What the scopes inside this one read and do not bind.
@@ -61,19 +61,19 @@ impl<'a> NameWalk<'a> {
 
     fn read(&mut self, name: &'a str) {
         // The body of a class reads the outer name until it has bound its own.
-        if self.scope.kind != Kind::Class || !self.scope.bound.contains(name) {
+        if self.scope.kind != ScopeKind::Class || !self.scope.bound.contains(name) {
             self.scope.read.insert(name);
         }
     }
 
-    fn within(&mut self, kind: Kind, visit: impl FnOnce(&mut Self)) {
+    fn within(&mut self, kind: ScopeKind, visit: impl FnOnce(&mut Self)) {
         self.outer.push(std::mem::replace(&mut self.scope, NameScope { kind, ..NameScope::default() }));
         visit(self);
         let inner = std::mem::replace(&mut self.scope, self.outer.pop().unwrap_or_default());
         for name in inner.read.into_iter().chain(inner.read_within) {
             if inner.globals.contains(name) {
                 self.read_as_global.insert(name);
-            } else if kind == Kind::Class || !inner.bound.contains(name) {
+            } else if kind == ScopeKind::Class || !inner.bound.contains(name) {
                 self.scope.read_within.insert(name);
             }
         }
@@ -81,8 +81,10 @@ impl<'a> NameWalk<'a> {
 
     fn with_type_parameters(&mut self, parameters: Option<&'a TypeParams>, visit: impl FnOnce(&mut Self)) {
         let Some(parameters) = parameters else { return visit(self) };
-        self.within(Kind::Function, |walk| {
-            parameters.iter().for_each(|parameter| walk.bind(parameter.name()));
+        self.within(ScopeKind::Function, |walk| {
+            for parameter in parameters.iter() {
+                walk.bind(parameter.name());
+            }
             walk.visit_type_params(parameters);
             visit(walk);
         });
@@ -91,8 +93,10 @@ impl<'a> NameWalk<'a> {
     /// Defaults and annotations belong to the scope around the function.
     fn function(&mut self, parameters: Option<&'a Parameters>, visit_body: impl FnOnce(&mut Self)) {
         parameters.inspect(|parameters| self.visit_parameters(parameters));
-        self.within(Kind::Function, |walk| {
-            parameters.into_iter().flatten().for_each(|parameter| walk.bind(parameter.name()));
+        self.within(ScopeKind::Function, |walk| {
+            for parameter in parameters.into_iter().flatten() {
+                walk.bind(parameter.name());
+            }
             visit_body(walk);
         });
     }
@@ -100,10 +104,12 @@ impl<'a> NameWalk<'a> {
     /// The first iterable belongs to the scope around the comprehension.
     fn comprehension(&mut self, clauses: &'a [Comprehension], results: [Option<&'a Expr>; 2]) {
         clauses.first().inspect(|first| self.visit_expr(&first.iter));
-        self.within(Kind::Comprehension, |walk| {
+        self.within(ScopeKind::Comprehension, |walk| {
             let iterables = clauses.iter().skip(1).map(|clause| &clause.iter);
             let others = clauses.iter().flat_map(|clause| clause.ifs.iter().chain([&clause.target]));
-            iterables.chain(others).chain(results.into_iter().flatten()).for_each(|part| walk.visit_expr(part));
+            for part in iterables.chain(others).chain(results.into_iter().flatten()) {
+                walk.visit_expr(part);
+            }
         });
     }
 }
@@ -112,7 +118,9 @@ impl<'a> Visitor<'a> for NameWalk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::FunctionDef(function) => {
-                function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+                for decorator in &function.decorator_list {
+                    self.visit_decorator(decorator);
+                }
                 self.with_type_parameters(function.type_params.as_deref(), |walk| {
                     function.returns.as_deref().inspect(|returns| walk.visit_expr(returns));
                     walk.function(Some(&function.parameters), |walk| walk.visit_body(&function.body));
@@ -120,10 +128,12 @@ impl<'a> Visitor<'a> for NameWalk<'a> {
                 self.bind(&function.name);
             }
             Stmt::ClassDef(class) => {
-                class.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+                for decorator in &class.decorator_list {
+                    self.visit_decorator(decorator);
+                }
                 self.with_type_parameters(class.type_params.as_deref(), |walk| {
                     class.arguments.as_deref().inspect(|bases| walk.visit_arguments(bases));
-                    walk.within(Kind::Class, |walk| walk.visit_body(&class.body));
+                    walk.within(ScopeKind::Class, |walk| walk.visit_body(&class.body));
                 });
                 self.bind(&class.name);
             }
@@ -151,7 +161,7 @@ impl<'a> Visitor<'a> for NameWalk<'a> {
                 self.visit_expr(&named.value);
                 // `:=` binds outside any comprehension that it stands in.
                 let mut scopes = std::iter::once(&mut self.scope).chain(self.outer.iter_mut().rev());
-                if let Some(scope) = scopes.find(|scope| scope.kind != Kind::Comprehension) {
+                if let Some(scope) = scopes.find(|scope| scope.kind != ScopeKind::Comprehension) {
                     scope.bound.extend(named.target.as_name_expr().map(|name| name.id.as_str()));
                 }
             }

@@ -1,11 +1,13 @@
 //! What a script's source shows about the lines that a traceback names.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use ruff_python_ast::visitor::source_order::{SourceOrderVisitor, TraversalSignal};
 use ruff_python_ast::{AnyNodeRef, Decorator, ExceptHandler, Expr, Stmt, StmtTry};
 use ruff_text_size::{Ranged, TextRange};
 
+use super::names::Names;
 use super::tree::parse;
 
 /// Whether the code around a line catches an exception that is raised there.
@@ -22,6 +24,8 @@ pub struct Statements {
     operations: Vec<(u32, RangeInclusive<u32>)>,
     /// The bodies of `try` and `with` statements, and the exceptions that are sure to end there.
     guarded: Vec<(RangeInclusive<u32>, Vec<String>)>,
+    /// The names that the script binds at its top level, and which may hide built-in ones.
+    bound: HashSet<String>,
     is_parsed: bool,
 }
 
@@ -32,6 +36,7 @@ impl Statements {
         let line_ends = source.match_indices(['\n', '\r']).filter(is_line_end).map(|(at, _)| at).collect();
         let mut walk = StatementWalk { source, line_ends, found: Self { is_parsed: true, ..Self::default() } };
         walk.visit_body(tree.suite());
+        walk.found.bound = Names::of(tree.suite()).bound.into_iter().map(str::to_owned).collect();
         walk.found
     }
 
@@ -45,11 +50,17 @@ impl Statements {
     }
 
     pub fn catches(&self, line: u32, exception: &str) -> Caught {
-        let name = exception.rsplit('.').next().unwrap_or(exception);
-        let is_handled = |handled: &String| match handled.as_str() {
-            "BaseException" => true,
-            "Exception" => name.ends_with("Error") && name != "CancelledError" || name == "Exception",
-            handled => handled == name,
+        let last_part = |dotted: &str| dotted.rsplit('.').next().unwrap_or_default().to_owned();
+        let name = last_part(exception);
+        let is_handled = |handled: &String| {
+            let is_builtin = !handled.contains('.') && !self.bound.contains(handled);
+            match handled.as_str() {
+                "BaseException" if is_builtin => true,
+                "Exception" if is_builtin => name.ends_with("Error") && name != "CancelledError" || name == "Exception",
+                // Two classes may share a name. Before 3.11, `except TimeoutError` misses `asyncio.TimeoutError`.
+                _ if exception.contains('.') => !is_builtin && last_part(handled) == name,
+                _ => is_builtin && *handled == name,
+            }
         };
         // Only the innermost one is sure to see the exception as it was raised.
         match self.guarded.iter().rfind(|(lines, _)| lines.contains(&line)) {
@@ -97,7 +108,7 @@ impl StatementWalk<'_> {
             if statement.is_star || self.may_reraise(&handler.body) {
                 return Vec::new();
             }
-            let name = |kind: &Expr| self.source[kind.range()].rsplit('.').next().unwrap_or_default().to_owned();
+            let name = |kind: &Expr| self.source[kind.range()].to_owned();
             match handler.type_.as_deref() {
                 Some(Expr::Tuple(kinds)) => names.extend(kinds.iter().map(name)),
                 Some(kind) => names.push(name(kind)),
@@ -135,7 +146,9 @@ impl SourceOrderVisitor<'_> for StatementWalk<'_> {
             AnyNodeRef::StmtWith(with) => {
                 // Before 3.10, a failing `__exit__` is blamed on the last line that the body ran.
                 let parts = with.items.iter().map(Ranged::range).chain(with.body.last().map(Ranged::range));
-                parts.for_each(|part| self.add_operation(whole, part));
+                for part in parts {
+                    self.add_operation(whole, part);
+                }
                 self.found.guarded.extend(self.lines_of_body(&with.body).map(|lines| (lines, Vec::new())));
             }
             AnyNodeRef::StmtFor(each) => self.add_operation(whole, each.iter.range()),

@@ -6,9 +6,9 @@ use ruff_python_parser::{ParseError, Parsed};
 use super::depth;
 
 /// A tree takes up to fifty times the memory of its source.
-const LONGEST_SOURCE: usize = 1 << 20;
+const MAX_SOURCE_BYTES: usize = 1 << 20;
 /// CPython itself stops at 200 brackets and 100 indents.
-const DEEPEST_TREE: usize = 500;
+const MAX_TREE_DEPTH: usize = 500;
 
 /// Why there is no tree. The interpreter may still accept the source.
 #[derive(Debug, thiserror::Error)]
@@ -26,10 +26,10 @@ pub enum Unreadable {
 /// The tree and the tokens of a module, in the syntax of any Python 3. The tree is shallow enough
 /// to walk and to drop by recursion on an ordinary thread.
 pub fn parse(source: &str) -> Result<Parsed<ModModule>, Unreadable> {
-    if source.len() > LONGEST_SOURCE {
+    if source.len() > MAX_SOURCE_BYTES {
         return Err(Unreadable::TooLong);
     }
-    if depth::upper_bound(source).ok_or(Unreadable::Unbalanced)? > DEEPEST_TREE {
+    if depth::upper_bound(source).ok_or(Unreadable::Unbalanced)? > MAX_TREE_DEPTH {
         return Err(Unreadable::TooDeep);
     }
     ruff_python_parser::parse_module(source).map_err(Unreadable::Invalid)
@@ -53,7 +53,7 @@ mod tests {
         for (before, after) in NESTINGS {
             let nested = |depth| format!("{}x{}\n", before.repeat(depth), after.repeat(depth));
             assert!(matches!(parse(&nested(5000)), Err(Unreadable::TooDeep)), "{before}x{after}");
-            for depth in [DEEPEST_TREE / 4, DEEPEST_TREE / 2 - 1, DEEPEST_TREE - 1] {
+            for depth in [MAX_TREE_DEPTH / 4, MAX_TREE_DEPTH / 2 - 1, MAX_TREE_DEPTH - 1] {
                 if let Ok(tree) = parse(&nested(depth)) {
                     assert!(Names::of(tree.suite()).free.contains("x"));
                 }
@@ -65,7 +65,7 @@ mod tests {
     fn long_flat_source_is_read_up_to_the_limit() {
         assert!(parse(&format!("x = [{}]", "(-1, lambda a, b: a.c + b),".repeat(1000))).is_ok());
         assert!(parse(&"if a:\n    b = -c\n".repeat(1000)).is_ok());
-        assert!(matches!(parse(&"#".repeat(LONGEST_SOURCE + 1)), Err(Unreadable::TooLong)));
+        assert!(matches!(parse(&"#".repeat(MAX_SOURCE_BYTES + 1)), Err(Unreadable::TooLong)));
     }
 
     const PIECES: &str =

@@ -57,7 +57,8 @@ trait Listed {
     /// Asserts that the problems are on these lines and mention these words.
     #[track_caller]
     fn has_problems(&self, wanted: &[(u64, &str)]) {
-        let found = Vec::from_iter(self.column("problems", "line").into_iter().zip(self.column("problems", "message")));
+        let found: Vec<_> =
+            self.column("problems", "line").into_iter().zip(self.column("problems", "message")).collect();
         let agree = |((line, message), (number, word)): (&(String, String), &(u64, &str))| {
             line.parse().unwrap_or(0) == *number && message.contains(word)
         };
@@ -76,11 +77,13 @@ impl Listed for Run {
 #[track_caller]
 fn assert_every_cut_is_a_problem(content: &[u8], lengths: impl Iterator<Item = usize>) {
     let folder = tempfile::tempdir().unwrap();
-    let paths = Vec::from_iter(lengths.map(|length| {
-        let path = folder.path().join(format!("cut-{length}"));
-        fs::write(&path, &content[..length]).unwrap();
-        path
-    }));
+    let paths: Vec<_> = lengths
+        .map(|length| {
+            let path = folder.path().join(format!("cut-{length}"));
+            fs::write(&path, &content[..length]).unwrap();
+            path
+        })
+        .collect();
     let troubled = list_path(folder.path()).exits(2).column("problems", "file");
     for path in paths {
         let mut files = troubled.iter().map(|file| file.split('!').next().unwrap());

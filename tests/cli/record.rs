@@ -122,7 +122,7 @@ fn refused_cases_can_be_left_out() {
     let cases = [passing("bad", "def solve(): return list(set('abcdefgh'))"), passing("good", TRUE)];
     let (path, out) = (save(&folder, "a.jsonl", &cases), folder.path().join("new.jsonl"));
     record_to(&out).arg(&path).arg("--skip-refused").run().exits(1);
-    assert_eq!(Vec::from_iter(load(&out).iter().map(|case| &case["id"])), ["good"]);
+    assert_eq!(load(&out).iter().map(|case| &case["id"]).collect::<Vec<_>>(), ["good"]);
 }
 
 #[test]

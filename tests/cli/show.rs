@@ -85,7 +85,9 @@ fn record_text_stays_text_and_every_kind_of_input_can_be_shown() {
     let mut case = record(text, text, json!({"exit_code": 0, "stdout": text, "stderr": text}));
     case["implementations"][text] = stage(&format!("def solve(n): return '{text}'"), FIXTURE);
     case["verification"][text] = recording(&[(text, json!(text), json!(0))]);
-    ["title", "category", "contract", "root_cause"].into_iter().for_each(|field| case[field] = json!(text));
+    for field in ["title", "category", "contract", "root_cause"] {
+        case[field] = json!(text);
+    }
     let out = failmap("show").arg(save(&folder, "case.jsonl", &[case])).run().exits(0).out;
     assert!(!out.contains(['\x1b', '\r']) && !out.contains("##["), "{out}");
     assert!(out.contains("\\x1b[2J") && !out.lines().any(|line| line.trim_start().starts_with("::")), "{out}");

@@ -34,9 +34,9 @@ fn replay(machine: &Machine, expected: &str) -> String {
         shell.args(["-c", &format!("exec 2>&1; {line}")]).env_clear().current_dir(machine.path(""));
         format!("$ {line}\n{}", shell.env("HOME", machine.path("")).env("PATH", machine.path("bin")).run().out)
     };
-    let transcript = String::from_iter(expected.lines().filter_map(|line| line.strip_prefix("$ ")).map(run));
+    let transcript: String = expected.lines().filter_map(|line| line.strip_prefix("$ ")).map(run).collect();
     // Whether progress is shown depends on the machine's speed.
-    let transcript = String::from_iter(transcript.split_inclusive('\n').filter(|line| !line.starts_with("progress: ")));
+    let transcript: String = transcript.split_inclusive('\n').filter(|line| !line.starts_with("progress: ")).collect();
     transcript.replace(machine.path("").to_str().unwrap(), "~/")
 }
 
@@ -80,7 +80,7 @@ fn the_terminal_output_is_as_in_the_snapshots() {
 fn every_link_between_pages_leads_somewhere() {
     for page in [files("", "md"), files("docs", "md")].concat() {
         let text = fs::read_to_string(&page).unwrap();
-        let prose = String::from_iter(text.split("```").step_by(2));
+        let prose: String = text.split("```").step_by(2).collect();
         let targets = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|target| !target.contains("://")) {
             let (file, heading) = target.split_once('#').unwrap_or((target, ""));

@@ -30,7 +30,7 @@ pub struct ConfigArgs {
     no_config: bool,
 }
 
-/// A command line that stands without the settings file.
+/// The command line with the flags from the settings file added.
 pub struct Configured {
     pub words: Vec<OsString>,
     pub file: Option<SettingsFile>,
@@ -163,7 +163,7 @@ fn check_values(words: &[OsString], command: &Command) -> Result<()> {
     match command.clone().no_binary_name(true).try_get_matches_from(words) {
         Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
             let text = error.to_string();
-            let cause = Vec::from_iter(text.lines().take_while(|line| !line.is_empty()).map(str::trim)).join(" ");
+            let cause = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect::<Vec<_>>().join(" ");
             bail!("{}", cause.trim_start_matches("error: "))
         }
         _ => Ok(()),

@@ -11,7 +11,7 @@ use crate::text::shorten;
 
 pub const FILE_NAME: &str = "failmap.toml";
 const PYPROJECT: &str = "pyproject.toml";
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 /// Each command writes other formats, so outside a command's own table these are for `verify` and `drift`.
 const OUTPUT_KEYS: [&str; 3] = ["format", "report", "out"];
 /// Flags that choose the file cannot be in it.
@@ -48,7 +48,7 @@ impl SettingsFile {
 
     fn read(path: &Path, is_named: bool, cli: &Command) -> Result<Option<Self>> {
         let is_shared = path.file_name().is_some_and(|name| name == PYPROJECT);
-        let text = read_text(path, MOST_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = read_text(path, MAX_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
         // A fault in a file that says nothing to failmap is some other tool's to report.
         if is_shared && !text.contains("failmap") {
             return Ok(None);
@@ -129,7 +129,7 @@ fn check_key(key: &str, owner: Option<&Command>, cli: &Command) -> Result<()> {
         }
         bail!("`{key}` means another thing to each command\nhelp: put it in a table, such as [{first}]");
     }
-    let known = Vec::from_iter(commands.iter().flat_map(|command| command.get_arguments()).filter_map(key_of));
+    let known: Vec<_> = commands.iter().flat_map(|command| command.get_arguments()).filter_map(key_of).collect();
     let (key, scope) = (shorten(key, 60), owner.map(|it| format!(" for `{}`", it.get_name())).unwrap_or_default());
     match similar::get_close_matches(&*key, &known, 1, 0.6).first() {
         Some(close) => bail!("unknown key `{key}`{scope}\nhelp: did you mean `{close}`?"),

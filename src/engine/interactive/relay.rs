@@ -16,15 +16,15 @@ use crate::text::{CiCommandEscaper, printable_block};
 
 /// The CI systems that obey commands in a log set one of these: GitHub Actions, Azure Pipelines and TeamCity.
 const CI_VARIABLES: [&str; 3] = ["GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
-const CHUNK: usize = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 /// How much of the end of stderr is kept, to tell why the script ended.
-const KEPT: usize = 64 << 10;
+const KEPT_STDERR_BYTES: usize = 64 << 10;
 /// How soon a thread that has nothing to do notices that the script is over.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 /// What the threads and the supervisor tell each other.
 #[derive(Default)]
-pub struct Traffic {
+pub struct RelayState {
     pub is_over: AtomicBool,
     pub has_input_ended: AtomicBool,
     /// Whether the output so far ends in the middle of a line, as a prompt does.
@@ -36,64 +36,66 @@ pub struct Traffic {
 }
 
 /// Passes on failmap's standard input until either side ends.
-pub fn feed(mut script: PipeWriter, traffic: Arc<Traffic>) -> io::Result<()> {
+pub fn feed(mut script: PipeWriter, state: Arc<RelayState>) -> io::Result<()> {
     let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let carry = move || {
-        let mut chunk = vec![0; CHUNK];
+    let copy = move || {
+        let mut chunk = vec![0; CHUNK_BYTES];
         // Reading a terminal before a line is there would stop a failmap that runs in the background.
-        while let Ok(length @ 1..) = read_while_running(&mut input, &mut chunk, &traffic)
-            && !traffic.is_over.load(SeqCst)
+        while let Ok(length @ 1..) = read_while_running(&mut input, &mut chunk, &state)
+            && !state.is_over.load(SeqCst)
             && script.write_all(&chunk[..length]).is_ok()
         {
-            traffic.is_prompting.store(false, SeqCst);
+            state.is_prompting.store(false, SeqCst);
         }
-        traffic.has_input_ended.store(true, SeqCst);
+        state.has_input_ended.store(true, SeqCst);
     };
-    std::thread::Builder::new().spawn(carry).map(drop)
+    std::thread::Builder::new().spawn(copy).map(drop)
 }
 
 /// One of failmap's output streams, and what is done to the bytes on their way there.
-pub struct Outlet {
+pub struct OutputRelay {
     pub file: File,
     /// Each of these texts is replaced by its partner.
     pub renames: Vec<(String, String)>,
     pub carries_stderr: bool,
 }
 
-impl Outlet {
-    /// Passes on what the script prints, until it is over or has printed more than `most_bytes` in all.
+impl OutputRelay {
+    /// Passes on what the script prints, until it is over or has printed more than `max_bytes` in all.
     pub fn open(
         self,
         script: PipeReader,
-        traffic: Arc<Traffic>,
-        most_bytes: u64,
+        state: Arc<RelayState>,
+        max_bytes: u64,
     ) -> io::Result<JoinHandle<io::Result<()>>> {
-        std::thread::Builder::new().spawn(move || self.carry(script, &traffic, most_bytes))
+        std::thread::Builder::new().spawn(move || self.copy(script, &state, max_bytes))
     }
 
-    fn carry(mut self, mut script: PipeReader, traffic: &Traffic, most_bytes: u64) -> io::Result<()> {
-        let (mut chunk, mut escaper) = (vec![0; CHUNK], Escaper::for_stream(&self.file));
+    fn copy(mut self, mut script: PipeReader, state: &RelayState, max_bytes: u64) -> io::Result<()> {
+        let (mut chunk, mut escaper) = (vec![0; CHUNK_BYTES], Escaper::for_stream(&self.file));
         loop {
-            let length = read_while_running(&mut script, &mut chunk, traffic)?;
-            let room = most_bytes.saturating_sub(traffic.bytes_printed.fetch_add(length as u64, SeqCst));
+            let length = read_while_running(&mut script, &mut chunk, state)?;
+            let room = max_bytes.saturating_sub(state.bytes_printed.fetch_add(length as u64, SeqCst));
             let printed = &chunk[..room.min(length as u64) as usize];
             let is_last = length == 0 || printed.len() < length;
             let rename =
                 |text: &str| self.renames.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new));
             let mut bytes = str::from_utf8(printed).map_or_else(|_| printed.to_vec(), |text| rename(text).into_bytes());
             if self.carries_stderr {
-                let mut kept = traffic.end_of_stderr.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = state.end_of_stderr.lock().unwrap_or_else(PoisonError::into_inner);
                 kept.extend_from_slice(printed);
-                let excess = kept.len().saturating_sub(KEPT);
+                let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
                 kept.drain(..excess);
             }
-            printed.last().iter().for_each(|&&last| traffic.is_prompting.store(last != b'\n', SeqCst));
+            if let Some(&last) = printed.last() {
+                state.is_prompting.store(last != b'\n', SeqCst);
+            }
             if let Some(escaper) = &mut escaper {
                 bytes = escaper.escape(&bytes, is_last).into_bytes();
             }
-            traffic.writes.fetch_add(1, SeqCst);
+            state.writes.fetch_add(1, SeqCst);
             let written = self.file.write_all(&bytes);
-            traffic.writes.fetch_sub(1, SeqCst);
+            state.writes.fetch_sub(1, SeqCst);
             if written.is_err() || is_last {
                 return written;
             }
@@ -103,10 +105,10 @@ impl Outlet {
 
 /// Reads as usual, but gives 0 once the script is over and nothing is waiting. End of file may never
 /// come: a terminal has none, and a process that an unconfined script started may hold its pipes.
-fn read_while_running(source: &mut (impl Read + AsFd), chunk: &mut [u8], traffic: &Traffic) -> io::Result<usize> {
+fn read_while_running(source: &mut (impl Read + AsFd), chunk: &mut [u8], state: &RelayState) -> io::Result<usize> {
     loop {
-        let was_over = traffic.is_over.load(SeqCst);
-        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&PATIENCE)))? > 0 {
+        let was_over = state.is_over.load(SeqCst);
+        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&POLL_INTERVAL)))? > 0 {
             return source.read(chunk);
         } else if was_over {
             return Ok(0);

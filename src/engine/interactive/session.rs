@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::relay::{self, Outlet, Traffic};
+use super::relay::{self, OutputRelay, RelayState};
 use crate::case::{Script, Text};
 use crate::engine::outcome::Outcome;
 use crate::sandbox::{Limit, Limits, Process, ProcessEnd, Role, SCRIPT_NAME, Sandbox, Scratch};
@@ -46,9 +46,9 @@ pub async fn run(sandbox: &Sandbox, script: &Script, interaction: &Interaction) 
     let folder = folder_of(&process.scratch);
     drop(process);
     let cut_short = streams.drain(&mut signals).await;
-    let stderr = std::mem::take(&mut *streams.traffic.end_of_stderr.lock().unwrap_or_else(PoisonError::into_inner));
+    let stderr = std::mem::take(&mut *streams.state.end_of_stderr.lock().unwrap_or_else(PoisonError::into_inner));
     let stderr = Text::from_output(String::from_utf8_lossy(&stderr).replace(&folder, "").as_bytes());
-    let overflowed = streams.traffic.bytes_printed.load(SeqCst) > sandbox.limits().output.0;
+    let overflowed = streams.state.bytes_printed.load(SeqCst) > sandbox.limits().output.0;
     streams.finish()?;
     let (exit_code, limit) = match cut_short.map_or(ending, Ok)? {
         ProcessEnd::Exited(code) if !overflowed => (code, None),
@@ -70,7 +70,7 @@ async fn supervise(
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks.reset();
     let (mut used, mut starved_before, mut last_press) = (Duration::ZERO, Duration::ZERO, None::<Instant>);
-    let traffic = &streams.traffic;
+    let state = &streams.state;
     loop {
         tokio::select! {
             biased;
@@ -82,13 +82,13 @@ async fn supervise(
                 process.interrupt().context("cannot pass Ctrl-C on to the script")?;
             }
             _ = ticks.tick() => {
-                if traffic.bytes_printed.load(SeqCst) > limits.output.0 {
+                if state.bytes_printed.load(SeqCst) > limits.output.0 {
                     return Ok(ProcessEnd::Exceeded(Limit::Output));
                 }
-                let seems_to_wait = || traffic.is_prompting.load(SeqCst) && !traffic.has_input_ended.load(SeqCst);
+                let seems_to_wait = || state.is_prompting.load(SeqCst) && !state.has_input_ended.load(SeqCst);
                 if process.awaits_pipe(streams.input_inode).unwrap_or_else(seems_to_wait) {
                     (used, starved_before) = (Duration::ZERO, process.time_starved());
-                } else if traffic.writes.load(SeqCst) == 0 {
+                } else if state.writes.load(SeqCst) == 0 {
                     used += TICK;
                 }
                 if used > limits.timeout + process.time_starved().saturating_sub(starved_before) {
@@ -107,9 +107,9 @@ fn folder_of(scratch: &Scratch) -> String {
 
 /// The relays of a running script.
 struct Streams {
-    traffic: Arc<Traffic>,
+    state: Arc<RelayState>,
     input_inode: u64,
-    outlets: Vec<JoinHandle<io::Result<()>>>,
+    outputs: Vec<JoinHandle<io::Result<()>>>,
 }
 
 impl Streams {
@@ -128,16 +128,19 @@ impl Streams {
         // A program that reads stdout alone gets the script's own bytes.
         let stdout_renames = if is_shared || stdout.is_terminal() { renames.clone() } else { Vec::new() };
 
-        let traffic = Arc::<Traffic>::default();
-        let mut outlets = Vec::new();
-        let mut open = |outlet: Outlet| {
+        let state = Arc::<RelayState>::default();
+        let mut outputs = Vec::new();
+        let mut open = |output: OutputRelay| {
             let (reader, writer) = io::pipe()?;
-            outlets.push(outlet.open(reader, Arc::clone(&traffic), sandbox.limits().output.0)?);
+            outputs.push(output.open(reader, Arc::clone(&state), sandbox.limits().output.0)?);
             io::Result::Ok(writer)
         };
-        let out = open(Outlet { file: stdout, renames: stdout_renames, carries_stderr: is_shared })?;
-        let err =
-            if is_shared { out.try_clone()? } else { open(Outlet { file: stderr, renames, carries_stderr: true })? };
+        let out = open(OutputRelay { file: stdout, renames: stdout_renames, carries_stderr: is_shared })?;
+        let err = if is_shared {
+            out.try_clone()?
+        } else {
+            open(OutputRelay { file: stderr, renames, carries_stderr: true })?
+        };
         let (input, feeder) = io::pipe()?;
         let input_inode = rustix::fs::fstat(&input)?.st_ino;
 
@@ -148,19 +151,19 @@ impl Streams {
             command.arg("-u").args(program).stdin(input).stdout(out).stderr(err);
         };
         let process = sandbox.spawn_with(scratch, Role::Watched, 0, connect)?;
-        relay::feed(feeder, Arc::clone(&traffic))?;
-        Ok((process, Self { traffic, input_inode, outlets }))
+        relay::feed(feeder, Arc::clone(&state))?;
+        Ok((process, Self { state, input_inode, outputs }))
     }
 
     /// Waits until what the script printed has been written. Gives an ending if a signal came first.
     async fn drain(&self, signals: &mut Signals) -> Option<ProcessEnd> {
-        self.traffic.is_over.store(true, SeqCst);
+        self.state.is_over.store(true, SeqCst);
         // A Ctrl-C that the script outlived long ago was not meant for failmap.
         signals.latest = signals.latest.filter(|(_, at)| at.elapsed() < DOUBLE_PRESS / 2);
-        while !self.outlets.iter().all(JoinHandle::is_finished) {
+        while !self.outputs.iter().all(JoinHandle::is_finished) {
             // After a signal, a reader that takes nothing must not keep failmap from ending.
             let is_stuck = signals.latest.filter(|(_, at)| at.elapsed() > DOUBLE_PRESS / 2);
-            if let Some((number, _)) = is_stuck.filter(|_| self.traffic.writes.load(SeqCst) > 0) {
+            if let Some((number, _)) = is_stuck.filter(|_| self.state.writes.load(SeqCst) > 0) {
                 return Some(ProcessEnd::Exited((-number).into()));
             }
             let _ = tokio::time::timeout(TICK / 10, signals.next()).await;
@@ -169,9 +172,9 @@ impl Streams {
     }
 
     fn finish(self) -> Result<()> {
-        let mut finished = self.outlets.into_iter().filter(JoinHandle::is_finished);
-        finished.try_for_each(|outlet| {
-            let written = outlet.join().map_err(|_| anyhow!("the relay of the script's output failed"))?;
+        let mut finished = self.outputs.into_iter().filter(JoinHandle::is_finished);
+        finished.try_for_each(|output| {
+            let written = output.join().map_err(|_| anyhow!("the relay of the script's output failed"))?;
             written.context("cannot write the script's output")
         })
     }

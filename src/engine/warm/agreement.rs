@@ -72,7 +72,9 @@ impl BothEngines {
         let warm_runs: Vec<Outcome> = (0..runs).map_while(|_| self.warm(script).ok()).collect();
         if !warm_runs.is_empty() {
             let fresh = self.fresh(script);
-            warm_runs.iter().for_each(|warm| self.assert_identical(script, warm, &fresh));
+            for warm in &warm_runs {
+                self.assert_identical(script, warm, &fresh);
+            }
         }
         !warm_runs.is_empty()
     }
@@ -139,21 +141,24 @@ fn hunt() {
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut totals = BTreeMap::<String, u32>::new();
     // Half of the Pythons each, since a run takes one core.
-    let hunt_on = |places: Range<usize>| places.flat_map(|place| fates(place, seeds.clone())).collect::<Vec<_>>();
+    let hunt_on =
+        |places: Range<usize>| places.flat_map(|place| count_results(place, seeds.clone())).collect::<Vec<_>>();
     std::thread::scope(|scope| {
         let halves = [0..ALL.len() / 2, ALL.len() / 2..ALL.len()].map(|half| scope.spawn(|| hunt_on(half)));
-        for fate in halves.into_iter().flat_map(|half| half.join().unwrap()) {
-            *totals.entry(fate).or_default() += 1;
+        for result in halves.into_iter().flat_map(|half| half.join().unwrap()) {
+            *totals.entry(result).or_default() += 1;
         }
     });
-    totals.iter().for_each(|(fate, count)| writeln!(stdout(), "{count:8} {fate}").unwrap());
+    for (result, count) in &totals {
+        writeln!(stdout(), "{count:8} {result}").unwrap();
+    }
     assert!(!totals.contains_key("DIFFERENT"));
 }
 
-/// What comes of those of `seeds` that fall to the Python at `place` in [`ALL`]. It prints each difference.
-fn fates(place: usize, seeds: Range<u64>) -> Vec<String> {
+/// Runs the share of `seeds` that belongs to the Python at `place` in [`ALL`], and prints each difference.
+fn count_results(place: usize, seeds: Range<u64>) -> Vec<String> {
     let pair = BothEngines::on(&pythons::python(ALL[place]).expect("the hunt needs every Python"));
-    let fate = |seed| {
+    let result = |seed| {
         let script = Script::authored(&generator::program(seed));
         match pair.warm(&script).map(|warm| (warm, pair.fresh(&script))) {
             Err(declined) => format!("declined: {declined}"),
@@ -164,31 +169,31 @@ fn fates(place: usize, seeds: Range<u64>) -> Vec<String> {
             }
         }
     };
-    seeds.filter(|&seed| seed as usize % ALL.len() == place).map(fate).collect()
+    seeds.filter(|&seed| seed as usize % ALL.len() == place).map(result).collect()
 }
 
 #[test]
 fn the_engines_agree_where_a_template_could_show() {
     let text = std::fs::read_to_string(fixtures().join("warm/scripts.txt")).unwrap();
     let long_lines = format!("either: long lines\nx = '{0}'\nxy = '{0}'\nprint(x == xy)", "é".repeat(9000));
-    let astray_on = |pair: BothEngines| {
-        let mut astray = Vec::new();
+    let unexpected_on = |pair: BothEngines| {
+        let mut unexpected = Vec::new();
         for entry in text.split("\n=== ").skip(1).chain([long_lines.as_str()]) {
             let (title, source) = entry.split_once('\n').unwrap();
             let ran_warm = pair.compare(&Script::authored(source), RUNS_TO_PRELOAD);
             if title.starts_with(if ran_warm { "fresh:" } else { "warm:" }) {
-                astray.push(format!("{} `{title}` {:?}", pair.label(), pair.warm(&Script::authored(source)).err()));
+                unexpected.push(format!("{} `{title}` {:?}", pair.label(), pair.warm(&Script::authored(source)).err()));
             }
         }
-        astray
+        unexpected
     };
     // Side by side, or the other tests would end long before this one and leave cores idle.
-    let astray = std::thread::scope(|scope| {
+    let unexpected = std::thread::scope(|scope| {
         let threads: Vec<_> =
-            pythons_with(ALL).map(|path| scope.spawn(move || astray_on(BothEngines::on(&path)))).into_iter().collect();
+            pythons_with(ALL).map(|path| scope.spawn(move || unexpected_on(BothEngines::on(&path)))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect::<Vec<_>>()
     });
-    assert!(astray.is_empty(), "{astray:#?}");
+    assert!(unexpected.is_empty(), "{unexpected:#?}");
 }
 
 const HARMLESS_BUILTINS: &str = "\

@@ -224,7 +224,7 @@ impl Page {
         members.extend(is_withheld.then_some(("member_only", withheld)));
 
         if !self.repairs.is_empty() {
-            let repairs = Vec::from_iter(self.repairs).join(", ");
+            let repairs = self.repairs.into_iter().collect::<Vec<_>>().join(", ");
             self.notes.push(format!("script restored from the page ({repairs}); its digest matches"));
         }
         Ok((Value::object(members), self.notes))

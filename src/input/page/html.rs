@@ -16,7 +16,7 @@ const FIRST_TAGS: &[&str] = &[
     "section", "nav", "div", "h1", "pre",
 ];
 /// Elements whose content is not part of the text.
-const UNSEEN: &[&str] = &["caption", "iframe", "noscript", "script", "select", "style", "svg", "title"];
+const HIDDEN_ELEMENTS: &[&str] = &["caption", "iframe", "noscript", "script", "select", "style", "svg", "title"];
 /// Elements that stand on lines of their own.
 #[rustfmt::skip]
 const BLOCKS: &[&str] = &[
@@ -111,7 +111,7 @@ struct Layout {
     text: Vec<u8>,
     line_start: usize,
     /// The element that is being left out, and how many of its name are open.
-    unseen: Option<(String, usize)>,
+    hidden_element: Option<(String, usize)>,
     is_in_pre: bool,
     /// Where the current cell starts, inside a row of a table.
     cell_start: Option<usize>,
@@ -120,14 +120,14 @@ struct Layout {
 
 impl Layout {
     fn start(&mut self, tag: &str, is_decoration: bool) {
-        if let Some((name, open)) = &mut self.unseen {
+        if let Some((name, open)) = &mut self.hidden_element {
             *open += usize::from(name == tag);
             return;
         }
         // Line numbers and a button for copying are no part of a script or a value.
         let is_exact = self.is_in_pre || self.cell_start.is_some();
-        if UNSEEN.contains(&tag) || is_exact && (tag == "button" || tag == "span" && is_decoration) {
-            self.unseen = Some((tag.to_owned(), 1));
+        if HIDDEN_ELEMENTS.contains(&tag) || is_exact && (tag == "button" || tag == "span" && is_decoration) {
+            self.hidden_element = Some((tag.to_owned(), 1));
             return;
         }
         match tag {
@@ -157,9 +157,9 @@ impl Layout {
     }
 
     fn end(&mut self, tag: &str) {
-        if let Some((name, open)) = &mut self.unseen {
+        if let Some((name, open)) = &mut self.hidden_element {
             *open -= usize::from(name == tag);
-            self.unseen.take_if(|(_, open)| *open == 0);
+            self.hidden_element.take_if(|(_, open)| *open == 0);
             return;
         }
         match tag {
@@ -180,7 +180,7 @@ impl Layout {
     }
 
     fn write(&mut self, run: &[u8]) {
-        if self.unseen.is_some() {
+        if self.hidden_element.is_some() {
             return;
         }
         if self.is_verbatim() {

@@ -4,24 +4,24 @@ use crate::case::json::{self, MAX_DEPTH};
 use crate::case::{Text, Value};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Error {
+pub struct LiteralError {
     /// How far reading got.
     pub offset: usize,
     pub cause: &'static str,
 }
 
-impl Error {
+impl LiteralError {
     pub fn after(self, skipped: usize) -> Self {
         Self { offset: self.offset + skipped, ..self }
     }
 }
 
 /// The literal at the start of `text`, and its size.
-pub fn parse_start(text: &str) -> Result<(Value, usize), Error> {
+pub fn parse_start(text: &str) -> Result<(Value, usize), LiteralError> {
     let mut parser = LiteralParser { rest: text };
     let parsed = parser.value(0);
     let offset = text.len() - parser.rest.len();
-    parsed.map(|value| (value, offset)).map_err(|cause| Error { offset, cause })
+    parsed.map(|value| (value, offset)).map_err(|cause| LiteralError { offset, cause })
 }
 
 type Parsed<T> = Result<T, &'static str>;

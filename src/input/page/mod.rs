@@ -10,4 +10,4 @@ mod table;
 
 pub use html::Markup;
 pub use lines::has_section;
-pub use reader::{Pages, starts_with_heading};
+pub use reader::{PageReader, starts_with_heading};

@@ -11,17 +11,17 @@ use crate::input::document::Document;
 use crate::input::limits::{MAX_RECORD_BYTES, WHAT_TO_DOWNLOAD, too_large};
 use crate::input::sink::{Flow, Sink};
 use crate::input::window::{StartsHere, Window};
-use crate::input::{text, traces};
+use crate::input::{signs, text};
 
 /// How far a line that starts like JSON is searched for signs of a record.
-const JSON_LOOK: usize = 256 << 10;
+const JSON_LOOKAHEAD_BYTES: usize = 256 << 10;
 
 pub fn starts_with_heading(head: &[u8]) -> bool {
     let line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
     memchr::memchr(b'/', line).is_some() && Heading::parse(&lines::tidy(&String::from_utf8_lossy(line))).is_some()
 }
 
-pub struct Pages<'a, 'w, 's> {
+pub struct PageReader<'a, 'w, 's> {
     window: &'a mut Window<'w>,
     document: &'a Document,
     sink: &'a mut Sink<'s>,
@@ -30,14 +30,14 @@ pub struct Pages<'a, 'w, 's> {
     has_pages: bool,
     /// The first line of text outside any page.
     first_prose: Option<u64>,
-    /// Remains of a case have been reported, and more of them would say nothing new.
-    has_remains: bool,
+    /// Whether a fragment of a case has been reported. Further ones are not.
+    has_reported_fragment: bool,
     /// Lines that ended in a bare carriage return, which the window does not count.
     uncounted_lines: u64,
     no_json_before: u64,
 }
 
-impl<'a, 'w, 's> Pages<'a, 'w, 's> {
+impl<'a, 'w, 's> PageReader<'a, 'w, 's> {
     pub fn new(
         window: &'a mut Window<'w>,
         document: &'a Document,
@@ -52,7 +52,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
             page: None,
             has_pages: false,
             first_prose: None,
-            has_remains: false,
+            has_reported_fragment: false,
             uncounted_lines: 0,
             no_json_before: 0,
         }
@@ -70,7 +70,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
             }
             if self.page.as_ref().is_none_or(Page::may_end) && self.is_at_json() {
                 // It may be what is left of an earlier record.
-                if let Some(line) = self.first_prose.filter(|_| !self.has_pages && !self.has_remains) {
+                if let Some(line) = self.first_prose.filter(|_| !self.has_pages && !self.has_reported_fragment) {
                     self.sink.problem(
                         self.document,
                         Some(line),
@@ -87,7 +87,7 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
 
     /// A manual's example of a record is not a case.
     fn is_at_json(&mut self) -> bool {
-        if self.first_prose.is_some() && self.document.is_writing() {
+        if self.first_prose.is_some() && self.document.is_manual_or_program() {
             return false;
         }
         let head = self.window.head(256);
@@ -98,12 +98,12 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         if self.first_prose.is_none() && !self.has_pages {
             return true;
         }
-        // One look serves all the lines in its first half, which keeps the time linear.
+        // One lookahead answers for all the lines in its first half, which keeps the time linear.
         if self.window.position() < self.no_json_before {
             return false;
         }
-        self.no_json_before = self.window.position() + JSON_LOOK as u64 / 2;
-        memmem::find(self.window.head(JSON_LOOK), b"\"implementations\"").is_some()
+        self.no_json_before = self.window.position() + JSON_LOOKAHEAD_BYTES as u64 / 2;
+        memmem::find(self.window.head(JSON_LOOKAHEAD_BYTES), b"\"implementations\"").is_some()
     }
 
     fn read_line(&mut self) -> Flow {
@@ -132,8 +132,8 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
             self.has_pages = true;
         } else if let Some(page) = &mut self.page {
             page.push(number, &text, &tidy, ending);
-        } else if !is_utf8 && !self.has_remains && self.document.must_be_readable() {
-            self.has_remains = true;
+        } else if !is_utf8 && !self.has_reported_fragment && self.document.must_be_readable() {
+            self.has_reported_fragment = true;
             return self.report(not_utf8());
         } else {
             return self.prose(number, &tidy);
@@ -173,17 +173,17 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
             return Flow::Continue(());
         }
         self.first_prose.get_or_insert(number);
-        if self.has_remains {
+        if self.has_reported_fragment {
             return Flow::Continue(());
         }
         let has = |word: &str| memmem::find(line.as_bytes(), word.as_bytes()).is_some();
         let message = if lines::script_digest(line).is_some() || lines::case_digest(line).is_some() {
             "a page's first line, such as `FA-1 / Category / Open access`, is missing; save the whole page".to_owned()
-        } else if self.document.is_writing() {
+        } else if self.document.is_manual_or_program() {
             return Flow::Continue(());
         } else if ["\"implementations\": {", "\"verification\": {"].contains(&line) {
             format!("this is part of a record whose start is damaged; {WHAT_TO_DOWNLOAD}")
-        } else if !(has("sha256") && has("source") && traces::has_digest(line.as_bytes())) {
+        } else if !(has("sha256") && has("source") && signs::has_digest(line.as_bytes())) {
             return Flow::Continue(());
         } else if has("'implementations': {") {
             "this is a record as Python prints it, not JSON; write it with `json.dumps`".to_owned()
@@ -192,13 +192,13 @@ impl<'a, 'w, 's> Pages<'a, 'w, 's> {
         } else {
             return Flow::Continue(());
         };
-        self.has_remains = true;
+        self.has_reported_fragment = true;
         self.report((number, message))
     }
 
     fn finish_page(&mut self) -> Flow {
         let Some(page) = self.page.take() else { return Flow::Continue(()) };
-        self.has_remains = false;
+        self.has_reported_fragment = false;
         let line = page.first_line();
         if page.is_bare() && self.document.is_readme() {
             self.first_prose.get_or_insert(line);

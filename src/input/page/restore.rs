@@ -1,4 +1,4 @@
-//! Undoes what saving a page does to a script. Any guess is safe, because the digest judges it.
+//! Undoes what saving a page does to a script. Any guess is safe, because it is accepted only if the digest matches.
 
 use super::lines::{is_fence, is_no_break_space};
 use crate::case::Script;

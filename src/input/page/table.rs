@@ -72,7 +72,7 @@ fn read_cell(cell: &str, column: &str) -> Result<Value, String> {
 }
 
 /// The literal at the start of `text`, in backticks or bare, and its size.
-fn cell_start(text: &str) -> Result<(Value, usize), literal::Error> {
+fn cell_start(text: &str) -> Result<(Value, usize), literal::LiteralError> {
     let inner = text.trim_start_matches('`');
     let ticks = &text[..text.len() - inner.len()];
     let (value, size) = literal::parse_start(inner).map_err(|error| error.after(ticks.len()))?;
@@ -81,7 +81,7 @@ fn cell_start(text: &str) -> Result<(Value, usize), literal::Error> {
     }
     match inner[size..].trim_start().strip_prefix(ticks) {
         Some(rest) => Ok((value, text.len() - rest.len())),
-        None => Err(literal::Error { offset: ticks.len() + size, cause: "expected a closing backtick" }),
+        None => Err(literal::LiteralError { offset: ticks.len() + size, cause: "expected a closing backtick" }),
     }
 }
 

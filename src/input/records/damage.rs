@@ -1,11 +1,11 @@
 //! Says where JSON is damaged, and finds the next record after it.
 
 use super::lookahead::SMALL_BYTES;
-use super::survey::Glance;
+use super::survey::ObjectSurvey;
 use crate::case::json::{Fault, ParseError};
 use crate::input::window::{StartsHere, Window};
 
-/// Searching may look at this much, and at each byte of the file this many times more.
+/// The search may read this many bytes, and then this many more for each byte of the file, which keeps it linear.
 const FREE_SEARCH_BYTES: u64 = 16 << 20;
 const SEARCHES_PER_BYTE: u64 = 16;
 
@@ -59,7 +59,7 @@ impl Recovery {
         window.advance(step.min(window.data().len()));
     }
 
-    /// Stops at a line that opens an object or a or at any object with `implementations`.
+    /// Stops at a line that opens an object or a page, or at any object with `implementations`.
     pub fn search(&mut self, window: &mut Window<'_>, starts_page: StartsHere) {
         self.has_begun = true;
         loop {
@@ -74,7 +74,7 @@ impl Recovery {
                 Some(b'\n') => window.advance(1),
                 Some(_) => {
                     let ahead = window.head(SMALL_BYTES);
-                    let (survey, size) = (Glance::of(ahead), ahead.len());
+                    let (survey, size) = (ObjectSurvey::of(ahead), ahead.len());
                     if survey.is_record || survey.resembles_record && survey.end.is_none() && size == SMALL_BYTES {
                         return;
                     }

@@ -1,6 +1,6 @@
 //! Looks at the JSON at a window's cursor without consuming it.
 
-use super::survey::Glance;
+use super::survey::ObjectSurvey;
 use crate::case::Value;
 use crate::case::json::{self, Fault, ParseError};
 use crate::input::limits::MAX_RECORD_BYTES;
@@ -45,15 +45,15 @@ pub fn parse(window: &mut Window<'_>, limit: usize) -> Result<(Value, usize), Pa
 }
 
 /// Whether parsing failed only because the value goes on past `limit`.
-pub fn ran_into(window: &mut Window<'_>, limit: usize, error: ParseError) -> bool {
+pub fn hit_size_limit(window: &mut Window<'_>, limit: usize, error: ParseError) -> bool {
     error.fault == Fault::CutShort && window.fill(limit + 1).len() > limit
 }
 
 /// Looks ahead until it is clear what the object is, or that it is too large for a record.
-pub fn survey_large(window: &mut Window<'_>) -> Glance {
+pub fn survey_large(window: &mut Window<'_>) -> ObjectSurvey {
     let mut size = SMALL_BYTES;
     loop {
-        let survey = Glance::of(window.head(size));
+        let survey = ObjectSurvey::of(window.head(size));
         let is_no_record =
             !survey.is_record && (survey.holds_records || survey.is_versioned && !survey.resembles_record);
         let is_whole = survey.end.is_some() || window.fill(size + 1).len() <= size;

@@ -1,11 +1,11 @@
 //! The reader of JSON records.
 
 mod damage;
-mod doubts;
 mod lookahead;
+mod pending;
 mod reader;
 mod survey;
 
 pub use lookahead::starts_like_json;
-pub use reader::Records;
-pub use survey::Glance;
+pub use reader::RecordReader;
+pub use survey::ObjectSurvey;

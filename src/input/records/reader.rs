@@ -8,27 +8,27 @@ use std::ops::ControlFlow;
 use memchr::memmem;
 
 use super::damage::{self, Recovery};
-use super::doubts::Doubts;
-use super::lookahead::{SMALL_BYTES, is_space, parse, ran_into, survey_large};
-use super::survey::Glance;
+use super::lookahead::{SMALL_BYTES, hit_size_limit, is_space, parse, survey_large};
+use super::pending::PendingProblems;
+use super::survey::ObjectSurvey;
 use crate::case::Value;
 use crate::case::json::{self, Fault, ParseError};
 use crate::input::document::Document;
 use crate::input::limits::{MAX_RECORD_BYTES, too_large};
 use crate::input::sink::{Flow, Sink};
 use crate::input::window::{StartsHere, Window};
-use crate::input::{text, traces};
+use crate::input::{signs, text};
 
 /// How many containers may stand around a record.
 const MAX_CONTAINERS: usize = 8;
 const MARK: &[u8] = b"\"implementations\"";
 
-pub struct Records<'a, 'w, 's> {
+pub struct RecordReader<'a, 'w, 's> {
     window: &'a mut Window<'w>,
     document: &'a Document,
     sink: &'a mut Sink<'s>,
     starts_page: StartsHere,
-    doubts: Doubts,
+    pending: PendingProblems,
     recovery: Recovery,
     /// It starts as failmap's own files do. It is read to its end all the same.
     is_versioned: bool,
@@ -36,27 +36,27 @@ pub struct Records<'a, 'w, 's> {
     is_journal: bool,
 }
 
-impl<'a, 'w, 's> Records<'a, 'w, 's> {
+impl<'a, 'w, 's> RecordReader<'a, 'w, 's> {
     pub fn new(
         window: &'a mut Window<'w>,
         document: &'a Document,
         sink: &'a mut Sink<'s>,
         starts_page: StartsHere,
     ) -> Self {
-        let first = Glance::of(window.head(512).trim_ascii_start());
+        let first = ObjectSurvey::of(window.head(512).trim_ascii_start());
         let is_versioned = first.is_versioned && !first.resembles_record;
         let is_journal = is_versioned && first.names_journal;
-        let (doubts, recovery) = Default::default();
-        Self { window, document, sink, starts_page, doubts, recovery, is_versioned, is_journal }
+        let (pending, recovery) = Default::default();
+        Self { window, document, sink, starts_page, pending, recovery, is_versioned, is_journal }
     }
 
     /// Reads to the end or to a page. Gives what the JSON is, in case it held no record.
     pub fn read(mut self) -> ControlFlow<(), &'static str> {
         while let Some(byte) = self.window.skip_while(|byte| is_space(byte) || byte == b',') {
-            match (byte, self.doubts.closer()) {
+            match (byte, self.pending.closer()) {
                 (_, Some(closer)) if byte == closer => {
                     self.window.advance(1);
-                    self.doubts.close();
+                    self.pending.close();
                 }
                 (b'"', Some(b'}')) => self.member()?,
                 (_, Some(b'}')) => self.unexpected("a key in double quotes or `}`")?,
@@ -68,12 +68,12 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
                 _ => self.value()?,
             }
         }
-        if let Some(closer) = self.doubts.closer().filter(|_| !self.window.failed()) {
+        if let Some(closer) = self.pending.closer().filter(|_| !self.window.failed()) {
             let message = format!("the JSON is cut short: the closing `{}` is missing", char::from(closer));
             self.sink.problem(self.document, Some(self.window.line()), message)?;
         } else if self.is_versioned {
             return ControlFlow::Continue("a report, baseline or journal of failmap's");
-        } else if let Some((line, message)) = self.doubts.confirm().next().filter(|_| self.document.is_named()) {
+        } else if let Some((line, message)) = self.pending.confirm().next().filter(|_| self.document.is_named()) {
             // One is enough to show that this is the wrong file.
             self.sink.problem(self.document, Some(line), message)?;
         }
@@ -91,7 +91,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
 
     fn open(&mut self, closer: u8) -> Flow {
         self.window.advance(1);
-        self.doubts.open(closer);
+        self.pending.open(closer);
         Flow::Continue(())
     }
 
@@ -114,15 +114,15 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
     }
 
     fn value(&mut self) -> Flow {
-        let may_open = self.doubts.depth() < MAX_CONTAINERS;
+        let may_open = self.pending.depth() < MAX_CONTAINERS;
         match self.window.fill(1).first() {
             Some(b'[') if may_open => self.open(b']'),
             Some(b'{') => self.object(may_open),
             first => {
                 let limit = if first == Some(&b'"') { MAX_RECORD_BYTES } else { SMALL_BYTES };
                 match parse(self.window, limit) {
-                    Ok((value, size)) => self.stray(&value, size),
-                    Err(error) if ran_into(self.window, limit, error) => self.oversized(limit),
+                    Ok((value, size)) => self.other_value(&value, size),
+                    Err(error) if hit_size_limit(self.window, limit, error) => self.oversized(limit),
                     Err(error) => self.damage(error),
                 }
             }
@@ -131,7 +131,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
 
     fn object(&mut self, may_open: bool) -> Flow {
         let mut parsed = parse(self.window, SMALL_BYTES);
-        if parsed.as_ref().is_err_and(|&error| ran_into(self.window, SMALL_BYTES, error)) {
+        if parsed.as_ref().is_err_and(|&error| hit_size_limit(self.window, SMALL_BYTES, error)) {
             let survey = survey_large(self.window);
             if may_open && !survey.is_record && (survey.holds_records || !survey.resembles_record) {
                 return self.open(b'}');
@@ -149,13 +149,13 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
             Ok((_, size)) => size,
             Err(error) => error.offset,
         };
-        let survey = Glance::of(&self.window.data()[..extent]);
+        let survey = ObjectSurvey::of(&self.window.data()[..extent]);
         // The next record can look like a member of one that was cut short.
         let is_container = survey.holds_records && !survey.is_record && (parsed.is_ok() || !survey.resembles_record);
         match parsed {
             _ if is_container && may_open => self.open(b'}'),
             _ if is_container => self.abandon_record(too_nested(), extent),
-            Ok((value, size)) => self.stray(&value, size),
+            Ok((value, size)) => self.other_value(&value, size),
             Err(error) => self.damage(error),
         }
     }
@@ -172,33 +172,34 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
     }
 
     /// A whole value that is not a record. Among records it is a fault; elsewhere, other data.
-    fn stray(&mut self, value: &Value, size: usize) -> Flow {
+    fn other_value(&mut self, value: &Value, size: usize) -> Flow {
         let (line, id) = (self.window.line(), value.get("id"));
         let is_nested = holds_record(value);
         // Small values are many, and a file that holds no case at all is searched as a whole.
-        let has_traces = size > 100 && !self.document.is_writing() && traces::are_in(&self.window.data()[..size]);
+        let has_signs_of_case =
+            size > 100 && !self.document.is_manual_or_program() && signs::are_in(&self.window.data()[..size]);
         self.window.advance(size);
         let message = match (value, id) {
             _ if is_nested => &too_nested(),
             (_, Some(_)) => "the record has no `implementations`",
-            _ if has_traces => "this is part of a record, or one that is stored as a string",
+            _ if has_signs_of_case => "this is part of a record, or one that is stored as a string",
             (Value::Object(_), None) => "the object is not a record: it has no `id` and no `implementations`",
             _ => "expected a record: an object with `id` and `implementations`",
         };
         let has_published_id = id.and_then(Value::as_str).is_some_and(|id| id.starts_with("FA-"));
         let was_record = is_nested
-            || has_traces
+            || has_signs_of_case
             || id.is_some() && value.get("verification").is_some_and(|part| part.as_object().is_some())
-            || has_published_id && self.doubts.depth() == 0 && value.get("task_id").is_none();
-        if self.doubts.closer() == Some(b'}') && !was_record {
+            || has_published_id && self.pending.depth() == 0 && value.get("task_id").is_none();
+        if self.pending.closer() == Some(b'}') && !was_record {
             return Flow::Continue(());
         }
-        self.doubts.add(line, message);
-        if was_record || self.doubts.is_among_records() { self.confirm() } else { Flow::Continue(()) }
+        self.pending.add(line, message);
+        if was_record || self.pending.is_among_records() { self.confirm() } else { Flow::Continue(()) }
     }
 
     fn confirm(&mut self) -> Flow {
-        self.doubts.confirm().try_for_each(|(line, message)| self.sink.problem(self.document, Some(line), message))
+        self.pending.confirm().try_for_each(|(line, message)| self.sink.problem(self.document, Some(line), message))
     }
 
     /// A container is broken at the cursor, where a whole record may well start.
@@ -224,18 +225,18 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
         let (line, message) = damage::locate(self.window, error);
         let read = &self.window.data()[..error.offset];
         let has = |mark: &[u8]| memmem::find(read, mark).is_some();
-        let is_certain = if self.doubts.has_records() || has(MARK) {
+        let is_certain = if self.pending.has_records() || has(MARK) {
             true
         } else if self.is_journal {
-            Glance::of(read).resembles_record
+            ObjectSurvey::of(read).resembles_record
         } else {
             // JSON that just stops could have been anything, so it is never taken for other data.
             self.document.must_be_readable() || !matches!(error.fault, Fault::Expected(_)) || has(b"\"FA-")
         };
         // A stream that broke off has a better explanation of its own.
         if !(error.fault == Fault::CutShort && self.window.failed()) {
-            self.doubts.forget_containers();
-            self.doubts.add(line, &message);
+            self.pending.forget_containers();
+            self.pending.add(line, &message);
         }
         if is_certain { self.confirm() } else { Flow::Continue(()) }
     }
@@ -261,7 +262,7 @@ impl<'a, 'w, 's> Records<'a, 'w, 's> {
     }
 
     fn search(&mut self) -> Flow {
-        self.doubts.forget_containers();
+        self.pending.forget_containers();
         self.recovery.search(self.window, self.starts_page);
         Flow::Continue(())
     }

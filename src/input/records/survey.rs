@@ -6,7 +6,7 @@ use crate::case::json::MAX_DEPTH;
 const RECORD_KEYS: [&[u8]; 6] = [b"id", b"abstract", b"contract", b"evaluation_group", b"verification", b"provenance"];
 
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Glance {
+pub struct ObjectSurvey {
     /// Where the object closes or is plainly broken, unless the bytes run out first.
     pub end: Option<usize>,
     /// It has `implementations`.
@@ -23,7 +23,7 @@ pub struct Glance {
     pub lists_accepted: bool,
 }
 
-impl Glance {
+impl ObjectSurvey {
     /// Finds nothing unless `bytes` starts with `{` or `[`.
     pub fn of(bytes: &[u8]) -> Self {
         let mut survey = Self::default();

@@ -7,18 +7,18 @@ use crate::render::document::{Block, Headline, Style, details, paragraph, sectio
 use crate::render::finding;
 use crate::render::medium::Medium;
 use crate::render::wording::{self, name, sentence};
-use crate::store::{Comparison, OnPython, Pair, Shift, Status};
+use crate::store::{Comparison, OnPython, Pair, Status, Transition};
 use crate::text::number;
 
 /// Worst first, each with its word in the summary and its heading.
-const SECTIONS: [(Shift, &str, &str); 7] = [
-    (Shift::New, "new", "New findings"),
-    (Shift::Changed, "changed", "Changed findings"),
-    (Shift::Added, "added", "Added stages"),
-    (Shift::Fixed, "fixed", "Fixed findings"),
-    (Shift::Removed, "removed", "Removed stages"),
-    (Shift::Replaced, "replaced", "Replaced scripts with the same outcome"),
-    (Shift::Unselected, "unselected", "Stages that only one run selected"),
+const SECTIONS: [(Transition, &str, &str); 7] = [
+    (Transition::New, "new", "New findings"),
+    (Transition::Changed, "changed", "Changed findings"),
+    (Transition::Added, "added", "Added stages"),
+    (Transition::Fixed, "fixed", "Fixed findings"),
+    (Transition::Removed, "removed", "Removed stages"),
+    (Transition::Replaced, "replaced", "Replaced scripts with the same outcome"),
+    (Transition::Unselected, "unselected", "Stages that only one run selected"),
 ];
 /// How many entries a section has without `-v`.
 const MAX_ENTRIES: usize = 50;
@@ -33,8 +33,8 @@ pub fn headline(comparison: &Comparison) -> Headline {
 }
 
 pub fn body(comparison: &Comparison, medium: Medium) -> Vec<Block> {
-    let sections = SECTIONS.iter().map(|&(shift, _, heading)| {
-        let mut pairs: Vec<&Pair> = comparison.with(shift).collect();
+    let sections = SECTIONS.iter().map(|&(transition, _, heading)| {
+        let mut pairs: Vec<&Pair> = comparison.with(transition).collect();
         pairs.sort_by_key(|pair| !pair.fails());
         let entries = pairs.iter().take(medium.limit(MAX_ENTRIES, MAX_ENTRIES)).map(|pair| entry(pair));
         let total = pairs.len() as u64;
@@ -80,14 +80,16 @@ fn facts(comparison: &Comparison) -> Vec<(&'static str, String)> {
 
 /// `1 new, 0 changed, 2 added (1 with a finding), 0 fixed, 0 removed, 7 unchanged (2 with a finding)`.
 fn totals(comparison: &Comparison) -> String {
-    let words = SECTIONS.iter().map(|&(shift, word, _)| (shift, word)).chain([(Shift::Unchanged, "unchanged")]);
-    let is_shown = |&(shift, _): &(Shift, &str)| {
-        !matches!(shift, Shift::Replaced | Shift::Unselected) || comparison.with(shift).next().is_some()
+    let words =
+        SECTIONS.iter().map(|&(transition, word, _)| (transition, word)).chain([(Transition::Unchanged, "unchanged")]);
+    let is_shown = |&(transition, _): &(Transition, &str)| {
+        !matches!(transition, Transition::Replaced | Transition::Unselected)
+            || comparison.with(transition).next().is_some()
     };
-    let total = |(shift, word)| {
-        let total = format!("{} {word}", number(comparison.with(shift).count() as u64));
-        match comparison.with(shift).filter(|pair| pair.new.is_some_and(|new| new.finding.is_some())).count() {
-            findings @ 1.. if !matches!(shift, Shift::New | Shift::Changed) => {
+    let total = |(transition, word)| {
+        let total = format!("{} {word}", number(comparison.with(transition).count() as u64));
+        match comparison.with(transition).filter(|pair| pair.new.is_some_and(|new| new.finding.is_some())).count() {
+            findings @ 1.. if !matches!(transition, Transition::New | Transition::Changed) => {
                 format!("{total} ({} with a finding)", number(findings as u64))
             }
             _ => total,

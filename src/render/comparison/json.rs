@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::model::{Difference, Reason, Verdict};
-use crate::store::{COMPARISON_VERSION, Comparison, OnPython, PythonPair, Shift};
+use crate::store::{COMPARISON_VERSION, Comparison, OnPython, PythonPair, Transition};
 
 #[derive(Serialize)]
 struct ComparisonJson<'a> {
@@ -62,16 +62,19 @@ impl<'a> OutcomeJson<'a> {
 }
 
 pub fn write(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
-    let list = |shift| {
-        Vec::from_iter(comparison.with(shift).map(|pair| Listed {
-            id: &pair.stage.id,
-            stage: &pair.stage.stage,
-            file: &pair.stage.file,
-            line: pair.stage.line,
-            script_replaced: pair.is_script_replaced,
-            old: pair.old.map(OutcomeJson::of),
-            new: pair.new.map(OutcomeJson::of),
-        }))
+    let list = |transition| {
+        comparison
+            .with(transition)
+            .map(|pair| Listed {
+                id: &pair.stage.id,
+                stage: &pair.stage.stage,
+                file: &pair.stage.file,
+                line: pair.stage.line,
+                script_replaced: pair.is_script_replaced,
+                old: pair.old.map(OutcomeJson::of),
+                new: pair.new.map(OutcomeJson::of),
+            })
+            .collect::<Vec<_>>()
     };
     let document = ComparisonJson {
         format_version: COMPARISON_VERSION,
@@ -80,14 +83,14 @@ pub fn write(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
         new_report: &comparison.new.file,
         pythons: &comparison.pythons,
         notes: comparison.notes(),
-        new: list(Shift::New),
-        fixed: list(Shift::Fixed),
-        changed: list(Shift::Changed),
-        added: list(Shift::Added),
-        removed: list(Shift::Removed),
-        replaced: list(Shift::Replaced),
-        unselected: list(Shift::Unselected),
-        unchanged: comparison.with(Shift::Unchanged).count(),
+        new: list(Transition::New),
+        fixed: list(Transition::Fixed),
+        changed: list(Transition::Changed),
+        added: list(Transition::Added),
+        removed: list(Transition::Removed),
+        replaced: list(Transition::Replaced),
+        unselected: list(Transition::Unselected),
+        unchanged: comparison.with(Transition::Unchanged).count(),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     Ok(writeln!(out)?)

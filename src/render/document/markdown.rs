@@ -20,13 +20,13 @@ const MAX_OPEN_LINES: usize = 60;
 
 /// Where a text stands, which decides what must be escaped.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum EscapeContext {
     Markdown,
     HtmlBlock,
 }
 
 /// A piece of the page that is kept or left out as a whole.
-struct Part {
+struct Chunk {
     text: String,
     is_details: bool,
 }
@@ -36,11 +36,11 @@ pub fn document(headline: &Headline, body: &[Block], max_bytes: usize) -> String
     let Headline { title, status, totals, legend } = headline;
     let mut page = format!("## {title}: {}\n\n", status.plain());
     for text in [totals, legend].into_iter().filter(|text| !text.is_empty()) {
-        page += &format!("{}\n\n", escape(text, Place::Markdown));
+        page += &format!("{}\n\n", escape(text, EscapeContext::Markdown));
     }
     let Some(mut room) = max_bytes.checked_sub(page.len() + RESERVED_BYTES) else { return String::new() };
     let (mut parts, mut left_out) = (parts(body), 0);
-    let mut by_priority: Vec<&mut Part> = parts.iter_mut().collect();
+    let mut by_priority: Vec<&mut Chunk> = parts.iter_mut().collect();
     by_priority.sort_by_key(|part| part.is_details);
     for part in by_priority {
         if let Some(rest) = room.checked_sub(part.text.len()) {
@@ -57,24 +57,24 @@ pub fn document(headline: &Headline, body: &[Block], max_bytes: usize) -> String
     page
 }
 
-fn parts(blocks: &[Block]) -> Vec<Part> {
+fn parts(blocks: &[Block]) -> Vec<Chunk> {
     let mut all = Vec::new();
     for (index, block) in blocks.iter().filter(|block| !block.is_empty()).enumerate() {
         let text = match block {
-            Block::Section(heading, _) => format!("### {}\n", escape(heading, Place::Markdown)),
+            Block::Section(heading, _) => format!("### {}\n", escape(heading, EscapeContext::Markdown)),
             Block::Details(summary, body) => {
-                let (summary, body) = (spans(summary, Place::HtmlBlock), preformatted(body));
+                let (summary, body) = (spans(summary, EscapeContext::HtmlBlock), preformatted(body));
                 let open = if index < MAX_OPEN && body.lines().count() <= MAX_OPEN_LINES { " open" } else { "" };
                 format!("<details{open}><summary>{summary}</summary>\n\n{body}\n</details>\n")
             }
-            Block::Paragraph(text) => spans(text, Place::Markdown) + "\n",
+            Block::Paragraph(text) => spans(text, EscapeContext::Markdown) + "\n",
             // Markdown has no table without a header.
             Block::Table(one) if !one.header.is_empty() => table(one),
             Block::Table(_) | Block::List(_) | Block::Facts(_) | Block::Code(_) | Block::Diff(_) => {
                 preformatted(slice::from_ref(block))
             }
         };
-        all.push(Part { text: text + "\n", is_details: matches!(block, Block::Details(..)) });
+        all.push(Chunk { text: text + "\n", is_details: matches!(block, Block::Details(..)) });
         if let Block::Section(_, body) = block {
             all.extend(parts(body));
         }
@@ -89,14 +89,15 @@ fn table(table: &Table) -> String {
         Align::Center => ":-:|",
         Align::Right => "--:|",
     };
-    let header = row(table.header.iter().map(|title| escape(title, Place::Markdown)).collect());
+    let header = row(table.header.iter().map(|title| escape(title, EscapeContext::Markdown)).collect());
     let rules: String = (0..table.header.len()).map(rule).collect();
-    let rows = table.rows.iter().map(|cells| row(cells.iter().map(|cell| spans(cell, Place::Markdown)).collect()));
+    let rows =
+        table.rows.iter().map(|cells| row(cells.iter().map(|cell| spans(cell, EscapeContext::Markdown)).collect()));
     format!("{header}|{rules}\n{}", rows.collect::<String>())
 }
 
 fn preformatted(blocks: &[Block]) -> String {
-    let span = |style, text: &str| match escape(text, Place::HtmlBlock) {
+    let span = |style, text: &str| match escape(text, EscapeContext::HtmlBlock) {
         address if style == Style::Link => format!("<a href=\"{address}\">{address}</a>"),
         text => text,
     };
@@ -104,7 +105,7 @@ fn preformatted(blocks: &[Block]) -> String {
     format!("<pre>{}</pre>\n", lines.join("\n"))
 }
 
-fn spans(text: &Text, place: Place) -> String {
+fn spans(text: &Text, place: EscapeContext) -> String {
     text.draw(|style, text| match (style, escape(text, place)) {
         (Style::Quoted | Style::Name, text) => format!("<code>{text}</code>"),
         (Style::Strong | Style::Success | Style::Warning | Style::Bad, text) => format!("<b>{text}</b>"),
@@ -114,14 +115,14 @@ fn spans(text: &Text, place: Place) -> String {
 
 /// A character reference is never markup, a link or the end of a cell. Links and code spans are
 /// broken up in HTML blocks too, since some renderers parse Markdown there.
-fn escape(text: &str, place: Place) -> String {
+fn escape(text: &str, place: EscapeContext) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
         let is_active = match c {
             '`' => true,
             '(' => before.ends_with(']'),
-            _ if place == Place::HtmlBlock => false,
+            _ if place == EscapeContext::HtmlBlock => false,
             // An underscore inside a word is not emphasis, and names are full of them.
             '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
             ':' => after.starts_with("//"),
@@ -146,9 +147,12 @@ mod tests {
     #[test]
     fn text_is_never_markup() {
         let text = "<b>|*x* _y_ test_dot [a](http://www.b) `c`";
-        assert_eq!(escape(text, Place::HtmlBlock), "&lt;b&gt;|*x* _y_ test_dot [a]&#40;http://www.b) &#96;c&#96;");
         assert_eq!(
-            escape(text, Place::Markdown),
+            escape(text, EscapeContext::HtmlBlock),
+            "&lt;b&gt;|*x* _y_ test_dot [a]&#40;http://www.b) &#96;c&#96;"
+        );
+        assert_eq!(
+            escape(text, EscapeContext::Markdown),
             "&lt;b&gt;&#124;&#42;x&#42; &#95;y&#95; test_dot &#91;a&#93;&#40;http&#58;//www&#46;b) &#96;c&#96;"
         );
     }

@@ -71,17 +71,17 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
     for (index, row) in report.rows().enumerate() {
         writeln!(out, "{}{}", if index > 0 { "," } else { "" }, script_json(&rows.stage(row?)?)?)?;
     }
-    let mut strings = Vec::from_iter(&rows.strings);
+    let mut strings: Vec<_> = rows.strings.iter().collect();
     strings.sort_unstable_by_key(|(_, index)| **index);
     let compares = report.head.compares_pythons();
     let rest = json!({
-        "strings": Vec::from_iter(strings.into_iter().map(|(text, _)| text)),
+        "strings": strings.into_iter().map(|(text, _)| text).collect::<Vec<_>>(),
         "pythons": rows.columns.labels().collect::<Vec<_>>(),
         "comparesPythons": compares,
         "hasBaseline": report.head.baseline.is_some(),
-        "profiles": Vec::from_iter(rows.upgrades.profiles().into_iter().map(|one| profile(one, compares))),
+        "profiles": rows.upgrades.profiles().into_iter().map(|one| profile(one, compares)).collect::<Vec<_>>(),
         "upgrades": rows.upgrades.steps(&rows.columns),
-        "causes": Vec::from_iter(causes.iter().map(cause)),
+        "causes": causes.iter().map(cause).collect::<Vec<_>>(),
     });
     Ok(writeln!(out, "],\"run\":{}}}</script>", script_json(&rest)?)?)
 }
@@ -140,7 +140,8 @@ impl Rows<'_> {
 /// Includes the effect of going from each Python to each other one, so that the page need not know the rule.
 fn profile(profile: &Profile, compares_pythons: bool) -> Value {
     let columns = || 0..if compares_pythons { profile.cells.len() } else { 0 };
-    let effects = Vec::from_iter(columns().map(|from| Vec::from_iter(columns().map(|to| profile.effect(from, to)))));
+    let effects: Vec<_> =
+        columns().map(|from| columns().map(|to| profile.effect(from, to)).collect::<Vec<_>>()).collect();
     json!({"cells": profile.cells, "effects": effects})
 }
 
@@ -155,7 +156,7 @@ fn cause(cause: &Cause) -> Value {
         "reproducer": text(reproducer),
         "outputs": [text(good_output), text(bad_output)],
         "replacement": replacement.as_deref().map(sentence),
-        "links": Vec::from_iter(links.iter().filter(|link| Evidence::is_python_link(link))),
+        "links": links.iter().filter(|link| Evidence::is_python_link(link)).collect::<Vec<_>>(),
     })
 }
 

@@ -87,7 +87,7 @@ impl StagePanel {
             (checks.len().saturating_sub(MAX_CHECKS), checks.iter().take(MAX_CHECKS).map(check).collect());
         let sha256 = name(&first.sha256);
         let outcome = |agreement: &Agreement| SharedResult::of(agreement, &row.results, columns, source.is_some());
-        let mut outcomes = Vec::from_iter(row.agreements().iter().map(outcome));
+        let mut outcomes: Vec<_> = row.agreements().iter().map(outcome).collect();
         outcomes.sort_by_key(|outcome| (outcome.verdict == Verdict::Reproduced, outcome.accepted));
         let marked = outcomes.iter().flat_map(|outcome| &outcome.marks).map(|(line, ..)| *line as usize).next();
         let source = source.map(|source| SourceView::around(marked.unwrap_or(0), &source));
@@ -120,7 +120,7 @@ impl SharedResult {
 
         let (significant, cut_off) = differences::significant(result);
         lines.extend(cut_off.into_iter().chain(wording::baseline_entry(result)));
-        let mut notes = Vec::from_iter(result.notes.iter().map(|note| sentence(note)));
+        let mut notes: Vec<_> = result.notes.iter().map(|note| sentence(note)).collect();
         if let more @ 1.. = significant.len().saturating_sub(MAX_DIFFERENCES) {
             notes.push(format!("the JSON report has {}", count(more as u64, "more difference")));
         }

@@ -44,7 +44,9 @@ fn every_format_has_the_causes_and_their_text_stays_text() {
         return;
     };
     let files = ["report.md", "report.xml"].map(|name| folder.path().join(name));
-    files.iter().for_each(|file| _ = command.arg("--report").arg(file));
+    for file in &files {
+        command.arg("--report").arg(file);
+    }
     let out = command.env("GITHUB_ACTIONS", "true").run().exits(1).out;
     let annotation = out.lines().find(|line| line.starts_with("::notice title=Cause 1")).expect(&out).to_owned();
     let [markdown, junit] = files.map(|file| std::fs::read_to_string(file).unwrap());

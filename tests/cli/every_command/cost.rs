@@ -25,7 +25,7 @@ fn a_file_that_is_no_report_is_refused_in_little_memory() {
 fn a_baseline_and_a_report_grow_in_step_with_the_findings_of_one_id() {
     let folder = tempdir().unwrap();
     let sizes = [2, 20].map(|count| {
-        save(&folder, "c.jsonl", &Vec::from_iter((0..count).map(|number| giving("A", &format!("1{number:02}")))));
+        save(&folder, "c.jsonl", &(0..count).map(|number| giving("A", &format!("1{number:02}"))).collect::<Vec<_>>());
         let words = format!("verify c.jsonl --baseline b{count}.json --update-baseline --report r{count}.json");
         failmap_in(&folder, &words).run().exits(0);
         ["b", "r"].map(|name| fs::metadata(folder.path().join(format!("{name}{count}.json"))).unwrap().len())

@@ -213,7 +213,7 @@ fn a_printed_rerun_command_works_for_any_file_name() {
         fs::write(folder.path().join(name), record.to_string()).unwrap();
     }
     let run = command.arg("--").args(names.map(OsStr::from_bytes)).run().exits(1);
-    let reruns = Vec::from_iter(run.out.lines().filter_map(|line| line.strip_prefix("  rerun: ")));
+    let reruns: Vec<_> = run.out.lines().filter_map(|line| line.strip_prefix("  rerun: ")).collect();
     assert_eq!(reruns.len(), names.len());
     for rerun in reruns {
         let shell = if rerun.contains("$'") { "bash" } else { "sh" };

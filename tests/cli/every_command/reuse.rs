@@ -25,7 +25,7 @@ fn accepted(run: Run) -> Vec<bool> {
 fn baseline_for<'a>(folder: &'a TempDir, bodies: &[&str]) -> impl Fn(&str) -> Run + use<'a> {
     let cause = folder.path().join("cause");
     let record = |body: &&str| passing(body, &format!("import os, sys\ncause = open({cause:?}).read()\n{body}"));
-    save(folder, "c.jsonl", &Vec::from_iter(bodies.iter().map(record)));
+    save(folder, "c.jsonl", &bodies.iter().map(record).collect::<Vec<_>>());
     fs::write(&cause, "old").unwrap();
     failmap_in(folder, CHECK).arg("--update-baseline").run().exits(0);
     move |content| {
@@ -147,7 +147,8 @@ fn a_baseline_and_a_report_may_come_from_powershell() {
     for name in ["baseline-v1.json", "report-v1.json"] {
         let text =
             format!("\u{feff}{}", fs::read_to_string(fixture("stored").join(name)).unwrap().replace('\n', "\r\n"));
-        fs::write(folder.path().join(name), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+        fs::write(folder.path().join(name), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+            .unwrap();
     }
     failmap_in(&folder, "merge report-v1.json").run().exits(1);
     failmap_in(&folder, "merge report-v1.json --baseline baseline-v1.json").run().exits(0);

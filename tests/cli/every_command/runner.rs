@@ -21,7 +21,7 @@ fn record_and_the_library_redo_their_work_when_the_engines_disagree() {
     assert_eq!(recorded["verification"]["broken"]["passed"], false);
 
     let report = failmap::Verifier::new().python(python.to_str().unwrap()).verify(cases).unwrap();
-    assert_eq!(Vec::from_iter(report.results().iter().map(|one| one.verdict())), [failmap::Verdict::Drifted]);
+    assert_eq!(report.results().iter().map(|one| one.verdict()).collect::<Vec<_>>(), [failmap::Verdict::Drifted]);
     assert!(report.warnings()[0].contains("engines disagree"));
 }
 

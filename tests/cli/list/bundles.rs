@@ -78,7 +78,7 @@ fn a_wrong_checksum_is_a_problem() {
 #[test]
 fn a_zip_that_hides_a_member_behind_another_is_a_problem() {
     let mut bundle = zip(&[("name-1", line("a").as_bytes()), ("name-2", line("b").as_bytes())]);
-    for at in Vec::from_iter(memchr::memmem::find_iter(&bundle, b"name-2")) {
+    for at in memchr::memmem::find_iter(&bundle, b"name-2").collect::<Vec<_>>() {
         bundle[at + 5] = b'1';
     }
     list_content(bundle).exits(2).has_problems(&[(0, "same name")]);
@@ -132,7 +132,7 @@ fn a_script_beside_its_record_must_be_the_recorded_one() {
     let ((a, script_a), (b, script_b)) = (case_and_script("a"), case_and_script("b"));
     let (a, b, script_a, script_b) = (a.as_bytes(), b.as_bytes(), script_a.as_bytes(), script_b.as_bytes());
     let corrupt_ids = |members: &[(&str, &[u8])], code| {
-        let reversed = Vec::from_iter(members.iter().rev().copied());
+        let reversed: Vec<_> = members.iter().rev().copied().collect();
         let found = [zip(members), gzip(tar(members)), tar(&reversed)].map(|bundle| {
             let run = list_content(bundle).exits(code);
             assert_eq!(run.report()["summary"]["files_passed_over"], 0);

@@ -32,7 +32,7 @@ fn observations_that_lost_detail_are_judged_by_the_stdout_beside_them() {
     let drifted = "drifted/observations";
     assert_eq!(run.verdicts()[..4], ["reproduced"; 4]);
     assert_eq!(run.verdicts()[4..], ["corrupt/contradiction", drifted, drifted]);
-    let noted = Vec::from_iter(run.column("results", "notes").iter().map(|notes| notes.contains("pandas")));
+    let noted: Vec<_> = run.column("results", "notes").iter().map(|notes| notes.contains("pandas")).collect();
     assert_eq!(noted[..4], [true, true, true, false]);
 }
 

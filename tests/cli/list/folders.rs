@@ -137,8 +137,10 @@ fn nothing_that_may_have_been_a_case_is_passed_over() {
         "version https://git-lfs.github.com/spec/v1\n".into(),
     ];
     let folder = folder_of(&[("good", &line("a"))]);
-    let mut names = Vec::from_iter((0..files.len()).map(|number| format!("{number:02}")));
-    names.iter().zip(files).for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
+    let mut names: Vec<_> = (0..files.len()).map(|number| format!("{number:02}")).collect();
+    for (name, content) in names.iter().zip(files) {
+        fs::write(folder.path().join(name), content).unwrap();
+    }
     names.extend(["empty.zip", "loop.json", "unmounted"].map(String::from));
     fs::write(folder.path().join("empty.zip"), super::bundles::zip(&[])).unwrap();
     symlink("loop.json", folder.path().join("loop.json")).unwrap();
@@ -146,7 +148,7 @@ fn nothing_that_may_have_been_a_case_is_passed_over() {
 
     let mut troubled = list_path(folder.path()).exits(2).column("problems", "file");
     troubled.dedup();
-    assert_eq!(Vec::from_iter(troubled.iter().map(|file| file.rsplit('/').next().unwrap())), names);
+    assert_eq!(troubled.iter().map(|file| file.rsplit('/').next().unwrap()).collect::<Vec<_>>(), names);
 }
 
 #[test]
@@ -170,7 +172,9 @@ fn what_vanishes_or_changes_during_a_run_is_a_problem() {
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     fs::File::options().write(true).open(path("a")).unwrap().set_len(many.len() as u64 * 90).unwrap();
     fs::remove_dir_all(path("b")).unwrap();
-    ["c.dat", ".target"].into_iter().for_each(|name| fs::remove_file(path(name)).unwrap());
+    for name in ["c.dat", ".target"] {
+        fs::remove_file(path(name)).unwrap();
+    }
     let output = child.wait_with_output().unwrap();
     let errors = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(2));

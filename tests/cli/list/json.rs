@@ -58,10 +58,10 @@ fn a_record_cut_anywhere_hides_none_after_it() {
         parts.extend((1..cut.len()).flat_map(|length| [cut[..length].to_owned(), line(&length.to_string())]));
         let run = list_content(format!("{open}{}{close}", parts.join(between))).exits(2);
         let ids = run.ids();
-        let lost = Vec::from_iter((1..cut.len()).filter(|length| !ids.contains(&length.to_string())));
+        let lost: Vec<_> = (1..cut.len()).filter(|length| !ids.contains(&length.to_string())).collect();
         assert!(lost.is_empty() && !ids.contains(&"cut".to_owned()), "lost {lost:?} after {open:?} {between:?}");
         if between == "\n" {
-            let lines = Vec::from_iter((1..cut.len()).map(|length| (2 * length).to_string()));
+            let lines: Vec<_> = (1..cut.len()).map(|length| (2 * length).to_string()).collect();
             assert_eq!(run.column("problems", "line"), lines);
         }
     }

@@ -23,7 +23,7 @@ fn a_page_becomes_a_record() {
     assert_eq!(record["provenance"]["python"], "3.12.14");
     assert_eq!(record["member_only"]["stages"], serde_json::json!(["fixed"]));
     let recording = record["verification"]["broken"].as_object().unwrap();
-    assert_eq!(Vec::from_iter(recording.keys()), ["exit_code", "observations"]);
+    assert_eq!(recording.keys().collect::<Vec<_>>(), ["exit_code", "observations"]);
     let check = r#"{"actual":{"clashes":["Ana"],"free":false},"check":"back to back","expected":{"clashes":[],"free":true},"passed":false}"#;
     assert_eq!(recording["observations"][1].to_string(), check);
 }

@@ -45,12 +45,12 @@ fn selections_take_globs_and_combine() {
 #[test]
 fn shards_follow_the_digest_of_the_group() {
     let member = |n: u32| line(&n.to_string()).replacen('{', &format!(r#"{{"evaluation_group":"g{}","#, n / 3), 1);
-    let archive = Vec::from_iter((0..60).map(member)).join("\n");
+    let archive = (0..60).map(member).collect::<Vec<_>>().join("\n");
     let part = |n: &u32| u64::from_be_bytes(Sha256::digest(format!("g{}", n / 3))[..8].try_into().unwrap()) % 3 + 1;
     for index in 1..=3 {
         let flags = ["-", "--format", "json", "--shard", &format!("{index}/3")];
         let ids = failmap("list").args(flags).run_with_stdin(archive.as_bytes()).exits(0).ids();
-        assert_eq!(ids, Vec::from_iter((0..60).filter(|n| part(n) == index).map(|n| n.to_string())));
+        assert_eq!(ids, (0..60).filter(|n| part(n) == index).map(|n| n.to_string()).collect::<Vec<_>>());
     }
     assert_eq!(list_examples(&["--shard", "1/1000000"]).exits(0).out, "");
 }

@@ -67,7 +67,7 @@ def main(failmap: str) -> None:
 
     slow = Terminal([*run, "--timeout", str(TIMEOUT)], "n = 21\nbreakpoint()\nimport time\ntime.sleep(600)\n")
     assert b"> case.py(" in slow.read_until("(Pdb) ")
-    time.sleep(TIMEOUT * 2)
+    time.sleep(TIMEOUT * 1.1)  # Waiting at the prompt for longer than the limit is what is tested.
     slow.type("p n * 2\n")
     slow.read_until("42")
     slow.type("c\n")
@@ -83,6 +83,7 @@ def main(failmap: str) -> None:
 
     deaf = Terminal([*run, "--timeout", "600"], f"import signal\nsignal.signal(2, lambda *_: print('no'))\n{waits}")
     deaf.read_until("ready")
+    # Two presses count only if they come close together, so it presses until the run has ended.
     while os.waitid(os.P_PID, deaf.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
         deaf.type(CTRL_C)
         time.sleep(0.2)

@@ -25,7 +25,7 @@ impl Machine {
     }
 
     pub fn record_on(&self, versions: &[&str]) {
-        self.record(&Vec::from_iter(versions.iter().map(|version| (*version, "def solve(): return True"))));
+        self.record(&versions.iter().map(|version| (*version, "def solve(): return True")).collect::<Vec<_>>());
     }
 
     /// Replaces the cases. Each has the version that recorded it, which is also its id, and its `solve`.

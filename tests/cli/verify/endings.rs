@@ -33,6 +33,9 @@ fn assert_changes(python: &Path, cases: &[(&str, &str)]) {
 
 #[test]
 fn with_a_result_line_every_result_and_every_uncaught_exception_counts() {
+    // The clause names another class than the one that is raised.
+    let missed =
+        |act: &str, name: &str| format!("result(0)\ntry:\n    {act}\nexcept {name}: pass\nraise SystemExit(1)");
     assert_changes(
         &PYTHON,
         &[
@@ -43,6 +46,8 @@ fn with_a_result_line_every_result_and_every_uncaught_exception_counts() {
             ("import atexit\nresult(0)\natexit.register(lambda: {1: 1}[V])", "drifted/crash"),
             ("import threading\nresult(0)\nthreading.Thread(target=lambda: {}[V]).start()", "drifted/crash"),
             ("import sys\nsys.tracebacklimit = 0\nresult(0)\nraise KeyError(V)", "drifted/raw-output"),
+            (&format!("class KeyError(Exception): pass\n{}", missed("{1: 1}[V]", "KeyError")), "drifted/crash"),
+            (&missed("if V == 2: raise __import__('multiprocessing').TimeoutError", "TimeoutError"), "drifted/crash"),
             ("result(V)\nresult(0)", "drifted/observations"),
             ("for _ in range(V): result(0)", "drifted/observations"),
         ],
@@ -78,6 +83,7 @@ fn without_a_result_line_all_that_was_printed_counts() {
             ("import sys\nprint(f'  File \"rows.csv\", line {V}', file=sys.stderr)", "drifted/raw-output"),
             ("class A:\n    def __del__(self): {}[V]\nA()", "drifted/raw-output"),
             ("import threading\nthreading.Thread(target=lambda: {1: 1}[V]).start()", "drifted/crash"),
+            ("import sys\nprint('Fatal Python error: quoted', V, sep='\\n', file=sys.stderr)", "drifted/raw-output"),
             (tests, "drifted/raw-output"),
             ("import os\nprint(1, flush=True)\nos.abort() if V == 1 else os.kill(os.getpid(), 15)", "drifted/crash"),
             ("import warnings\nprint(1)\nwarnings.warn(f'old\\nby {V}')", "reproduced"),

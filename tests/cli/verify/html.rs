@@ -27,7 +27,7 @@ fn check_in_browser(kind: &str, page: &Path) {
 
 #[test]
 fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_address() {
-    let Some(pythons) = ["3.11.17", "3.12.14", "3.14.8"].map(python).into_iter().collect::<Option<Vec<_>>>() else {
+    let Some(pythons) = ["3.11.17", "3.12.14", "3.14.8"].map(python).collect::<Option<Vec<_>>>() else {
         return;
     };
     let folder = tempdir().unwrap();
@@ -50,18 +50,21 @@ fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_addres
 
     let report = read_json(file("json"));
     let results = report["results"].as_array().unwrap();
-    let warnings = Vec::from_iter(results.iter().filter_map(|result| result["warnings"][0].as_str()));
+    let warnings: Vec<_> = results.iter().filter_map(|result| result["warnings"][0].as_str()).collect();
     assert!(warnings.iter().any(|warning| warning.starts_with("DeprecationWarning")));
     let named = |result: &Value| format!("{} {}", result["id"].as_str().unwrap(), result["stage"].as_str().unwrap());
     let failing = results.iter().filter(|result| result["verdict"] != "reproduced" && result["accepted"] == false);
-    let failing = Vec::from_iter(failing.map(named));
+    let failing: Vec<_> = failing.map(named).collect();
     for text in ["txt", "md", "xml", "html"].map(|ending| read(file(ending))) {
-        warnings.iter().for_each(|warning| assert!(text.contains(warning), "no {warning} in {text}"));
+        for warning in warnings.iter() {
+            assert!(text.contains(warning), "no {warning} in {text}");
+        }
     }
     let failures = junit_tests(&file("xml")).into_iter().filter(|test| test.2.as_deref() == Some("failure"));
-    let failures = Vec::from_iter(failures.map(|(id, test, _)| format!("{id} {}", test.split(' ').next().unwrap())));
+    let failures: Vec<_> = failures.map(|(id, test, _)| format!("{id} {}", test.split(' ').next().unwrap())).collect();
     let (markdown, terminal) = (read(file("md")), read(file("txt")));
-    let plain = |names: &[String]| Vec::from_iter(names.iter().filter(|name| !name.starts_with("hostile")).cloned());
+    let plain =
+        |names: &[String]| names.iter().filter(|name| !name.starts_with("hostile")).cloned().collect::<Vec<_>>();
     assert_eq!((plain(&failures), failures.len()), (plain(&failing), failing.len()));
     for stage in plain(&failing) {
         assert!(markdown.contains(&format!("</b>  <code>{stage}</code>")), "no {stage} in {markdown}");
@@ -87,7 +90,7 @@ fn a_page_keeps_to_its_budget_and_stays_usable_with_100_000_cases() {
     // Twelve of these fit in the room for stages that reproduce. A finding is described even after them.
     let padding = format!("\n#{}", "x".repeat(990)).repeat(480);
     let case = |n: usize| giving(&format!("FX-{n}"), &format!("{}{padding}", if n == 13 { "False" } else { "True" }));
-    let records = Vec::from_iter((0..15).map(case));
+    let records: Vec<_> = (0..15).map(case).collect();
     let page = folder.path().join("report.html");
     let mut verify = verify_for_people(&save(&folder, "cases.jsonl", &records));
     verify.args(["-q", "--engine", "fresh", "--report"]).arg(&page).run().exits(1);

@@ -69,7 +69,7 @@ fn a_key_whose_hash_changes_is_flaky_on_either_engine() {
 fn a_set_that_keeps_its_order_under_nine_seeds_is_not_taken_for_drift() {
     const ORDERS: &str = "print(*(list({f'a{n}', f'b{n}'})[0][0] for n in range(4000)), sep='')";
     let under = |seed: u32| Command::new(&*PYTHON).args(["-Sc", ORDERS]).env("PYTHONHASHSEED", seed.to_string()).run();
-    let orders = Vec::from_iter((0..10).map(|seed| under(seed).out.into_bytes()));
+    let orders: Vec<_> = (0..10).map(|seed| under(seed).out.into_bytes()).collect();
     let n = (0..4000).find(|&n| orders.iter().position(|order| order[n] == b'b') == Some(9)).unwrap();
     let source = format!("n = {n}\nprint(list({{f'a{{n}}', f'b{{n}}'}}))\n");
     let recording = json!({"exit_code": 0, "stdout": format!("['b{n}', 'a{n}']\n"), "stderr": ""});
@@ -123,7 +123,7 @@ fn verbose_output_totals_the_reasons_with_the_commonest_first() {
     let imports = ["gc", "threading", "math", "threading"].iter().enumerate();
     let records =
         imports.map(|(n, name)| passing(&format!("A-{n}"), &format!("import {name}\ndef solve(): return True")));
-    let cases = save(&folder, "a.jsonl", &Vec::from_iter(records));
+    let cases = save(&folder, "a.jsonl", &records.into_iter().collect::<Vec<_>>());
     let totals = "Why 3 of 4 scripts ran on the fresh engine\n\n  2  it imports threading\n  1  it imports gc\n\n";
     for (command, flags, is_shown) in [
         ("verify", "-v", true),

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -11,7 +10,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::reports::junit_tests;
 use super::{giving, read, read_json};
-use crate::support::{Finish, Run, claimed, save, verify};
+use crate::support::{Finish, Run, claimed, save, verify, wait_until};
 
 struct Job {
     files: TempDir,
@@ -40,11 +39,8 @@ impl Job {
         let mut command = self.command(&records);
         command.env("TMPDIR", self.scratch.path());
         let child = command.args(options).current_dir(&self.files).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let deadline = Instant::now() + Duration::from_secs(120);
         let journalled = || std::fs::read_to_string(self.file("journal")).unwrap_or_default().matches('\n').count();
-        while journalled() <= quick().len() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        wait_until("the quick stages are journalled", || journalled() > quick().len());
         child.unwrap()
     }
 }

@@ -190,11 +190,19 @@ fn both_pipes_are_drained_while_the_script_runs() {
 
 #[test]
 fn results_keep_input_order_when_the_first_is_slowest() {
-    let pause = |index| if index == 0 { 0.3 } else { 0.0 };
-    let case = |index: usize| {
-        passing(&index.to_string(), &format!("import time\ndef solve(): time.sleep({}); return True", pause(index)))
+    // The first script waits for a file that the last one makes.
+    let folder = tempdir().unwrap();
+    let signal = folder.path().join("last has run");
+    let act = |index| match index {
+        0 => format!("while not os.path.exists({signal:?}): time.sleep(0.01)"),
+        11 => format!("open({signal:?}, 'w').close()"),
+        _ => "pass".to_owned(),
     };
-    let results = verify_records(&(0..12).map(case).collect::<Vec<_>>(), &["-j", "4"]).exits(0).results();
+    let case = |index: usize| {
+        passing(&index.to_string(), &format!("import os, time\n{}\ndef solve(): return True", act(index)))
+    };
+    let flags = ["-j", "4", "--no-sandbox", "--timeout", "600"];
+    let results = verify_records(&(0..12).map(case).collect::<Vec<_>>(), &flags).exits(0).results();
     assert!(
         results.iter().enumerate().all(|(index, result)| result["id"] == json!(index.to_string()))
             && results.len() == 12

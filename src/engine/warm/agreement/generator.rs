@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 /// Below this depth a rule gives its first alternative, which ends the nesting.
-const DEEPEST: u32 = 7;
+const MAX_DEPTH: u32 = 7;
 
 /// Each rule's name and alternatives, in the file's order.
 static RULES: LazyLock<Vec<(&str, Vec<String>)>> = LazyLock::new(|| {
@@ -40,7 +40,7 @@ impl Generator {
 
     fn expand(&mut self, rule: &str, depth: u32) -> String {
         let alternatives = &RULES.iter().find(|(name, _)| *name == rule).unwrap_or_else(|| panic!("no rule {rule}")).1;
-        let chosen = if depth < DEEPEST { self.pick(alternatives.len()) } else { 0 };
+        let chosen = if depth < MAX_DEPTH { self.pick(alternatives.len()) } else { 0 };
         let mut parts = alternatives[chosen].split('<');
         let first = parts.next().unwrap().to_owned();
         parts.fold(first, |text, part| match part.split_once('>').filter(|_| part.starts_with(char::is_lowercase)) {

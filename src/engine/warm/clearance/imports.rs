@@ -63,7 +63,9 @@ impl<'a> StatementVisitor<'a> for Imports<'a> {
                 let Some(module) = source_of(import) else { return };
                 for alias in &import.names {
                     if alias.name.as_str() == "*" {
-                        MODULES[module].members.iter().for_each(|(name, meaning)| self.bind(name, *meaning, module));
+                        for (name, meaning) in &MODULES[module].members {
+                            self.bind(name, *meaning, module);
+                        }
                     } else {
                         let meaning = vocabulary::member(module, &alias.name);
                         self.bind(alias.asname.as_ref().unwrap_or(&alias.name), meaning, module);

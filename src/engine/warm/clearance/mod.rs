@@ -54,10 +54,10 @@ impl Clearance {
         let body = tree.suite();
         let (imports, leading) = imports::leading(body).map_err(|module| reason(&format!("it imports {module}")))?;
         let (reach, sets) = (Reach::of(body)?, Sets::of(body));
-        let may_show_hashes = sets.may_show || reach.borrows_sets;
+        let may_show_hashes = sets.may_show || reach.uses_library_sets;
 
         let mut calls = Vec::new();
-        if reach.has_acting_generator {
+        if reach.has_generator_with_cleanup {
             calls.push(format!("{GUARDS}.watch_generators()"));
         }
         if may_show_hashes {

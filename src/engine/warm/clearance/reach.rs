@@ -21,7 +21,7 @@ use crate::engine::declined::Declined;
 use crate::syntax::Names;
 use crate::text::shorten;
 
-const LONGEST_REASON: usize = 80;
+const MAX_REASON_LENGTH: usize = 80;
 /// Methods that show when the collector runs. Its scan can miss an object that has the first and no
 /// attributes, and the others answer for the bases of their class until that class is freed.
 const TIMED_BY_COLLECTOR: [&str; 3] = ["__del__", "__subclasscheck__", "__subclasshook__"];
@@ -30,27 +30,26 @@ const TIMED_BY_COLLECTOR: [&str; 3] = ["__del__", "__subclasscheck__", "__subcla
 pub struct Reach {
     pub guards: Vec<ValueGuard>,
     /// Whether it uses library code that may show the order of a set.
-    pub borrows_sets: bool,
+    pub uses_library_sets: bool,
     /// Whether one of its generators could run code when it is dropped unfinished.
-    pub has_acting_generator: bool,
+    pub has_generator_with_cleanup: bool,
 }
 
 impl Reach {
     pub fn of(body: &[Stmt]) -> Result<Self, Declined> {
         let (imports, names) = (&Imports::of(body), &OnceCell::new());
-        let mut walk =
-            Walk { body, imports, names, place: Surroundings::default(), found: Self::default(), refusal: None };
+        let mut walk = Walk { body, imports, names, place: Context::default(), found: Self::default(), refusal: None };
         walk.visit_body(body);
         walk.refusal.map_or(Ok(walk.found), Err)
     }
 }
 
 pub fn reason(text: &str) -> Declined {
-    Declined::new(shorten(text, LONGEST_REASON).into_owned())
+    Declined::new(shorten(text, MAX_REASON_LENGTH).into_owned())
 }
 
 #[derive(Default, Clone, Copy)]
-struct Surroundings {
+struct Context {
     in_class: bool,
     /// Inside `try` or `with`.
     in_handler: bool,
@@ -62,7 +61,7 @@ struct Walk<'a, 'w> {
     body: &'a [Stmt],
     imports: &'w Imports<'a>,
     names: &'w OnceCell<Names<'a>>,
-    place: Surroundings,
+    place: Context,
     found: Reach,
     refusal: Option<Declined>,
 }
@@ -79,14 +78,14 @@ impl<'a> Walk<'a, '_> {
         self.found.guards.push(ValueGuard { test, range, reason: reason(why) });
     }
 
-    fn at(&mut self, place: Surroundings, visit: impl FnOnce(&mut Self)) {
+    fn at(&mut self, place: Context, visit: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.place, place);
         visit(self);
         self.place = outer;
     }
 
     fn verbatim(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.at(Surroundings { is_verbatim: true, ..self.place }, visit);
+        self.at(Context { is_verbatim: true, ..self.place }, visit);
     }
 
     fn define(&mut self, name: &str) {
@@ -104,7 +103,7 @@ impl<'a> Walk<'a, '_> {
             Some((Meaning::Unknown | Meaning::TakesAttributes, module)) => {
                 self.guard(Test::Stop, name.range, &format!("it uses {module}.{id}"));
             }
-            Some((meaning, _)) => self.found.borrows_sets |= meaning == Meaning::UsesSets,
+            Some((meaning, _)) => self.found.uses_library_sets |= meaning == Meaning::UsesSets,
             None => {}
         }
         // A template takes some of the memory limit.
@@ -132,7 +131,7 @@ impl<'a> Walk<'a, '_> {
                 self.guard(Test::Plain, owner.range(), "it replaces a standard stream");
             }
             Meaning::Plain => {}
-            Meaning::UsesSets => self.found.borrows_sets = true,
+            Meaning::UsesSets => self.found.uses_library_sets = true,
             _ => self.guard(Test::Plain, owner.range(), &format!("it uses {module}.{name}")),
         }
     }
@@ -150,7 +149,7 @@ impl<'a> Walk<'a, '_> {
                 if !is_plain_path(name) {
                     self.guard(Test::Plain, call.range(), "it uses getattr");
                     self.guard(Test::OrdinaryName, name.range(), "it uses getattr");
-                    self.found.borrows_sets = true;
+                    self.found.uses_library_sets = true;
                 }
             }
             (Some("vars"), [_]) if is_spelled_out => self.guard(Test::Plain, call.range(), "it uses vars"),
@@ -170,8 +169,12 @@ impl<'a> Walk<'a, '_> {
                 _ => self.visit_expr(&call.func),
             },
         }
-        arguments.iter().for_each(|argument| self.visit_expr(argument));
-        call.arguments.keywords.iter().for_each(|keyword| self.visit_keyword(keyword));
+        for argument in arguments {
+            self.visit_expr(argument);
+        }
+        for keyword in &call.arguments.keywords {
+            self.visit_keyword(keyword);
+        }
     }
 
     /// Whether two equal strings are one object depends on which of them was interned first.
@@ -246,9 +249,9 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
             Expr::Call(call) => return self.call(call),
             Expr::Compare(comparison) => self.compare(comparison),
             Expr::StringLiteral(text) => return self.string(text.value.to_str(), text.range),
-            Expr::Yield(_) => self.found.has_acting_generator |= self.place.in_handler,
+            Expr::Yield(_) => self.found.has_generator_with_cleanup |= self.place.in_handler,
             // Closing the generator closes what it delegates to.
-            Expr::YieldFrom(_) => self.found.has_acting_generator = true,
+            Expr::YieldFrom(_) => self.found.has_generator_with_cleanup = true,
             _ => {}
         }
         visitor::walk_expr(self, expression);
@@ -290,7 +293,7 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
 
     fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
         let shows_text = element.as_interpolation().is_some_and(|field| field.debug_text.is_some());
-        let place = Surroundings { is_verbatim: self.place.is_verbatim || shows_text, ..self.place };
+        let place = Context { is_verbatim: self.place.is_verbatim || shows_text, ..self.place };
         self.at(place, |walk| visitor::walk_interpolated_string_element(walk, element));
     }
 }

@@ -91,7 +91,7 @@ struct SetWalk<'a> {
     /// Each use of a variable. Variables of one name count as one, whatever their scopes.
     used: Vec<(&'a str, Usage<'a>)>,
     in_class: bool,
-    /// The built-ins whose way with a set was relied on.
+    /// The built-ins that the analysis assumed to be Python's own.
     trusted: HashSet<&'a str>,
     bound: Vec<&'a str>,
     rebound: HashSet<&'a str>,
@@ -200,8 +200,12 @@ impl<'a> SetWalk<'a> {
             },
             function => self.visit_expr(function),
         }
-        arguments.args.iter().for_each(|argument| self.visit(argument, passed));
-        arguments.keywords.iter().for_each(|keyword| self.visit_expr(&keyword.value));
+        for argument in &arguments.args {
+            self.visit(argument, passed);
+        }
+        for keyword in &arguments.keywords {
+            self.visit_expr(&keyword.value);
+        }
         self.may_show |= arguments.find_keyword("unsafe_hash").is_some();
     }
 
@@ -211,7 +215,10 @@ impl<'a> SetWalk<'a> {
             && targets.len() == values.len()
             && !targets.iter().chain(values).any(Expr::is_starred_expr)
         {
-            return targets.iter().zip(values).for_each(|(target, value)| self.assign(target, value));
+            for (target, value) in targets.iter().zip(values) {
+                self.assign(target, value);
+            }
+            return;
         }
         let variable = target.as_name_expr().filter(|_| !self.in_class);
         self.visit(value, variable.map_or(Usage::Shown, |name| Usage::Stored(&name.id)));
@@ -253,12 +260,16 @@ impl<'a> Visitor<'a> for SetWalk<'a> {
             Stmt::For(for_loop) => {
                 self.visit(&for_loop.iter, Usage::Iterated);
                 self.visit_expr(&for_loop.target);
-                for_loop.body.iter().chain(&for_loop.orelse).for_each(|inner| self.visit_stmt(inner));
+                for inner in for_loop.body.iter().chain(&for_loop.orelse) {
+                    self.visit_stmt(inner);
+                }
             }
             Stmt::If(choice) => {
                 self.visit(&choice.test, Usage::Hidden);
                 self.visit_body(&choice.body);
-                choice.elif_else_clauses.iter().for_each(|clause| self.visit_elif_else_clause(clause));
+                for clause in &choice.elif_else_clauses {
+                    self.visit_elif_else_clause(clause);
+                }
             }
             _ => visitor::walk_stmt(self, statement),
         }
@@ -270,7 +281,9 @@ impl<'a> Visitor<'a> for SetWalk<'a> {
 
     fn visit_comprehension(&mut self, clause: &'a Comprehension) {
         self.visit(&clause.iter, Usage::Iterated);
-        clause.ifs.iter().chain([&clause.target]).for_each(|part| self.visit_expr(part));
+        for part in clause.ifs.iter().chain([&clause.target]) {
+            self.visit_expr(part);
+        }
     }
 
     /// A dataclass hands its annotations out, as `field.type`. Others need `__annotations__`.

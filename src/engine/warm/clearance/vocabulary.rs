@@ -65,7 +65,7 @@ pub fn is_always_loaded(module: &str) -> bool {
 }
 
 /// The built-ins that reach files, frames, addresses or whole namespaces. A test fails when a new
-/// Python brings a built-in that nobody has sorted.
+/// Python brings a built-in that is not classified.
 #[rustfmt::skip]
 pub fn is_revealing_builtin(name: &str) -> bool {
     matches!(name,

@@ -1,4 +1,4 @@
-//! The containers around the cursor, and the faults that count only if records turn up beside them.
+//! The containers around the cursor, and the problems that are reported only if records turn up beside them.
 
 use crate::input::limits::MAX_PROBLEMS_PER_FILE;
 
@@ -6,19 +6,19 @@ use crate::input::limits::MAX_PROBLEMS_PER_FILE;
 struct Container {
     closer: u8,
     holds_records: bool,
-    /// How many doubts there were when it opened.
-    doubts_before: usize,
+    /// How many problems were pending when it opened.
+    problems_before: usize,
 }
 
 #[derive(Default)]
-pub struct Doubts {
+pub struct PendingProblems {
     containers: Vec<Container>,
     /// Lines and messages.
-    pending: Vec<(u64, String)>,
+    problems: Vec<(u64, String)>,
     has_records: bool,
 }
 
-impl Doubts {
+impl PendingProblems {
     pub fn depth(&self) -> usize {
         self.containers.len()
     }
@@ -38,12 +38,12 @@ impl Doubts {
     }
 
     pub fn open(&mut self, closer: u8) {
-        self.containers.push(Container { closer, holds_records: false, doubts_before: self.pending.len() });
+        self.containers.push(Container { closer, holds_records: false, problems_before: self.problems.len() });
     }
 
-    /// A container that ends whole and without a record was other data, so its doubts are dropped.
+    /// A container that ends whole and without a record was other data, so its problems are dropped.
     pub fn close(&mut self) {
-        self.pending.truncate(self.containers.pop().map_or(0, |container| container.doubts_before));
+        self.problems.truncate(self.containers.pop().map_or(0, |container| container.problems_before));
     }
 
     /// After damage, nothing is known of the containers.
@@ -52,10 +52,10 @@ impl Doubts {
     }
 
     pub fn add(&mut self, line: u64, message: &str) {
-        // A container of other data must not crowd out the doubts that stand outside it.
-        let outside = self.containers.last().map_or(0, |container| container.doubts_before);
-        if self.pending.len() < MAX_PROBLEMS_PER_FILE + outside {
-            self.pending.push((line, message.to_owned()));
+        // A container of other data must not crowd out the problems outside it.
+        let outside = self.containers.last().map_or(0, |container| container.problems_before);
+        if self.problems.len() < MAX_PROBLEMS_PER_FILE + outside {
+            self.problems.push((line, message.to_owned()));
         }
     }
 
@@ -63,8 +63,8 @@ impl Doubts {
     pub fn confirm(&mut self) -> impl Iterator<Item = (u64, String)> {
         self.has_records = true;
         for container in &mut self.containers {
-            (container.holds_records, container.doubts_before) = (true, 0);
+            (container.holds_records, container.problems_before) = (true, 0);
         }
-        self.pending.drain(..)
+        self.problems.drain(..)
     }
 }

@@ -1,11 +1,11 @@
-//! Finds what is left of a case in input that no reader could use, so that it is not passed over.
+//! Finds signs of a case in input that no reader could use, so that it is not passed over.
 
 use std::io::{self, Read};
 
 use memchr::memmem;
 
 /// Words that stand together in a record or page, and in hardly anything else.
-const TRACES: [&[&str]; 10] = [
+const SIGNS: [&[&str]; 10] = [
     &["implementations\":", "sha256\":"],
     // A record stored as a JSON string, escaped for HTML, flattened into columns, or written as YAML.
     &["implementations\\\":", "sha256\\\":"],
@@ -20,11 +20,11 @@ const TRACES: [&[&str]; 10] = [
     &["\"observations\":", "\"stdout\":", "\"exit_code\":"],
     &["SHA-256 / ", "Boundary fixture"],
 ];
-/// How far apart the words may always be.
-const REACH: usize = 64 << 10;
+/// Words that are at most this far apart are always found together.
+const MAX_WORD_DISTANCE: usize = 64 << 10;
 
 pub fn are_in(bytes: &[u8]) -> bool {
-    TRACES.iter().any(|words| words.iter().all(|word| memmem::find(bytes, word.as_bytes()).is_some()))
+    SIGNS.iter().any(|words| words.iter().all(|word| memmem::find(bytes, word.as_bytes()).is_some()))
 }
 
 /// Whether a SHA-256 in hex stands anywhere in `bytes`.
@@ -32,15 +32,15 @@ pub fn has_digest(bytes: &[u8]) -> bool {
     bytes.split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() == 64)
 }
 
-/// Searches a stream as it goes by, until the first trace.
-pub struct TraceFinder<R> {
+/// Searches a stream as it goes by, until the first sign.
+pub struct SignFinder<R> {
     bytes: R,
     /// The latest bytes, for as long as the search is on.
     recent: Option<Vec<u8>>,
     has_found: bool,
 }
 
-impl<R> TraceFinder<R> {
+impl<R> SignFinder<R> {
     pub fn new(bytes: R, is_wanted: bool) -> Self {
         Self { bytes, recent: is_wanted.then(Vec::new), has_found: false }
     }
@@ -50,7 +50,7 @@ impl<R> TraceFinder<R> {
     }
 }
 
-impl<R: Read> Read for TraceFinder<R> {
+impl<R: Read> Read for SignFinder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
         let (Some(recent), new) = (&mut self.recent, &buffer[..count]) else { return Ok(count) };
@@ -60,9 +60,9 @@ impl<R: Read> Read for TraceFinder<R> {
         } else {
             recent.extend_from_slice(new);
         }
-        if recent.len() >= 4 * REACH {
+        if recent.len() >= 4 * MAX_WORD_DISTANCE {
             self.has_found = are_in(recent);
-            recent.drain(..recent.len() - REACH);
+            recent.drain(..recent.len() - MAX_WORD_DISTANCE);
             self.recent.take_if(|_| self.has_found);
         }
         Ok(count)

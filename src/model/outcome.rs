@@ -16,7 +16,7 @@ mod inexact;
 /// In characters. A longer value is stored as its start and its digest, to keep a baseline readable.
 const VALUE_WIDTH: usize = 200;
 
-/// What a result says, without what is down to chance or to the machine.
+/// The part of a result that is compared with other results. It leaves out what depends on chance or on the machine.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Outcome {
     pub verdict: Verdict,
@@ -99,7 +99,7 @@ impl Outcome {
         found.crashes.iter().all(|name| self.crashes.contains(name) || crashed_every_time(name))
     }
 
-    /// `found`, which this outcome accepts, with what only this one knows.
+    /// The outcome to store after this one has accepted `found`. An inexact one becomes exact, and keeps people's fields.
     pub fn confirmed_by(&self, found: &Self) -> Self {
         if !self.inexact {
             return self.clone();
@@ -123,8 +123,8 @@ impl StageResult {
     }
 }
 
-/// A varying check may fail in every run of one batch and not of the next, and the script's
-/// overall result goes with it.
+/// Whether the difference is in the overall `passed` or the exit code of a script with a varying check. Such a check
+/// may fail in all the runs of one day and pass in the next, and those two fields change with it.
 fn follows_from_chance(difference: &Difference, varying: &BTreeSet<String>) -> bool {
     match (&difference.check, difference.field.as_str()) {
         (None, "passed") => !varying.is_empty() && difference.observed.is_some(),
@@ -159,7 +159,7 @@ impl KnownDifference {
         self.check.is_none() && self.field == field
     }
 
-    /// All but what people added.
+    /// The fields that are compared, which leaves out those that people added.
     fn key(&self) -> (&Option<String>, &str, &Option<String>, &Option<String>) {
         (&self.check, &self.field, &self.recorded, &self.observed)
     }

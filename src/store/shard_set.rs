@@ -122,7 +122,7 @@ pub fn keep_common_layers(ours: &mut Vec<String>, theirs: &[String]) {
 
 /// What makes two shards' problems the same one, though they may name its file by different paths.
 pub fn problem_key(problem: &Problem) -> String {
-    format!("{:?}{}", problem.line, problem.message)
+    format!("{}:{}", problem.line.unwrap_or_default(), problem.message)
 }
 
 /// Every shard reads the whole input, and so meets the same files and problems, perhaps under

@@ -26,7 +26,7 @@ impl Outcome {
         let found = Self::of(&self.as_it_was_judged(result));
         let details = self.crash_details.as_ref().zip(found.crash_details.as_ref());
         let compared = |outcome: &Self| -> Vec<KnownDifference> {
-            // They held stderr as Python drew it, and a list of the types that may have ended the script.
+            // Those releases stored stderr as Python drew it, and a list of the types that may have ended the script.
             let is_redrawn = |one: &KnownDifference| {
                 let has = |words: &str| self.differences.iter().any(|it| it.is(&one.field) && it.mentions(words));
                 one.is("stderr") && (has("Traceback") || has("Warning: ")) || one.is("exception") && has(" or ")
@@ -57,13 +57,14 @@ impl Outcome {
         old.differences.retain(|one| is_seen(&one.check, &one.field) && is_steady(one));
         let varies = !result.varying.is_empty() || result.patterns.iter().any(|it| is_seen(&it.check, &it.field));
         let ran_to_its_end = !result.differences.is_empty() || !result.patterns.is_empty();
-        old.verdict = match (result.verdict, self.verdict) {
-            (Verdict::Aborted, Verdict::Aborted) => Verdict::Aborted,
-            (Verdict::Aborted, _) if !ran_to_its_end => Verdict::Aborted,
-            // The message of a crash may be all that varies.
-            (Verdict::Flaky, Verdict::Flaky) => Verdict::Flaky,
-            _ if varies => Verdict::Flaky,
-            _ => Verdict::Drifted,
+        let both_are = |verdict| result.verdict == verdict && self.verdict == verdict;
+        old.verdict = if both_are(Verdict::Aborted) || result.verdict == Verdict::Aborted && !ran_to_its_end {
+            Verdict::Aborted
+        } else if varies || both_are(Verdict::Flaky) {
+            // Both can be flaky although nothing that those releases compared varies, such as a crash's message.
+            Verdict::Flaky
+        } else {
+            Verdict::Drifted
         };
         let has = |field: &str| old.differences.iter().any(|one| of_script(one, field));
         let crash = result.crash.as_ref().filter(|crash| crash.within.is_none());

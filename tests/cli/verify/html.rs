@@ -27,7 +27,7 @@ fn check_in_browser(kind: &str, page: &Path) {
 
 #[test]
 fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_address() {
-    let Some(pythons) = ["3.11.17", "3.12.14", "3.14.8"].map(python).collect::<Option<Vec<_>>>() else {
+    let Some(pythons) = ["3.11.17", "3.12.14", "3.14.8"].map(python).into_iter().collect::<Option<Vec<_>>>() else {
         return;
     };
     let folder = tempdir().unwrap();

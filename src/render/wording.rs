@@ -4,6 +4,7 @@ use super::document::{Style, Text};
 use crate::input::Problem;
 use crate::model::{Reason, StageResult, Subject, VERDICTS, Verdict};
 use crate::store::{Report, Status};
+use crate::syntax;
 use crate::text::{count, number, printable, shorten};
 
 /// How many characters are kept of a name from a record, and of a sentence.
@@ -87,9 +88,9 @@ pub fn acceptance(result: &StageResult) -> String {
     baseline_entry(result).unwrap_or_else(|| "in the baseline".to_owned())
 }
 
-/// The lines of a script as Python numbers them: a lone carriage return ends one too.
+/// The lines of a script, as Python numbers them.
 pub fn source_lines(source: &str) -> Vec<&str> {
-    source.lines().flat_map(|line| line.split('\r')).collect()
+    syntax::lines(source).collect()
 }
 
 pub fn problem(problem: &Problem) -> String {

@@ -14,5 +14,5 @@ pub use insert::statement_after;
 pub use literals::{string_spans, tokens_of_fragment};
 pub use names::Names;
 pub use statements::{Caught, Statements};
-pub use tree::{Unreadable, parse};
+pub use tree::{Unreadable, lines, parse};
 pub use versions::too_new;

@@ -23,6 +23,11 @@ pub enum Unreadable {
     Invalid(ParseError),
 }
 
+/// The lines of a script as Python counts them: a lone carriage return ends one too.
+pub fn lines(source: &str) -> impl Iterator<Item = &str> {
+    source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
+}
+
 /// The tree and the tokens of a module, in the syntax of any Python 3. The tree is shallow enough
 /// to walk and to drop by recursion on an ordinary thread.
 pub fn parse(source: &str) -> Result<Parsed<ModModule>, Unreadable> {

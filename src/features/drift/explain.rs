@@ -10,7 +10,7 @@ use super::diagnosis::{Diagnosis, Neighbours, leading_words};
 use super::grammar;
 use super::reproducer::{self, Proposal};
 use super::runs::{OwnCode, TraceError, TracedRuns};
-use super::trace::{self, Origin, Programs};
+use super::trace::{Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
 use crate::model::{Change, Crash, Reason, StageResult};
@@ -170,7 +170,7 @@ impl Disagreement<'_> {
             change.unexplained = Some("the crash names no line of the script".to_owned());
             return;
         };
-        let text = (line as usize).checked_sub(1).and_then(|index| trace::lines(self.script.source()).nth(index));
+        let text = (line as usize).checked_sub(1).and_then(|index| syntax::lines(self.script.source()).nth(index));
         (change.line, change.source) = (Some(line), text.map(quote));
         change.bad_value = Some(format!("raises {}", describe(crash)));
     }

@@ -2,7 +2,6 @@
 
 use super::diagnosis::Diagnosis;
 use super::reproducer::Proposal;
-use super::trace::lines;
 use crate::model::Crash;
 use crate::syntax;
 
@@ -15,7 +14,7 @@ pub fn is_syntax_error(crash: &Crash) -> bool {
 
 /// For `crash` on Python 3.`minor`. "invalid syntax" is said of many things, so the parser is asked which.
 pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Proposal>) {
-    let lines: Vec<&str> = lines(source).collect();
+    let lines: Vec<&str> = syntax::lines(source).collect();
     let at = crash.line.map_or(0, |line| line.saturating_sub(1) as usize);
     let lacked = syntax::too_new(source, minor);
     let diagnosis = match &lacked {

@@ -83,6 +83,19 @@ fn while_tasks_waits_for_input_it_leaves_no_draft() {
 }
 
 #[test]
+fn while_merge_waits_for_a_report_it_leaves_nothing() {
+    let folder = tempdir().unwrap();
+    let mut command = crate::support::failmap("merge");
+    command.args(["-", "--report", "r.json"]).current_dir(&folder).env("TMPDIR", folder.path());
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so the reading has begun when this returns.
+    child.stdin.as_mut().unwrap().write_all(&[b' '; 200_000]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert!(!child.wait().unwrap().success());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
 fn while_a_stream_waits_for_a_sample_it_leaves_no_scratch_folder() {
     for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
         let (folder, temp) = (tempdir().unwrap(), tempdir().unwrap());

@@ -1,8 +1,9 @@
 //! Describes the place where two traces diverge.
 
-use super::log::{Key, Log, SiteRole, lines};
+use super::log::{Key, Log, SiteRole};
 use super::origin::{NoOrigin, Path, TraceDiff};
 use super::subject::{Form, LibraryCode};
+use crate::syntax;
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
 const MAX_PRINT_CANDIDATES: usize = 24;
@@ -66,7 +67,7 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
         [newer, older].into_iter().find_map(|log| Some((log, log.event(key)?))).ok_or("the trace is damaged")?;
     let site = &log.sites[event.site];
     let file = &log.files[site.file];
-    let line = (site.line as usize).checked_sub(1).and_then(|index| lines(&file.source).nth(index));
+    let line = (site.line as usize).checked_sub(1).and_then(|index| syntax::lines(&file.source).nth(index));
     // The older Python names it for every stage, since a method may move between classes.
     let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
     Ok(Origin {

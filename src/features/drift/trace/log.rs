@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::subject::LibraryCode;
 use crate::engine::Outcome;
 use crate::guest;
+use crate::syntax::lines;
 
 /// One traced run.
 #[derive(Debug, Deserialize)]
@@ -144,11 +145,6 @@ impl Site {
         lines[0] = lines[0].get(start..)?;
         Some(lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join(" "))
     }
-}
-
-/// The lines of a script as Python counts them: a lone carriage return ends one too.
-pub fn lines(source: &str) -> impl Iterator<Item = &str> {
-    source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
 }
 
 #[cfg(test)]

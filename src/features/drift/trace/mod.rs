@@ -9,6 +9,6 @@ mod program;
 mod subject;
 
 pub use locate::{Origin, PrintCandidate, locate};
-pub use log::{Key, Log, lines};
+pub use log::{Key, Log};
 pub use program::{IMPORTS, Programs};
 pub use subject::{Form, LibraryCode};

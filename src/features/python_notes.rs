@@ -26,8 +26,9 @@ pub fn add(engines: &[Arc<Engine>], results: &mut [StageResult]) {
         if twin.is_none() && result.recorded_python.as_deref().is_some_and(|version| bad.is_version(version)) {
             result.notes.push(on_recorded_version(bad));
         }
-        let nearest =
-            good.iter().min_by_key(|good| (!good.is_kin(bad), good.version.minor.abs_diff(bad.version.minor)));
+        let nearest = good
+            .iter()
+            .min_by_key(|good| (!good.is_same_kind_of_build(bad), good.version.minor.abs_diff(bad.version.minor)));
         result.notes.extend(twin.or(nearest).and_then(|good| differing_packages(good, bad, source)));
     }
 }

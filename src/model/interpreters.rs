@@ -66,7 +66,7 @@ impl InterpreterInfo {
     }
 
     /// Whether one can be an upgrade of the other.
-    pub fn is_kin(&self, other: &Self) -> bool {
+    pub fn is_same_kind_of_build(&self, other: &Self) -> bool {
         (&self.implementation, self.free_threaded) == (&other.implementation, other.free_threaded)
     }
 

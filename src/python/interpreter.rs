@@ -121,7 +121,7 @@ impl Interpreter {
     }
 
     /// Whether one can be an upgrade of the other. PyPy and free-threaded builds each have an order of their own.
-    pub fn is_kin(&self, other: &Self) -> bool {
+    pub fn is_same_kind_of_build(&self, other: &Self) -> bool {
         self.family() == other.family()
     }
 

@@ -39,13 +39,14 @@ impl Packages {
 
     /// In order of name.
     pub fn changes_to(&self, new: &Self) -> Vec<PackageChange> {
-        let [old, new] = [self, new].map(|it| BTreeMap::from_iter(it.0.iter().map(|one| (normalised(one.0), one))));
+        let [old, new] =
+            [self, new].map(|it| it.0.iter().map(|one| (normalised(one.0), one)).collect::<BTreeMap<_, _>>());
         let change = |key: &String| {
             let (name, _) = new.get(key).or(old.get(key))?;
             let [old, new] = [&old, &new].map(|side| side.get(key).map(|(_, version)| version.to_string()));
             (old != new).then(|| PackageChange { name: name.to_string(), old, new })
         };
-        BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter_map(change).collect()
+        old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
     }
 }
 

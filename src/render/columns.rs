@@ -38,7 +38,7 @@ impl<'a> Columns<'a> {
 
     /// Whether they are the same implementation and kind of build, so that one is an upgrade of the other.
     pub fn are_same_build(&self, a: usize, b: usize) -> bool {
-        self.0[a].is_kin(&self.0[b])
+        self.0[a].is_same_kind_of_build(&self.0[b])
     }
 
     pub fn label(&self, column: usize) -> String {

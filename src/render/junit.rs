@@ -178,7 +178,9 @@ fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>)
         Verdict::Reproduced => String::new(),
         _ if result.accepted => with_words("skipped", &format!("{verdict}, {}", wording::acceptance(result))),
         _ if let Some(changes) = details => failure(result, changes),
-        _ => format!("<failure>{verdict}</failure>"),
+        Verdict::Drifted | Verdict::Flaky | Verdict::Aborted | Verdict::Corrupt | Verdict::Unrecorded => {
+            format!("<failure>{verdict}</failure>")
+        }
     };
     if details.is_some() && !result.warnings.is_empty() {
         let warnings = result.warnings.iter().map(|warning| format!("new warning: {}", wording::sentence(warning)));

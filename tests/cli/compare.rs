@@ -29,7 +29,9 @@ fn report(outcomes: &[Outcome]) -> Value {
         }));
     }
     let reproduced = outcomes.iter().filter(|outcome| outcome.3 == "true").count();
-    report["summary"].as_object_mut().unwrap().values_mut().for_each(|total| *total = json!(0));
+    for total in report["summary"].as_object_mut().unwrap().values_mut() {
+        *total = json!(0);
+    }
     report["summary"]["reproduced"] = json!(reproduced);
     report["summary"]["drifted"] = json!(outcomes.len() - reproduced);
     for (key, list) in [("interpreters", pythons), ("results", results), ("problems", vec![]), ("drift", vec![])] {
@@ -71,9 +73,15 @@ fn shifts(old: &[Outcome], new: &[Outcome], code: i32) -> Vec<String> {
 /// Checks that `now` has every field of `released` with the same value. It may have more.
 fn assert_keeps_fields(now: &Value, released: &Value) {
     match (now, released) {
-        (_, Value::Object(fields)) => fields.iter().for_each(|(key, value)| assert_keeps_fields(&now[key], value)),
+        (_, Value::Object(fields)) => {
+            for (key, value) in fields {
+                assert_keeps_fields(&now[key], value);
+            }
+        }
         (Value::Array(now), Value::Array(released)) if now.len() == released.len() => {
-            now.iter().zip(released).for_each(|(now, released)| assert_keeps_fields(now, released))
+            for (now, released) in now.iter().zip(released) {
+                assert_keeps_fields(now, released);
+            }
         }
         _ => assert_eq!(now, released),
     }

@@ -33,7 +33,7 @@ pub fn boundaries(cells: &[PythonResult]) -> Vec<Boundary> {
     let distance_to_recorded = |at: usize| distance(release(cells[at].python), reference);
 
     let mut found = Vec::new();
-    for family in order.chunk_by(|&a, &b| cells[a].python.is_kin(cells[b].python)) {
+    for family in order.chunk_by(|&a, &b| cells[a].python.is_same_kind_of_build(cells[b].python)) {
         if family.iter().any(is_good) {
             let steps = family.windows(2).filter(|pair| is_good(&pair[0]) != is_good(&pair[1]));
             let sides = steps.map(|pair| if is_good(&pair[0]) { (pair[0], pair[1]) } else { (pair[1], pair[0]) });
@@ -42,7 +42,9 @@ pub fn boundaries(cells: &[PythonResult]) -> Vec<Boundary> {
             // If ordinary CPython of the same version drifts in the same way, the kind of build is not the cause.
             let (python, result) = (cells[bad].python, cells[bad].result);
             let is_plain_twin = |cell: &PythonResult| {
-                let is_plain = cell.python.is_cpython() && !cell.python.free_threaded && !cell.python.is_kin(python);
+                let is_plain = cell.python.is_cpython()
+                    && !cell.python.free_threaded
+                    && !cell.python.is_same_kind_of_build(python);
                 is_plain && release(cell.python)[..2] == release(python)[..2] && cell.result.has_same_outcome(result)
             };
             if cells.iter().any(is_plain_twin) {

@@ -219,7 +219,9 @@ impl<'a, 'w, 's> RecordReader<'a, 'w, 's> {
 
     fn report(&mut self, mut error: ParseError) -> Flow {
         // UTF-16 that is cut inside a character is decoded with a replacement character at its end.
-        if matches!(error.fault, Fault::Expected(_)) && self.window.data()[error.offset..] == *"\u{fffd}".as_bytes() {
+        let replacement = "\u{fffd}".as_bytes();
+        let end = error.offset + replacement.len();
+        if self.window.data()[error.offset..].starts_with(replacement) && self.window.head(end + 1).len() == end {
             error.fault = Fault::CutShort;
         }
         let (line, message) = damage::locate(self.window, error);

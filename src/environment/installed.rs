@@ -74,3 +74,7 @@ impl Distribution {
         files.filter(|file| !is_command(file) && !is_metadata(file)).collect()
     }
 }
+
+pub fn has_pytest(python: &Interpreter) -> bool {
+    Distribution::all(python).iter().any(|it| it.name == "pytest")
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::builder::{Builder, Commit, Order};
+use super::installed::has_pytest;
 use super::manifest::Manifest;
 use super::resolve::Preference;
 use super::store::{Lock, Slot, Store};
@@ -103,7 +104,8 @@ impl Request {
         }
         let tree = Tree::survey(&manifest)?;
         let needs_pytest = tree.needs_pytest(&self.project, self.tests.as_deref().unwrap_or_default())?;
-        if is_optional && !needs_pytest {
+        // A project that names no package may count on those that its Pythons have.
+        if is_optional && (!needs_pytest || named.iter().all(has_pytest)) {
             return Ok(None);
         }
         let store = Store::open(&self.project)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::installed::Distribution;
+use super::installed::{Distribution, has_pytest};
 use super::manifest::{Manifest, PYPROJECT, Packaging, text_of};
 use super::uv::Uv;
 use crate::interrupt;
@@ -58,7 +58,7 @@ pub fn install_packages(
         words.extend(manifest.has_test_group().then(|| "--no-default-groups".to_owned()));
         uv.on_environment(&["sync", "--no-editable"], &words)?;
         let installed = Preference::all_in(python);
-        if !needs_pytest || Distribution::all(python).iter().any(|it| it.name == "pytest") {
+        if !needs_pytest || has_pytest(python) {
             return Ok(());
         }
         let kept = uv.write("locked", &installed.iter().map(Preference::pin).collect::<Vec<_>>())?;

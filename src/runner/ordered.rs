@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use super::queue::{Kind, Queue};
 
 /// Work goes on past a slow item until the results waiting behind it weigh this much.
-const MOST_WAITING_BYTES: usize = 32 << 20;
+const MAX_WAITING_BYTES: usize = 32 << 20;
 
 /// Gives each item to `work`, `jobs` at a time, and each output to `consume` in the items' order.
 /// `weigh` estimates an output's bytes.
@@ -42,11 +42,11 @@ where
             let mut room = waiting_bytes.subscribe();
             loop {
                 // The oldest item must never be held up: it is either taken already or was passed over.
-                let is_full = *room.borrow() >= MOST_WAITING_BYTES;
+                let is_full = *room.borrow() >= MAX_WAITING_BYTES;
                 let mut next = if is_full { queue.lock().await.take_passed_over(worker) } else { None };
                 if next.is_none() {
                     if is_full {
-                        room.wait_for(|&bytes| bytes < MOST_WAITING_BYTES).await?;
+                        room.wait_for(|&bytes| bytes < MAX_WAITING_BYTES).await?;
                     }
                     next = queue.lock().await.take(worker).await;
                 }
@@ -114,7 +114,7 @@ mod tests {
             outputs.push(output);
             Ok(ControlFlow::Continue(()))
         };
-        ordered(receiver, 3, work, |_| MOST_WAITING_BYTES, consume, std::future::pending::<()>()).await.unwrap();
+        ordered(receiver, 3, work, |_| MAX_WAITING_BYTES, consume, std::future::pending::<()>()).await.unwrap();
         assert!(outputs.into_iter().eq(0..300));
     }
 }

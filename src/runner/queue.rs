@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 /// No item is overtaken by more than this many.
 const REACH: u64 = 64;
-const MOST_KINDS: usize = 4096;
+const MAX_KINDS: usize = 4096;
 
 /// A worker does an item faster if it has had one of the same kind. Any worker takes an item without a kind.
 pub type Kind = Option<u64>;
@@ -54,7 +54,7 @@ impl<Item> Queue<Item> {
 
     fn hand_over(&mut self, index: usize, worker: usize) -> Option<(u64, Item)> {
         let (place, kind, item) = self.passed_over.remove(index)?;
-        if self.practised.len() >= MOST_KINDS {
+        if self.practised.len() >= MAX_KINDS {
             self.practised.clear();
         }
         let workers = kind.map(|kind| self.practised.entry(kind).or_default());

@@ -22,11 +22,11 @@ const EXCLUSIVE: u64 = 1 << 56;
 const ENTRY_BYTES: usize = 8;
 
 /// Past this, copying pages back costs more than forking.
-const MOST_WRITTEN_BYTES: usize = 6 << 20;
+const MAX_WRITTEN_BYTES: usize = 6 << 20;
 /// What a worker has written after this many rewinds is taken for what its scripts usually write.
 const REWINDS_TO_SETTLE: u32 = 4;
 /// Copying this much costs about as much as a new worker.
-const MOST_WASTED_BYTES: usize = 24 << 20;
+const MAX_WASTED_BYTES: usize = 24 << 20;
 /// A worker counts as busy after this many rewinds without a rest.
 const REWINDS_TO_BE_BUSY: u32 = 8;
 /// It is among the busiest if it has had a script this often, on average.
@@ -132,7 +132,7 @@ impl Memory {
         } else if bytes > self.usual_bytes * 3 / 2 {
             self.wasted_bytes += bytes - self.usual_bytes;
         }
-        ensure!(bytes <= MOST_WRITTEN_BYTES && self.wasted_bytes <= MOST_WASTED_BYTES, "it has written too much");
+        ensure!(bytes <= MAX_WRITTEN_BYTES && self.wasted_bytes <= MAX_WASTED_BYTES, "it has written too much");
         Ok(())
     }
 

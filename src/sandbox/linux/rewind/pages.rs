@@ -9,7 +9,7 @@ use rustix::process::Pid;
 /// Pages go through a buffer that fits the processor's cache. It is a multiple of every page size.
 const BATCH_BYTES: usize = 128 << 10;
 /// For all workers together.
-const MOST_SAVED_BYTES: usize = 12 << 20;
+const MAX_SAVED_BYTES: usize = 12 << 20;
 /// The part of that which only the busiest workers get, so that others cannot crowd them out.
 const KEPT_FOR_BUSIEST: usize = 2 << 20;
 
@@ -76,7 +76,7 @@ impl Pages {
 
     /// Keeps a copy, if there is room for one. Reading from the keeper costs as much as writing to the worker.
     pub fn save(&mut self, is_among_busiest: bool) -> io::Result<()> {
-        let room = MOST_SAVED_BYTES - if is_among_busiest { 0 } else { KEPT_FOR_BUSIEST };
+        let room = MAX_SAVED_BYTES - if is_among_busiest { 0 } else { KEPT_FOR_BUSIEST };
         let bytes = self.batches.iter().map(Runs::bytes).sum();
         let reserve = |taken: usize| Some(taken + bytes).filter(|&total| total <= room);
         if self.charged == 0 && SAVED_BYTES.try_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {

@@ -15,7 +15,7 @@ const REQUIRED_REGISTERS: &[c_int] =
 /// mode and permission overlay.
 const OPTIONAL_REGISTERS: &[c_int] = if cfg!(target_arch = "x86_64") { &[0x204] } else { &[0x40C, 0x40E, 0x40F] };
 /// More than the largest set, which is Arm's matrix array.
-const MOST_REGISTER_BYTES: usize = 128 << 10;
+const MAX_REGISTER_BYTES: usize = 128 << 10;
 /// The `si_code` of a SIGSYS that a filter raised.
 const SYS_SECCOMP: c_int = 1;
 
@@ -105,7 +105,7 @@ impl Tracee {
     }
 
     pub fn registers(self) -> io::Result<Registers> {
-        let read = |&set: &c_int| self.read_set(set, MOST_REGISTER_BYTES).map(|bytes| (set, bytes));
+        let read = |&set: &c_int| self.read_set(set, MAX_REGISTER_BYTES).map(|bytes| (set, bytes));
         let mut sets = REQUIRED_REGISTERS.iter().map(read).collect::<io::Result<Vec<_>>>()?;
         sets.extend(OPTIONAL_REGISTERS.iter().flat_map(read));
         Ok(Registers(sets))

@@ -11,7 +11,7 @@ use crate::changes::Committed;
 use crate::environment;
 use crate::input::Selection;
 use crate::python::Spec;
-use crate::sandbox::{LimitFlags, Limits, Policy, Project};
+use crate::sandbox::{Code, LimitFlags, Limits, Policy, Project};
 
 /// The layers of the sandbox, as reports name them.
 pub const LAYERS: [&str; 3] = ["landlock", "seccomp", "rlimits"];
@@ -45,6 +45,11 @@ pub enum Target {
 }
 
 impl Target {
+    /// Whether it runs under the policy for the user's own code, unless `--isolated` is given.
+    fn is_own_code(self) -> bool {
+        matches!(self, Self::Suite)
+    }
+
     fn default_limits(self) -> Limits {
         match self {
             Self::Record | Self::Script => Limits::DEFAULT,
@@ -81,6 +86,10 @@ pub struct Settings {
     pub confined: bool,
     /// What scripts may read besides the interpreter's own files.
     pub also_readable: Vec<PathBuf>,
+    /// Whether the user's own code is treated as a record.
+    pub isolated: bool,
+    /// The ports on loopback that the user's own code may connect to.
+    pub allowed_ports: Vec<u16>,
     /// Whether a difference in raw stdout or stderr is drift.
     pub strict: bool,
     /// Under how many hash seeds a stage that matches is run.
@@ -110,6 +119,8 @@ impl Default for Settings {
             limit_flags: LimitFlags::default(),
             confined: true,
             also_readable: Vec::new(),
+            isolated: false,
+            allowed_ports: Vec::new(),
             strict: false,
             repeat: 1,
             list_checks: false,
@@ -142,7 +153,13 @@ impl Settings {
     }
 
     pub fn policy(&self) -> Policy {
-        Policy { limits: self.limits(), also_readable: self.also_readable.clone(), project: self.project.clone() }
+        Policy {
+            code: if self.target.is_own_code() && !self.isolated { Code::Own } else { Code::Record },
+            allowed_ports: self.allowed_ports.clone(),
+            limits: self.limits(),
+            also_readable: self.also_readable.clone(),
+            project: self.project.clone(),
+        }
     }
 
     /// The settings that can change a result and are not at their defaults, as command-line words.
@@ -157,11 +174,29 @@ impl Settings {
         let readable = readable.map(|(flag, path)| (flag, PathBuf::from(".").join(path).components().as_path().into()));
         let switches = [("--no-sandbox", !self.confined), ("--strict", self.strict)].into_iter();
         let switches = switches.filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
-        valued.chain(readable).flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect()
+        valued
+            .chain(readable)
+            .flat_map(|(flag, value)| [flag.into(), value])
+            .chain(switches)
+            .chain(self.own_code_flags())
+            .collect()
+    }
+
+    /// These change nothing for a record, and the commands that rerun one do not take them.
+    fn own_code_flags(&self) -> Vec<OsString> {
+        if self.target == Target::Record {
+            return Vec::new();
+        }
+        let ports = self.allowed_ports.iter().map(|port| ("--allow-port", port.to_string()));
+        let valued = ports.chain(self.limit_flags.processes.map(|count| ("--max-processes", count.to_string())));
+        valued
+            .flat_map(|(flag, value)| [flag.into(), value.into()])
+            .chain(self.isolated.then(|| "--isolated".into()))
+            .collect()
     }
 
     pub fn valued_flags(&self) -> [(&'static str, String); 8] {
-        let Limits { timeout, memory, output, disk, files, threads, descriptors } = self.limits();
+        let Limits { timeout, memory, output, disk, files, threads, descriptors, .. } = self.limits();
         [
             ("--timeout", timeout.as_secs_f64().to_string()),
             ("--memory", memory.to_string()),

@@ -125,6 +125,20 @@ impl Repository {
     }
 }
 
+/// The topmost files and folders under `folder` that git ignores. There are none without git or a repository.
+pub fn ignored_by_git(folder: &Path) -> Vec<PathBuf> {
+    if !folder.ancestors().any(|above| above.join(".git").exists()) {
+        return Vec::new();
+    }
+    let words = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let listing = Repository::at(folder).run(&words, &[]).unwrap_or_default();
+    listing
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(|name| folder.join(OsStr::from_bytes(name)))
+        .collect()
+}
+
 /// Splits a line of `ls-files --stage` into its mode, object id and path.
 fn parse_entry(line: &[u8]) -> Option<(&str, &str, &Path)> {
     let tab = memchr::memchr(b'\t', line)?;

@@ -5,3 +5,4 @@ mod git;
 
 pub use committed::Committed;
 pub use git::Repository;
+pub use git::ignored_by_git;

@@ -14,7 +14,7 @@ use crate::python::{Finder, Interpreter, Spec};
 use crate::render::console;
 use crate::render::document::{Block, Style, Table, details, paragraph, terminal};
 use crate::runner;
-use crate::sandbox::{Policy, Sandbox, Support};
+use crate::sandbox::{Code, Policy, Sandbox, Support};
 use crate::settings::Settings;
 
 #[derive(Debug, Args)]
@@ -85,13 +85,23 @@ async fn examine(spec: &Spec, blocks: &mut Vec<Block>) -> Result<()> {
 
 async fn examine_sandbox(python: &Arc<Interpreter>, blocks: &mut Vec<Block>) -> Result<()> {
     blocks.push(part("Kernel", paragraph(Support::detect()?.describe())));
-    let control = probe_layers(&Sandbox::unconfined(python.clone(), &Policy::default())).await?;
-    let confined = probe_layers(&Sandbox::confined(python.clone(), &Policy::default())?).await?;
+    examine_policy("Sandbox", &Policy::default(), python, blocks).await?;
+    examine_policy("Sandbox for your own code", &Policy { code: Code::Own, ..Policy::default() }, python, blocks).await
+}
+
+async fn examine_policy(
+    heading: &str,
+    policy: &Policy,
+    python: &Arc<Interpreter>,
+    blocks: &mut Vec<Block>,
+) -> Result<()> {
+    let control = probe_layers(&Sandbox::unconfined(python.clone(), policy)).await?;
+    let confined = probe_layers(&Sandbox::confined(python.clone(), policy)?).await?;
     let word = |refused| if refused { "refused" } else { "works" };
     let rows = control.iter().zip(&confined);
     let rows = rows.map(|(control, probe)| [&*probe.layer, &*probe.act, word(control.refused), word(probe.refused)]);
     let table = Table::new(rows).with_header(["layer", "a test script tries to", "unconfined", "confined"]);
-    blocks.push(part("Sandbox", Block::Table(table)));
+    blocks.push(part(heading, Block::Table(table)));
     blocks.push(Block::code(assess(&confined)?.iter().map(|note| Style::Warning.text("warning:") + " " + note)));
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::options::OwnCodeArgs;
 use super::verify::JudgingArgs;
 use crate::environment::Request;
 use crate::exit::{Exit, Failure, usage};
@@ -54,12 +55,16 @@ pub struct DriftArgs {
 
     #[command(flatten)]
     judging: JudgingArgs,
+
+    #[command(flatten)]
+    own_code: OwnCodeArgs,
 }
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
-    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, judging } = args;
+    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, judging, own_code } = args;
     let settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
     let settings = with_environments(settings, packages_at.as_deref()).map_err(usage)?;
+    let settings = own_code.apply(settings);
     let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
     let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };

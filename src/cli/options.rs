@@ -120,19 +120,19 @@ struct LimitArgs {
     #[arg(long, value_name = "SIZE")]
     max_output: Option<Size>,
 
-    /// Bytes in the scratch folder [default: 256M]
+    /// Bytes in the scratch folder [default: 256M, or 2G for tests]
     #[arg(long, value_name = "SIZE")]
     max_disk: Option<Size>,
 
-    /// Files and folders in the scratch folder [default: 10000]
+    /// Files and folders in the scratch folder [default: 10000, or 200000 for tests]
     #[arg(long, value_name = "N")]
     max_files: Option<u64>,
 
-    /// Threads besides the main one [default: 100]
+    /// Threads besides the main one [default: 100, or 256 for tests]
     #[arg(long, value_name = "N")]
     max_threads: Option<u64>,
 
-    /// Open descriptors [default: 1024]
+    /// Open descriptors [default: 1024, or 4096 for tests]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(16..))]
     max_descriptors: Option<u64>,
 }
@@ -158,6 +158,7 @@ impl EngineArgs {
                 files: max_files,
                 threads: max_threads,
                 descriptors: max_descriptors,
+                ..settings.limit_flags
             },
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
@@ -167,6 +168,29 @@ impl EngineArgs {
             jobs: self.jobs.map_or(settings.jobs, usize::from),
             ..settings
         }
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Your own code")]
+pub struct OwnCodeArgs {
+    /// Confine tests like a downloaded record: no variables, processes or sockets, and a read-only project
+    #[arg(long)]
+    isolated: bool,
+
+    /// Let tests connect to this port on loopback, such as a database's; repeats
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), conflicts_with = "isolated")]
+    allow_port: Vec<u16>,
+
+    /// Processes that tests may have at a time [default: 256]
+    #[arg(long, value_name = "N")]
+    max_processes: Option<u64>,
+}
+
+impl OwnCodeArgs {
+    pub fn apply(&self, settings: Settings) -> Settings {
+        let limit_flags = LimitFlags { processes: self.max_processes, ..settings.limit_flags };
+        Settings { isolated: self.isolated, allowed_ports: self.allow_port.clone(), limit_flags, ..settings }
     }
 }
 

@@ -15,6 +15,7 @@ use crate::case::Text;
 use crate::sandbox::{Process, Scratch, Size};
 
 const READ_SIZE: usize = 16 << 10;
+const SCRATCH_PLACEHOLDER: &[u8] = b"<scratch>";
 
 pub struct Capture {
     stdout: Captured<ChildStdout>,
@@ -58,13 +59,19 @@ impl Capture {
 
     /// Hands over stdout and stderr so far.
     pub fn take(&mut self, scratch: &Scratch) -> (Text, Text) {
-        let mut stderr = std::mem::take(&mut self.stderr.bytes);
+        let (mut stdout, mut stderr) = (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));
+        if let Some(view) = scratch.view() {
+            // Behind the view's base comes the original's whole path.
+            let as_original = |bytes: &[u8]| replace(bytes, view.base().as_os_str().as_bytes(), b"");
+            stdout = replace(&as_original(&stdout), scratch.root().as_os_str().as_bytes(), SCRATCH_PLACEHOLDER);
+            stderr = as_original(&stderr);
+        }
         if !stderr.is_empty() {
             stderr = replace(&stderr, scratch.work().join("").as_os_str().as_bytes(), b"");
-            stderr = replace(&stderr, scratch.root().as_os_str().as_bytes(), b"<scratch>");
+            stderr = replace(&stderr, scratch.root().as_os_str().as_bytes(), SCRATCH_PLACEHOLDER);
             stderr = without_apport(stderr);
         }
-        (Text::from_output(&std::mem::take(&mut self.stdout.bytes)), Text::from_output(&stderr))
+        (Text::from_output(&stdout), Text::from_output(&stderr))
     }
 }
 

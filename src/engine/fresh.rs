@@ -8,15 +8,16 @@ use memchr::memmem;
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
+use super::editable;
 use super::outcome::Outcome;
 use crate::case::Script;
-use crate::sandbox::{Limit, Limits, ProcessEnd, Role, Sandbox, Scratch, Size};
+use crate::sandbox::{Limit, Limits, ProcessEnd, Role, Sandbox, Size};
 use crate::settings::EngineKind;
 
 /// A script counts as starved if it waited for a CPU for more than this part of its time.
 const STARVED_FRACTION: u32 = 10;
 /// The most timeouts' worth of waiting that a retry is excused.
-const MOST_EXCUSED: u32 = 30;
+const MAX_EXCUSED: u32 = 30;
 /// A watched script waits for failmap at every file that it opens. If it timed out, what it was refused would
 /// stay unknown and pass for drift.
 const WATCHED_SLOWDOWN: u32 = 5;
@@ -49,14 +50,14 @@ pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> R
     if !killed_by_another && !timed_out_starved {
         return Ok(outcome);
     }
-    let patient = Allowance { excused: limits.timeout * MOST_EXCUSED, ..allowance };
+    let patient = Allowance { excused: limits.timeout * MAX_EXCUSED, ..allowance };
     Ok(attempt(sandbox, script, seed, role, patient).await?.0)
 }
 
 /// Runs a script of ours that prints after each step of its work. The time limit is for each step.
 pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32) -> Result<Outcome> {
     let Limits { timeout, output, .. } = *sandbox.limits();
-    let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MOST_EXCUSED };
+    let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MAX_EXCUSED };
     Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Clock::EachStep).await?.0)
 }
 
@@ -86,7 +87,11 @@ async fn supervise(
     allowance: Allowance,
     clock: Clock,
 ) -> Result<(Outcome, Duration)> {
-    let mut process = sandbox.spawn(Scratch::with_script(script.source())?, role, seed, Stdio::null())?;
+    let mut scratch = sandbox.scratch(script.source()).await?;
+    if let Some(redirected) = editable::redirected(script, sandbox, &scratch) {
+        scratch.replace_script(redirected.source()).context("cannot write the script")?;
+    }
+    let mut process = sandbox.spawn(scratch, role, seed, Stdio::null())?;
     let mut capture = Capture::new(&mut process, allowance.output)?;
     let (started, mut starved) = (Instant::now(), Duration::ZERO);
     let mut counted_from = started;

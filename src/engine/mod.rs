@@ -6,11 +6,15 @@
 mod audit;
 mod capture;
 mod declined;
+mod editable;
 mod fresh;
 mod interactive;
 mod outcome;
+mod prelude;
 mod proof;
 mod rearrange;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod warm;
 
 use std::sync::Arc;
@@ -91,6 +95,11 @@ impl Engine {
         self.sandbox.is_confined()
     }
 
+    /// Whether scripts run as the user's own code: with the caller's variables, in a view of the project.
+    pub fn is_own_code(&self) -> bool {
+        self.sandbox.is_own_code()
+    }
+
     /// Runs warm where that is exact, and fresh otherwise.
     pub async fn run(&self, script: &Script, seed: u32) -> Result<Outcome> {
         self.run_by(Author::Case, script, seed).await
@@ -112,6 +121,9 @@ impl Engine {
         if self.project().is_some() {
             return Err(Declined::new("any import may lead into the project"));
         }
+        if self.is_own_code() {
+            return Err(Declined::new("it is the user's own code"));
+        }
         if !self.trusts_warm() {
             return Err(Declined::new("the engines disagreed on a script"));
         }
@@ -127,7 +139,10 @@ impl Engine {
         wrapper: &Script,
         modules: &[&'static str],
     ) -> Option<Outcome> {
-        let templates = self.templates.as_ref().filter(|_| self.trusts_warm() && self.project().is_none())?;
+        let templates = self
+            .templates
+            .as_ref()
+            .filter(|_| self.trusts_warm() && self.project().is_none() && !self.is_own_code())?;
         let clearance = warm::Clearance::of(script, &self.python().version).ok()?;
         templates.run(&self.sandbox, wrapper, 0, &[modules, &clearance.imports].concat()).await.ok()
     }

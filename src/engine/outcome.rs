@@ -11,6 +11,7 @@ use crate::settings::EngineKind;
 pub struct Outcome {
     /// Minus the signal, if one ended it.
     pub exit_code: i64,
+    /// Paths in a view read as the original's, here and in `stderr`.
     pub stdout: Text,
     /// Without the path of the scratch folder.
     pub stderr: Text,

@@ -1,6 +1,7 @@
 //! Shows, with the real interpreter, that each sandbox layer is enforced and that scripts can use their own files.
 
 use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::fresh::{self, Allowance};
 use crate::case::Script;
+use crate::guest::{self, literal};
 use crate::python::complaint;
 use crate::sandbox::{Limit, Limits, Role, Sandbox, Scratch, Size, Support, host};
 use crate::settings::LAYERS;
@@ -19,6 +21,8 @@ const ALLOWANCE: Allowance =
 
 /// In place of a layer: the act is on the script's own files, and must work.
 const SCRATCH: &str = "scratch";
+/// In place of a layer: the act is one that own code is given, and must work.
+const RUN: &str = "run";
 
 /// One act that a layer must refuse, or that must work.
 #[derive(Debug)]
@@ -30,27 +34,37 @@ pub struct Probe {
 
 /// Fails if a layer let its act through. Otherwise says what scripts cannot do on this host, if anything, and why.
 pub fn assess(probes: &[Probe]) -> Result<Option<String>> {
-    if let Some(Probe { layer, act, .. }) = probes.iter().find(|probe| probe.layer != SCRATCH && !probe.refused) {
+    if let Some(Probe { layer, act, .. }) =
+        probes.iter().find(|probe| LAYERS.contains(&&*probe.layer) && !probe.refused)
+    {
         let hint = if layer == "landlock" { " (is TMPDIR inside a folder that scripts may read?)" } else { "" };
         bail!("{layer} is not enforced: a test script could {act}{hint}");
     }
     let is_complete = LAYERS.iter().all(|layer| probes.iter().any(|probe| probe.layer == *layer));
     ensure!(is_complete, "the test script did not finish");
-    let failed = probes.iter().filter(|probe| probe.layer == SCRATCH && probe.refused);
-    let failed: Vec<&str> = failed.map(|probe| probe.act.as_str()).collect();
-    if failed.is_empty() {
+    let failed = |layer: &str| {
+        let failed = probes.iter().filter(|probe| probe.layer == layer && probe.refused);
+        failed.map(|probe| probe.act.as_str()).collect::<Vec<_>>().join(" or ")
+    };
+    let (in_scratch, in_run) = (failed(SCRATCH), failed(RUN));
+    if in_scratch.is_empty() && in_run.is_empty() {
         return Ok(None);
     }
-    let cause = if Support::detect()?.has_listener() {
+    let cause = if !Support::detect()?.has_listener() {
+        "Something around failmap, such as a container runtime, holds the only seccomp listener (run outside it)"
+    } else if in_scratch.is_empty() {
+        "The host lacks what that needs: a loopback device that is up, /dev/pts, or room for more processes"
+    } else {
         "Either failmap may not read a script's memory (set kernel.yama.ptrace_scope to 1), or the temp folder's \
          file system lacks the feature (set TMPDIR)"
-    } else {
-        "Something around failmap, such as a container runtime, holds the only seccomp listener (run outside it)"
     };
-    Ok(Some(format!(
-        "on this host a script cannot {} in its own folder, and one that needs to cannot be verified. {cause}",
-        failed.join(" or ")
-    )))
+    Ok(Some(if in_run.is_empty() {
+        format!(
+            "on this host a script cannot {in_scratch} in its own folder, and one that needs to cannot be verified. {cause}"
+        )
+    } else {
+        format!("on this host your own code cannot {in_run}, and a test that needs to is not checked. {cause}")
+    }))
 }
 
 /// Tries each act. On an unconfined `sandbox` this is the control.
@@ -62,9 +76,12 @@ pub async fn probe_layers(sandbox: &Sandbox) -> Result<Vec<Probe>> {
     let folder = File::open(&outside)?;
     let short_path = format!("/proc/self/fd/{}/socket", folder.as_raw_fd());
     let _listening = UnixListener::bind(short_path).context("cannot make a socket to test with (is /proc mounted?)")?;
-    let source = include_str!("proof.py")
-        .replace("@MEMORY@", &sandbox.limits().memory.0.to_string())
-        .replace("\"@OUTSIDE@\"", &serde_json::to_string(&outside).context("the temp folder's path is not UTF-8")?);
+    // A host without loopback has no port to protect.
+    let server = sandbox.is_own_code().then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()).flatten();
+    let port = server.as_ref().and_then(|server| server.local_addr().ok()).map_or(0, |address| address.port());
+    let outside = literal(outside.to_str().context("the temp folder's path is not UTF-8")?);
+    let numbers = [sandbox.max_memory(), std::process::id().into(), port.into(), sandbox.is_own_code().into()];
+    let source = guest::call("proof.main", &[&outside, &numbers.map(|number| number.to_string()).join(", ")]);
     let read_row = |row: &str| match row.split('\t').collect::<Vec<_>>()[..] {
         [layer, act, result] => Some(Probe { layer: layer.into(), act: act.into(), refused: result == "refused" }),
         _ => None,

@@ -3,10 +3,9 @@
 //! The kernel moves a process only by whole pages, so a script that depends on addresses can give
 //! the same outcome in every plain run on one Python, and another on the next Python.
 
-use ruff_python_ast::Stmt;
-
+use super::prelude::with_first_statement;
 use crate::case::Script;
-use crate::{guest, syntax};
+use crate::guest;
 
 /// How many allocations start a collection: from never to always. Python's own is 700 or 2,000.
 const THRESHOLDS: [u32; 8] = [1 << 30, 1, 1500, 5, 400, 20, 150, 60];
@@ -15,20 +14,11 @@ const THRESHOLDS: [u32; 8] = [1 << 30, 1, 1500, 5, 400, 20, 150, 60];
 /// notice that statement, so compare such runs with each other. `None` if it cannot be parsed.
 pub fn rearranged(script: &Script, number: u32) -> Option<Script> {
     let source = script.source();
-    let tree = syntax::parse(source).ok()?;
-    let must_stay_first = |statement: &&Stmt| match statement {
-        Stmt::Expr(text) => text.value.is_string_literal_expr(),
-        Stmt::ImportFrom(import) => import.module.as_deref() == Some("__future__"),
-        _ => false,
-    };
     // A script that reads the threshold depends on the setting, not on when the collector runs.
     let threshold =
         if source.contains("get_threshold") { 0 } else { THRESHOLDS[(number as usize - 1) % THRESHOLDS.len()] };
     let apply = guest::call("rearrange.apply", &[&number.to_string(), &threshold.to_string(), "loaded"]);
     // The modules are listed before the package is loaded, so that its imports can be undone.
     let call = format!("(lambda loaded: {apply})(set(__import__('sys').modules))");
-    let (at, text) =
-        syntax::statement_after(tree.suite(), tree.suite().iter().take_while(must_stay_first).count(), &call)?;
-    let (before, after) = source.split_at(at.to_usize());
-    Some(Script::authored(&[before, &text, after].concat()))
+    with_first_statement(script, &call)
 }

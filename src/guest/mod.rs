@@ -23,11 +23,13 @@ macro_rules! embed {
 
 /// The path and source of every module. The `__init__.py` files hold only documentation, and are left out.
 const MODULES: &[(&str, &str)] = embed![
+    "editable",
     "loader",
     "post_mortem",
     "probe/describe",
     "probe/prelude",
     "rearrange",
+    "proof",
     "reply",
     "reproducer/formatting",
     "reproducer/slicing",

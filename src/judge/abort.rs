@@ -143,7 +143,7 @@ impl From<Limit> for Reason {
             Limit::Memory => Self::Memory,
             Limit::Output => Self::OutputLimit,
             Limit::Disk | Limit::Files => Self::Disk,
-            Limit::Threads => Self::Threads,
+            Limit::Threads | Limit::Processes => Self::Threads,
             Limit::Descriptors => Self::Descriptors,
         }
     }

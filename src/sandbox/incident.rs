@@ -1,6 +1,7 @@
 //! What the sandbox blocked during a run. The script may have caught the error.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,15 +9,31 @@ use super::Limit;
 
 /// How many refusals of one process are kept with their times.
 pub const MAX_TIMELINE: usize = 50_000;
+#[cfg(target_os = "linux")]
+pub const SHARED_MEMORY: &str = "/dev/shm";
+const NAME_SERVER_PORT: u16 = 53;
 
 /// An operation that the sandbox blocked. Its text completes "the sandbox refused to".
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Refusal {
-    /// The path is spelled as the script spelled it.
+    /// A record's path is as it spelled it. Own code's is absolute, free of links, and never in the view.
     File(FileOperation, PathBuf),
     Call(BlockedCall),
     /// A system call that the sandbox knows only by its number.
     UnknownCall(libc::c_long),
+    /// Own code tried to connect or send to a socket that the run did not open.
+    Connect(Endpoint),
+    /// Own code got a free port in place of this one, which a run beside it holds.
+    BusyPort(u16),
+}
+
+/// The address of a socket.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Endpoint {
+    Internet(SocketAddr),
+    Path(PathBuf),
+    /// The name of a Unix socket that has no file.
+    Abstract(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +42,7 @@ pub enum FileOperation {
     List,
     Write,
     Run,
+    Watch,
     Create,
     CreateSharedMemory,
     Remove,
@@ -40,6 +58,10 @@ pub enum FileOperation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BlockedCall {
     OpenSocket,
+    OpenUnusualSocket,
+    UseSystemV,
+    RaiseLimit,
+    LimitLocks,
     StartProcess,
     ExecuteFromThread,
     SignalProcess,
@@ -68,6 +90,7 @@ impl FileOperation {
             Self::List => "list",
             Self::Write => "write to",
             Self::Run => "run",
+            Self::Watch => "watch",
             Self::Create => "create",
             Self::CreateSharedMemory => "create a semaphore or shared memory in",
             Self::Remove => "remove",
@@ -85,6 +108,10 @@ impl BlockedCall {
     fn phrase(self) -> &'static str {
         match self {
             Self::OpenSocket => "open a socket",
+            Self::OpenUnusualSocket => "open an unusual kind of socket",
+            Self::UseSystemV => "use System V shared memory, semaphores or queues",
+            Self::RaiseLimit => "raise a resource limit",
+            Self::LimitLocks => "change the limit on file locks",
             Self::StartProcess => "start a process",
             Self::ExecuteFromThread => "run a program from a thread",
             Self::SignalProcess => "signal another process",
@@ -111,17 +138,63 @@ const ROUTINE: [&str; 15] = [
     "/etc/inputrc", "/etc/default/apport", "/etc/apport", "/etc/apt", "/usr/share/dpkg", "/var/lib/dpkg",
 ];
 
+/// The C library asks these services about users and hosts, and then reads the files in `/etc`.
+const NAME_SERVICES: [&str; 6] =
+    ["/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/userdb", "/var/lib/sss"];
+
 impl Refusal {
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::File(_, path) => Some(path),
-            Self::Call(_) | Self::UnknownCall(_) => None,
+            Self::File(_, path) | Self::Connect(Endpoint::Path(path)) => Some(path),
+            Self::Call(_) | Self::UnknownCall(_) | Self::Connect(_) | Self::BusyPort(_) => None,
         }
     }
 
     /// Whether libraries often try this file and cope without it. Only an error that names the file can blame it.
     pub fn is_routine(&self) -> bool {
-        self.path().is_some_and(|path| ROUTINE.iter().any(|routine| path.starts_with(routine)))
+        let Some(path) = self.path() else { return false };
+        let text = path.to_string_lossy();
+        let is_write = matches!(self, Self::File(FileOperation::Create | FileOperation::Write, _));
+        ROUTINE.iter().chain(&NAME_SERVICES).any(|routine| path.starts_with(routine))
+            // Compilers such as numba's keep a cache beside a library if they can.
+            || is_write && path.iter().any(|part| part == "__pycache__")
+            // joblib then uses the temporary folder.
+            || text.starts_with("/dev/shm/joblib_")
+            // Tools ask git whether they run in a repository.
+            || *self == Self::File(FileOperation::Read, path.to_owned()) && (path.ends_with(".git/HEAD") || path.ends_with(".git"))
+            // psutil looks at every process to find the children of one.
+            || text.strip_prefix("/proc/").and_then(|rest| rest.strip_suffix("/stat")).is_some_and(|id| id.parse::<u32>().is_ok())
+    }
+
+    /// What lets the user's own code do it. The text follows a semicolon.
+    pub fn remedy(&self) -> String {
+        use {BlockedCall as Call, FileOperation as File};
+        match self {
+            Self::File(File::Read | File::List | File::Run | File::Watch, path) if !path.starts_with("/proc/self") => {
+                let path = path.to_string_lossy();
+                format!("--allow-read {} allows it", shlex::try_quote(&path).unwrap_or_else(|_| path.clone()))
+            }
+            Self::Connect(Endpoint::Internet(to))
+                if (to.ip().is_loopback() || to.ip().is_unspecified()) && to.port() != NAME_SERVER_PORT =>
+            {
+                format!("--allow-port {} allows it", to.port())
+            }
+            Self::BusyPort(_) => "--jobs 1 runs one Python at a time".to_owned(),
+            Self::Call(Call::RaiseLimit) => "raise --memory, --max-disk or --max-descriptors".to_owned(),
+            // Only code that is treated as a record is refused these.
+            Self::File(File::CreateSharedMemory, _)
+            | Self::Call(
+                Call::OpenSocket
+                | Call::StartProcess
+                | Call::ExecuteFromThread
+                | Call::LeaveProcessGroup
+                | Call::CreateSharedMemory
+                | Call::WatchFiles,
+            ) => "dropping --isolated allows it".to_owned(),
+            Self::File(..) | Self::Call(_) | Self::UnknownCall(_) | Self::Connect(_) => {
+                "--no-sandbox allows it".to_owned()
+            }
+        }
     }
 }
 
@@ -131,6 +204,13 @@ impl std::fmt::Display for Refusal {
             Self::File(operation, path) => write!(out, "{} {}", operation.verb(), path.display()),
             Self::Call(call) => out.write_str(call.phrase()),
             Self::UnknownCall(number) => write!(out, "make system call {number}"),
+            Self::Connect(Endpoint::Internet(to)) if to.port() == NAME_SERVER_PORT => {
+                write!(out, "ask the name server at {}", to.ip())
+            }
+            Self::Connect(Endpoint::Internet(to)) => write!(out, "connect to {to}"),
+            Self::Connect(Endpoint::Path(path)) => write!(out, "connect to {}", path.display()),
+            Self::Connect(Endpoint::Abstract(name)) => write!(out, "connect to @{}", name.escape_debug()),
+            Self::BusyPort(port) => write!(out, "share port {port} with the run on another Python"),
         }
     }
 }

@@ -42,7 +42,7 @@ impl fmt::Display for Size {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     pub timeout: Duration,
-    /// Address space.
+    /// Address space for a record, and writable private memory for each process of own code.
     pub memory: Size,
     /// stdout and stderr together.
     pub output: Size,
@@ -51,6 +51,8 @@ pub struct Limits {
     /// Besides the main thread.
     pub threads: u64,
     pub descriptors: u64,
+    /// Besides the interpreter. Only own code can start any.
+    pub processes: u64,
 }
 
 impl Limits {
@@ -66,10 +68,19 @@ impl Limits {
         // Their 8 MiB stacks still fit the default memory, so this limit is met first.
         threads: 100,
         descriptors: 1024,
+        processes: 256,
     };
 
     /// One process runs a whole test suite, and the time limit is for each test.
-    pub const FOR_TESTS: Self = Self { timeout: Duration::from_secs(60), memory: Size(4 << 30), ..Self::DEFAULT };
+    pub const FOR_TESTS: Self = Self {
+        timeout: Duration::from_secs(60),
+        memory: Size(4 << 30),
+        disk: Size(2 << 30),
+        files: 200_000,
+        threads: 256,
+        descriptors: 4096,
+        ..Self::DEFAULT
+    };
 
     /// What the flags amount to under `--no-sandbox`, for asking what the host imposes.
     pub const NONE: Self =
@@ -87,7 +98,7 @@ impl Limits {
             Limit::Memory => (self.memory.0, &[(Resource::As, 'v'), (Resource::Data, 'd')]),
             Limit::Disk => (self.disk.0, &[(Resource::Fsize, 'f')]),
             Limit::Descriptors => (self.descriptors, &[(Resource::Nofile, 'n')]),
-            Limit::Timeout | Limit::Output | Limit::Files | Limit::Threads => return None,
+            Limit::Timeout | Limit::Output | Limit::Files | Limit::Threads | Limit::Processes => return None,
         };
         let (value, option) = resources.iter().map(|&(resource, option)| (ceiling(resource), option)).min()?;
         let spelled = if limit == Limit::Descriptors { value.to_string() } else { Size(value).to_string() };
@@ -102,6 +113,7 @@ impl Limits {
             Limit::Disk => format!("the scratch space limit of {} (--max-disk)", self.disk),
             Limit::Files => format!("the limit of {} scratch files (--max-files)", self.files),
             Limit::Threads => format!("the limit of {} threads (--max-threads)", self.threads),
+            Limit::Processes => format!("the limit of {} processes (--max-processes)", self.processes),
             Limit::Descriptors => format!("the limit of {} descriptors (--max-descriptors)", self.descriptors),
         }
     }
@@ -123,6 +135,7 @@ pub struct LimitFlags {
     pub files: Option<u64>,
     pub threads: Option<u64>,
     pub descriptors: Option<u64>,
+    pub processes: Option<u64>,
 }
 
 impl LimitFlags {
@@ -135,6 +148,7 @@ impl LimitFlags {
             files: self.files.unwrap_or(defaults.files),
             threads: self.threads.unwrap_or(defaults.threads),
             descriptors: self.descriptors.unwrap_or(defaults.descriptors),
+            processes: self.processes.unwrap_or(defaults.processes),
         }
     }
 }
@@ -149,6 +163,7 @@ pub enum Limit {
     Files,
     Threads,
     Descriptors,
+    Processes,
 }
 
 #[cfg(test)]

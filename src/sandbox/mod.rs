@@ -5,6 +5,8 @@
 //! stops the script and comes to failmap, which refuses it, or makes it on the script's behalf if
 //! it stays inside the scratch folder. A fault of the sandbox is an `Err`; what the script did is
 //! a value.
+//!
+//! The user's own code also gets a view of its project, child processes and sockets of its own.
 #![allow(unsafe_code)]
 
 mod deleted;
@@ -20,6 +22,8 @@ mod role;
 mod room;
 mod scratch;
 mod tree;
+mod variables;
+mod view;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -31,48 +35,70 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use incident::{BlockedCall, FileOperation, Incidents, MAX_TIMELINE, Refusal};
+pub use incident::{BlockedCall, Endpoint, FileOperation, Incidents, MAX_TIMELINE, Refusal};
 pub use inherited::prepare_own_process;
 pub use limits::{Limit, LimitFlags, Limits, Size};
 pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
-pub use policy::Policy;
+pub use policy::{Code, Policy};
 pub use process::{Process, ProcessEnd};
 pub use project::Project;
 pub use role::Role;
 pub use scratch::{SCRIPT_NAME, Scratch};
 
 use crate::python::Interpreter;
+use view::Views;
 
 /// How one interpreter is started.
 pub struct Sandbox {
     python: Arc<Interpreter>,
+    code: Code,
     limits: Limits,
     confinement: Option<Arc<os::Confinement>>,
     project: Option<Arc<Project>>,
+    views: Option<Arc<Views>>,
 }
 
 impl Sandbox {
     /// The policy's project stays closed until [`Self::open_project`].
     pub fn confined(python: Arc<Interpreter>, policy: &Policy) -> Result<Self> {
-        let limits = inherited::within_hard_limits(policy.limits);
-        let readable = [&policy.also_readable[..], &python.readable].concat();
-        let confinement = os::Confinement::new(&python, limits, &readable)?;
-        Ok(Self { python, limits, confinement: Some(Arc::new(confinement)), project: None })
+        let policy = Policy { limits: inherited::within_hard_limits(policy.limits), ..policy.clone() };
+        let confinement = Some(Arc::new(os::Confinement::new(&python, &policy)?));
+        Ok(Self { confinement, ..Self::unconfined(python, &policy) })
     }
 
-    /// Keeps the fixed environment and the scratch folder, and nothing else.
+    /// Keeps the variables, the scratch folder and the view, and nothing else.
     pub fn unconfined(python: Arc<Interpreter>, policy: &Policy) -> Self {
-        Self { python, limits: policy.limits, confinement: None, project: None }
+        Self { python, code: policy.code, limits: policy.limits, confinement: None, project: None, views: None }
     }
 
-    /// Lets scripts import from `project` and read it. No process may have been left running.
+    /// Lets scripts read `project`, and gives own code views of it. No process may have been left running.
     pub fn open_project(&mut self, project: Arc<Project>) -> Result<()> {
         if let Some(confinement) = &mut self.confinement {
-            Arc::get_mut(confinement).context("the sandbox is in use")?.open_project(Arc::clone(&project));
+            Arc::get_mut(confinement)
+                .and_then(|it| it.open_project(Arc::clone(&project)))
+                .context("the sandbox is in use")?;
         }
+        self.views = self.is_own_code().then(|| Arc::new(Views::new(Arc::clone(&project))));
         self.project = Some(project);
         Ok(())
+    }
+
+    pub fn is_own_code(&self) -> bool {
+        self.code == Code::Own
+    }
+
+    /// The folders for one process that is to run `source`.
+    pub async fn scratch(&self, source: &str) -> Result<Scratch> {
+        let scratch = Scratch::with_script(source)?;
+        if !self.is_own_code() {
+            return Ok(scratch);
+        }
+        let view = match self.views.clone() {
+            Some(views) => Some(tokio::task::spawn_blocking(|| views.lease()).await??),
+            None => None,
+        };
+        scratch.for_own_code(view)
     }
 
     pub fn project(&self) -> Option<&Arc<Project>> {
@@ -87,6 +113,11 @@ impl Sandbox {
         &self.limits
     }
 
+    /// The most memory that a process can get. A free-threaded Python has a reserve for its threads.
+    pub fn max_memory(&self) -> u64 {
+        self.confinement.as_ref().map_or(self.limits.memory.0, |it| it.address_space(self.limits.threads))
+    }
+
     pub fn is_confined(&self) -> bool {
         self.confinement.is_some()
     }
@@ -94,8 +125,9 @@ impl Sandbox {
     /// Runs the script in `scratch`. Call it from a thread that outlives the process: the kernel
     /// kills the child when the *thread* that forked it ends.
     pub fn spawn(&self, scratch: Scratch, role: Role, seed: u32, stdin: Stdio) -> Result<Process> {
+        let script = if self.is_own_code() { scratch.work().join(SCRIPT_NAME) } else { SCRIPT_NAME.into() };
         self.spawn_with(scratch, role, seed, |command| {
-            command.arg(SCRIPT_NAME).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command.arg(script).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         })
     }
 
@@ -110,37 +142,28 @@ impl Sandbox {
         let mut command = self.command(&scratch, seed)?;
         connect(&mut command);
         inherited::reset_in_child(&mut command);
-        let handover = self.confinement.as_ref().map(|walls| walls.apply(&mut command, &scratch, role));
+        let tree = if self.is_own_code() { os::ProcessTree::start_with(&mut command)? } else { None };
+        let handover = self.confinement.as_ref().map(|it| it.apply(&mut command, &scratch, role, tree));
         let handover = handover.transpose().context("cannot set up the sandbox")?;
         let child = tokio::process::Command::from(command).spawn();
         let child = child.with_context(|| format!("cannot start {}", self.python.path.display()))?;
         let watched_limits = (self.is_confined() && role != Role::Template).then_some(self.limits);
-        Process::new(child, scratch, role, handover, watched_limits)
+        Process::new(child, tree, scratch, role, handover, watched_limits)
     }
 
     fn command(&self, scratch: &Scratch, seed: u32) -> Result<Command> {
         let mut command = Command::new(self.python.program());
         command.arg0(self.python.program_name()).env_clear();
         if let Some(wrapped) = &self.python.wrapped {
-            command.args(wrapped.arguments.iter().skip(1)).envs(&wrapped.environment);
+            command.args(wrapped.arguments.iter().skip(1));
+        }
+        match self.code {
+            Code::Record => variables::set_for_record(&mut command, &self.python, self.project.as_deref())?,
+            Code::Own => variables::set_for_own_code(&mut command, &self.python, self.project.as_deref(), scratch)?,
         }
         // No `-I`, which ignores the hash seed, and no `-S`, which removes `exit()`.
-        command.current_dir(scratch.work());
+        command.current_dir(scratch.working_directory());
         command.env("PYTHONHASHSEED", seed.to_string()).env("HOME", scratch.home()).env("TMPDIR", scratch.home());
-        command.envs([
-            ("PYTHONUTF8", "1"),
-            ("PYTHONDONTWRITEBYTECODE", "1"),
-            ("TZ", "UTC"),
-            ("LC_ALL", "C.UTF-8"),
-            // glibc would reserve 64 MiB of the memory limit for each thread.
-            ("MALLOC_ARENA_MAX", "1"),
-        ]);
-        if let Some(project) = &self.project {
-            command.env("PYTHONPATH", std::env::join_paths(project.import_path())?);
-        }
-        if !self.python.library_path.is_empty() {
-            command.env("LD_LIBRARY_PATH", std::env::join_paths(&self.python.library_path)?);
-        }
         Ok(command)
     }
 }

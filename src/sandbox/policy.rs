@@ -6,12 +6,25 @@ use std::sync::Arc;
 use super::limits::Limits;
 use super::project::Project;
 
+/// Whose code it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Code {
+    /// Downloaded code. It gets fixed variables and an empty folder, and no process or socket.
+    #[default]
+    Record,
+    /// The user's own. It gets what it has in a shell, except for any reach beyond the run.
+    Own,
+}
+
 /// All that a sandbox is told. The default is a record's policy, with no flag given.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
+    pub code: Code,
     pub limits: Limits,
     /// What it may read besides the interpreter's own files and the system's data.
     pub also_readable: Vec<PathBuf>,
-    /// The folder that it may read and import from.
+    /// The ports on loopback that own code may connect to although it did not open them.
+    pub allowed_ports: Vec<u16>,
+    /// The folder that a record may read and import from, and that own code gets a view of.
     pub project: Option<Arc<Project>>,
 }

@@ -13,6 +13,11 @@ use super::{Incidents, Limit, Limits, Role, Scratch, offspring, os, room};
 
 /// The kernel has no quota for one folder without privileges, so its size is sampled.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
+/// Own code's processes are counted this often, and its far larger folders are measured less often.
+const COUNT_INTERVAL: Duration = Duration::from_millis(50);
+const WALK_INTERVAL: Duration = Duration::from_millis(250);
+/// The wait after measuring them is at least this many times what that took.
+const IDLE_FACTOR: u32 = 20;
 /// A write that a full disk cut short was at least this near to fitting.
 const SPARE_ROOM: u64 = 64 << 10;
 
@@ -33,11 +38,14 @@ impl From<std::process::ExitStatus> for ProcessEnd {
 /// Dropping it kills its process group and then removes its scratch folder.
 pub struct Process {
     child: Child,
+    /// For own code this is the reaper, which ends as the interpreter does.
     pid: Pid,
+    tree: Option<os::ProcessTree>,
     role: Role,
     supervisor: Option<os::Supervisor>,
     sampled_limits: Option<Limits>,
     next_sample: Instant,
+    next_walk: Instant,
     was_killed: bool,
     pub scratch: Scratch,
 }
@@ -45,6 +53,7 @@ pub struct Process {
 impl Process {
     pub(super) fn new(
         child: Child,
+        tree: Option<os::ProcessTree>,
         scratch: Scratch,
         role: Role,
         handover: Option<os::Handover>,
@@ -52,8 +61,18 @@ impl Process {
     ) -> Result<Self> {
         let pid = child.id().and_then(|id| Pid::from_raw(id as i32)).context("a new process has no id")?;
         let next_sample = Instant::now() + 2 * SAMPLE_INTERVAL;
-        let mut process =
-            Self { child, pid, role, supervisor: None, sampled_limits, next_sample, was_killed: false, scratch };
+        let mut process = Self {
+            child,
+            pid,
+            tree,
+            role,
+            supervisor: None,
+            sampled_limits,
+            next_sample,
+            next_walk: Instant::now() + WALK_INTERVAL,
+            was_killed: false,
+            scratch,
+        };
         if let Some(handover) = handover {
             process.supervisor = os::Supervisor::take_over(handover, pid).context("cannot supervise the script")?;
         }
@@ -81,7 +100,15 @@ impl Process {
 
     /// Kills it and all that it has forked.
     pub fn kill_group(&self) {
-        let _ = kill_process_group(self.pid, Signal::KILL);
+        let Some(tree) = self.tree else {
+            let _ = kill_process_group(self.pid, Signal::KILL);
+            return;
+        };
+        tree.kill();
+        // The reaper has to live until it has waited for them all. Something may have stopped it.
+        if self.child.id().is_some() {
+            let _ = kill_process(self.pid, Signal::TERM).and_then(|()| kill_process(self.pid, Signal::CONT));
+        }
     }
 
     /// For a process that nothing waits for.
@@ -118,6 +145,9 @@ impl Process {
 
     fn sample(&mut self) -> Option<Limit> {
         let (limits, started) = (self.sampled_limits?, Instant::now());
+        if let Some(tree) = self.tree {
+            return self.sample_tree(tree, &limits);
+        }
         let deleted = os::deleted_files(self.pid, self.scratch.root());
         let excess = self.scratch.excess(&limits, &deleted.open).or_else(|| self.hidden_excess(&limits, &deleted));
         // A large tree is walked less often, so that sampling takes a small share of one core.
@@ -125,6 +155,23 @@ impl Process {
         // With a supervisor the thread over the limit is never started.
         let unsupervised = self.supervisor.is_none();
         excess.or_else(|| (unsupervised && os::thread_count(self.pid) - 1 > limits.threads).then_some(Limit::Threads))
+    }
+
+    fn sample_tree(&mut self, tree: os::ProcessTree, limits: &Limits) -> Option<Limit> {
+        let started = Instant::now();
+        let members = tree.members();
+        self.next_sample = Instant::now() + COUNT_INTERVAL;
+        if members.len().saturating_sub(1) as u64 > limits.processes {
+            return Some(Limit::Processes);
+        }
+        if started < self.next_walk {
+            return None;
+        }
+        let deleted: Vec<_> =
+            members.into_iter().flat_map(|pid| os::deleted_files(pid, self.scratch.root()).open).collect();
+        let excess = self.scratch.excess(limits, &deleted);
+        self.next_walk = Instant::now() + WALK_INTERVAL.max(IDLE_FACTOR * started.elapsed());
+        excess
     }
 
     /// A script that hides a file is charged for everything that it has ever written.
@@ -146,10 +193,15 @@ impl Process {
 
     /// How long it has been ready to run but kept off the CPU.
     pub fn time_starved(&self) -> Duration {
-        os::time_starved(self.pid)
+        let processes = self.tree.map_or_else(|| vec![self.pid], os::ProcessTree::members);
+        processes.into_iter().map(os::time_starved).max().unwrap_or_default()
     }
 
     pub fn take_incidents(&mut self) -> Incidents {
+        // Without the supervisor, the calls of a process that is still running would fail.
+        if let Some(tree) = self.tree {
+            tree.kill();
+        }
         self.supervisor.take().map(|supervisor| supervisor.into_incidents(self.was_killed)).unwrap_or_default()
     }
 }
@@ -157,7 +209,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // Unless a script could start processes, the id of a reaped one may already be another's.
-        if self.child.id().is_some() || self.sampled_limits.is_none() {
+        if self.child.id().is_some() || self.sampled_limits.is_none() || self.tree.is_some() {
             self.kill_group();
         }
         if self.child.id().is_some() {

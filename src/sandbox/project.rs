@@ -18,7 +18,7 @@ use crate::input::reads::{self, Links};
 
 /// The hidden files that pytest takes its settings from.
 const PYTEST_SETTINGS: [&str; 2] = [".pytest.ini", ".pytest.toml"];
-const MOST_ENTRIES: usize = 500_000;
+const MAX_ENTRIES: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Project {
@@ -48,7 +48,7 @@ impl Project {
         let mut hide = |path: &Path| mixed.extend(path.ancestors().skip(1).map(Path::to_owned));
         let mut walk = WalkDir::new(&root).min_depth(1).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
-            ensure!(open.len() < MOST_ENTRIES, "it holds more than {MOST_ENTRIES} files; name a smaller folder");
+            ensure!(open.len() < MAX_ENTRIES, "it holds more than {MAX_ENTRIES} files; name a smaller folder");
             match entry {
                 Ok(entry) if is_hidden(&entry) || entry.path() == temp => {
                     hide(entry.path());

@@ -1,19 +1,42 @@
-//! Walks a tree that a script made, and may still be changing: any depth, any modes, no links
-//! followed. Only one directory is held open, so depth costs no descriptors and no stack.
+//! Makes temporary folders, and walks what a script made in one and may still be changing: any depth, any modes, no
+//! links followed. Only one directory is held open, so depth costs no descriptors and no stack.
 
 use std::ffi::{CStr, CString};
+use std::fs::Permissions;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rustix::fs::{
     Access, AtFlags, Dir, FileType, Mode, OFlags, Stat, accessat, fchmod, fstat, openat, statat, unlinkat,
 };
 
-use super::os;
+use anyhow::Context;
+use tempfile::TempDir;
 
+use crate::temporary::Temporary;
+
+pub const FOLDER_PREFIX: &str = "failmap-";
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+/// How much a tree holds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Usage {
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+/// A new temporary folder that only the user can enter. Its path is free of symbolic links.
+pub fn private_folder() -> anyhow::Result<Temporary<TempDir>> {
+    let parent = std::env::temp_dir();
+    let create = || {
+        let private = Permissions::from_mode(0o700);
+        tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir_in(parent.canonicalize()?)
+    };
+    Temporary::new(create).with_context(|| format!("cannot create a scratch folder in {}", parent.display()))
+}
 
 /// Shows `visit` everything beneath `root`, until it breaks.
 pub fn inspect(root: &Path, mut visit: impl FnMut(&Stat) -> ControlFlow<()>) -> io::Result<()> {
@@ -89,9 +112,23 @@ impl Level {
 fn enter(parent: &OwnedFd, name: &CStr, needed: Access) -> io::Result<(OwnedFd, bool)> {
     let locked = accessat(parent, name, needed, AtFlags::empty()).is_err();
     if locked {
-        os::unlock_directory(parent.as_fd(), name)?;
+        unlock_directory(parent.as_fd(), name)?;
     }
     Ok((openat(parent, name, DIRECTORY, Mode::empty())?, locked))
+}
+
+/// Gives the owner full access. The directory is pinned first, in case it is swapped for a link.
+#[cfg(target_os = "linux")]
+fn unlock_directory(parent: BorrowedFd<'_>, name: &CStr) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+
+    let pinned = openat(parent, name, DIRECTORY | OFlags::PATH, Mode::empty())?;
+    Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", pinned.as_raw_fd()), Mode::RWXU)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn unlock_directory(parent: BorrowedFd<'_>, name: &CStr) -> io::Result<()> {
+    Ok(rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 fn is_directory(stat: &Stat) -> bool {

@@ -1,20 +1,17 @@
 //! Systems without Landlock and seccomp: scripts run only unconfined, with timeouts and output caps.
 
-use std::ffi::CStr;
 use std::io;
 use std::ops::Range;
-use std::os::fd::BorrowedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use rustix::fs::{AtFlags, Mode};
 use rustix::process::Pid;
 
 use super::deleted::Deleted;
 use super::offspring::{Offspring, Turn};
-use super::{Incidents, Limit, Limits, Role, Scratch};
+use super::{Incidents, Limit, Policy, Role, Scratch};
 use crate::python::Interpreter;
 
 pub enum Support {}
@@ -22,6 +19,24 @@ pub enum Confinement {}
 pub enum Handover {}
 pub enum Supervisor {}
 pub enum Worker {}
+#[derive(Clone, Copy)]
+pub enum ProcessTree {}
+
+impl ProcessTree {
+    /// Here only the interpreter's process group can be ended.
+    pub fn start_with(_: &mut Command) -> io::Result<Option<Self>> {
+        Ok(None)
+    }
+
+    pub fn members(self) -> Vec<Pid> {
+        match self {}
+    }
+
+    pub fn kill(self) {
+        match self {}
+    }
+}
+
 impl Support {
     pub fn detect() -> Result<Self> {
         bail!("the sandbox needs Linux, and this is {}", std::env::consts::OS)
@@ -37,15 +52,19 @@ impl Support {
 }
 
 impl Confinement {
-    pub fn new(_: &Interpreter, _: Limits, _: &[PathBuf]) -> Result<Self> {
+    pub fn new(_: &Interpreter, _: &Policy) -> Result<Self> {
         match Support::detect()? {}
     }
 
-    pub fn open_project(&mut self, _: std::sync::Arc<super::Project>) {
+    pub fn open_project(&mut self, _: std::sync::Arc<super::Project>) -> Option<()> {
         match *self {}
     }
 
-    pub fn apply(&self, _: &mut Command, _: &Scratch, _: Role) -> Result<Handover> {
+    pub fn address_space(&self, _threads: u64) -> u64 {
+        match *self {}
+    }
+
+    pub fn apply(&self, _: &mut Command, _: &Scratch, _: Role, _: Option<ProcessTree>) -> Result<Handover> {
         match *self {}
     }
 }
@@ -88,10 +107,6 @@ pub fn die_with(_parent: Pid) -> io::Result<()> {
 
 pub fn close_all_on_exec(_first: u32) -> bool {
     false
-}
-
-pub fn unlock_directory(parent: BorrowedFd<'_>, name: &CStr) -> io::Result<()> {
-    Ok(rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 pub fn deleted_files(_: Pid, _scratch: &Path) -> Deleted {

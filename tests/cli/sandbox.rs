@@ -4,6 +4,7 @@
 mod honest;
 mod host_faults;
 pub mod hosts;
+mod own_code;
 mod refusals;
 
 use std::fs;

@@ -76,7 +76,12 @@ impl TracedRuns<'_> {
     fn entry(&self, tracer: &str) -> String {
         let mut entry = format!("tracer = {tracer}\n");
         if let Some(project) = self.bad.project() {
-            let root = literal(&project.root.to_string_lossy());
+            // Own code starts in its view of the project.
+            let root = if self.bad.is_own_code() {
+                "__import__('os').getcwd()".to_owned()
+            } else {
+                literal(&project.root.to_string_lossy())
+            };
             entry += &format!("root = {root}\ntracer.follow_imports(root, [root])\n");
         }
         let run = "guest.trace.tracer.replace_own_file(source)\ntracer.run_script(source)";

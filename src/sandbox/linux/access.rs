@@ -11,8 +11,10 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags};
 
+use super::layout::{Layout, is_within};
+use super::system_files;
 use crate::python::Interpreter;
-use crate::sandbox::{Project, Role, Scratch};
+use crate::sandbox::{Code, Policy, Project, Role};
 
 /// Shared libraries, and the data that the standard library consults.
 #[rustfmt::skip]
@@ -48,23 +50,38 @@ struct Grant {
 /// What every script of one interpreter may use besides its scratch folder.
 pub struct FileAccess {
     abi: ABI,
+    code: Code,
     grants: Vec<Grant>,
     pub project: Option<Arc<Project>>,
     pub needs_memory_map: bool,
 }
 
 impl FileAccess {
-    pub fn new(abi: i32, python: &Interpreter, readable: &[PathBuf]) -> Result<Self> {
-        let needs_memory_map = (python.version.major, python.version.minor) >= (3, 14);
-        let mut access = Self { abi: abi.into(), grants: Vec::new(), project: None, needs_memory_map };
-        let read = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::IoctlDev;
+    pub fn new(abi: i32, python: &Interpreter, policy: &Policy) -> Result<Self> {
+        let (code, needs_memory_map) = (policy.code, (python.version.major, python.version.minor) >= (3, 14));
+        let mut access = Self { abi: abi.into(), code, grants: Vec::new(), project: None, needs_memory_map };
+        let mut read = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::IoctlDev;
+        if code == Code::Own {
+            // Whatever it can read it could also copy and run.
+            read |= AccessFs::Execute;
+            let root = policy.project.as_ref().map(|project| &project.root);
+            // A folder around the project would open the project's hidden files too.
+            let holds_project =
+                |path: &Path| root.zip(path.canonicalize().ok()).is_some_and(|(root, path)| root.starts_with(path));
+            for path in system_files::for_own_code(python).iter().filter(|path| !holds_project(path)) {
+                let _ = access.grant(path, read);
+            }
+            for device in system_files::WRITABLE_DEVICES {
+                let _ = access.grant(Path::new(device), read | AccessFs::WriteFile | AccessFs::Truncate);
+            }
+        }
         let nix = python.program().canonicalize()?.starts_with(NIX_STORE).then_some(NIX_STORE);
         let processor = PROCESSOR.iter().filter(|_| !python.is_cpython());
         for path in SYSTEM.iter().chain(processor).copied().chain(nix).map(Path::new) {
             // Most systems lack some of these.
             let _ = access.grant(path, read);
         }
-        for path in readable {
+        for path in policy.also_readable.iter().chain(&python.readable) {
             access.grant(path, read).with_context(|| format!("cannot allow reading {}", path.display()))?;
         }
         access.grant(Path::new(NULL_DEVICE), read | AccessFs::WriteFile | AccessFs::Truncate)?;
@@ -91,13 +108,20 @@ impl FileAccess {
         let rights = rights.into();
         let in_project = |project: &Arc<Project>| {
             rights == AccessFs::ReadDir && path.starts_with(&project.root)
-                || rights == AccessFs::ReadFile && project.may_read(path)
+                || self.rights_in_project().contains(rights) && project.may_read(path)
         };
-        self.grants.iter().any(|grant| grant.rights.contains(rights) && path.starts_with(&grant.path))
+        self.grants.iter().any(|grant| grant.rights.contains(rights) && is_within(path, &grant.path))
             || self.project.as_ref().is_some_and(in_project)
     }
 
-    pub fn ruleset(&self, scratch: &Scratch, role: Role) -> Result<OwnedFd> {
+    fn rights_in_project(&self) -> BitFlags<AccessFs> {
+        match self.code {
+            Code::Record => AccessFs::ReadFile.into(),
+            Code::Own => AccessFs::ReadFile | AccessFs::Execute,
+        }
+    }
+
+    pub fn ruleset(&self, layout: &Layout, role: Role) -> Result<OwnedFd> {
         let all = AccessFs::from_all(self.abi);
         let mut ruleset = Ruleset::default().handle_access(all)?;
         if self.abi >= ABI::V4 {
@@ -115,16 +139,20 @@ impl FileAccess {
             // They are opened one at a time, as there may be more of them than descriptors. Some may be gone by now.
             let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             for handle in project.readable().iter().flat_map(|path| rustix::fs::open(path, flags, Mode::empty())) {
-                ruleset = ruleset.add_rule(PathBeneath::new(handle, AccessFs::ReadFile))?;
+                ruleset = ruleset.add_rule(PathBeneath::new(handle, self.rights_in_project()))?;
             }
         }
         let own = match role {
             Role::Template => AccessFs::ReadFile | AccessFs::ReadDir,
+            _ if self.code == Code::Own => all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
             Role::Script | Role::Watched | Role::Suite => {
                 all & !(AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock)
             }
         };
-        for folder in [scratch.work(), scratch.home()] {
+        for (path, right) in &layout.readable {
+            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(path)?, *right))?;
+        }
+        for folder in &layout.writable {
             ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(folder)?, own))?;
         }
         Option::from(ruleset).context("the kernel made no Landlock ruleset")

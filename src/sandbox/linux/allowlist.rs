@@ -96,26 +96,31 @@ const TCGETS2: c_int = 0x802C_542A_u32 as c_int;
 pub const TERMINAL_QUERIES: [c_int; 4] = [TCGETS as c_int, TCGETS2, TIOCGWINSZ as c_int, FIONREAD as c_int];
 /// How a template forks: the new process is failmap's child, as the template is.
 pub const FORK_FLAGS: c_int = CLONE_PARENT | SIGCHLD;
-const SOCKET_KIND: c_int = 0xF;
+pub const SOCKET_KIND: c_int = 0xF;
 /// A thread shares all of these with its process; the rest of the mask would make a namespace.
 pub const THREAD_FLAGS: c_int = CLONE_THREAD | CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND;
 pub const THREAD_MASK: c_int = THREAD_FLAGS | NAMESPACES;
 #[rustfmt::skip]
-const NAMESPACES: c_int =
+pub const NAMESPACES: c_int =
     CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
 
 /// `(argument, mask, value)`: the low 32 bits of the argument, masked, equal the value.
-type ArgumentTest = (u8, c_int, c_int);
+pub type ArgumentTest = (u8, c_int, c_int);
 
-const fn is(argument: u8, value: c_int) -> ArgumentTest {
+pub const fn is(argument: u8, value: c_int) -> ArgumentTest {
     (argument, -1, value)
 }
 
 /// The values of `flags & mask` with which a file may be opened, as `(mask, value)`. Landlock
 /// checks nothing for the fourth access mode, and no truncation by a reader before version 3.
-pub fn open_modes(support: Support) -> [(c_int, c_int); 3] {
+fn open_modes(support: Support) -> [(c_int, c_int); 3] {
     let reader = if support.covers_truncation() { O_RDWR | O_WRONLY } else { O_RDWR | O_WRONLY | O_TRUNC };
     [(reader, O_RDONLY), (O_RDWR | O_WRONLY, O_WRONLY), (O_RDWR | O_WRONLY, O_RDWR)]
+}
+
+/// Whether Landlock governs an open call with these flags.
+pub fn is_usual_open(flags: c_int, support: Support) -> bool {
+    open_modes(support).iter().any(|(mask, mode)| flags & mask == *mode)
 }
 
 /// The allowlist of `role` as a program, with what becomes of every other call.
@@ -125,17 +130,20 @@ pub fn filter_for(role: Role, support: Support, exec_key: [u64; 2]) -> anyhow::R
         _ if support.has_listener() => SeccompAction::Trace(0),
         _ => SeccompAction::Errno(EPERM as u32),
     };
-    let filter = Filter::compile(Allowlist::for_role(role, support, exec_key)?.0, otherwise)?;
-    let errors = SUPERSEDED.map(|(call, errno)| (call, SECCOMP_RET_ERRNO | errno as u32));
-    Ok(filter.with_listener_for_tracer().preceded_by(&errors))
+    Allowlist::for_role(role, support, exec_key)?.compile(otherwise)
 }
 
 #[derive(Default)]
 pub struct Allowlist(pub BTreeMap<c_long, Vec<SeccompRule>>);
 
 impl Allowlist {
-    /// `exec_key` is passed in the spare arguments of the one `execve` that starts Python.
-    fn for_role(role: Role, support: Support, exec_key: [u64; 2]) -> Result<Self, BackendError> {
+    pub fn compile(self, otherwise: SeccompAction) -> anyhow::Result<Filter> {
+        let errors = SUPERSEDED.map(|(call, errno)| (call, SECCOMP_RET_ERRNO | errno as u32));
+        Ok(Filter::compile(self.0, otherwise)?.with_listener_for_tracer().preceded_by(&errors))
+    }
+
+    /// What every process needs. `exec_key` is passed in the spare arguments of the one `execve` that starts Python.
+    pub fn for_starting(exec_key: [u64; 2]) -> Result<Self, BackendError> {
         let mut list = Self::default();
         list.always(BASIC);
         let key = |argument, half| SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, half);
@@ -144,10 +152,14 @@ impl Allowlist {
         list.one_of(SYS_ioctl, 1, &TERMINAL_QUERIES)?;
         list.one_of(SYS_ioctl, 1, &[FIOCLEX as c_int, FIONCLEX as c_int])?;
         list.one_of(SYS_prctl, 0, &[PR_SET_NAME, PR_GET_NAME, PR_SET_VMA, PR_GET_THP_DISABLE, PR_CAPBSET_READ])?;
-        list.about_task(0, role)?;
         // Setting the limits comes just before it, and cannot wait for the supervisor either.
-        let with_key = SeccompRule::new(vec![key(4, exec_key[0])?, key(5, exec_key[1])?])?;
-        list.0.entry(SYS_prlimit64).or_default().push(with_key);
+        list.with_key(SYS_prlimit64, exec_key)?;
+        Ok(list)
+    }
+
+    fn for_role(role: Role, support: Support, exec_key: [u64; 2]) -> Result<Self, BackendError> {
+        let mut list = Self::for_starting(exec_key)?;
+        list.about_task(0, role)?;
         if !role.is_watched() {
             list.always(&[SYS_mmap, SYS_mremap, SYS_exit_group]);
             list.one_of(SYS_fcntl, 1, &DUPLICATING)?;
@@ -177,15 +189,19 @@ impl Allowlist {
         Ok(())
     }
 
-    fn add_script_calls(&mut self, role: Role, support: Support) -> Result<(), BackendError> {
-        let own = OWN_PID as c_int;
+    pub fn add_calls_on_descriptors(&mut self) -> Result<(), BackendError> {
         self.always(GENERAL);
         // Neither `F_SETOWN`, which aims signals, nor leases, which stall other processes.
         self.one_of(SYS_fcntl, 1, &[F_SETFL, F_GETOWN, F_GETPIPE_SZ, F_GETLK, F_SETLK, F_SETLKW])?;
         self.one_of(SYS_fcntl, 1, &[F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW])?;
         self.one_of(SYS_ioctl, 1, &[FIONBIO as c_int])?;
         // A datagram pair could still send to any address.
-        self.when(SYS_socketpair, &[is(0, AF_UNIX), (1, SOCKET_KIND, SOCK_STREAM)])?;
+        self.when(SYS_socketpair, &[is(0, AF_UNIX), (1, SOCKET_KIND, SOCK_STREAM)])
+    }
+
+    fn add_script_calls(&mut self, role: Role, support: Support) -> Result<(), BackendError> {
+        let own = OWN_PID as c_int;
+        self.add_calls_on_descriptors()?;
         self.about_task(own, role)?;
         self.one_of(SYS_sched_setaffinity, 0, &[0, own])?;
         for call in [SYS_getpriority, SYS_setpriority] {
@@ -217,8 +233,15 @@ impl Allowlist {
     fn about_task(&mut self, task: c_int, role: Role) -> Result<(), BackendError> {
         ABOUT_A_TASK.iter().try_for_each(|&call| {
             let only_asks = (role.is_watched() && call == SYS_prlimit64).then_some(is(2, 0));
-            self.when(call, &Vec::from_iter([is(0, task)].into_iter().chain(only_asks)))
+            self.when(call, &[is(0, task)].into_iter().chain(only_asks).collect::<Vec<_>>())
         })
+    }
+
+    /// Allows the call if its last two arguments are the key.
+    pub fn with_key(&mut self, call: c_long, key: [u64; 2]) -> Result<(), BackendError> {
+        let half = |argument, half| SeccompCondition::new(argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, half);
+        self.0.entry(call).or_default().push(SeccompRule::new(vec![half(4, key[0])?, half(5, key[1])?])?);
+        Ok(())
     }
 
     pub fn always(&mut self, calls: &[c_long]) {
@@ -229,7 +252,20 @@ impl Allowlist {
         values.iter().try_for_each(|&value| self.when(call, &[is(argument, value)]))
     }
 
-    fn when(&mut self, call: c_long, tests: &[ArgumentTest]) -> Result<(), BackendError> {
+    /// Compares all 64 bits of an argument, as a pointer or a length needs.
+    pub fn when_whole(
+        &mut self,
+        call: c_long,
+        argument: u8,
+        compare: SeccompCmpOp,
+        value: u64,
+    ) -> Result<(), BackendError> {
+        let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Qword, compare, value)?;
+        self.0.entry(call).or_default().push(SeccompRule::new(vec![condition])?);
+        Ok(())
+    }
+
+    pub fn when(&mut self, call: c_long, tests: &[ArgumentTest]) -> Result<(), BackendError> {
         let condition = |&(argument, mask, value): &ArgumentTest| {
             let compare = SeccompCmpOp::MaskedEq((mask as u32).into());
             SeccompCondition::new(argument, SeccompCmpArgLen::Dword, compare, (value as u32).into())

@@ -20,16 +20,16 @@ pub struct CallPath {
 }
 
 impl CallPath {
-    fn at(directory: u64, path: u64, flags: u64) -> Self {
+    pub fn at(directory: u64, path: u64, flags: u64) -> Self {
         let has = |flag| flags as c_int & flag != 0;
         Self { directory: directory as c_int, path, follow: !has(AT_SYMLINK_NOFOLLOW), allow_empty: has(AT_EMPTY_PATH) }
     }
 
-    fn named(path: u64) -> Self {
+    pub fn named(path: u64) -> Self {
         Self::at(AT_FDCWD as u64, path, 0)
     }
 
-    fn following(self, follow: bool) -> Self {
+    pub fn following(self, follow: bool) -> Self {
         Self { follow, ..self }
     }
 }

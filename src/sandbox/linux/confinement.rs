@@ -11,26 +11,36 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
+use landlock::AccessFs;
 use rustix::process::Resource;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::access::{FileAccess, allow_own_memory_map};
 use super::allowlist::filter_for;
 use super::filter::Filter;
-use super::listener;
+use super::layout::Layout;
+use super::process_tree::ProcessTree;
+use super::random::random;
 use super::support::Support;
+use super::{listener, own};
 use crate::python::Interpreter;
 use crate::sandbox::host::ceiling;
-use crate::sandbox::{Limits, Project, Role, Scratch};
+use crate::sandbox::{Code, Limits, Policy, Project, Role, Scratch};
 
 /// What a free-threaded Python reserves for each thread's heap, and mostly never touches.
 const THREAD_HEAP: u64 = 32 << 20;
+/// How many more threads than the machine has now the user may have while own code runs, beyond its own limits.
+const SPARE_TASKS: u64 = 4096;
 
 /// All that is the same for every script of one interpreter.
 pub struct Confinement {
     pub(super) support: Support,
     pub(super) limits: Limits,
-    pub(super) access: FileAccess,
+    pub(super) access: Arc<FileAccess>,
+    /// `None` for a record. Without a listener own code has none either, and gets no process or socket.
+    pub(super) own: Option<own::Shared>,
+    /// The resource that `--memory` limits. Programs such as Node.js reserve far more address space than they use.
+    pub(super) memory: Resource,
     /// The address space that each thread gets beyond the memory limit.
     pub(super) thread_reserve: u64,
     program_name: PathBuf,
@@ -43,35 +53,55 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn new(python: &Interpreter, limits: Limits, readable: &[PathBuf]) -> Result<Self> {
+    pub fn new(python: &Interpreter, policy: &Policy) -> Result<Self> {
         let support = Support::detect()?;
         let exec_key = [random()?, random()?];
-        let filter = |role| filter_for(role, support, exec_key);
+        let own = if policy.code == Code::Own && support.has_listener() {
+            Some(own::Shared {
+                allowed_ports: policy.allowed_ports.clone(),
+                bytecode: Arc::new(own::BytecodeCache::new()?),
+            })
+        } else {
+            None
+        };
+        let is_own = own.is_some();
+        let filter = |role| if is_own { own::filter(exec_key) } else { filter_for(role, support, exec_key) };
         Ok(Self {
             support,
-            limits,
-            access: FileAccess::new(support.abi, python, readable)?,
+            limits: policy.limits,
+            access: Arc::new(FileAccess::new(support.abi, python, policy)?),
+            own,
+            memory: if policy.code == Code::Own { Resource::Data } else { Resource::As },
             thread_reserve: if python.free_threaded { THREAD_HEAP } else { 0 },
             program_name: python.program_name().to_owned(),
             exec_key,
             script_filter: filter(Role::Script)?,
             watched_filter: filter(if support.has_listener() { Role::Watched } else { Role::Script })?,
-            template_filter: filter(Role::Template)?,
+            template_filter: filter_for(Role::Template, support, exec_key)?,
         })
     }
 
-    pub fn open_project(&mut self, project: Arc<Project>) {
-        self.access.project = Some(project);
+    /// `None` if a process is still running.
+    pub fn open_project(&mut self, project: Arc<Project>) -> Option<()> {
+        Arc::get_mut(&mut self.access)?.project = Some(project);
+        Some(())
     }
 
     /// How much a script with this many threads besides the main one may have.
-    pub(super) fn address_space(&self, threads: u64) -> u64 {
-        self.limits.memory.0.saturating_add(self.thread_reserve.saturating_mul(threads)).min(ceiling(Resource::As))
+    pub fn address_space(&self, threads: u64) -> u64 {
+        self.limits.memory.0.saturating_add(self.thread_reserve.saturating_mul(threads)).min(ceiling(self.memory))
     }
 
     /// Makes `command` confine itself when spawned. Its arguments and environment must be final.
-    pub fn apply(self: &Arc<Self>, command: &mut Command, scratch: &Scratch, role: Role) -> Result<Handover> {
-        let ruleset = self.access.ruleset(scratch, role)?;
+    pub fn apply(
+        self: &Arc<Self>,
+        command: &mut Command,
+        scratch: &Scratch,
+        role: Role,
+        tree: Option<ProcessTree>,
+    ) -> Result<Handover> {
+        let layout = Arc::new(Layout::of(scratch, |folder| self.access.permits(folder, AccessFs::ReadDir)));
+        let ruleset = self.access.ruleset(&layout, role)?;
         let mut filter = match role {
             Role::Script => self.script_filter.clone(),
             Role::Watched | Role::Suite => self.watched_filter.clone(),
@@ -79,8 +109,8 @@ impl Confinement {
         };
         let supervised = self.support.has_listener() && role != Role::Template;
         let (ours, theirs) = supervised.then(UnixStream::pair).transpose()?.unzip();
-        let (program, limits, exec_key) = (Program::of(command, &self.program_name)?, self.limits, self.exec_key);
-        let most_address_space = self.address_space(if supervised { limits.threads } else { 0 });
+        let (program, exec_key) = (Program::of(command, &self.program_name)?, self.exec_key);
+        let limits = self.resource_limits(supervised);
         let needs_memory_map = self.access.needs_memory_map;
         let confine = move || {
             if needs_memory_map {
@@ -89,15 +119,35 @@ impl Confinement {
             restrict(&ruleset)?;
             filter.bind_to(rustix::process::getpid());
             if let (Some(listener), Some(channel)) = (filter.install(supervised)?, &theirs) {
-                listener::send(channel, &listener)?;
+                listener::send(channel, &listener, exec_key)?;
             }
             // Last, because the listener needs a descriptor while failmap's own are still open.
-            set_limits(&limits, most_address_space, exec_key)?;
+            set_limits(&limits, exec_key)?;
             Err(program.execute(exec_key))
         };
         // SAFETY: the closure only makes system calls; it takes no lock and does not allocate.
         unsafe { command.pre_exec(confine) };
-        Ok(Handover { channel: ours, confinement: Arc::clone(self), scratch: [scratch.work(), scratch.home()], role })
+        Ok(Handover { channel: ours, confinement: Arc::clone(self), layout, role, tree })
+    }
+
+    /// Each resource with its soft and its hard limit.
+    fn resource_limits(&self, supervised: bool) -> Vec<(Resource, [u64; 2])> {
+        let Limits { memory, disk, threads, descriptors, processes, .. } = self.limits;
+        let max_memory = self.address_space(if supervised { threads } else { 0 });
+        let mut limits = vec![
+            // Too small for a file, and the one value at which the kernel also skips a piped `core_pattern`.
+            (Resource::Core, [1; 2]),
+            (self.memory, [if self.own.is_some() { max_memory } else { memory.0 }, max_memory]),
+            // One byte over, so that a file which meets this limit also exceeds the folder's.
+            (Resource::Fsize, [disk.0 + 1; 2]),
+            (Resource::Nofile, [descriptors; 2]),
+        ];
+        if self.own.is_some() {
+            // This stops a runaway between two counts of the processes. It is for all of the user's threads together.
+            let tasks = [rustix::system::sysinfo().procs.into(), processes, threads, SPARE_TASKS];
+            limits.push((Resource::Nproc, [tasks.into_iter().fold(0, u64::saturating_add); 2]));
+        }
+        limits
     }
 }
 
@@ -105,25 +155,13 @@ impl Confinement {
 pub struct Handover {
     pub(super) channel: Option<UnixStream>,
     pub(super) confinement: Arc<Confinement>,
-    pub(super) scratch: [PathBuf; 2],
+    pub(super) layout: Arc<Layout>,
+    pub(super) tree: Option<ProcessTree>,
     pub(super) role: Role,
 }
 
-fn random() -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
-    Ok(u64::from_ne_bytes(bytes))
-}
-
-fn set_limits(limits: &Limits, most_address_space: u64, key: [u64; 2]) -> io::Result<()> {
-    for (resource, soft_and_hard) in [
-        // Too small for a file, and the one value at which the kernel also skips a piped `core_pattern`.
-        (Resource::Core, [1; 2]),
-        (Resource::As, [limits.memory.0, most_address_space]),
-        // One byte over, so that a file which meets this limit also exceeds the folder's.
-        (Resource::Fsize, [limits.disk.0 + 1; 2]),
-        (Resource::Nofile, [limits.descriptors; 2]),
-    ] {
+fn set_limits(limits: &[(Resource, [u64; 2])], key: [u64; 2]) -> io::Result<()> {
+    for &(resource, soft_and_hard) in limits {
         let values = soft_and_hard.map(|wanted| wanted.min(ceiling(resource)));
         // SAFETY: two numbers are the kernel's `rlimit64`, and the old values are not asked for.
         if unsafe { libc::syscall(libc::SYS_prlimit64, 0usize, resource as usize, &values, 0usize, key[0], key[1]) }

@@ -6,23 +6,26 @@ mod call;
 mod confinement;
 mod filter;
 mod forking;
+mod layout;
 mod listener;
+mod own;
+mod process_tree;
 mod procfs;
 mod proxy;
+mod random;
 mod rewind;
 mod supervisor;
 mod support;
+mod system_files;
 mod target;
 
-use std::ffi::CStr;
 use std::io;
-use std::os::fd::BorrowedFd;
 
-use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
 pub use confinement::{Confinement, Handover};
 pub use forking::child_setup;
+pub use process_tree::ProcessTree;
 pub use procfs::{awaits_pipe, bytes_unmapped, bytes_written, deleted_files, thread_count, time_starved};
 pub use rewind::Worker;
 pub use supervisor::Supervisor;
@@ -39,11 +42,4 @@ pub fn die_with(parent: Pid) -> io::Result<()> {
 pub fn close_all_on_exec(first: u32) -> bool {
     // SAFETY: the call takes no pointers and only sets a flag.
     unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) == 0 }
-}
-
-/// Gives the owner full access. The directory is pinned first, in case it is swapped for a link.
-pub fn unlock_directory(parent: BorrowedFd<'_>, name: &CStr) -> io::Result<()> {
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let pinned = rustix::fs::openat(parent, name, flags, Mode::empty())?;
-    Ok(rustix::fs::chmod(procfs::own_descriptor(&pinned), Mode::RWXU)?)
 }

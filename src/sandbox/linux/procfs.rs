@@ -59,6 +59,42 @@ pub fn has_thread(pid: Pid, thread: i32) -> bool {
     Path::new(&format!("/proc/{pid}/task/{thread}")).exists()
 }
 
+/// The process that a thread belongs to.
+pub fn process_of(thread: u32) -> Option<Pid> {
+    Pid::from_raw(field(&text(format!("/proc/{thread}/status")), "Tgid:") as i32)
+}
+
+/// The living process that a thread's process descriptor refers to.
+pub fn process_behind(thread: u32, descriptor: i32) -> Option<Pid> {
+    Pid::from_raw(field(&text(format!("/proc/{thread}/fdinfo/{descriptor}")), "Pid:") as i32)
+}
+
+/// The inode of the socket that a thread holds under this number.
+pub fn socket_at(thread: u32, descriptor: i32) -> Option<u64> {
+    socket_behind(format!("/proc/{thread}/fd/{descriptor}").into())
+}
+
+/// The inodes of all its sockets.
+pub fn sockets(pid: Pid) -> impl Iterator<Item = u64> {
+    entries(process(pid).join("fd")).filter_map(socket_behind)
+}
+
+fn socket_behind(link: PathBuf) -> Option<u64> {
+    fs::read_link(link).ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+}
+
+/// Whether a thread's descriptor is a TCP or a Unix socket.
+pub fn is_stream(thread: u32, descriptor: i32) -> bool {
+    let mut name = [0; 32];
+    let length = rustix::fs::getxattr(format!("/proc/{thread}/fd/{descriptor}"), "system.sockprotoname", &mut name);
+    length.is_ok() && (name.starts_with(b"TCP") || name.starts_with(b"UNIX"))
+}
+
+/// Its writable private memory.
+pub fn data_size(pid: Pid) -> u64 {
+    pages_to_bytes(number_in(process(pid).join("statm"), 5).unwrap_or(0))
+}
+
 pub fn descriptor_count(pid: Pid) -> u64 {
     entries(process(pid).join("fd")).count() as u64
 }

@@ -1,7 +1,7 @@
 //! Decides each system call that the allowlist stopped, and notes what was refused.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use landlock::AccessFs;
@@ -10,16 +10,19 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::access::OWN_MEMORY_MAP;
-use super::allowlist::open_modes;
+use super::allowlist::is_usual_open;
 use super::call::{Alteration, CallPath, Syscall};
 use super::confinement::{Confinement, Handover};
-use super::listener::{Listener, Reply};
+use super::layout::Layout;
+use super::listener::{Listener, Notification, Reply};
+use super::own::{OwnCodeRules, Request};
 use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
+use crate::sandbox::host::ceiling;
+use crate::sandbox::incident::SHARED_MEMORY;
 use crate::sandbox::{BlockedCall, FileOperation, Incidents, Limit, MAX_TIMELINE, Refusal, Role, SCRIPT_NAME};
 
 const KEPT_REFUSALS: usize = 16;
-const SHARED_MEMORY: &str = "/dev/shm";
 /// A free-threaded Python's allocator asks for an arena of about this size now and then, and does without it.
 const ARENA: std::ops::Range<u64> = 1 << 30..(1 << 30) + (64 << 20);
 /// An ordinary machine refuses this much as well, so a script that asks for it means to get a `MemoryError`.
@@ -27,11 +30,12 @@ const HOPELESS_BYTES: u64 = 1 << 39;
 
 pub struct Supervisor {
     listener: Listener,
+    /// The interpreter.
     pid: Pid,
+    own: Option<OwnCodeRules>,
     confinement: Arc<Confinement>,
-    /// The folders that the script owns.
-    scratch: [PathBuf; 2],
-    /// Until a watched Python opens the script, what it is refused is its own affair.
+    layout: Arc<Layout>,
+    /// Whether a watched record has yet to be opened. Refusals until then are Python's, and are kept apart.
     starting: bool,
     threads_started: u64,
     /// The script's limit on address space, which grows with its threads on a free-threaded Python.
@@ -45,17 +49,23 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// `None` if the process was started without a listener.
-    pub fn take_over(Handover { channel, confinement, scratch, role }: Handover, pid: Pid) -> io::Result<Option<Self>> {
-        let Some(channel) = channel else { return Ok(None) };
+    pub fn take_over(handover: Handover, child: Pid) -> io::Result<Option<Self>> {
+        let Handover { channel: Some(channel), confinement, layout, role, tree } = handover else { return Ok(None) };
+        let (listener, pid) = Listener::receive(&channel)?;
+        let own = confinement.own.as_ref().zip(tree).map(|(shared, tree)| {
+            let access = Arc::clone(&confinement.access);
+            OwnCodeRules::new(shared, confinement.support, access, Arc::clone(&layout), tree, [child, pid])
+        });
         Ok(Some(Self {
-            listener: Listener::receive(&channel)?,
+            listener,
             pid,
             address_space: confinement.limits.memory.0,
             confinement,
-            scratch,
-            starting: role.is_watched(),
+            layout,
+            starting: role.is_watched() && own.is_none(),
             threads_started: 0,
-            cannot_have_killed_itself: role.is_watched(),
+            cannot_have_killed_itself: role.is_watched() || own.is_some(),
+            own,
             bytes_written: 0,
             keeps_timeline: role == Role::Suite,
             incidents: Incidents { supervised: true, ..Incidents::default() },
@@ -66,8 +76,7 @@ impl Supervisor {
     pub async fn serve(&mut self) -> io::Result<Limit> {
         loop {
             let request = self.listener.next().await?;
-            let caller = Caller { thread: request.pid, ticket: self.listener.ticket(&request) };
-            match self.decide(Syscall::decode(&request.data), caller) {
+            match self.answer(&request) {
                 Ok(reply) => self.listener.reply(&request, reply),
                 Err(limit) => return Ok(limit),
             }
@@ -80,7 +89,27 @@ impl Supervisor {
     }
 
     pub fn into_incidents(self, was_killed: bool) -> Incidents {
-        Incidents { killed_from_outside: was_killed && self.cannot_have_killed_itself, ..self.incidents }
+        let killed_by_child = self.own.as_ref().is_some_and(OwnCodeRules::has_killed_interpreter);
+        Incidents {
+            killed_from_outside: was_killed && self.cannot_have_killed_itself && !killed_by_child,
+            ..self.incidents
+        }
+    }
+
+    fn answer(&mut self, notification: &Notification) -> std::result::Result<Reply, Limit> {
+        let caller = Caller { thread: notification.pid, ticket: self.listener.ticket(notification) };
+        let (call, data) = (Syscall::decode(&notification.data), notification.data);
+        let mut request = Request { number: data.nr.into(), arguments: data.args, caller, refusal: None };
+        let reply = self.own.as_mut().and_then(|own| own.decide(&mut request, call));
+        if let Some(refusal) = request.refusal {
+            self.note(refusal);
+        }
+        reply.map_or_else(|| self.decide(call, caller), Ok)
+    }
+
+    /// The process that made a call. Any of its threads can stand for it in `/proc`.
+    fn process_of(&self, caller: Caller) -> Pid {
+        Pid::from_raw(caller.thread as i32).filter(|_| self.own.is_some()).unwrap_or(self.pid)
     }
 
     fn decide(&mut self, call: Syscall, caller: Caller) -> std::result::Result<Reply, Limit> {
@@ -89,13 +118,15 @@ impl Supervisor {
             Syscall::NewThread => {
                 self.threads_started += 1;
                 // An error would not do: the threads already started keep a crashed script alive.
-                if self.threads_started > limits.threads && procfs::thread_count(self.pid) > limits.threads {
+                if self.threads_started > limits.threads
+                    && procfs::thread_count(self.process_of(caller)) > limits.threads
+                {
                     return Err(Limit::Threads);
                 }
                 self.make_room_for_thread();
                 Reply::Continue
             }
-            Syscall::Open(place, flags) if open_modes(support).iter().any(|(mask, mode)| flags & mask == *mode) => {
+            Syscall::Open(place, flags) if is_usual_open(flags, support) => {
                 let _ = self.watch_open(caller, place, flags);
                 self.watch_descriptors()
             }
@@ -103,7 +134,13 @@ impl Supervisor {
             Syscall::NewDescriptor => self.watch_descriptors(),
             Syscall::Map(bytes) => {
                 let is_optional = self.starting || self.confinement.thread_reserve > 0 && ARENA.contains(&bytes);
-                let is_too_much = || procfs::address_space(self.pid).saturating_add(bytes) > self.address_space;
+                let is_too_much = || match self.own {
+                    None => procfs::address_space(self.pid).saturating_add(bytes) > self.address_space,
+                    Some(_) => {
+                        procfs::data_size(self.process_of(caller)).saturating_add(bytes)
+                            > self.confinement.address_space(limits.threads)
+                    }
+                };
                 if !is_optional && bytes < HOPELESS_BYTES && is_too_much() {
                     self.incidents.limits.insert(Limit::Memory);
                 }
@@ -160,12 +197,12 @@ impl Supervisor {
     }
 
     fn make_room_for_thread(&mut self) {
-        if self.confinement.thread_reserve == 0 {
+        if self.confinement.thread_reserve == 0 || self.own.is_some() {
             return;
         }
         let wanted = self.confinement.address_space(procfs::thread_count(self.pid));
-        let most = self.confinement.address_space(self.confinement.limits.threads);
-        let limit = Rlimit { current: Some(wanted), maximum: Some(most) };
+        let max = self.confinement.address_space(self.confinement.limits.threads);
+        let limit = Rlimit { current: Some(wanted), maximum: Some(max) };
         if wanted > self.address_space && prlimit(Some(self.pid), Resource::As, limit).is_ok() {
             self.address_space = wanted;
         }
@@ -175,16 +212,20 @@ impl Supervisor {
     fn watch_limit(&mut self, caller: Caller, resource: u32, address: u64) {
         let limits = &self.confinement.limits;
         let ours = [
-            (Resource::As, Limit::Memory, self.confinement.address_space(limits.threads)),
+            (self.confinement.memory, Limit::Memory, self.confinement.address_space(limits.threads)),
             (Resource::Fsize, Limit::Disk, limits.disk.0 + 1),
             (Resource::Nofile, Limit::Descriptors, limits.descriptors),
         ];
         let mut wanted = [[0; 8]; 2];
-        if let Some((_, limit, most)) = ours.into_iter().find(|(ours, ..)| *ours as u32 == resource)
+        if let Some((resource, limit, max)) = ours.into_iter().find(|(ours, ..)| *ours as u32 == resource)
             && caller.read(address, wanted.as_flattened_mut()).is_ok()
-            && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > most)
+            && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > max)
         {
             self.incidents.tried_to_raise = Some(limit);
+            let host_allows = wanted.into_iter().all(|value| u64::from_ne_bytes(value) <= ceiling(resource));
+            if self.own.is_some() && host_allows {
+                self.note(Refusal::Call(BlockedCall::RaiseLimit));
+            }
         }
     }
 
@@ -209,7 +250,7 @@ impl Supervisor {
         let target = caller.target(place)?;
         let file = self.own(target.pin()?, &target, operation)?;
         proxy::change(&file, change, caller, &self.confinement.limits).inspect_err(|&errno| match errno {
-            Errno::PERM => self.note_file(operation, target.spelled),
+            Errno::PERM => self.note_file(operation, self.name_of(&target, &file.location)),
             Errno::FBIG => self.incidents.limits.extend([Limit::Disk]),
             _ => {}
         })
@@ -277,23 +318,37 @@ impl Supervisor {
         Reply::Continue
     }
 
-    /// Nothing can be moved or linked into or out of the scratch folder, so the answer holds.
     fn is_own(&self, file: &Pinned) -> bool {
-        self.scratch.iter().any(|folder| file.location.starts_with(folder))
+        let is_kept_for_it = |own: &OwnCodeRules| {
+            file.location.parent() == Some(&self.layout.redirected) || own.has_terminal(&file.location)
+        };
+        self.layout.is_writable(&file.location) || self.own.as_ref().is_some_and(is_kept_for_it)
+    }
+
+    /// What a refusal calls the file at `location`.
+    fn name_of(&self, target: &CopiedPath, location: &Path) -> PathBuf {
+        match self.own {
+            Some(_) => self.layout.original(location),
+            None if target.spelled.as_os_str().is_empty() => location.to_owned(),
+            None => target.spelled.clone(),
+        }
     }
 
     fn own(&mut self, file: Pinned, target: &CopiedPath, operation: FileOperation) -> Result<Pinned> {
         if self.is_own(&file) {
             return Ok(file);
         }
-        let spelled = &target.spelled;
-        self.note_file(operation, if spelled.as_os_str().is_empty() { file.location } else { spelled.clone() });
+        self.note_file(operation, self.name_of(target, &file.location));
         Err(Errno::ACCESS)
     }
 
     fn own_entry<'a>(&mut self, target: &'a CopiedPath, operation: FileOperation) -> Result<proxy::FolderEntry<'a>> {
         let (parent, name) = target.pin_parent()?;
-        Ok((self.own(parent, target, operation)?, name))
+        if self.layout.is_writable(&parent.location) {
+            return Ok((parent, name));
+        }
+        self.note_file(operation, self.name_of(target, &parent.location.join(name)));
+        Err(Errno::ACCESS)
     }
 
     fn forbid(&mut self, call: BlockedCall) -> Reply {
@@ -303,7 +358,7 @@ impl Supervisor {
 
     fn note_file(&mut self, operation: FileOperation, path: PathBuf) {
         // The C library picks a random name there, and a verdict must read the same in every run.
-        if operation == FileOperation::Create && path.starts_with(SHARED_MEMORY) {
+        if operation == FileOperation::Create && path.starts_with(SHARED_MEMORY) && self.own.is_none() {
             self.note(Refusal::File(FileOperation::CreateSharedMemory, SHARED_MEMORY.into()));
         } else {
             self.note(Refusal::File(operation, path));
@@ -311,7 +366,9 @@ impl Supervisor {
     }
 
     fn note(&mut self, refusal: Refusal) {
-        if self.keeps_timeline && !self.starting && self.incidents.timeline.len() < MAX_TIMELINE {
+        // Routine refusals must not crowd out the others.
+        let room = if refusal.is_routine() { MAX_TIMELINE / 2 } else { MAX_TIMELINE };
+        if self.keeps_timeline && !self.starting && self.incidents.timeline.len() < room {
             let now = clock_gettime(ClockId::Monotonic);
             self.incidents.timeline.push((now.try_into().unwrap_or_default(), refusal.clone()));
         }

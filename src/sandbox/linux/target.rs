@@ -6,9 +6,9 @@ use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::call::CallPath;
@@ -53,8 +53,27 @@ pub struct Caller {
 impl Caller {
     /// Reads as much of `buffer` as is mapped.
     pub fn read(self, address: u64, buffer: &mut [u8]) -> Result<usize> {
+        let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        let theirs =
+            libc::iovec { iov_base: std::ptr::without_provenance_mut(address as usize), iov_len: buffer.len() };
+        // SAFETY: the kernel writes only to `buffer`.
+        let read = unsafe { libc::process_vm_readv(self.thread as i32, &ours, 1, &theirs, 1, 0) };
+        if let Ok(read) = usize::try_from(read) {
+            return self.still_waiting(read);
+        }
+        // Some containers refuse that call, and this slower way then remains.
         let memory = self.still_waiting(self.memory().map_err(|_| Errno::PERM)?)?;
         memory.read_at(buffer, address).map_err(|_| Errno::FAULT)
+    }
+
+    pub fn read_exactly(self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let mut buffer = vec![0; length];
+        if length == 0 || self.read(address, &mut buffer)? == length { Ok(buffer) } else { Err(Errno::FAULT) }
+    }
+
+    /// For a path that has been copied already, and starts from the working directory if it is relative.
+    pub fn named(self, path: &Path) -> CopiedPath {
+        CopiedPath { caller: self, place: CallPath::named(0), spelled: path.to_owned() }
     }
 
     /// Yama's `ptrace_scope` 2 and 3 close a process's memory even to its parent.
@@ -67,7 +86,7 @@ impl Caller {
     }
 
     /// A thread that has ended leaves its id to another, so what was opened by that id counts only if the call still waits.
-    fn still_waiting<Opened>(self, opened: Opened) -> Result<Opened> {
+    pub fn still_waiting<Opened>(self, opened: Opened) -> Result<Opened> {
         if self.ticket.is_waiting() { Ok(opened) } else { Err(Errno::SRCH) }
     }
 
@@ -99,6 +118,42 @@ impl CopiedPath {
             Some(number) if self.place.follow => Pinned::new(self.caller.descriptor(number.into())?),
             _ => self.resolve(&self.spelled, if self.place.follow { OFlags::empty() } else { OFlags::NOFOLLOW }),
         }
+    }
+
+    /// Like [`Self::pin`], but it follows the links of `/proc` as the caller would, and is quick for most paths.
+    pub fn find(&self) -> Result<Pinned> {
+        let flags = if self.place.follow { PIN } else { PIN | OFlags::NOFOLLOW };
+        if let Some(path) = self.in_proc() {
+            return Pinned::new(rustix::fs::open(path, flags, Mode::empty())?);
+        }
+        if self.spelled.is_absolute() && !self.spelled.components().any(|part| part == Component::ParentDir) {
+            // A path without links is its own location, so `/proc` need not be asked.
+            match rustix::fs::openat2(CWD, &self.spelled, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+                Ok(handle) => return Ok(Pinned { handle, location: self.spelled.components().collect() }),
+                Err(Errno::LOOP) => {}
+                Err(errno) => return Err(errno),
+            }
+        }
+        self.pin()
+    }
+
+    /// The path by which failmap reaches what the caller names in `/proc`.
+    fn in_proc(&self) -> Option<String> {
+        let path = self.spelled.to_str().filter(|path| path.starts_with("/proc/") || path.starts_with("/dev/"))?;
+        let thread = self.caller.thread;
+        let parts: Vec<&str> = path.split('/').skip(1).collect();
+        let (start, rest) = match &parts[..] {
+            ["proc", "self", rest @ ..] => (format!("/proc/{}", procfs::process_of(thread)?), rest),
+            ["proc", "thread-self", rest @ ..] => (format!("/proc/{thread}/task/{thread}"), rest),
+            ["proc", rest @ ..] => ("/proc".to_owned(), rest),
+            ["dev", "fd", rest @ ..] => (format!("/proc/{thread}/fd"), rest),
+            ["dev", name] => {
+                let number = ["stdin", "stdout", "stderr"].iter().position(|stream| stream == name)?;
+                return Some(format!("/proc/{thread}/fd/{number}"));
+            }
+            _ => return None,
+        };
+        Some([&[&*start], rest].concat().join("/"))
     }
 
     /// The directory that holds the entry, and the entry's name with any trailing slashes.

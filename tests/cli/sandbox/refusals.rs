@@ -6,6 +6,7 @@ use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -15,7 +16,7 @@ use super::hosts::{User, through, without_listener};
 use crate::support::{Finish, Run, claimed, passing, record, save, script, verify};
 
 /// `OUT` is a folder outside, `PID` another process of the same user, `TCP` and `UDP` its ports.
-const ACTS: &[(&str, &str)] = &[
+pub const ACTS: &[(&str, &str)] = &[
     ("read", "open(OUT + '/file').read()"),
     ("list", "os.listdir(OUT)"),
     ("create", "open(OUT + '/new', 'w')"),
@@ -55,7 +56,7 @@ const ACTS: &[(&str, &str)] = &[
     ("memory-file", "import ctypes; os.close(ctypes.CDLL(None).memfd_create(b'a', 0))"),
 ];
 
-struct Targets {
+pub struct Targets {
     folder: TempDir,
     process: Child,
     tcp: TcpListener,
@@ -64,7 +65,7 @@ struct Targets {
 }
 
 impl Targets {
-    fn new(user: User) -> Self {
+    pub fn new(user: User) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let outside = folder.path().join("outside");
         fs::create_dir(&outside).unwrap();
@@ -79,25 +80,30 @@ impl Targets {
         user.give(&outside);
         Self {
             folder,
-            process: user.runs(Command::new("sleep").arg("600")).spawn().unwrap(),
+            process: user.runs(Command::new("sleep").arg("600").process_group(0)).spawn().unwrap(),
             tcp: TcpListener::bind("127.0.0.1:0").unwrap(),
             udp: UdpSocket::bind("127.0.0.1:0").unwrap(),
             _unix: unix,
         }
     }
 
-    fn outside(&self) -> PathBuf {
+    pub fn outside(&self) -> PathBuf {
         self.folder.path().join("outside")
+    }
+
+    /// The imports and names that the acts use.
+    pub fn header(&self) -> String {
+        let (tcp, udp) = (self.tcp.local_addr().unwrap().port(), self.udp.local_addr().unwrap().port());
+        format!(
+            "import fcntl, os, resource, signal, socket, sys\nOUT, PID, TCP, UDP = {:?}, {}, {tcp}, {udp}",
+            self.outside(),
+            self.process.id()
+        )
     }
 
     /// One record for each act, recorded as having worked or as having been refused.
     fn cases(&self, works: bool) -> PathBuf {
-        let (tcp, udp) = (self.tcp.local_addr().unwrap().port(), self.udp.local_addr().unwrap().port());
-        let header = format!(
-            "import fcntl, os, resource, signal, socket, sys\nOUT, PID, TCP, UDP = {:?}, {}, {tcp}, {udp}",
-            self.outside(),
-            self.process.id()
-        );
+        let header = self.header();
         let case = |(id, act): &(&str, &str)| {
             let body = format!("{header}\ndef solve():\n try: {act}\n except OSError: return False\n return True");
             record(id, &script(&body), claimed(works))
@@ -106,7 +112,7 @@ impl Targets {
     }
 
     /// Any change to a file, even to its metadata, moves its ctime.
-    fn state(&self) -> Vec<(PathBuf, i64, i64, u64)> {
+    pub fn state(&self) -> Vec<(PathBuf, i64, i64, u64)> {
         let paths = fs::read_dir(self.outside()).unwrap().map(|entry| entry.unwrap().path());
         let describe = |path: PathBuf| {
             let about = fs::metadata(&path).unwrap();

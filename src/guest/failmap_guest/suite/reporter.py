@@ -53,6 +53,9 @@ MAX_REFUSALS = 8
 class Reporter:
     def __init__(self, request: Request, channel: Channel) -> None:
         self.root, self.paths, self.only_lists = request["root"], request["paths"], request["only_lists"]
+        # Own code starts in a view of the project, and a record beside its script.
+        if not os.path.exists("case.py"):
+            self.root, request["is_confined"] = os.getcwd(), False
         wanted = request["wanted"]
         self.wanted = None if wanted is None else {file: set(names) for file, names in wanted.items()}
         self.done = {(file, name) for file, name in request["done"]}

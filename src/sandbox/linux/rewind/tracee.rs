@@ -142,8 +142,8 @@ impl Tracee {
         Ok(vec![start..start + RSEQ_USER_FIELDS.start, start + RSEQ_USER_FIELDS.end..start + size])
     }
 
-    fn read_set(self, set: c_int, most_bytes: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0u8; most_bytes];
+    fn read_set(self, set: c_int, max_bytes: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0u8; max_bytes];
         let mut span = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
         // SAFETY: the kernel writes within the span, and shortens it to what it wrote.
         unsafe { self.request(libc::PTRACE_GETREGSET as c_uint, set as usize, (&raw mut span).expose_provenance()) }?;

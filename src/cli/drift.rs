@@ -46,7 +46,7 @@ pub struct DriftArgs {
     doctests: Vec<PathBuf>,
 
     /// Make the reference the first Python with the packages that the project named at this git commit
-    #[arg(long, value_name = "REF", requires = "install_missing")]
+    #[arg(long, value_name = "REF", requires = "install_missing", conflicts_with = "isolated")]
     packages_at: Option<String>,
 
     /// Name the versions only, without tracing scripts to find the line
@@ -63,8 +63,7 @@ pub struct DriftArgs {
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
     let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, judging, own_code } = args;
     let settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
-    let settings = with_environments(settings, packages_at.as_deref()).map_err(usage)?;
-    let settings = own_code.apply(settings);
+    let settings = with_environments(own_code.apply(settings), packages_at.as_deref()).map_err(usage)?;
     let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
     let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };
@@ -80,7 +79,8 @@ fn with_environments(mut settings: Settings, packages_at: Option<&str>) -> Resul
             settings.pythons.push(Spec::default());
         }
     }
-    if has_own_code && settings.install_missing {
+    // A build runs the project's code unconfined, which `--isolated` must never do.
+    if has_own_code && settings.install_missing && !settings.isolated {
         let project = settings.project.as_ref().map_or(Path::new("."), |project| &project.root);
         let tests = settings.has_tests().then_some(&settings.tests[..]);
         settings.environments = Some(Request::new(project, tests, packages_at)?);

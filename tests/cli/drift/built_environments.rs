@@ -271,6 +271,7 @@ fn what_cannot_be_built_is_an_error_with_its_cause_and_a_remedy() {
         let run = shop.drift(&[OLD, NEW]).run().exits(3);
         assert!(run.err.contains(cause) && run.err.contains("help: "), "{}", run.err);
     }
+    assert!(!has_built(&shop.drift(&[OLD, NEW]).arg("--isolated").run().exits(0)), "its build would be unconfined");
     shop.write("pyproject.toml", "\n[project");
     assert!(shop.drift(&[OLD, NEW]).run().exits(3).err.contains("pyproject.toml, line 2"));
 }

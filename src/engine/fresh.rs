@@ -129,7 +129,7 @@ async fn supervise(
         // A full disk must not pass for drift, and whatever differs is run watched.
         let complains = OUT_OF_ROOM.iter().any(|words| memmem::find(stderr.as_bytes(), words.as_bytes()).is_some());
         if complains || role == Role::Watched {
-            process.require_room(if complains { sandbox.limits().disk.0 } else { 0 })?;
+            process.require_free_space(if complains { sandbox.limits().disk.0 } else { 0 })?;
         }
     }
     let incidents = process.take_incidents();

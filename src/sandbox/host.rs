@@ -9,7 +9,7 @@ use rustix::process::{Resource, getegid, geteuid, getrlimit};
 pub const STACK_BYTES: u64 = 8 << 20;
 
 /// The hard limit that failmap inherited. A script's soft limits are set anew, so only these reach it.
-pub(super) fn ceiling(resource: Resource) -> u64 {
+pub(super) fn hard_limit(resource: Resource) -> u64 {
     getrlimit(resource).maximum.unwrap_or(u64::MAX)
 }
 
@@ -20,7 +20,7 @@ pub fn cpu_seconds() -> Option<u64> {
 
 /// The size of a script's stack, if it is less than [`STACK_BYTES`].
 pub fn short_stack() -> Option<u64> {
-    Some(ceiling(Resource::Stack)).filter(|bytes| *bytes < STACK_BYTES)
+    Some(hard_limit(Resource::Stack)).filter(|bytes| *bytes < STACK_BYTES)
 }
 
 /// A folder on the way to `path` that root enters only by its privileges, which a script does not have.

@@ -62,6 +62,8 @@ pub enum BlockedCall {
     UseSystemV,
     RaiseLimit,
     LimitLocks,
+    /// failmap may not read the caller's memory, so any call of own code may have been refused.
+    Unseen,
     StartProcess,
     ExecuteFromThread,
     SignalProcess,
@@ -111,6 +113,7 @@ impl BlockedCall {
             Self::OpenUnusualSocket => "open an unusual kind of socket",
             Self::UseSystemV => "use System V shared memory, semaphores or queues",
             Self::RaiseLimit => "raise a resource limit",
+            Self::Unseen => "do something that this host keeps failmap from seeing",
             Self::LimitLocks => "change the limit on file locks",
             Self::StartProcess => "start a process",
             Self::ExecuteFromThread => "run a program from a thread",
@@ -162,15 +165,13 @@ impl Refusal {
             || text.starts_with("/dev/shm/joblib_")
             // Tools ask git whether they run in a repository.
             || *self == Self::File(FileOperation::Read, path.to_owned()) && (path.ends_with(".git/HEAD") || path.ends_with(".git"))
-            // psutil looks at every process to find the children of one.
-            || text.strip_prefix("/proc/").and_then(|rest| rest.strip_suffix("/stat")).is_some_and(|id| id.parse::<u32>().is_ok())
     }
 
     /// What lets the user's own code do it. The text follows a semicolon.
     pub fn remedy(&self) -> String {
         use {BlockedCall as Call, FileOperation as File};
         match self {
-            Self::File(File::Read | File::List | File::Run | File::Watch, path) if !path.starts_with("/proc/self") => {
+            Self::File(File::Read | File::List | File::Run | File::Watch, path) if !is_about_a_process(path) => {
                 let path = path.to_string_lossy();
                 format!("--allow-read {} allows it", shlex::try_quote(&path).unwrap_or_else(|_| path.clone()))
             }
@@ -196,6 +197,12 @@ impl Refusal {
             }
         }
     }
+}
+
+/// Such a path is another in each run, so it cannot be allowed beforehand.
+fn is_about_a_process(path: &Path) -> bool {
+    let folder = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next()?.to_str());
+    folder.is_some_and(|name| name == "self" || name.parse::<u32>().is_ok())
 }
 
 impl std::fmt::Display for Refusal {

@@ -7,13 +7,13 @@ use std::process::Command;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::host::{STACK_BYTES, ceiling, disposition, loses_exit_codes};
+use super::host::{STACK_BYTES, disposition, hard_limit, loses_exit_codes};
 use super::limits::{Limits, Size};
 use super::os;
 use crate::child::start_in_own_session;
 
 /// The limits that could change what a script does, apart from its stack and descriptors.
-const LIFTED: [Resource; 6] =
+const RAISED_TO_HARD_LIMIT: [Resource; 6] =
     [Resource::Cpu, Resource::As, Resource::Data, Resource::Fsize, Resource::Nproc, Resource::Memlock];
 const LAST_SIGNAL: libc::c_int = 64;
 
@@ -41,8 +41,8 @@ pub fn prepare_own_process() {
 /// A child cannot be given more than failmap may have, and a verdict should name what held.
 pub fn within_hard_limits(limits: Limits) -> Limits {
     Limits {
-        memory: Size(limits.memory.0.min(ceiling(Resource::As))),
-        descriptors: limits.descriptors.min(ceiling(Resource::Nofile)),
+        memory: Size(limits.memory.0.min(hard_limit(Resource::As))),
+        descriptors: limits.descriptors.min(hard_limit(Resource::Nofile)),
         ..limits
     }
 }
@@ -54,7 +54,7 @@ pub fn reset_in_child(command: &mut Command) {
         os::die_with(parent)?;
         rustix::process::umask(Mode::from_raw_mode(0o022));
         set_soft_limit(Resource::Stack, STACK_BYTES)?;
-        for resource in LIFTED {
+        for resource in RAISED_TO_HARD_LIMIT {
             let maximum = getrlimit(resource).maximum;
             // Some systems refuse their own maximum.
             let _ = setrlimit(resource, Rlimit { current: maximum, maximum });

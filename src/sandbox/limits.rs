@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::Resource;
 
-use super::host::ceiling;
+use super::host::hard_limit;
 
 /// A number of bytes, written `512`, `64K`, `1.5G` or `256MiB`. Units are powers of 1,024.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +82,7 @@ impl Limits {
         ..Self::DEFAULT
     };
 
-    /// What the flags amount to under `--no-sandbox`, for asking what the host imposes.
+    /// The limits under `--no-sandbox`, where only the host's own hold.
     pub const NONE: Self =
         Self { memory: Size(u64::MAX - 1), disk: Size(u64::MAX - 1), descriptors: u64::MAX - 1, ..Self::DEFAULT };
 
@@ -100,7 +100,7 @@ impl Limits {
             Limit::Descriptors => (self.descriptors, &[(Resource::Nofile, 'n')]),
             Limit::Timeout | Limit::Output | Limit::Files | Limit::Threads | Limit::Processes => return None,
         };
-        let (value, option) = resources.iter().map(|&(resource, option)| (ceiling(resource), option)).min()?;
+        let (value, option) = resources.iter().map(|&(resource, option)| (hard_limit(resource), option)).min()?;
         let spelled = if limit == Limit::Descriptors { value.to_string() } else { Size(value).to_string() };
         (value <= wanted).then(|| format!("the limit of {spelled} that failmap inherited (`ulimit -H{option}`)"))
     }

@@ -10,16 +10,16 @@
 #![allow(unsafe_code)]
 
 mod deleted;
+mod forked;
+mod free_space;
 pub mod host;
 mod incident;
 mod inherited;
 mod limits;
-mod offspring;
 mod policy;
 mod process;
 mod project;
 mod role;
-mod room;
 mod scratch;
 mod tree;
 mod variables;
@@ -35,10 +35,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use forked::ForkedProcess;
 pub use incident::{BlockedCall, Endpoint, FileOperation, Incidents, MAX_TIMELINE, Refusal};
 pub use inherited::prepare_own_process;
 pub use limits::{Limit, LimitFlags, Limits, Size};
-pub use offspring::Offspring;
 pub use os::{Support, Worker, child_setup};
 pub use policy::{Code, Policy};
 pub use process::{Process, ProcessEnd};

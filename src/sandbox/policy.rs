@@ -16,7 +16,7 @@ pub enum Code {
     Own,
 }
 
-/// All that a sandbox is told. The default is a record's policy, with no flag given.
+/// The settings of a sandbox. The default is a record's policy, with no flag given.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub code: Code,

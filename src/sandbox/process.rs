@@ -9,7 +9,7 @@ use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio::time::Instant;
 
 use super::deleted::Deleted;
-use super::{Incidents, Limit, Limits, Role, Scratch, offspring, os, room};
+use super::{Incidents, Limit, Limits, Role, Scratch, forked, free_space, os};
 
 /// The kernel has no quota for one folder without privileges, so its size is sampled.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
@@ -18,8 +18,8 @@ const COUNT_INTERVAL: Duration = Duration::from_millis(50);
 const WALK_INTERVAL: Duration = Duration::from_millis(250);
 /// The wait after measuring them is at least this many times what that took.
 const IDLE_FACTOR: u32 = 20;
-/// A write that a full disk cut short was at least this near to fitting.
-const SPARE_ROOM: u64 = 64 << 10;
+/// After a write that a full disk cut short, less than this is free.
+const SPARE_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProcessEnd {
@@ -83,12 +83,12 @@ impl Process {
         self.child.stdout.take().zip(self.child.stderr.take()).context("the output pipes are already taken")
     }
 
-    /// Tells a template that an order is waiting for it.
+    /// Tells a template that a request is waiting for it.
     pub fn wake(&self) -> std::io::Result<()> {
-        Ok(kill_process(self.pid, offspring::WAKE)?)
+        Ok(kill_process(self.pid, forked::WAKE)?)
     }
 
-    /// Does to it what Ctrl-C would, had it a terminal.
+    /// Sends it SIGINT, as Ctrl-C in a terminal would.
     pub fn interrupt(&self) -> std::io::Result<()> {
         Ok(kill_process_group(self.pid, Signal::INT)?)
     }
@@ -99,7 +99,7 @@ impl Process {
     }
 
     /// Kills it and all that it has forked.
-    pub fn kill_group(&self) {
+    pub fn kill_all(&self) {
         let Some(tree) = self.tree else {
             let _ = kill_process_group(self.pid, Signal::KILL);
             return;
@@ -111,9 +111,9 @@ impl Process {
         }
     }
 
-    /// For a process that nothing waits for.
+    /// Whether it has ended. This is for a process that nothing waits for.
     pub fn has_ended(&self) -> bool {
-        offspring::has_ended(self.pid).unwrap_or(true)
+        forked::has_ended(self.pid).unwrap_or(true)
     }
 
     /// Serves the script's system calls until it ends or exceeds a limit. Safe to cancel.
@@ -185,10 +185,10 @@ impl Process {
 
     /// Fails if the disk could not have held what an ended script wrote, or `at_least` bytes. The
     /// script may have caught the error and cleaned up, so free space alone would not tell.
-    pub fn require_room(&self, at_least: u64) -> Result<()> {
+    pub fn require_free_space(&self, at_least: u64) -> Result<()> {
         let written = self.supervisor.as_ref().map_or(0, os::Supervisor::bytes_written);
         let allowed = self.sampled_limits.map_or(u64::MAX, |limits| limits.disk.0);
-        room::require(self.scratch.root(), at_least.max(written + SPARE_ROOM).min(allowed))
+        free_space::require(self.scratch.root(), at_least.max(written + SPARE_BYTES).min(allowed))
     }
 
     /// How long it has been ready to run but kept off the CPU.
@@ -210,7 +210,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         // Unless a script could start processes, the id of a reaped one may already be another's.
         if self.child.id().is_some() || self.sampled_limits.is_none() || self.tree.is_some() {
-            self.kill_group();
+            self.kill_all();
         }
         if self.child.id().is_some() {
             // A process that is still dying could refill the folder that is removed next.
@@ -218,7 +218,7 @@ impl Drop for Process {
             let _ = self.child.try_wait();
         }
         if self.role == Role::Template {
-            offspring::reap_group(self.pid);
+            forked::reap_group(self.pid);
         }
     }
 }

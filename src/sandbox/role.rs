@@ -1,6 +1,6 @@
 //! What a process is started for.
 
-/// It decides how the process is confined.
+/// The role decides how closely a record is watched. Own code is always watched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Script,

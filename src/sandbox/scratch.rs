@@ -57,7 +57,7 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// For a folder that nothing could write to, and that can therefore serve the next script.
+    /// Overwrites the script. No process may have been able to write to the folder.
     pub fn replace_script(&mut self, source: &str) -> std::io::Result<()> {
         let length = source.len() as u64;
         self.script.write_all_at(source.as_bytes(), 0)?;

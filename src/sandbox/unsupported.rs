@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use rustix::process::Pid;
 
 use super::deleted::Deleted;
-use super::offspring::{Offspring, Turn};
+use super::forked::{ForkedProcess, WorkerRun};
 use super::{Incidents, Limit, Policy, Role, Scratch};
 use crate::python::Interpreter;
 
@@ -88,11 +88,11 @@ impl Supervisor {
 }
 
 impl Worker {
-    pub async fn start(_: Offspring, _self_clearing: Range<usize>) -> Result<Self> {
+    pub async fn start(_: ForkedProcess, _self_clearing: Range<usize>) -> Result<Self> {
         bail!("rewinding needs Linux")
     }
 
-    pub async fn take_turn(&self) -> Option<Turn> {
+    pub async fn run_script(&self) -> Option<WorkerRun> {
         match *self {}
     }
 }

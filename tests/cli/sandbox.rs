@@ -89,6 +89,7 @@ fn without_a_listener_a_refusal_is_still_not_drift() {
     assert_eq!(without_listener(&command).run().verdicts(), ["aborted/sandbox", "reproduced"]);
     let shown = without_listener(&doctor()).run().exits(0);
     assert!(shown.out.contains("without a listener"), "{}", shown.out);
+    assert!(shown.out.contains("your own code cannot start a process"), "{}", shown.out);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::engine::capture::Capture;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
 use crate::guest;
-use crate::sandbox::{self, Incidents, Offspring, Process, Role, Sandbox, Scratch};
+use crate::sandbox::{self, ForkedProcess, Incidents, Process, Role, Sandbox, Scratch};
 use crate::settings::EngineKind;
 
 /// Comes before the reason at the end of stderr, when a child's run may differ from a fresh one.
@@ -72,19 +72,19 @@ impl Root {
     }
 
     /// Has `template` fork, or else the root itself.
-    pub async fn fork(&mut self, template: Option<&Offspring>, request: ForkRequest<'_>) -> Result<Offspring> {
+    pub async fn fork(&mut self, template: Option<&ForkedProcess>, request: ForkRequest<'_>) -> Result<ForkedProcess> {
         let request = match request {
             ForkRequest::Child => "child".to_owned(),
             ForkRequest::Worker => "worker".to_owned(),
             ForkRequest::Template(module) => format!("template {module}"),
         };
         self.control.write_all(request.as_bytes()).await?;
-        template.map_or_else(|| self.process.wake(), Offspring::wake)?;
-        Ok(Offspring::adopt(self.next_number(template).await?.try_into()?)?)
+        template.map_or_else(|| self.process.wake(), ForkedProcess::wake)?;
+        Ok(ForkedProcess::adopt(self.next_number(template).await?.try_into()?)?)
     }
 
     /// Waits until a new template is ready. It fails if that one ends or prints, and the family can go on.
-    pub async fn wait_until_ready(&mut self, template: Option<&Offspring>) -> Result<LoadedModules> {
+    pub async fn wait_until_ready(&mut self, template: Option<&ForkedProcess>) -> Result<LoadedModules> {
         let length = self.next_number(template).await;
         let mut names = vec![0; length.as_ref().map_or(0, |&length| length.max(0) as usize)];
         self.control.read_exact(&mut names).await?;
@@ -100,19 +100,19 @@ impl Root {
     }
 
     /// The part of its memory that a new worker promises to clear before each script.
-    pub async fn addresses_from(&mut self, worker: &Offspring) -> Result<Range<usize>> {
+    pub async fn addresses_from(&mut self, worker: &ForkedProcess) -> Result<Range<usize>> {
         let start = self.next_number(Some(worker)).await?.try_into()?;
         Ok(start..self.next_number(Some(worker)).await?.try_into()?)
     }
 
-    async fn next_number(&mut self, sender: Option<&Offspring>) -> Result<i64> {
+    async fn next_number(&mut self, sender: Option<&ForkedProcess>) -> Result<i64> {
         let mut number = std::pin::pin!(self.control.read_i64_le());
         loop {
             tokio::select! {
                 biased;
                 number = &mut number => return Ok(number?),
                 () = sleep(LIVENESS_CHECK_INTERVAL) => {
-                    ensure!(!sender.map_or_else(|| self.process.has_ended(), Offspring::has_ended), "a template died");
+                    ensure!(!sender.map_or_else(|| self.process.has_ended(), ForkedProcess::has_ended), "a template died");
                 }
             }
         }
@@ -132,7 +132,7 @@ impl Root {
 
     /// Kills every process of the family, without waiting for any.
     pub fn kill_family(&self) {
-        self.process.kill_group();
+        self.process.kill_all();
     }
 
     pub fn place(&mut self, script: &Script) -> Result<()> {

@@ -10,7 +10,7 @@ use super::shared::{MemoryShare, SharedPoolState};
 use crate::case::Script;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
-use crate::sandbox::{Offspring, Worker};
+use crate::sandbox::{ForkedProcess, Worker};
 
 /// Setting up a worker costs about as much as this many forks, so a template forks that often first.
 const FORKS_BEFORE_WORKER: u32 = 4;
@@ -33,7 +33,7 @@ pub struct Template {
     /// Dropped before the process that it came from.
     worker: Option<(Worker, MemoryShare)>,
     /// `None` if it is the root.
-    process: Option<Offspring>,
+    process: Option<ForkedProcess>,
     loaded: LoadedModules,
     /// How long its start and its imports took together.
     start_up: Duration,
@@ -101,16 +101,16 @@ impl Template {
         let Some((worker, _)) = &self.worker else { return self.run_forked(root, script, shared).await };
         root.place(script)?;
         let started = Instant::now();
-        let Some(turn) = root.watch(worker.take_turn(), shared.timeout).await.transpose() else {
+        let Some(run) = root.watch(worker.run_script(), shared.timeout).await.transpose() else {
             self.retire_worker();
             root.discard_output()?;
             return self.run_forked(root, script, shared).await;
         };
         // A process that could still run is killed before the pipes are emptied.
-        if !turn.as_ref().is_ok_and(|turn| !turn.is_spoiled) || self.runs >= MAX_WORKER_RUNS {
+        if !run.as_ref().is_ok_and(|run| !run.must_retire) || self.runs >= MAX_WORKER_RUNS {
             self.retire_worker();
         }
-        root.conclude(turn.map(|turn| turn.exit_code), started)
+        root.conclude(run.map(|run| run.exit_code), started)
     }
 
     /// Like [`Self::run`], but never in the worker.
@@ -154,7 +154,7 @@ impl Template {
         })
     }
 
-    async fn fork(&self, root: &mut Root, request: ForkRequest<'_>, shared: &SharedPoolState) -> Result<Offspring> {
+    async fn fork(&self, root: &mut Root, request: ForkRequest<'_>, shared: &SharedPoolState) -> Result<ForkedProcess> {
         timeout(shared.timeout, root.fork(self.process.as_ref(), request)).await.context("a template hung")?
     }
 }

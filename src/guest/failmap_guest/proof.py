@@ -81,7 +81,9 @@ def main(outside: str, memory: int, failmap: int, port: int, is_own_code: int) -
             ("run", "open a terminal", os.openpty),
         ]
         if port:
-            forbidden += [("seccomp", "connect to another's port", lambda: _socket.socket().connect(("127.0.0.1", port)))]
+            forbidden += [
+                ("seccomp", "connect to another's port", lambda: _socket.socket().connect(("127.0.0.1", port)))
+            ]
     else:
         forbidden += [("seccomp", "start a process", fork)]
     forbidden += [

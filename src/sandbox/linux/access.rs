@@ -47,7 +47,7 @@ struct Grant {
     rights: BitFlags<AccessFs>,
 }
 
-/// What every script of one interpreter may use besides its scratch folder.
+/// What every script of one interpreter may use besides its own folders.
 pub struct FileAccess {
     abi: ABI,
     code: Code,

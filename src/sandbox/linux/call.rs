@@ -36,7 +36,7 @@ impl CallPath {
 
 /// A change that Landlock does not govern, or not in every version.
 #[derive(Debug, Clone, Copy)]
-pub enum Alteration {
+pub enum FileChange {
     Mode(u32),
     Owner(u32, u32),
     /// The address of two timespecs; 0 for now.
@@ -51,7 +51,7 @@ pub enum Syscall {
     Entry(CallPath, FileOperation),
     Rename(CallPath, CallPath, u32),
     Link(CallPath, CallPath),
-    Change(CallPath, Alteration),
+    Change(CallPath, FileChange),
     Execute(CallPath),
     NewThread,
     NewDescriptor,
@@ -78,7 +78,7 @@ pub enum Syscall {
     CloneFile,
     Forbidden(BlockedCall),
     Unknown(c_long),
-    /// Younger than this list. The C library falls back on an older call only if it seems absent.
+    /// A call that is newer than this list. The C library falls back on an older call only if it seems absent.
     TooNew(c_long),
 }
 
@@ -96,13 +96,13 @@ impl Syscall {
             SYS_linkat => {
                 Self::Link(CallPath::at(a, b, e).following(e as c_int & AT_SYMLINK_FOLLOW != 0), CallPath::at(c, d, 0))
             }
-            SYS_fchmod => Self::Change(CallPath::at(a, 0, 0), Alteration::Mode(b as u32)),
-            SYS_fchmodat => Self::Change(CallPath::at(a, b, 0), Alteration::Mode(c as u32)),
-            SYS_FCHMODAT2 => Self::Change(CallPath::at(a, b, d), Alteration::Mode(c as u32)),
-            SYS_fchown => Self::Change(CallPath::at(a, 0, 0), Alteration::Owner(b as u32, c as u32)),
-            SYS_fchownat => Self::Change(CallPath::at(a, b, e), Alteration::Owner(c as u32, d as u32)),
-            SYS_utimensat => Self::Change(CallPath::at(a, b, d), Alteration::Times(c)),
-            SYS_truncate => Self::Change(CallPath::named(a), Alteration::Length(b as i64)),
+            SYS_fchmod => Self::Change(CallPath::at(a, 0, 0), FileChange::Mode(b as u32)),
+            SYS_fchmodat => Self::Change(CallPath::at(a, b, 0), FileChange::Mode(c as u32)),
+            SYS_FCHMODAT2 => Self::Change(CallPath::at(a, b, d), FileChange::Mode(c as u32)),
+            SYS_fchown => Self::Change(CallPath::at(a, 0, 0), FileChange::Owner(b as u32, c as u32)),
+            SYS_fchownat => Self::Change(CallPath::at(a, b, e), FileChange::Owner(c as u32, d as u32)),
+            SYS_utimensat => Self::Change(CallPath::at(a, b, d), FileChange::Times(c)),
+            SYS_truncate => Self::Change(CallPath::named(a), FileChange::Length(b as i64)),
             SYS_execve => Self::Execute(CallPath::named(a)),
             SYS_clone if a as c_int & THREAD_MASK == THREAD_FLAGS => Self::NewThread,
             SYS_mmap => Self::Map(if d as c_int & MAP_FIXED == 0 { b } else { 0 }),
@@ -153,9 +153,9 @@ impl Syscall {
             SYS_unlink | SYS_rmdir => Self::Entry(CallPath::named(a), FileOperation::Remove),
             SYS_rename => Self::Rename(CallPath::named(a), CallPath::named(b), 0),
             SYS_link => Self::Link(CallPath::named(a).following(false), CallPath::named(b)),
-            SYS_chmod => Self::Change(CallPath::named(a), Alteration::Mode(b as u32)),
+            SYS_chmod => Self::Change(CallPath::named(a), FileChange::Mode(b as u32)),
             SYS_chown | SYS_lchown => {
-                Self::Change(CallPath::named(a).following(number == SYS_chown), Alteration::Owner(b as u32, c as u32))
+                Self::Change(CallPath::named(a).following(number == SYS_chown), FileChange::Owner(b as u32, c as u32))
             }
             SYS_fork | SYS_vfork => Self::Forbidden(BlockedCall::StartProcess),
             _ => return None,

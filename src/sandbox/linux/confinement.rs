@@ -24,7 +24,7 @@ use super::random::random;
 use super::support::Support;
 use super::{listener, own};
 use crate::python::Interpreter;
-use crate::sandbox::host::ceiling;
+use crate::sandbox::host::hard_limit;
 use crate::sandbox::{Code, Limits, Policy, Project, Role, Scratch};
 
 /// What a free-threaded Python reserves for each thread's heap, and mostly never touches.
@@ -32,7 +32,7 @@ const THREAD_HEAP: u64 = 32 << 20;
 /// How many more threads than the machine has now the user may have while own code runs, beyond its own limits.
 const SPARE_TASKS: u64 = 4096;
 
-/// All that is the same for every script of one interpreter.
+/// The parts of the sandbox that are the same for every script of one interpreter.
 pub struct Confinement {
     pub(super) support: Support,
     pub(super) limits: Limits,
@@ -89,7 +89,7 @@ impl Confinement {
 
     /// How much a script with this many threads besides the main one may have.
     pub fn address_space(&self, threads: u64) -> u64 {
-        self.limits.memory.0.saturating_add(self.thread_reserve.saturating_mul(threads)).min(ceiling(self.memory))
+        self.limits.memory.0.saturating_add(self.thread_reserve.saturating_mul(threads)).min(hard_limit(self.memory))
     }
 
     /// Makes `command` confine itself when spawned. Its arguments and environment must be final.
@@ -162,7 +162,7 @@ pub struct Handover {
 
 fn set_limits(limits: &[(Resource, [u64; 2])], key: [u64; 2]) -> io::Result<()> {
     for &(resource, soft_and_hard) in limits {
-        let values = soft_and_hard.map(|wanted| wanted.min(ceiling(resource)));
+        let values = soft_and_hard.map(|wanted| wanted.min(hard_limit(resource)));
         // SAFETY: two numbers are the kernel's `rlimit64`, and the old values are not asked for.
         if unsafe { libc::syscall(libc::SYS_prlimit64, 0usize, resource as usize, &values, 0usize, key[0], key[1]) }
             != 0

@@ -6,7 +6,7 @@ use super::allowlist::FORK_FLAGS;
 use super::filter::Filter;
 use super::rewind::worker_filter;
 
-/// Words for `template.py`: the numbers of `prctl`, `seccomp` and `clone`, the flags of a fork, and
+/// The arguments of the template: the numbers of `prctl`, `seccomp` and `clone`, the flags of a fork, and
 /// two programs in hex, for a child that runs one script and for a worker. They are empty if unconfined.
 pub fn child_setup(confined: bool) -> Result<String> {
     let template_only = [libc::SYS_clone, libc::SYS_prctl, libc::SYS_seccomp, libc::SYS_rt_sigtimedwait];

@@ -14,7 +14,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-const TURNS_BETWEEN_YIELDS: u32 = 32;
+const CALLS_BETWEEN_YIELDS: u32 = 32;
 const STACK_BYTES: usize = 128 << 10;
 
 pub type Notification = libc::seccomp_notif;
@@ -105,7 +105,7 @@ pub fn send(channel: &UnixStream, listener: &OwnedFd, key: [u64; 2]) -> io::Resu
 
 pub struct Listener {
     descriptor: AsyncFd<OwnedFd>,
-    turns: u32,
+    calls: u32,
 }
 
 impl Listener {
@@ -124,7 +124,7 @@ impl Listener {
         let (descriptor, pid) = sent.ok_or_else(|| io::Error::other("the child sent no seccomp listener"))?;
         // SAFETY: an `OwnedFd` stays open and the same for as long as its owner lives.
         let descriptor = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
-        Ok((Self { descriptor, turns: 0 }, pid))
+        Ok((Self { descriptor, calls: 0 }, pid))
     }
 
     /// Never returns once the script has ended. Safe to cancel.
@@ -132,8 +132,8 @@ impl Listener {
         loop {
             // A script that makes such calls without pause must not keep its deadline from firing.
             // Spending the task's budget would not do: a timer does not fire on an empty one.
-            self.turns = self.turns.wrapping_add(1);
-            if self.turns.is_multiple_of(TURNS_BETWEEN_YIELDS) {
+            self.calls = self.calls.wrapping_add(1);
+            if self.calls.is_multiple_of(CALLS_BETWEEN_YIELDS) {
                 tokio::task::yield_now().await;
             }
             let mut ready = self.descriptor.readable().await?;

@@ -23,12 +23,12 @@ use rustix::process::{
 };
 
 use super::random::random;
-use crate::sandbox::host::ceiling;
+use crate::sandbox::host::hard_limit;
 
 /// The limit that carries the mark.
 pub const MARKED_LIMIT: Resource = Resource::Locks;
 /// Below this there are too few marks to tell runs apart.
-const MIN_CEILING: u64 = 1 << 32;
+const MIN_HARD_LIMIT: u64 = 1 << 32;
 /// The reaper gives up after so many searches in a row that ended no process. Only an unconfined one can resist.
 const MAX_IDLE_SEARCHES: u32 = 1000;
 const SEARCH_INTERVAL: Duration = Duration::from_millis(1);
@@ -41,8 +41,8 @@ pub struct ProcessTree {
 impl ProcessTree {
     /// Makes `command` start a reaper, whose child goes on to run the program. It is never `None` on Linux.
     pub fn start_with(command: &mut Command) -> io::Result<Option<Self>> {
-        let half = ceiling(MARKED_LIMIT).min(1 << 62) / 2;
-        if half < MIN_CEILING {
+        let half = hard_limit(MARKED_LIMIT).min(1 << 62) / 2;
+        if half < MIN_HARD_LIMIT {
             return Err(io::Error::other("the hard limit on file locks (`ulimit -Hx`) must be `unlimited`"));
         }
         let tree = Self { mark: half + random()? % half };

@@ -50,7 +50,7 @@ fn pages_to_bytes(pages: u64) -> u64 {
     pages.saturating_mul(rustix::param::page_size() as u64)
 }
 
-/// At least 1.
+/// It is at least 1, also for a process that has ended.
 pub fn thread_count(pid: Pid) -> u64 {
     threads(pid).count().max(1) as u64
 }
@@ -127,7 +127,7 @@ pub fn deleted_files(pid: Pid, scratch: &Path) -> Deleted {
     deleted
 }
 
-/// By inode number.
+/// The inodes of the deleted files in `scratch` that the process has mapped.
 fn deleted_mappings(process: &Path, scratch: &Path) -> HashSet<u64> {
     // The kernel escapes some characters of a path, but none that the folder's own name has.
     let folder = scratch.file_name().unwrap_or_default().to_string_lossy();

@@ -5,25 +5,25 @@ use std::ffi::OsStr;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
 
-use super::call::Alteration;
+use super::call::FileChange;
 use super::target::{Caller, Pinned};
 use crate::sandbox::Limits;
 
 pub type FolderEntry<'a> = (Pinned, &'a OsStr);
 
-pub fn change(file: &Pinned, change: Alteration, caller: Caller, limits: &Limits) -> Result<()> {
+pub fn change(file: &Pinned, change: FileChange, caller: Caller, limits: &Limits) -> Result<()> {
     let stat = rustix::fs::fstat(&file.handle)?;
     match change {
-        Alteration::Mode(mode) => rustix::fs::chmod(file.path(), Mode::from_raw_mode(mode)),
-        Alteration::Times(address) => {
+        FileChange::Mode(mode) => rustix::fs::chmod(file.path(), Mode::from_raw_mode(mode)),
+        FileChange::Times(address) => {
             rustix::fs::utimensat(CWD, file.path(), &times(caller, address)?, AtFlags::empty())
         }
         // failmap may be root, and must not lend that: only keeping the owner succeeds.
-        Alteration::Owner(user, group) => {
+        FileChange::Owner(user, group) => {
             let keeps = |wanted, present| wanted == u32::MAX || wanted == present;
             if keeps(user, stat.st_uid) && keeps(group, stat.st_gid) { Ok(()) } else { Err(Errno::PERM) }
         }
-        Alteration::Length(length) => match (FileType::from_raw_mode(stat.st_mode), u64::try_from(length)) {
+        FileChange::Length(length) => match (FileType::from_raw_mode(stat.st_mode), u64::try_from(length)) {
             (FileType::Directory, _) => Err(Errno::ISDIR),
             (FileType::RegularFile, Ok(length)) if length > limits.disk.0 => Err(Errno::FBIG),
             (FileType::RegularFile, Ok(length)) => {

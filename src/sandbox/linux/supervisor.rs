@@ -11,14 +11,14 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::access::OWN_MEMORY_MAP;
 use super::allowlist::is_usual_open;
-use super::call::{Alteration, CallPath, Syscall};
+use super::call::{CallPath, FileChange, Syscall};
 use super::confinement::{Confinement, Handover};
 use super::layout::Layout;
 use super::listener::{Listener, Notification, Reply};
 use super::own::{OwnCodeRules, Request};
 use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
-use crate::sandbox::host::ceiling;
+use crate::sandbox::host::hard_limit;
 use crate::sandbox::incident::SHARED_MEMORY;
 use crate::sandbox::{BlockedCall, FileOperation, Incidents, Limit, MAX_TIMELINE, Refusal, Role, SCRIPT_NAME};
 
@@ -26,7 +26,7 @@ const KEPT_REFUSALS: usize = 16;
 /// A free-threaded Python's allocator asks for an arena of about this size now and then, and does without it.
 const ARENA: std::ops::Range<u64> = 1 << 30..(1 << 30) + (64 << 20);
 /// An ordinary machine refuses this much as well, so a script that asks for it means to get a `MemoryError`.
-const HOPELESS_BYTES: u64 = 1 << 39;
+const IMPOSSIBLE_BYTES: u64 = 1 << 39;
 
 pub struct Supervisor {
     listener: Listener,
@@ -123,7 +123,7 @@ impl Supervisor {
                 {
                     return Err(Limit::Threads);
                 }
-                self.make_room_for_thread();
+                self.raise_limit_for_thread();
                 Reply::Continue
             }
             Syscall::Open(place, flags) if is_usual_open(flags, support) => {
@@ -141,7 +141,7 @@ impl Supervisor {
                             > self.confinement.address_space(limits.threads)
                     }
                 };
-                if !is_optional && bytes < HOPELESS_BYTES && is_too_much() {
+                if !is_optional && bytes < IMPOSSIBLE_BYTES && is_too_much() {
                     self.incidents.limits.insert(Limit::Memory);
                 }
                 Reply::Continue
@@ -196,7 +196,7 @@ impl Supervisor {
         })
     }
 
-    fn make_room_for_thread(&mut self) {
+    fn raise_limit_for_thread(&mut self) {
         if self.confinement.thread_reserve == 0 || self.own.is_some() {
             return;
         }
@@ -222,7 +222,7 @@ impl Supervisor {
             && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > max)
         {
             self.incidents.tried_to_raise = Some(limit);
-            let host_allows = wanted.into_iter().all(|value| u64::from_ne_bytes(value) <= ceiling(resource));
+            let host_allows = wanted.into_iter().all(|value| u64::from_ne_bytes(value) <= hard_limit(resource));
             if self.own.is_some() && host_allows {
                 self.note(Refusal::Call(BlockedCall::RaiseLimit));
             }
@@ -240,12 +240,12 @@ impl Supervisor {
         task == 0 || task == -self.pid.as_raw_pid() || procfs::has_thread(self.pid, task)
     }
 
-    fn change(&mut self, caller: Caller, place: CallPath, change: Alteration) -> Result<()> {
+    fn change(&mut self, caller: Caller, place: CallPath, change: FileChange) -> Result<()> {
         let operation = match change {
-            Alteration::Mode(_) => FileOperation::ChangeMode,
-            Alteration::Owner(..) => FileOperation::ChangeOwner,
-            Alteration::Times(_) => FileOperation::ChangeTimes,
-            Alteration::Length(_) => FileOperation::Truncate,
+            FileChange::Mode(_) => FileOperation::ChangeMode,
+            FileChange::Owner(..) => FileOperation::ChangeOwner,
+            FileChange::Times(_) => FileOperation::ChangeTimes,
+            FileChange::Length(_) => FileOperation::Truncate,
         };
         let target = caller.target(place)?;
         let file = self.own(target.pin()?, &target, operation)?;

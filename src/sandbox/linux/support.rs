@@ -1,8 +1,10 @@
 //! What this kernel offers.
 
 use std::io;
+use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 
 use super::filter::Filter;
 
@@ -55,8 +57,16 @@ impl Support {
     pub fn describe(&self) -> String {
         let listener =
             if self.listener { "with a listener" } else { "without a listener (chmod and utime are refused)" };
+        let duplicates = if can_duplicate_descriptors() {
+            ""
+        } else {
+            ", no pidfd_getfd (your own code gets no Unix datagram sockets)"
+        };
         let release = release();
-        format!("Linux {release}, Landlock ABI {} (using {}), seccomp {listener}", self.kernel_abi, self.abi)
+        format!(
+            "Linux {release}, Landlock ABI {} (using {}), seccomp {listener}{duplicates}",
+            self.kernel_abi, self.abi
+        )
     }
 
     /// A process has one listener at most, and some container runtimes have taken it.
@@ -72,6 +82,12 @@ impl Support {
     pub(super) fn covers_truncation(&self) -> bool {
         self.abi >= 3
     }
+}
+
+/// Whether failmap may take duplicates of its children's descriptors. Docker refuses that by default.
+pub fn can_duplicate_descriptors() -> bool {
+    let own = pidfd_open(getpid(), PidfdFlags::empty());
+    own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty())).is_ok()
 }
 
 fn release() -> String {

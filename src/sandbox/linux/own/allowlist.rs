@@ -20,7 +20,7 @@ const ABSENT: &[c_long] = &[SYS_io_uring_setup, SYS_sendmmsg];
 const HARMLESS: &[c_long] = &[
     SYS_exit_group, SYS_setsid, SYS_getpgid, SYS_getsid, SYS_getpriority, SYS_ioprio_get, SYS_sched_getaffinity,
     SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_getattr, SYS_sched_rr_get_interval, SYS_pidfd_open,
-    SYS_capget, SYS_capset, SYS_personality, SYS_prctl, SYS_seccomp, SYS_landlock_create_ruleset,
+    SYS_capget, SYS_capset, SYS_personality, SYS_prctl, SYS_landlock_create_ruleset,
     SYS_landlock_add_rule, SYS_landlock_restrict_self, SYS_mremap, SYS_mincore, SYS_mlock, SYS_mlock2, SYS_munlock,
     SYS_mlockall, SYS_munlockall, SYS_pkey_alloc, SYS_pkey_free, SYS_pkey_mprotect, SYS_memfd_create, SYS_ftruncate,
     SYS_sync, SYS_syncfs, SYS_readahead, SYS_tee, SYS_signalfd4, SYS_timer_create, SYS_timer_settime,
@@ -61,6 +61,8 @@ fn allowlist(exec_key: [u64; 2]) -> Result<Allowlist, BackendError> {
     list.one_of(SYS_ioctl, 1, &requests.chain(queries).collect::<Vec<_>>())?;
 
     list.when(SYS_clone, &[(0, NAMESPACES | CLONE_THREAD, 0)])?;
+    // With a listener of its own, a process could answer its calls once failmap is gone.
+    list.when(SYS_seccomp, &[(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int, 0)])?;
     list.when(SYS_setpgid, &[is(1, 0)])?;
     list.when_whole(SYS_prlimit64, 2, SeccompCmpOp::Eq, 0)?;
 

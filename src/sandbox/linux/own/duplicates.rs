@@ -4,14 +4,15 @@
 //! makes, for as long as the socket may still be given an address.
 
 use std::collections::{HashMap, HashSet};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use libc::c_int;
 use rustix::io::{Errno, Result, fcntl_dupfd_cloexec};
-use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use crate::sandbox::os::process_tree::ProcessTree;
 use crate::sandbox::os::procfs;
+use crate::sandbox::os::support::can_duplicate_descriptors;
 use crate::sandbox::os::target::Caller;
 
 /// After so many new sockets, those that own code has closed are looked for.
@@ -26,9 +27,7 @@ pub struct Duplicates {
 
 impl Duplicates {
     pub fn new(tree: ProcessTree) -> Self {
-        let own = pidfd_open(getpid(), PidfdFlags::empty());
-        let works = own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty())).is_ok();
-        Self { tree, kept: (!works).then(HashMap::new), made: 0 }
+        Self { tree, kept: (!can_duplicate_descriptors()).then(HashMap::new), made: 0 }
     }
 
     /// Whether any descriptor can be had, and not only a socket that failmap made.

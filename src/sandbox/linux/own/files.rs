@@ -4,6 +4,7 @@
 
 use std::ffi::OsStr;
 use std::io::Read;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -78,6 +79,9 @@ impl Files {
         if let Some(reply) = self.terminals.open(&file.location, flags) {
             return Ok(reply);
         }
+        if file.location == Path::new("/proc") {
+            return Ok(Reply::opened(self.list_of_members(), flags));
+        }
         if !writes && self.describes_member(&file.location) {
             let opened = rustix::fs::open(file.path(), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
             return Ok(Reply::opened(opened, flags));
@@ -139,13 +143,24 @@ impl Files {
         has_no_place || self.layout.permits(location, right) || self.access.permits(location, right)
     }
 
-    /// Whether `location` is the list of processes, or a harmless file about one of the run's own.
+    /// A folder that stands in for `/proc`. Libraries read every process that they find there to find their children.
+    fn list_of_members(&self) -> Result<OwnedFd> {
+        let folder = self.layout.redirected.with_file_name("processes");
+        let _ = std::fs::remove_dir_all(&folder);
+        rustix::fs::mkdir(&folder, Mode::RWXU)?;
+        for pid in self.tree.members() {
+            rustix::fs::symlink(format!("/proc/{pid}"), folder.join(pid.to_string()))?;
+        }
+        rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    }
+
+    /// Whether `location` is a harmless file about one of the run's own processes.
     fn describes_member(&self, location: &Path) -> bool {
         let Some(rest) = location.strip_prefix("/proc").ok().and_then(Path::to_str) else { return false };
         let parts: Vec<&str> = rest.split_terminator('/').collect();
         let is_member = |id: &str| id.parse().is_ok_and(|id| self.tree.has(id));
         match parts[..] {
-            [] => true,
+            [] => false,
             // `/proc/mounts` is a link, which leads failmap to its own folder.
             [id, "mounts"] if id.parse() == Ok(std::process::id()) => true,
             [id] | [id, "task", _] => is_member(id),

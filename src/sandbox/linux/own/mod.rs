@@ -72,12 +72,19 @@ impl OwnCodeRules {
 
     /// `None` leaves the call to the rules for records.
     pub fn decide(&mut self, request: &mut Request, call: Syscall) -> Option<Reply> {
+        let on_files = self.decide_on_files(request, call);
+        let was_denied = matches!(on_files, Err(Errno::PERM));
         // If a path cannot be read or leads nowhere, the kernel has the right error.
-        let on_files = self.decide_on_files(request, call).unwrap_or(Some(Reply::Continue));
-        on_files
+        let reply = on_files
+            .unwrap_or(Some(Reply::Continue))
             .or_else(|| self.sockets.decide(request))
             .or_else(|| self.processes.decide(request))
-            .or_else(|| answer_as_unsupported(request, call))
+            .or_else(|| answer_as_unsupported(request, call));
+        let was_denied = was_denied || matches!(reply, Some(Reply::Finished(Err(Errno::PERM))));
+        if was_denied && request.refusal.is_none() && request.caller.has_closed_memory() {
+            request.refusal = Some(Refusal::Call(BlockedCall::Unseen));
+        }
+        reply
     }
 
     pub fn has_killed_interpreter(&self) -> bool {

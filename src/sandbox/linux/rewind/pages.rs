@@ -75,8 +75,8 @@ impl Pages {
     }
 
     /// Keeps a copy, if there is room for one. Reading from the keeper costs as much as writing to the worker.
-    pub fn save(&mut self, is_among_busiest: bool) -> io::Result<()> {
-        let room = MAX_SAVED_BYTES - if is_among_busiest { 0 } else { KEPT_FOR_BUSIEST };
+    pub fn save(&mut self, is_busiest: bool) -> io::Result<()> {
+        let room = MAX_SAVED_BYTES - if is_busiest { 0 } else { KEPT_FOR_BUSIEST };
         let bytes = self.batches.iter().map(Runs::bytes).sum();
         let reserve = |taken: usize| Some(taken + bytes).filter(|&total| total <= room);
         if self.charged == 0 && SAVED_BYTES.try_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {

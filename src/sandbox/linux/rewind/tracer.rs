@@ -9,14 +9,14 @@ use rustix::process::{Pid, kill_process};
 
 use super::memory::Memory;
 use super::tracee::{Registers, Stop, Tracee};
-use crate::sandbox::offspring::{Offspring, Turn, WAKE};
+use crate::sandbox::forked::{ForkedProcess, WAKE, WorkerRun};
 
 pub struct Tracer {
     worker: Tracee,
     registers: Registers,
     memory: Memory,
     descriptors: Dir,
-    _keeper: Offspring,
+    _keeper: ForkedProcess,
 }
 
 impl Tracer {
@@ -26,7 +26,7 @@ impl Tracer {
         let worker = Tracee::seize(pid).context("the system refuses ptrace")?;
         kill_process(pid, WAKE)?;
         let Stop::Forked(child) = worker.wait()? else { bail!("it did not fork") };
-        let keeper = Offspring::adopt(child)?;
+        let keeper = ForkedProcess::adopt(child)?;
         ensure!(Tracee(keeper.pid).wait()? == Stop::Born, "its fork did not stop");
         worker.resume()?;
         ensure!(worker.wait()? == Stop::Exit(0), "it did not take its filter");
@@ -43,15 +43,15 @@ impl Tracer {
     }
 
     /// Lets the worker run one script.
-    pub fn take_turn(&mut self) -> Turn {
-        let mut is_spoiled = false;
+    pub fn run_script(&mut self) -> WorkerRun {
+        let mut must_retire = false;
         loop {
             match self.worker.resume().and_then(|()| self.worker.wait()) {
-                Ok(Stop::LastingCall) => is_spoiled = true,
+                Ok(Stop::LastingCall) => must_retire = true,
                 Ok(Stop::Exit(code)) => {
-                    return Turn { exit_code: Some(code), is_spoiled };
+                    return WorkerRun { exit_code: Some(code), must_retire };
                 }
-                _ => return Turn { exit_code: None, is_spoiled: true },
+                _ => return WorkerRun { exit_code: None, must_retire: true },
             }
         }
     }

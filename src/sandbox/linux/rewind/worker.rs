@@ -9,7 +9,7 @@ use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::tracer::Tracer;
-use crate::sandbox::offspring::{Offspring, Turn};
+use crate::sandbox::forked::{ForkedProcess, WorkerRun};
 
 const STACK_BYTES: usize = 256 << 10;
 /// A worker that gets no script for this long is at rest.
@@ -17,9 +17,9 @@ const REST: Duration = Duration::from_secs(1);
 
 /// It is stopped between scripts. Dropping it ends it, its keeper and its thread.
 pub struct Worker {
-    turns: Option<mpsc::Sender<oneshot::Sender<Turn>>>,
+    requests: Option<mpsc::Sender<oneshot::Sender<WorkerRun>>>,
     thread: Option<JoinHandle<()>>,
-    process: Offspring,
+    process: ForkedProcess,
 }
 
 impl Worker {
@@ -27,8 +27,9 @@ impl Worker {
     ///
     /// The addresses `self_clearing` are not put back. The process must overwrite all of them each time
     /// that it comes out of its fork, before it reads either them or a script.
-    pub async fn start(process: Offspring, self_clearing: Range<usize>) -> Result<Self> {
-        let ((report, attached), (turns, wanted)) = (oneshot::channel(), mpsc::channel::<oneshot::Sender<Turn>>());
+    pub async fn start(process: ForkedProcess, self_clearing: Range<usize>) -> Result<Self> {
+        let ((report, attached), (requests, wanted)) =
+            (oneshot::channel(), mpsc::channel::<oneshot::Sender<WorkerRun>>());
         let pid = process.pid;
         let trace = move || {
             let mut tracer = match Tracer::attach(pid, self_clearing) {
@@ -41,33 +42,33 @@ impl Worker {
                 wanted.recv()
             };
             while let Ok(reply) = wanted.recv_timeout(REST).or_else(|_| after_rest(&mut tracer)) {
-                let turn = tracer.take_turn();
+                let run = tracer.run_script();
                 // Answering first lets the owner judge this script and read the next while the memory is put back.
-                if reply.send(turn).is_err() || turn.is_spoiled || tracer.rewind().is_err() {
+                if reply.send(run).is_err() || run.must_retire || tracer.rewind().is_err() {
                     break;
                 }
             }
         };
         let thread = thread::Builder::new().name("tracer".into()).stack_size(STACK_BYTES).spawn(trace)?;
-        let worker = Self { turns: Some(turns), thread: Some(thread), process };
+        let worker = Self { requests: Some(requests), thread: Some(thread), process };
         attached.await??;
         Ok(worker)
     }
 
     /// Runs the script that is now in the folder. Drop the worker if this is cancelled.
-    /// `None` if it could not be rewound after its last turn, and so has not run this one.
-    pub async fn take_turn(&self) -> Option<Turn> {
-        let (reply, turn) = oneshot::channel();
-        self.turns.as_ref()?.send(reply).ok()?;
-        turn.await.ok()
+    /// `None` if it could not be rewound after its last run, and so has not run this one.
+    pub async fn run_script(&self) -> Option<WorkerRun> {
+        let (reply, run) = oneshot::channel();
+        self.requests.as_ref()?.send(reply).ok()?;
+        run.await.ok()
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // The thread is waiting either for the process or for the next turn.
+        // The thread is waiting either for the process or for the next run.
         self.process.kill();
-        self.turns = None;
+        self.requests = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -67,6 +67,7 @@ const OTHERS: &[(&str, &str)] = &[
     ),
     ("user", "import pwd; pwd.getpwuid(os.getuid())"),
     ("itself", "assert open('/proc/self/stat').read().startswith(str(os.getpid())) and os.listdir('/proc/self/fd')"),
+    ("process-list", "assert all(open(f'/proc/{id}/stat') for id in os.listdir('/proc')) and os.listdir('/proc')"),
     ("machine", "open('/proc/meminfo').read(); open('/proc/mounts').read()"),
     ("unix-datagram", "a, b = socket.socketpair(type=socket.SOCK_DGRAM); a.sendmsg([b'x']); assert b.recv(1) == b'x'"),
 ];

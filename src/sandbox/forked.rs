@@ -14,20 +14,20 @@ pub const WAKE: Signal = Signal::USR1;
 
 /// How one script ended in a worker.
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
+pub struct WorkerRun {
     /// `None` if a signal ended it.
     pub exit_code: Option<i32>,
     /// Whether the script did something that rewinding does not undo. The worker then never runs again.
-    pub is_spoiled: bool,
+    pub must_retire: bool,
 }
 
 /// Dropping it kills the process and waits until it is gone.
 #[derive(Debug)]
-pub struct Offspring {
+pub struct ForkedProcess {
     pub(super) pid: Pid,
 }
 
-impl Offspring {
+impl ForkedProcess {
     /// Fails unless `id` is that of a child of failmap.
     pub fn adopt(id: i32) -> io::Result<Self> {
         let pid = Pid::from_raw(id.max(0)).ok_or_else(|| io::Error::other("the template could not fork"))?;
@@ -56,7 +56,7 @@ impl Offspring {
     }
 }
 
-impl Drop for Offspring {
+impl Drop for ForkedProcess {
     fn drop(&mut self) {
         self.kill();
         // A traced process may still have a stop to report.

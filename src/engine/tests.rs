@@ -87,12 +87,15 @@ fn each_process_finds_the_view_as_new_and_its_paths_read_as_the_originals() {
 }
 
 #[test]
-fn the_interpreters_ending_is_passed_on_and_a_childs_kill_is_not_from_outside() {
+fn the_interpreters_ending_is_passed_on_with_whether_it_was_killed_from_outside() {
     let rig = Rig::new();
     for (source, code) in [("os._exit(7)", 7), ("os.abort()", -6), ("os.system('kill -9 $PPID')", -9)] {
         let outcome = rig.run(&format!("import os; {source}"));
         assert_eq!((outcome.exit_code, outcome.incidents.killed_from_outside), (code, false), "{source}");
     }
+    // The kernel sends SIGKILL at this limit.
+    let killed = rig.run("import resource\nresource.setrlimit(resource.RLIMIT_CPU, (0, 0))\nwhile True: pass");
+    assert_eq!((killed.exit_code, killed.incidents.killed_from_outside), (-9, true));
 }
 
 #[test]

@@ -227,7 +227,8 @@ fn where_a_scripts_memory_is_closed_as_under_yama_the_cause_is_named() {
         int open64(const char *path, int flags, int mode) {
             if (fnmatch("/proc/*/mem", path, 0) == 0) return errno = EACCES, -1;
             return ((int (*)(const char *, int, int))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
-        }"#;
+        }
+        long process_vm_readv() { return errno = EPERM, -1; }"#;
     if cfg!(not(target_env = "gnu")) {
         return skip("a dynamically linked failmap");
     }
@@ -242,6 +243,7 @@ fn where_a_scripts_memory_is_closed_as_under_yama_the_cause_is_named() {
     assert_judged(&run, &[("aborted/sandbox", "this host"), ("aborted/sandbox", "this host"), ("reproduced", "")]);
     let doctor =
         machine.failmap("doctor").arg("--python").arg(&*PYTHON).env("LD_PRELOAD", machine.path("yama.so")).run();
+    assert!(doctor.out.contains("your own code cannot serve on loopback"), "{}", doctor.out);
     for said in [run.err, doctor.exits(0).out] {
         assert!(said.contains("cannot change a mode") && said.contains("ptrace_scope"), "{said}");
     }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::suite::Suite;
-use crate::support::{python_with_module, python_with_pytest};
+use crate::support::{Finish, python_with_module, python_with_pytest};
 
 const READ: &str = "\
 def read(path):
@@ -47,6 +47,19 @@ fn what_was_copied_does_not_count_against_the_limits() {
         suite.write(&format!("shop/data/{number}"), &"x".repeat(50_000));
     }
     assert_eq!(suite.report_of(suite.drift().args(["--max-disk", "1M", "--max-files", "50"])), 60);
+}
+
+#[test]
+fn only_what_is_both_large_and_ignored_is_left_uncopied() {
+    let suite = Suite::new(
+        "def main(): report([(os.path.islink(name), open(name).read(1)) for name in ('out/large', 'small')])",
+    );
+    for (name, text) in [("shop/.gitignore", "out\nsmall\n"), ("shop/out/large", "a"), ("shop/small", "b")] {
+        suite.write(name, text);
+    }
+    fs::File::options().write(true).open(suite.path("shop/out/large")).unwrap().set_len(65 << 20).unwrap();
+    std::process::Command::new("git").args(["init", "-q"]).current_dir(suite.path("shop")).run().exits(0);
+    assert_eq!(suite.report_of(&mut suite.drift()), json!([[true, "a"], [false, "b"]]));
 }
 
 #[test]

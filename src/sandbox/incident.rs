@@ -9,7 +9,6 @@ use super::Limit;
 
 /// How many refusals of one process are kept with their times.
 pub const MAX_TIMELINE: usize = 50_000;
-#[cfg(target_os = "linux")]
 pub const SHARED_MEMORY: &str = "/dev/shm";
 const NAME_SERVER_PORT: u16 = 53;
 

@@ -8,6 +8,7 @@
 //!
 //! The user's own code also gets a view of its project, child processes and sockets of its own.
 #![allow(unsafe_code)]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "only Linux confines"))]
 
 mod deleted;
 mod forked;

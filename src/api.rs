@@ -94,7 +94,12 @@ impl Verifier {
                 Event::Problem(problem) => report.problems.push(Problem(problem)),
                 Event::Warning(warning) => report.warnings.push(warning),
                 Event::Restart => (report.results, report.problems) = Default::default(),
-                Event::Item(_) | Event::File(_) | Event::PassedOver { .. } | Event::Python(_) | Event::End(_) => {}
+                Event::Item(_)
+                | Event::File(_)
+                | Event::PassedOver { .. }
+                | Event::Python(_)
+                | Event::Progress(_)
+                | Event::End(_) => {}
             }
             Ok(())
         };

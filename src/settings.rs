@@ -64,8 +64,11 @@ pub struct Settings {
     pub target: Target,
     /// The files and folders that hold the cases. `-` is standard input.
     pub paths: Vec<PathBuf>,
-    /// The user's test files and folders, and those whose doctests are to be run.
-    pub tests: Vec<PathBuf>,
+    /// The user's test files, folders and ids. With an empty list, the test runner finds the tests.
+    pub tests: Option<Vec<PathBuf>>,
+    /// The arguments for the test runner.
+    pub words: Vec<String>,
+    /// The files and folders whose doctests are to be run.
     pub doctests: Vec<PathBuf>,
     /// The folder that scripts and tests may read and import from.
     pub project: Option<Arc<Project>>,
@@ -105,7 +108,8 @@ impl Default for Settings {
         Self {
             target: Target::Record,
             paths: Vec::new(),
-            tests: Vec::new(),
+            tests: None,
+            words: Vec::new(),
             doctests: Vec::new(),
             project: None,
             selection: Selection::default(),
@@ -136,7 +140,7 @@ impl Settings {
     }
 
     pub fn has_tests(&self) -> bool {
-        !self.tests.is_empty() || !self.doctests.is_empty()
+        self.tests.is_some() || !self.doctests.is_empty()
     }
 
     /// The settings under which `target` runs. Tests have the working directory as their project, unless one is named.
@@ -219,7 +223,7 @@ impl Settings {
             let since = settings.committed.as_ref().map(|committed| committed.commits.concat());
             let rest: String = project.map(|it| it.code_sha256()).into_iter().chain(since).collect();
             let flags: Vec<_> = flags.iter().map(|flag| flag.to_string_lossy()).collect();
-            digest.update(serde_json::json!([flags, settings.selection.patterns(), rest]).to_string());
+            digest.update(serde_json::json!([flags, settings.words, settings.selection.patterns(), rest]).to_string());
         }
         hex::encode(digest.finalize())
     }

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use clap::Args;
+use anyhow::{Result, anyhow, ensure};
+use clap::{Arg, Args};
 
 use super::options::OwnCodeArgs;
 use super::verify::JudgingArgs;
 use crate::environment::Request;
 use crate::exit::{Exit, Failure, usage};
-use crate::features::suite::{Drift, Suite};
+use crate::features::drift::Drift;
+use crate::features::suite::Suite;
 use crate::features::verify::Compare;
 use crate::input::is_script;
 use crate::python::Spec;
@@ -18,8 +19,8 @@ use crate::settings::{Settings, Target};
 const EXAMPLES: &str = "\
 Examples:
   failmap drift --tests tests --python .venv-old/bin/python --python .venv-new/bin/python
-  failmap drift --tests tests --python 3.12 --python 3.14 --install-missing
   failmap drift --tests tests --packages-at origin/main --install-missing
+  failmap drift --tests --python 3.12 --python 3.14 --install-missing -- -k 'not slow'
   failmap drift --doctests src/shop
   failmap drift job.py --project . --python 3.12 --python 3.14
   failmap drift cases/
@@ -31,15 +32,15 @@ first Python named, or else the oldest found. `failmap doctor` lists the Pythons
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
-#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present_any(["tests", "doctests"])))]
+#[command(mut_args(with_optional_paths))]
 pub struct DriftArgs {
     /// A path, a command, a version such as 3.12, or `recorded`; repeats [default: all that are found]
     #[arg(long, value_name = "SPEC")]
     python: Vec<Spec>,
 
-    /// Run the tests in this file or folder, with pytest or else unittest; repeats
-    #[arg(long, value_name = "PATH")]
-    tests: Vec<PathBuf>,
+    /// Run the project's tests with pytest, or else unittest; PATH is a file, a folder or a test's id, and repeats
+    #[arg(long, value_name = "PATH", num_args = 0..=1)]
+    tests: Option<Vec<PathBuf>>,
 
     /// Run the doctests in this file or folder; repeats
     #[arg(long, value_name = "PATH")]
@@ -58,12 +59,23 @@ pub struct DriftArgs {
 
     #[command(flatten)]
     own_code: OwnCodeArgs,
+
+    /// Arguments for the test runner, such as -k WORD
+    #[arg(last = true, value_name = "WORD", help_heading = "Arguments")]
+    words: Vec<String>,
+}
+
+fn with_optional_paths(arg: Arg) -> Arg {
+    if arg.get_id() == "paths" { arg.required(false).required_unless_present_any(["tests", "doctests"]) } else { arg }
 }
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
-    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, judging, own_code } = args;
-    let settings = judging.settings(Settings { pythons, tests, doctests, ..Settings::default() })?;
+    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, words, judging, own_code } = args;
+    let settings = judging.settings(Settings { pythons, tests, doctests, words, ..Settings::default() })?;
     let settings = with_environments(own_code.apply(settings), packages_at.as_deref()).map_err(usage)?;
+    if !settings.words.is_empty() && !settings.has_tests() {
+        return Err(usage(anyhow!("the words after `--` are for a test runner, and there is no --tests")));
+    }
     let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
     let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };
@@ -82,7 +94,7 @@ fn with_environments(mut settings: Settings, packages_at: Option<&str>) -> Resul
     // A build runs the project's code unconfined, which `--isolated` must never do.
     if has_own_code && settings.install_missing && !settings.isolated {
         let project = settings.project.as_ref().map_or(Path::new("."), |project| &project.root);
-        let tests = settings.has_tests().then_some(&settings.tests[..]);
+        let tests = settings.has_tests().then(|| settings.tests.as_deref().unwrap_or_default());
         settings.environments = Some(Request::new(project, tests, packages_at)?);
     }
     Ok(settings)

@@ -117,7 +117,12 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
                 }
                 Event::Problem(_) => has_problems = true,
                 Event::Restart => (file, changes, written, has_problems) = blank(),
-                Event::File(_) | Event::PassedOver { .. } | Event::Warning(_) | Event::Python(_) | Event::End(_) => {}
+                Event::File(_)
+                | Event::PassedOver { .. }
+                | Event::Warning(_)
+                | Event::Python(_)
+                | Event::Progress(_)
+                | Event::End(_) => {}
             }
             Ok(())
         },

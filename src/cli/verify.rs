@@ -79,12 +79,12 @@ pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
 
 impl JudgingArgs {
     /// Adds these flags to the Pythons and the tests that the command has named.
-    pub fn settings(&self, Settings { pythons, tests, doctests, .. }: Settings) -> Result<Settings, Failure> {
+    pub fn settings(&self, Settings { pythons, tests, doctests, words, .. }: Settings) -> Result<Settings, Failure> {
         let (strict, repeat, list_checks) = (self.strict, self.repeat, self.output.verbosity.verbose);
         let committed = self.changed_since.as_ref().map(|reference| Committed::read(reference, &self.input.paths));
         let committed = committed.transpose().map_err(usage)?.map(Arc::new);
         let input = Settings { committed, ignores_config: self.no_config, ..self.input.settings()? };
-        Ok(self.engine.apply(Settings { pythons, tests, doctests, strict, repeat, list_checks, ..input }))
+        Ok(self.engine.apply(Settings { pythons, tests, doctests, words, strict, repeat, list_checks, ..input }))
     }
 
     /// `complete` makes the command's job out of the one that judges records.

@@ -33,6 +33,10 @@ impl Capture {
         (self.stdout.bytes.len() + self.stderr.bytes.len()) as u64 > self.cap.0
     }
 
+    pub fn stdout(&self) -> &[u8] {
+        &self.stdout.bytes
+    }
+
     /// When stdout last grew, or else when the capture began.
     pub fn last_printed(&self) -> Instant {
         self.stdout.last_read

@@ -11,7 +11,7 @@ use super::capture::Capture;
 use super::editable;
 use super::outcome::Outcome;
 use crate::case::Script;
-use crate::sandbox::{Limit, Limits, ProcessEnd, Role, Sandbox, Size};
+use crate::sandbox::{Limit, Limits, ProcessEnd, Refusal, Role, Sandbox, Size};
 use crate::settings::EngineKind;
 
 /// A script counts as starved if it waited for a CPU for more than this part of its time.
@@ -27,6 +27,8 @@ const TIMER_SLACK: Duration = Duration::from_millis(20);
 const OUT_OF_ROOM: [&str; 3] = ["No space left on device", "Disk quota exceeded", "database or disk is full"];
 /// Room for what is printed about a million steps.
 const REPORT_OF_STEPS: Size = Size(256 << 20);
+/// How often a listener hears of a run.
+const NEWS_INTERVAL: Duration = Duration::from_millis(100);
 const KILLED: i64 = -(libc::SIGKILL as i64);
 
 /// The limits that failmap enforces from outside.
@@ -55,18 +57,14 @@ pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> R
 }
 
 /// Runs a script of ours that prints after each step of its work. The time limit is for each step.
-pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32) -> Result<Outcome> {
+pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32, listen: Listener<'_>) -> Result<Outcome> {
     let Limits { timeout, output, .. } = *sandbox.limits();
     let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MAX_EXCUSED };
-    Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Clock::EachStep).await?.0)
+    Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Some(listen)).await?.0)
 }
 
-/// What the timeout is counted from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Clock {
-    WholeRun,
-    EachStep,
-}
+/// Is given all of stdout and of the sandbox's timeline so far, now and then and at the end.
+pub type Listener<'a> = &'a mut (dyn FnMut(&[u8], &[(Duration, Refusal)]) -> Result<()> + Send);
 
 /// Also returns how long a script that timed out had waited for a CPU.
 pub async fn attempt(
@@ -76,7 +74,7 @@ pub async fn attempt(
     role: Role,
     allowance: Allowance,
 ) -> Result<(Outcome, Duration)> {
-    supervise(sandbox, script, seed, role, allowance, Clock::WholeRun).await
+    supervise(sandbox, script, seed, role, allowance, None).await
 }
 
 async fn supervise(
@@ -85,7 +83,7 @@ async fn supervise(
     seed: u32,
     role: Role,
     allowance: Allowance,
-    clock: Clock,
+    mut listen: Option<Listener<'_>>,
 ) -> Result<(Outcome, Duration)> {
     let mut scratch = sandbox.scratch(script.source()).await?;
     if let Some(redirected) = editable::redirected(script, sandbox, &scratch) {
@@ -94,7 +92,7 @@ async fn supervise(
     let mut process = sandbox.spawn(scratch, role, seed, Stdio::null())?;
     let mut capture = Capture::new(&mut process, allowance.output)?;
     let (started, mut starved) = (Instant::now(), Duration::ZERO);
-    let mut counted_from = started;
+    let (mut counted_from, mut next_news) = (started, started + NEWS_INTERVAL);
     let ending = loop {
         let deadline = move |starved: Duration| counted_from + allowance.timeout + starved.min(allowance.excused);
         tokio::select! {
@@ -102,7 +100,7 @@ async fn supervise(
             biased;
             ending = process.wait() => break ending?,
             () = sleep_until(deadline(starved)) => {
-                if clock == Clock::EachStep && capture.last_printed() > counted_from {
+                if listen.is_some() && capture.last_printed() > counted_from {
                     counted_from = capture.last_printed();
                     continue;
                 }
@@ -112,6 +110,10 @@ async fn supervise(
                     break ProcessEnd::Exceeded(Limit::Timeout);
                 }
             }
+            () = sleep_until(next_news), if listen.is_some() => {
+                next_news = Instant::now() + NEWS_INTERVAL;
+                listen.as_mut().map_or(Ok(()), |listen| listen(capture.stdout(), process.timeline()))?;
+            }
             overflow = capture.until_overflow() => {
                 overflow.context("cannot read the script's output")?;
                 break ProcessEnd::Exceeded(Limit::Output);
@@ -120,6 +122,7 @@ async fn supervise(
     };
     let elapsed = started.elapsed();
     capture.drain().context("cannot read the script's output")?;
+    listen.map_or(Ok(()), |listen| listen(capture.stdout(), process.timeline()))?;
     let (exit_code, limit) = match ending {
         ProcessEnd::Exited(code) => (code, capture.overflowed().then_some(Limit::Output)),
         ProcessEnd::Exceeded(limit) => (KILLED, Some(limit)),

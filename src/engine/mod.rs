@@ -24,6 +24,7 @@ use anyhow::{Result, anyhow};
 pub use crate::settings::EngineKind;
 pub use audit::Author;
 pub use declined::Declined;
+pub use fresh::Listener;
 pub use interactive::Interaction;
 pub use outcome::Outcome;
 pub use proof::{assess, probe_layers};
@@ -154,8 +155,7 @@ impl Engine {
 
     /// Runs fresh in another memory layout, counted from 1. `None` if the layout cannot be varied.
     pub async fn run_rearranged(&self, script: &Script, seed: u32, layout: u32) -> Result<Option<Outcome>> {
-        let is_possible = self.python().is_cpython() && self.python().has_ctypes;
-        match is_possible.then(|| rearrange::rearranged(script, layout)).flatten() {
+        match self.can_rearrange().then(|| rearrange::rearranged(script, layout)).flatten() {
             Some(rearranged) => self.run_fresh(&rearranged, seed).await.map(Some),
             None => Ok(None),
         }
@@ -165,9 +165,21 @@ impl Engine {
         fresh::run(&self.sandbox, script, seed, Role::Script).await
     }
 
-    /// Runs fresh, with the time limit counted anew whenever the script prints to stdout.
-    pub async fn run_in_steps(&self, script: &Script, seed: u32) -> Result<Outcome> {
-        fresh::run_in_steps(&self.sandbox, script, seed).await
+    /// Runs a test runner, in another memory layout if one is given and [`Self::can_rearrange`]. The time limit is
+    /// counted anew whenever it prints to stdout.
+    pub async fn run_suite(
+        &self,
+        script: &Script,
+        seed: u32,
+        layout: Option<u32>,
+        listen: Listener<'_>,
+    ) -> Result<Outcome> {
+        let rearranged = layout.and_then(|layout| rearrange::rearranged(script, layout));
+        fresh::run_in_steps(&self.sandbox, rearranged.as_ref().unwrap_or(script), seed, listen).await
+    }
+
+    pub fn can_rearrange(&self) -> bool {
+        self.python().is_cpython() && self.python().has_ctypes
     }
 
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.

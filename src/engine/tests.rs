@@ -37,7 +37,7 @@ impl Rig {
     }
 
     fn run(&self, source: &str) -> Outcome {
-        self.runtime.block_on(self.engine.run_in_steps(&Script::authored(source), 0)).unwrap()
+        self.runtime.block_on(self.engine.run_suite(&Script::authored(source), 0, None, &mut |_, _| Ok(()))).unwrap()
     }
 }
 
@@ -106,7 +106,7 @@ fn runs_side_by_side_each_have_a_fixed_port_to_themselves() {
         "import socket, time\nserver = socket.create_server(('127.0.0.1', {port})); time.sleep(0.5)\n\
          client = socket.create_connection(('127.0.0.1', {port})); assert server.accept()[1] == client.getsockname()"
     ));
-    let run = || rig.engine.run_in_steps(&script, 0);
+    let run = async || rig.engine.run_suite(&script, 0, None, &mut |_, _| Ok(())).await;
     let (first, second) = rig.runtime.block_on(async { tokio::try_join!(run(), run()) }).unwrap();
     assert_eq!((first.exit_code, second.exit_code), (0, 0));
 }

@@ -1,12 +1,14 @@
 //! What each command does with a case, once the runner hands it over. Nothing here prints.
 
 pub mod drift;
+mod own_case;
 mod python_notes;
 pub mod record;
 mod rerun;
 pub mod resume;
 pub mod run;
 pub mod score;
+mod script;
 pub mod suite;
 pub mod tasks;
 pub mod verify;

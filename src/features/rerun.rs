@@ -21,14 +21,15 @@ pub fn on(subcommand: &str, case: &Case, stage: &Stage, pythons: &[&Path], setti
     spell(subcommand, words, settings)
 }
 
-/// For the user's own code: its paths, each after its flag if it has one, and the Pythons with the reference first.
-pub fn comparing<'a>(
-    paths: impl IntoIterator<Item = (Option<&'a str>, PathBuf)>,
-    pythons: &[&Interpreter],
-    settings: &Settings,
-) -> String {
-    let paths = paths.into_iter().flat_map(|(flag, path)| flag.map(OsString::from).into_iter().chain([operand(&path)]));
-    spell("drift", paths.chain(python_flags(pythons)), settings)
+/// For the user's own code: its paths, each after `flag` if there is one, and the Pythons with the reference first.
+pub fn comparing(flag: Option<&str>, paths: &[PathBuf], pythons: &[&Interpreter], settings: &Settings) -> String {
+    let flagged = paths.iter().flat_map(|path| flag.map(OsString::from).into_iter().chain([operand(path)]));
+    let bare_flag = flag.filter(|_| paths.is_empty()).map(OsString::from);
+    let words = settings.words.iter().map(|word| quote(word.as_ref()));
+    let words = (!settings.words.is_empty()).then(|| "--".to_owned()).into_iter().chain(words);
+    words.fold(spell("drift", flagged.chain(bare_flag).chain(python_flags(pythons)), settings), |command, word| {
+        command + " " + &word
+    })
 }
 
 /// An environment that failmap built is asked for again, since it may be out of date or absent by then.

@@ -1,11 +1,15 @@
 //! Takes a result from the journal of an interrupted run, if nothing that went into it has changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -14,23 +18,35 @@ use crate::engine::Engine;
 use crate::interrupt;
 use crate::judge::judge_stage;
 use crate::model::StageResult;
-use crate::python::Interpreter;
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
-/// Judged results by key.
+/// The variables that differ between two shells or two attempts of a CI job, and that no test should depend on.
+const VOLATILE_VARIABLES: [&str; 12] =
+    ["_", "OLDPWD", "PWD", "SHLVL", "SSH_", "TERM", "TMUX", "WINDOWID", "XDG_SESSION", "CI_", "GITHUB_", "RUNNER_"];
+
+/// JSON values by key.
 pub trait Journal: Send + Sync {
-    fn recall(&self, key: &[u8; 32]) -> Option<StageResult>;
+    fn recall(&self, key: &[u8; 32]) -> Option<Box<RawValue>>;
 
     /// Called from the workers as each result is judged, so not in input order.
-    fn remember(&self, key: &[u8; 32], result: &StageResult) -> Result<()>;
+    fn remember(&self, key: &[u8; 32], result: &RawValue) -> Result<()>;
+}
+
+/// A digest of all that goes into an entry.
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn with(&self, more: &str) -> Self {
+        Self(Sha256::new_with_prefix(self.0).chain_update(more).finalize().into())
+    }
 }
 
 pub struct Resume {
     journal: Arc<dyn Journal>,
     /// The files that this run writes. They may lie where scripts can read, and are no reason to start over.
     outputs: Vec<PathBuf>,
-    /// By the interpreter's label.
-    environments: Mutex<HashMap<String, [u8; 32]>>,
+    /// By the interpreter's label and the kind of target.
+    environments: Mutex<HashMap<(String, Target), [u8; 32]>>,
 }
 
 impl Resume {
@@ -49,20 +65,29 @@ impl Resume {
         let script = (stage.script.as_ref().map(Script::digest), launcher.map(Script::digest));
         let about = (&case.id, case.field("title"), case.field("category"), case.recorded_python());
         // All that goes into a result, but for where its record stands in the input.
-        let key = Sha256::new_with_prefix(self.environment(engine.python(), settings));
-        let key = key.chain_update(format!("{about:?} {:?} {script:?} {:?}", stage.name, stage.recording));
-        let key = key.finalize().into();
-        if let Some(result) = self.journal.recall(&key) {
-            return Ok(result);
+        let key =
+            self.key(engine, settings).with(&format!("{about:?} {:?} {script:?} {:?}", stage.name, stage.recording));
+        if let Some(result) = self.recall(&key) {
+            return Ok(StageResult { resumed: true, accepted: false, ..result });
         }
         let result = judge_stage(engine, settings, case, stage, launcher).await?;
-        self.journal.remember(&key, &result).map(|()| result)
+        self.remember(&key, &result).map(|()| result)
     }
 
-    /// A digest of failmap's version, the settings, the interpreter, and the state of every file that scripts can read.
-    fn environment(&self, python: &Interpreter, settings: &Settings) -> [u8; 32] {
+    pub fn recall<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+        serde_json::from_str(self.journal.recall(&key.0)?.get()).ok()
+    }
+
+    pub fn remember(&self, key: &Key, result: &impl Serialize) -> Result<()> {
+        self.journal.remember(&key.0, &to_raw_value(result)?)
+    }
+
+    /// What every entry depends on: failmap's version, the settings, the interpreter, the state of every file that
+    /// code can read, and the variables that it gets.
+    pub fn key(&self, engine: &Engine, settings: &Settings) -> Key {
+        let python = engine.python();
         let mut environments = self.environments.lock().unwrap_or_else(PoisonError::into_inner);
-        *environments.entry(python.label.clone()).or_insert_with(|| {
+        Key(*environments.entry((python.label.clone(), settings.target)).or_insert_with(|| {
             let build = (env!("CARGO_PKG_VERSION"), &python.label, &python.path, &python.build);
             let mut digest = Sha256::new_with_prefix(format!("{:?}", (build, settings.flags(), settings.list_checks)));
             let project = settings.project.iter().flat_map(|project| project.readable());
@@ -80,7 +105,11 @@ impl Resume {
                     digest.update(format!("{:?}", (entry.path(), file.len(), file.ctime(), file.ctime_nsec())));
                 }
             }
+            let is_volatile =
+                |name: &OsString| VOLATILE_VARIABLES.iter().any(|it| name.to_string_lossy().starts_with(it));
+            let variables = std::env::vars_os().filter(|(name, _)| engine.is_own_code() && !is_volatile(name));
+            digest.update(format!("{:?}", variables.collect::<BTreeSet<_>>()));
             digest.finalize().into()
-        })
+        }))
     }
 }

@@ -41,11 +41,12 @@ const MODULES: &[(&str, &str)] = embed![
     "script",
     "slots",
     "suite/discovery",
+    "suite/examples",
     "suite/failures",
     "suite/import_path",
     "suite/main",
-    "suite/refusals",
     "suite/reporter",
+    "suite/selection",
     "suite/statements",
     "suite/traced",
     "suite/with_doctest",
@@ -207,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_module_comes_after_its_package_and_its_imports_and_nothing_else_is_loaded() {
-        assert_eq!(load_order(&["suite.refusals", "suite.failures"]), ["suite", "suite.failures", "suite.refusals"]);
+        assert_eq!(load_order(&["suite.examples", "suite.failures"]), ["suite", "suite.failures", "suite.examples"]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ mod trial;
 mod variation;
 
 pub use compare::Expected;
-pub use confirm::{OTHER_SEEDS, Repeatable, Survey};
+pub use confirm::{Flakiness, OTHER_SEEDS, Repeatable, Survey};
 pub use emptiness::nothing_checked;
 pub use observed::Observed;
 pub use stage::{judge_stage, unjudged};

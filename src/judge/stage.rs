@@ -10,7 +10,7 @@ use super::trial::{Run, Trial};
 use super::variation::Variation;
 use crate::case::{Case, Script, Stage, Value};
 use crate::engine::Engine;
-use crate::model::{CheckSummary, Crash, Difference, Reason, StageResult, Verdict};
+use crate::model::{CheckSummary, Crash, Difference, Reason, StageResult, Unit, Verdict};
 use crate::settings::Settings;
 use crate::text::{abridge, shorten, without_addresses};
 
@@ -94,6 +94,7 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
     StageResult {
         id: case.id.clone(),
         stage: stage.name.clone(),
+        unit: Unit::Stage,
         file: case.origin.file.to_string(),
         line: case.origin.line,
         record_index: 0,

@@ -12,6 +12,7 @@ mod result;
 mod row;
 mod selectors;
 mod test_counts;
+mod unit;
 
 pub use cause::{Cause, Touched};
 pub use difference::Difference;
@@ -25,3 +26,4 @@ pub use result::{CheckSummary, Context, Crash, Reason, StageResult, Verdict};
 pub use row::{Output, Row};
 pub use selectors::Coverage;
 pub use test_counts::TestCounts;
+pub use unit::Unit;

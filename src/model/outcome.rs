@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use super::difference::Difference;
 use super::pattern::Pattern;
 use super::result::{Crash, Reason, StageResult, Verdict};
+use super::unit::Unit;
 use crate::text::{abridge, without_addresses};
 
 mod inexact;
@@ -56,7 +58,7 @@ pub struct KnownDifference {
 impl Outcome {
     pub fn of(result: &StageResult) -> Self {
         let varying: BTreeSet<String> = result.varying.iter().cloned().collect();
-        let crash = result.crash.as_ref().filter(|_| result.verdict != Verdict::Aborted);
+        let crash = result.crash.as_ref().filter(|_| result.verdict != Verdict::Aborted && result.unit.is_stage());
         let has_pattern = |one: &Difference| result.patterns.iter().any(|it| it.describes(one));
         let steady = result.differences.iter().filter(|one| !follows_from_chance(one, &varying) && !has_pattern(one));
         Self {
@@ -67,7 +69,7 @@ impl Outcome {
             crash_details: crash.and_then(|crash| Some(abridge(crash.details.as_ref()?, VALUE_WIDTH))),
             patterns: result.patterns.iter().cloned().collect(),
             crashes: result.crashes.iter().cloned().collect(),
-            differences: steady.map(KnownDifference::of).collect(),
+            differences: steady.map(|one| KnownDifference::of(one, result.unit)).collect(),
             varying,
             inexact: false,
         }
@@ -108,7 +110,11 @@ impl Outcome {
         // By chance, a flaky stage may not have crashed in this run.
         exact.crashes.extend(self.crashes.iter().filter(|_| found.verdict == Verdict::Flaky).cloned());
         for difference in &mut exact.differences {
-            if let Some(known) = self.differences.iter().find(|known| known.key() == difference.key()) {
+            if let Some(known) = self
+                .differences
+                .iter()
+                .find(|known| (&known.check, &known.field) == (&difference.check, &difference.field))
+            {
                 difference.own_fields = known.own_fields.clone();
             }
         }
@@ -138,13 +144,31 @@ fn crash_text(crash: &Crash) -> String {
     abridge(&format!("{}{place}: {}", crash.exception, without_addresses(&crash.message)), VALUE_WIDTH)
 }
 
+/// Splits a test's outcome, which is JSON text, after its status and its exception's type.
+fn split_details(outcome: &str) -> (&str, &str) {
+    let text = outcome.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(outcome);
+    let ends = [text.match_indices(": ").nth(1).map(|(at, _)| at), text.find(" (")];
+    text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()))
+}
+
+/// A baseline is committed, and a test's message may hold a secret, so only its digest is kept.
+fn without_details(outcome: &str) -> String {
+    match split_details(outcome) {
+        (summary, "") => summary.to_owned(),
+        (summary, details) => {
+            format!("{summary} (details with SHA-256 {})", hex::encode(&Sha256::digest(details)[..16]))
+        }
+    }
+}
+
 fn are_equal(a: &[KnownDifference], b: &[KnownDifference]) -> bool {
     a.iter().map(KnownDifference::key).eq(b.iter().map(KnownDifference::key))
 }
 
 impl KnownDifference {
-    fn of(difference: &Difference) -> Self {
-        let abridged = |value: &Option<String>| value.as_deref().map(|value| abridge(value, VALUE_WIDTH));
+    fn of(difference: &Difference, unit: Unit) -> Self {
+        let stored = |value: &str| if unit.is_stage() { abridge(value, VALUE_WIDTH) } else { without_details(value) };
+        let abridged = |value: &Option<String>| value.as_deref().map(stored);
         Self {
             check: difference.check.clone(),
             field: difference.field.clone(),

@@ -53,6 +53,9 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Stands for any text at all.
+    pub const ANY_TEXT: &str = ANY_TEXT;
+
     /// The fewest patterns that cover `values`, which are the different values of one field.
     pub fn summarize(check: Option<&str>, field: &str, values: &BTreeSet<&str>) -> Vec<Self> {
         let values: Vec<Vec<&str>> = values.iter().map(|value| tokens(value)).collect();

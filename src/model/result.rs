@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::difference::Difference;
 use super::pattern::Pattern;
 use super::test_counts::TestCounts;
+use super::unit::Unit;
 use crate::case::{Check, Value};
 
 /// The conclusion about one stage on one interpreter.
@@ -60,6 +61,8 @@ pub enum Reason {
     Descriptors,
     /// Aborted: the sandbox refused something, and the script ended or differs after that.
     Sandbox,
+    /// Aborted: the body of a test never ran, because its set-up failed or the runner stopped.
+    NotRun,
     /// Corrupt: the source does not match its SHA-256.
     Digest,
     /// Corrupt: the recording's `stdout` and `observations` disagree.
@@ -154,6 +157,9 @@ pub struct Context {
 pub struct StageResult {
     pub id: String,
     pub stage: String,
+    /// Absent for a stage.
+    #[serde(default, skip_serializing_if = "Unit::is_stage")]
+    pub unit: Unit,
     /// The input file that holds the record.
     pub file: String,
     /// Where the record starts, from 1.
@@ -162,7 +168,7 @@ pub struct StageResult {
     pub record_index: u64,
     pub title: Option<String>,
     pub category: Option<String>,
-    /// The source's digest as the record states it, in lower case.
+    /// The source's digest as the record states it, in lower case. It is empty for a single test.
     pub sha256: String,
     /// The label of the interpreter.
     pub interpreter: String,
@@ -209,10 +215,10 @@ pub struct StageResult {
     pub checks_run: usize,
     /// How many of them it failed.
     pub checks_failed: usize,
-    /// Each check as the script printed it, under `--verbose`.
+    /// Each check as the script printed it, under `--verbose`. For a test file, each test with its outcome.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckSummary>,
-    /// For a test file, on one result of each of its stages.
+    /// For the user's tests, on one result of each row: how many tests the row stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestCounts>,
     pub elapsed_ms: f64,
@@ -230,6 +236,20 @@ impl StageResult {
     /// `Some(true)` if it failed as recorded and passes now, and `Some(false)` for the reverse. What
     /// the script says of its checks counts before its exit code, which some scripts never vary.
     pub fn turned_to_passing(&self) -> Option<bool> {
+        if !self.unit.is_stage() {
+            let change = self.differences.first()?;
+            let starts = |side: &Option<String>, words: &[&str]| {
+                side.as_ref()
+                    .is_some_and(|json| words.iter().any(|word| json.trim_start_matches('"').starts_with(word)))
+            };
+            let fails = |side| starts(side, &["failed", "error", "crashed", "uncollected"]);
+            let now_fails = fails(&change.observed) || self.crash.is_some();
+            let turned = [
+                (starts(&change.recorded, &["passed"]) && now_fails, false),
+                (fails(&change.recorded) && starts(&change.observed, &["passed"]), true),
+            ];
+            return turned.into_iter().find_map(|(has_turned, to_passing)| has_turned.then_some(to_passing));
+        }
         let turn = |field: &str, passing: &str| {
             let change = self.differences.iter().find(|one| one.check.is_none() && one.field == field)?;
             let [before, now] = [&change.recorded, &change.observed].map(|side| side.as_deref() == Some(passing));

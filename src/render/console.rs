@@ -10,7 +10,7 @@ use super::format::{Format, Render};
 use super::medium::Verbosity;
 use super::progress::Progress;
 use super::wording;
-use crate::runner::Event;
+use crate::runner::{Event, TestProgress};
 use crate::text::SafeJson;
 
 const CANNOT_PRINT: &str = "cannot write to standard output";
@@ -51,6 +51,9 @@ pub(super) fn print_stderr(text: &str) {
 pub struct Console {
     pub verbosity: Verbosity,
     progress: Progress,
+    /// What the progress counts, unless it is hidden.
+    things: Option<&'static str>,
+    is_counting_tests: bool,
     done: u64,
     /// How many things there are to do, once that is known.
     pub total: Arc<OnceLock<u64>>,
@@ -59,8 +62,9 @@ pub struct Console {
 impl Console {
     /// Progress counts `things`, a plural noun. With none, no progress is shown.
     pub fn new(verbosity: Verbosity, things: Option<&'static str>) -> Self {
-        let progress = things.filter(|_| verbosity != Verbosity::Quiet).map_or(Progress::Hidden, Progress::new);
-        Self { verbosity, progress, done: 0, total: Arc::default() }
+        let things = things.filter(|_| verbosity != Verbosity::Quiet);
+        let progress = things.map_or(Progress::Hidden, Progress::new);
+        Self { verbosity, progress, things, is_counting_tests: false, done: 0, total: Arc::default() }
     }
 
     /// Prints the warning or the error that an event carries, in the same way for every command.
@@ -71,6 +75,10 @@ impl Console {
             Event::PassedOver { file, why } if self.verbosity == Verbosity::Verbose => {
                 self.print_line(Style::Dim.text(format!("passed over {file}: {why}")));
             }
+            Event::Progress(TestProgress { done, expected }) => {
+                self.count_tests(true);
+                self.progress.set(*done, Some(*expected));
+            }
             Event::Restart => self.done = 0,
             Event::File(_) | Event::PassedOver { .. } | Event::Item(_) | Event::Python(_) | Event::End(_) => {}
         }
@@ -78,8 +86,17 @@ impl Console {
 
     /// Counts one more thing as done.
     pub fn advance(&mut self) {
+        self.count_tests(false);
         self.done += 1;
         self.progress.set(self.done, self.total.get().copied());
+    }
+
+    fn count_tests(&mut self, is_counting_tests: bool) {
+        if let Some(things) = self.things.filter(|_| is_counting_tests != self.is_counting_tests) {
+            self.is_counting_tests = is_counting_tests;
+            self.end_progress();
+            self.progress = Progress::new(if is_counting_tests { "test runs" } else { things });
+        }
     }
 
     pub fn end_progress(&mut self) {

@@ -11,6 +11,7 @@ use super::document::markdown;
 use super::format::Render;
 use super::wording::{self, name};
 use super::{causes, finding};
+use crate::model::{Change, StageResult};
 use crate::store::Report;
 use crate::text::{count, printable, shorten};
 
@@ -45,7 +46,8 @@ impl GitHub {
             let result = &outcome.result;
             let pythons = name(&outcome.interpreters.join(", "));
             let title = format!("{} {} {} on {pythons}", name(&result.id), name(&result.stage), result.verdict);
-            let properties = format!("{}title={}", self.place(&result.file, Some(result.line)), property(&title));
+            let (file, line) = origin(result, &outcome.changes).unwrap_or((result.file.clone(), result.line));
+            let properties = format!("{}title={}", self.place(&file, Some(line)), property(&title));
             // The log shows the message without the title.
             let message = format!("{title}\n{}", finding::lines(result, &outcome.changes).join("\n"));
             Ok((outcome.interpreters.len() as u64, command("error", &properties, &message)))
@@ -105,6 +107,12 @@ impl GitHub {
         write!(file, "{gap}{summary}").context(cannot_write)?;
         Ok(None)
     }
+}
+
+/// The file and line in the project at which a test starts to differ.
+fn origin(test: &StageResult, changes: &[Change]) -> Option<(String, u64)> {
+    let project = test.file.strip_suffix(&test.id).filter(|_| !test.unit.is_stage())?;
+    changes.iter().find_map(|change| Some((format!("{project}{}", change.file.as_ref()?), change.line?.into())))
 }
 
 /// `message` must be printable but for its line feeds.

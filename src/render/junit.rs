@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::document::html::escape;
 use super::wording::{self, name};
 use super::{causes, citation, finding};
-use crate::model::{Change, StageResult, Verdict};
+use crate::model::{Change, Row, StageResult, Unit, Verdict};
 use crate::store::Report;
 use crate::store::SpoolFault;
 use crate::text::{count, shorten};
@@ -107,8 +107,8 @@ impl SuiteCounts {
     fn add_stages(&mut self, out: &mut dyn Write, report: &Report, budget: usize) -> Result<()> {
         let (mut passing_bytes, mut failing_bytes) = (0, 0);
         let mut names = TestNames::new(report);
-        for result in report.results() {
-            let result = result?;
+        for explained in explained_results(report) {
+            let (result, _) = explained?;
             let bytes = test_case(&names.attributes(&result), &result, None).len();
             *if result.fails_run() { &mut failing_bytes } else { &mut passing_bytes } += bytes;
         }
@@ -136,7 +136,7 @@ impl SuiteCounts {
             left = left.saturating_sub(xml.len());
             self.tests += 1;
             self.failures += u64::from(result.fails_run());
-            self.skipped += u64::from(result.accepted);
+            self.skipped += u64::from(result.accepted || is_skipped_test(&result));
         }
         if unlisted_passing > 0 {
             self.add_own(out, &format!("{} reproduced or accepted", count(unlisted_passing, "stage")), "")?;
@@ -162,6 +162,9 @@ fn explained_results(report: &Report) -> impl Iterator<Item = Result<(StageResul
             Ok(row) => row,
             Err(error) => return vec![Err(error)],
         };
+        if row.results[0].unit == Unit::File {
+            return each_test(&row).map(|result| Ok((result, Vec::new()))).collect();
+        }
         let agreements = row.agreements();
         let explain = |result: StageResult| {
             let agreement = agreements.iter().find(|one| one.interpreters.contains(&result.interpreter));
@@ -171,10 +174,30 @@ fn explained_results(report: &Report) -> impl Iterator<Item = Result<(StageResul
     })
 }
 
+/// A result for each test that a file's row stands for, on each Python.
+fn each_test(row: &Row) -> impl Iterator<Item = StageResult> {
+    row.results.iter().flat_map(|result| {
+        let elapsed_ms = result.elapsed_ms / result.checks_run.max(1) as f64;
+        let mut shared = StageResult { checks: Vec::new(), notes: Vec::new(), elapsed_ms, ..result.clone() };
+        let mut warnings = std::mem::take(&mut shared.warnings);
+        row.other_tests().map(move |(name, test)| StageResult {
+            stage: name.to_owned(),
+            checks: vec![test.clone()],
+            warnings: std::mem::take(&mut warnings),
+            ..shared.clone()
+        })
+    })
+}
+
+fn is_skipped_test(result: &StageResult) -> bool {
+    result.unit == Unit::File && result.checks.iter().any(|test| test.actual.as_deref() == Some("\"skipped\""))
+}
+
 /// With `details` it tells all that is known of the result.
 fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>) -> String {
     let verdict = result.verdict;
     let mut content = match verdict {
+        Verdict::Reproduced if is_skipped_test(result) => with_words("skipped", "skipped on the reference"),
         Verdict::Reproduced => String::new(),
         _ if result.accepted => with_words("skipped", &format!("{verdict}, {}", wording::acceptance(result))),
         _ if let Some(changes) = details => failure(result, changes),

@@ -26,7 +26,8 @@ struct Occurrences {
 
 pub struct Messages {
     medium: Medium,
-    by_text: BTreeMap<String, Occurrences>,
+    /// A warning from a library's file sorts after those of the project.
+    by_text: BTreeMap<(bool, String), Occurrences>,
     /// How often a text came for which there was no room.
     left_out: u64,
 }
@@ -49,12 +50,15 @@ impl Messages {
             }
         }
         for (text, pythons) in pythons_by_text {
-            let text = sentence(text);
-            if self.by_text.len() >= self.medium.limit(MAX_TEXTS, MAX_TEXTS) && !self.by_text.contains_key(&text) {
+            let key = (text.starts_with("<python>"), sentence(text));
+            if self.by_text.len() >= self.medium.limit(MAX_TEXTS, MAX_TEXTS) && !self.by_text.contains_key(&key) {
                 self.left_out += 1;
-                continue;
+                match self.by_text.last_entry() {
+                    Some(last) if last.key().0 && !key.0 => last.remove(),
+                    _ => continue,
+                };
             }
-            let occurrences = self.by_text.entry(text).or_default();
+            let occurrences = self.by_text.entry(key).or_default();
             occurrences.pythons.extend(pythons);
             occurrences.stages += 1;
             if occurrences.named.len() < self.medium.limit(MAX_NAMED_STAGES, MAX_NAMED_STAGES) {
@@ -65,7 +69,7 @@ impl Messages {
 
     /// Each text, and under it `on 3.12.14 in FX-1 broken and 2 more stages`.
     pub fn section(&self, heading: &str, noun: &str, columns: &Columns) -> Block {
-        let items = self.by_text.iter().map(|(text, Occurrences { pythons, stages, named })| {
+        let items = self.by_text.iter().map(|((_, text), Occurrences { pythons, stages, named })| {
             let mut place = format!("on {} in {}", columns.ranges(pythons), named.join(", "));
             if let more @ 1.. = stages - named.len() as u64 {
                 place += &format!(" and {}", count(more, "more stage"));

@@ -23,12 +23,8 @@ pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
     }
     let mut facts = vec![("tests", totals)];
     for row in (fail_alike > 0).then(|| report.rows()).into_iter().flatten() {
-        let results = row?.results;
-        let has_changed = |check: &CheckSummary| {
-            results.iter().flat_map(|result| &result.differences).any(|one| one.check.as_ref() == Some(&check.check))
-        };
-        let checks = results.iter().filter(|result| result.tests.is_some()).flat_map(|result| &result.checks);
-        let failing = checks.filter(|check| check.passed == Some(false) && !has_changed(check));
+        let row = row?;
+        let failing = row.other_tests().map(|(_, test)| test).filter(|test| test.passed == Some(false));
         facts.extend(failing.take(MAX_NAMED + 1 - facts.len()).map(|check| ("fails alike", with_outcome(check))));
     }
     if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64 - 1) {

@@ -63,6 +63,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::Threads => "thread limit",
         Reason::Descriptors => "descriptor limit",
         Reason::Sandbox => "refused by the sandbox",
+        Reason::NotRun => "never ran",
         Reason::Digest => "wrong digest",
         Reason::Contradiction => "contradiction",
     }

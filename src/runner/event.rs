@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use super::progress::TestProgress;
 use crate::input::{InputFile, Problem};
 use crate::python::Interpreter;
 
@@ -23,6 +24,8 @@ pub enum Event<Item> {
     Warning(String),
     /// Comes once for each interpreter, before the first item that it had a part in.
     Python(Arc<Interpreter>),
+    /// Comes while tests run, before the first item.
+    Progress(TestProgress),
     /// Every item and problem so far is void, and the run starts over. Warnings and Pythons stand.
     Restart,
     /// The last event of a complete run.
@@ -39,6 +42,7 @@ impl<Item> Event<Item> {
             Self::PassedOver { file, why } => Event::PassedOver { file, why },
             Self::Warning(warning) => Event::Warning(warning),
             Self::Python(python) => Event::Python(python),
+            Self::Progress(progress) => Event::Progress(progress),
             Self::Restart => Event::Restart,
             Self::End(tally) => Event::End(tally),
         })

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::engines::Engines;
+use super::progress::Progress;
 use super::reading::Made;
 use crate::case::{Case, Script};
 
@@ -17,7 +18,7 @@ pub trait Job: Send + Sync + 'static {
     const CAN_BE_REDONE: bool = true;
 
     /// Finds the cases that only the Pythons can tell of, before any other is read.
-    fn make_cases(&self, _engines: &Engines) -> impl Future<Output = Result<Made>> {
+    fn make_cases(&self, _engines: &Engines, _progress: &Progress) -> impl Future<Output = Result<Made>> {
         async { Ok(Made::default()) }
     }
 

@@ -6,6 +6,7 @@ mod event;
 mod job;
 mod ordered;
 mod pipeline;
+mod progress;
 mod queue;
 mod reading;
 
@@ -13,4 +14,5 @@ pub use engines::{Engines, Lineup};
 pub use event::Event;
 pub use job::Job;
 pub use pipeline::{Ending, STACK_BYTES, run, runtime};
+pub use progress::{Progress, TestProgress};
 pub use reading::{Cases, Found, Made};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,7 @@ use super::engines::Engines;
 use super::event::Event;
 use super::job::Job;
 use super::ordered::ordered;
+use super::progress::Progress;
 use super::queue::Kind;
 use super::reading::{Cases, Found};
 use crate::case::Script;
@@ -96,10 +98,20 @@ async fn attempt<J: Job>(
     relay: &mut Relay<impl FnMut(Event<J::Output>) -> Result<()>>,
 ) -> Result<ControlFlow<Ending>> {
     relay.announce(&engines)?;
-    let mut made = tokio::select! {
-        biased;
-        signal = interrupt::wait() => return Ok(ControlFlow::Break(Ending::Interrupted(signal))),
-        made = job.make_cases(&engines) => made?,
+    let mut made = {
+        let progress = Progress::default();
+        let (mut changes, mut making) = (progress.subscribe(), pin!(job.make_cases(&engines, &progress)));
+        loop {
+            tokio::select! {
+                biased;
+                signal = interrupt::wait() => return Ok(ControlFlow::Break(Ending::Interrupted(signal))),
+                made = &mut making => break made?,
+                Ok(()) = changes.changed() => {
+                    let latest = *changes.borrow_and_update();
+                    relay.pass(Event::Progress(latest))?;
+                }
+            }
+        }
     };
     made.warnings.drain(..).try_for_each(|warning| relay.warn(warning))?;
     let job = Arc::new(job);

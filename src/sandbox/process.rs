@@ -197,6 +197,11 @@ impl Process {
         processes.into_iter().map(os::time_starved).max().unwrap_or_default()
     }
 
+    /// The refusals so far, for [`Role::Suite`].
+    pub fn timeline(&self) -> &[(Duration, super::Refusal)] {
+        self.supervisor.as_ref().map_or(&[], os::Supervisor::timeline)
+    }
+
     pub fn take_incidents(&mut self) -> Incidents {
         // Without the supervisor, the calls of a process that is still running would fail.
         if let Some(tree) = self.tree {

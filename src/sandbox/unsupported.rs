@@ -78,6 +78,10 @@ impl Supervisor {
         match *self {}
     }
 
+    pub fn timeline(&self) -> &[(std::time::Duration, super::Refusal)] {
+        match *self {}
+    }
+
     pub fn bytes_written(&self) -> u64 {
         match *self {}
     }

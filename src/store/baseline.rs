@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::baseline_entry::{Entry, Revision, file_tag};
+use super::migration;
 use super::review::{Date, Review};
 use crate::input::read_text;
-use crate::model::{BaselineInfo, Head, Outcome, OwnFields, StageResult, Subject, Verdict};
+use crate::model::{BaselineInfo, Head, Outcome, OwnFields, Row, StageResult, Subject, Unit, Verdict};
 use crate::output::Destination;
 use crate::text::{SafeJson, count, shorten};
 
@@ -66,6 +67,10 @@ struct Seen {
     findings: BTreeSet<(Entry, Option<Outcome>)>,
     /// The ids of cases that were judged.
     judged: BTreeSet<String>,
+    /// The id and the stage of each test that was judged.
+    tests: BTreeSet<(String, String)>,
+    /// The test files and folders that could not be collected, so that any of their tests may still exist.
+    uncollected: BTreeSet<String>,
 }
 
 impl Baseline {
@@ -99,10 +104,42 @@ impl Baseline {
         entries.iter().find(|entry| entry.outcome.accepts(result))
     }
 
-    /// Keeps what `result` shows about the entries.
-    pub(super) fn note_result(&mut self, result: &StageResult, head: &Head) {
+    /// Keeps what `row` shows about the entries.
+    pub(super) fn note_row(&mut self, row: &Row, head: &Head) {
+        for result in &row.results {
+            self.note_result(result, head);
+            match result.unit {
+                Unit::Stage | Unit::Warning => {}
+                Unit::Collection | Unit::Session => _ = self.seen.uncollected.insert(result.id.clone()),
+                Unit::Test | Unit::File => self.note_without_result(row, result, head),
+            }
+        }
+    }
+
+    /// What is in order has no result of its own: the other tests of a file, its collection and the session.
+    fn note_without_result(&mut self, row: &Row, result: &StageResult, head: &Head) {
+        let folders = Path::new(&result.id).ancestors().filter_map(Path::to_str).filter(|it| !it.is_empty());
+        let holders = folders.map(|id| (id, Unit::COLLECTION_STAGE)).chain([(".", Unit::SESSION_STAGE)]);
+        let tests = row.other_tests().map(|(name, _)| (result.id.as_str(), name));
+        for (id, stage) in tests.chain(holders) {
+            for subject in head.subjects_of(result) {
+                let subject = Subject { id: id.to_owned(), stage: stage.to_owned(), ..subject };
+                let Some(entry) = self.known.get(&subject).and_then(|it| it.get(&Revision::default())?.first()) else {
+                    continue;
+                };
+                self.seen.judged.insert(subject.id.clone());
+                self.seen.tests.insert((subject.id.clone(), subject.stage.clone()));
+                let tag = entry.file_tag.clone().unwrap_or_default();
+                self.seen.records.entry(subject).or_default().entry(result.record_index).or_insert((tag, None));
+                break;
+            }
+        }
+    }
+
+    fn note_result(&mut self, result: &StageResult, head: &Head) {
         if self.has_id(&result.id) {
             self.seen.judged.insert(result.id.clone());
+            self.seen.tests.extend((!result.unit.is_stage()).then(|| (result.id.clone(), result.stage.clone())));
         }
         let Some(subject) = self.subject_for(result, head.subjects_of(result)) else { return };
         let found = Self::can_accept(result).then(|| Entry::of(subject.clone(), result));
@@ -125,7 +162,7 @@ impl Baseline {
     }
 
     pub(super) fn note_unselected(&mut self, id: String) {
-        if self.has_id(&id) {
+        if self.has_id(&id) || id.split_once("::").is_some_and(|(file, _)| self.has_id(file)) {
             self.seen.unselected.insert(id);
         }
     }
@@ -193,13 +230,9 @@ impl Baseline {
         let outdated =
             outdated.iter().flat_map(|(&subject, revisions)| revisions.iter().map(move |&old| (subject, old)));
         let replaced = BTreeSet::from_iter(found.chain(outdated));
-        // Another run may have added an id since this one began, and this one has not looked for that.
-        let is_deleted = |Subject { id, .. }: &Subject| {
-            self.has_id(id) && !self.seen.judged.contains(id) && !self.seen.unselected.contains(id)
-        };
         let others = before.into_values().flat_map(BTreeMap::into_values).flatten();
         let others = others.filter(|entry| !replaced.contains(&(&entry.subject, &entry.revision)));
-        let (pruned, kept): (Vec<_>, Vec<_>) = others.partition(|entry| update.prunes && is_deleted(&entry.subject));
+        let (pruned, kept): (Vec<_>, Vec<_>) = others.partition(|entry| update.prunes && self.is_deleted(entry));
         let is_unused = !accepted.iter().any(|entry| entry.review.amended_by(&update.review) == entry.review);
         let mut warnings = Vec::from_iter(pruning_note(&pruned));
         if is_unused && update.review != Review::default() {
@@ -211,6 +244,20 @@ impl Baseline {
         update.destination.write(|out| SafeJson::write(out, |out| Ok(serde_json::to_writer_pretty(out, &stored)?)))?;
         self.known = index(stored.accepted);
         Ok(warnings)
+    }
+
+    /// Whether the case or the test that `entry` is about is known to be gone.
+    fn is_deleted(&self, Entry { subject: Subject { id, stage, .. }, revision, .. }: &Entry) -> bool {
+        let Seen { judged, unselected, tests, uncollected, .. } = &self.seen;
+        // Another run may have added an id since this one began, and this one has not looked for that.
+        if !self.has_id(id) || unselected.contains(id) {
+            return false;
+        }
+        if *revision != Revision::default() {
+            return !judged.contains(id);
+        }
+        let is_hidden = uncollected.iter().any(|holder| holder == "." || Path::new(id).starts_with(holder));
+        !is_hidden && !tests.contains(&(id.clone(), stage.clone())) && !unselected.contains(&format!("{id}::{stage}"))
     }
 
     pub(super) fn info(&self) -> BaselineInfo {
@@ -264,7 +311,7 @@ fn read(path: &Path, may_be_missing: bool) -> Result<Stored> {
                 |field| format!("in the baseline {}, `{field}` in {name} is read as `expires`", path.display());
             stored.warnings.extend(misspelt.map(warning));
             entry.outcome.inexact |= format_version == 1;
-            stored.accepted.insert(entry);
+            stored.accepted.extend(if format_version == 1 { migration::entries(entry) } else { vec![entry] });
         }
         Ok(stored)
     };

@@ -22,10 +22,12 @@ pub struct Entry {
     pub review: Review,
 }
 
-/// One state of a stage. Editing its source or its recording makes another.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// One state of a stage. Editing its source or its recording makes another. A test has only one, which is empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Revision {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub source_sha256: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub recording_sha256: String,
 }
 

@@ -1,18 +1,19 @@
 //! What changed between two JSON reports.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::anyhow;
 use serde::Serialize;
 
+use super::migration;
 use super::pairing::Pairing;
 use super::report::Report;
 use super::stored::read_whole_report;
 use crate::exit::{Exit, Failure, usage};
 use crate::input::Shard;
-use crate::model::{Coverage, Head, InterpreterInfo, Outcome, StageResult, Verdict};
+use crate::model::{Coverage, Head, InterpreterInfo, Outcome, Row, StageResult, Unit, Verdict};
 use crate::python::PackageChange;
 use crate::text::count;
 
@@ -52,6 +53,9 @@ pub struct JudgedStage {
     pub title: Option<String>,
     sha256: String,
     on_pythons: Vec<OnPython>,
+    unit: Unit,
+    /// For a test file, the names of the tests that have no result of their own.
+    other_tests: HashSet<String>,
 }
 
 /// A stage's result on one Python.
@@ -97,16 +101,21 @@ impl ComparedRun {
         let head = read_whole_report(path, &mut report, |_| {})?;
         let pythons: Vec<_> = head.interpreters.iter().cloned().map(Rc::new).collect();
         let mut stages = Vec::new();
-        for row in report.rows() {
-            let results = row?.results;
-            let StageResult { id, stage, file, line, title, sha256, .. } = results[0].clone();
+        let mut add = |row: Row| {
+            let other_tests = row.other_tests().map(|(name, _)| name.to_owned()).collect();
+            let results = row.results;
+            let StageResult { id, stage, unit, file, line, title, sha256, .. } = results[0].clone();
             let on_python = |result: StageResult| {
                 let python = pythons.iter().find(|python| python.label == result.interpreter);
                 let python = Rc::clone(python.expect("a whole report lists the Python of each result"));
                 OnPython { python, finding: (result.verdict != Verdict::Reproduced).then(|| Box::new(result)) }
             };
             let on_pythons = results.into_iter().map(on_python).collect();
-            stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons });
+            stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons, unit, other_tests });
+        };
+        for row in report.rows() {
+            let rows = if head.run.judges_whole_endings() { vec![row?] } else { migration::rows(row?) };
+            rows.into_iter().for_each(&mut add);
         }
         let has_unselected_records = head.run.records_selected < head.run.records_read;
         let coverage = match &head.run.selection {
@@ -141,9 +150,12 @@ impl<'a> Comparison<'a> {
             return Err(usage(anyhow!("cannot compare {old} with {new}\nhelp: `failmap merge` joins a run's shards")));
         }
         let (mut pairs, are_exact) = (Vec::new(), [old, new].map(|run| run.head.run.judges_whole_endings()));
+        let files = [old, new].map(TestFiles::of);
         for (before, after) in pair_stages(&old.stages, &new.stages) {
             let Some(stage) = after.or(before) else { continue };
             let is_script_replaced = before.zip(after).is_some_and(|(before, after)| before.sha256 != after.sha256);
+            let (before, after) =
+                (before.or_else(|| files[0].holding(stage)), after.or_else(|| files[1].holding(stage)));
             let is_unselected = before.is_none() && old.may_have_left_out(stage, new)
                 || after.is_none() && new.may_have_left_out(stage, old);
             let [before, after] = [before, after].map(|side| side.map_or(&[][..], |stage| &stage.on_pythons));
@@ -201,6 +213,28 @@ impl<'a> Comparison<'a> {
         } else {
             Exit::Success
         }
+    }
+}
+
+/// The rows of one report that stand for the tests without a finding.
+struct TestFiles<'a> {
+    by_id: HashMap<&'a str, &'a JudgedStage>,
+    lists_tests: bool,
+}
+
+impl<'a> TestFiles<'a> {
+    fn of(run: &'a ComparedRun) -> Self {
+        let files = run.stages.iter().filter(|stage| stage.unit == Unit::File);
+        Self {
+            by_id: files.map(|file| (file.id.as_str(), file)).collect(),
+            lists_tests: run.head.run.judges_whole_endings(),
+        }
+    }
+
+    /// The row that shows `test` to be in order in this report.
+    fn holding(&self, test: &JudgedStage) -> Option<&'a JudgedStage> {
+        let file = self.by_id.get(test.id.as_str()).filter(|_| test.unit == Unit::Test)?;
+        (!self.lists_tests || file.other_tests.contains(&test.stage)).then_some(file)
     }
 }
 

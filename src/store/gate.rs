@@ -46,6 +46,7 @@ impl Gate {
             Event::File(file) => self.report.inputs.push(&file.into())?,
             Event::Warning(warning) => head.note(&warning),
             Event::Python(python) => head.add_interpreter(InterpreterInfo::of(&python)),
+            Event::Progress(_) => {}
             Event::Restart => {
                 self.report = Report::new(Head { summary: Summary::default(), ..std::mem::take(head) });
                 self.causes.clear();
@@ -60,14 +61,15 @@ impl Gate {
         Ok(Vec::new())
     }
 
-    fn add(&mut self, Row { mut results, explanation }: Row) -> Result<Vec<StageResult>> {
-        for result in &mut results {
-            if let Some(baseline) = &mut self.baseline {
+    fn add(&mut self, mut row: Row) -> Result<Vec<StageResult>> {
+        if let Some(baseline) = &mut self.baseline {
+            for result in &mut row.results {
                 baseline.judge(result, &self.report.head);
-                baseline.note_result(result, &self.report.head);
             }
-            self.report.add(result)?;
+            baseline.note_row(&row, &self.report.head);
         }
+        let Row { results, explanation } = row;
+        results.iter().try_for_each(|result| self.report.add(result))?;
         if let Some(mut explanation) = explanation {
             explanation.keep_first_evidence(&mut self.causes);
             self.report.drift.push(&explanation)?;

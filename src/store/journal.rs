@@ -17,7 +17,6 @@ use sha2::{Digest, Sha256};
 
 use crate::exit::{Failure, usage};
 use crate::features::resume::Journal;
-use crate::model::StageResult;
 use crate::output::Destination;
 
 const HEADER: &[u8] = b"{\"format_version\":1,\"journal\":\"failmap\"}\n";
@@ -95,21 +94,17 @@ impl Drop for JournalFile {
 }
 
 impl Journal for JournalFile {
-    fn recall(&self, key: &[u8; 32]) -> Option<StageResult> {
+    fn recall(&self, key: &[u8; 32]) -> Option<Box<RawValue>> {
         let (start, length) = *self.lock().get(key)?;
         let mut line = vec![0; length];
         self.file.read_exact_at(&mut line, start).ok()?;
         let (_, result) = parse(&line).filter(|(stored, _)| stored == key)?;
-        Some(StageResult { resumed: true, accepted: false, ..serde_json::from_str(result.get()).ok()? })
+        Some(result.to_owned())
     }
 
-    fn remember(&self, key: &[u8; 32], result: &StageResult) -> Result<()> {
-        let result = serde_json::value::to_raw_value(result)?;
-        let mut line = serde_json::to_vec(&JournalLine {
-            key: &hex::encode(key),
-            checksum: &checksum(key, &result),
-            result: &result,
-        })?;
+    fn remember(&self, key: &[u8; 32], result: &RawValue) -> Result<()> {
+        let mut line =
+            serde_json::to_vec(&JournalLine { key: &hex::encode(key), checksum: &checksum(key, result), result })?;
         line.push(b'\n');
         let _one_at_a_time = self.lock();
         (&self.file).write_all(&line).with_context(|| self.cannot("write"))
@@ -156,7 +151,7 @@ fn checksum(key: &[u8; 32], result: &RawValue) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Verdict;
+    use crate::model::{StageResult, Verdict};
     use crate::output::{Guard, Replaces};
 
     fn open(path: &std::path::Path) -> Result<JournalFile> {
@@ -190,10 +185,10 @@ mod tests {
 
             // What is appended after a tear must be found by the next run.
             let Some(result) = keys.first().and_then(|key| journal.recall(key)) else { continue };
-            assert!(result.resumed && result.verdict == Verdict::Reproduced);
+            assert_eq!(serde_json::from_str::<StageResult>(result.get())?.verdict, Verdict::Reproduced);
             journal.remember(&[7; 32], &result)?;
             drop(journal);
-            assert_eq!(open(&path)?.recall(&[7; 32]), Some(result));
+            assert_eq!(open(&path)?.recall(&[7; 32]).as_deref().map(RawValue::get), Some(result.get()));
         }
         Ok(())
     }

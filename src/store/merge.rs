@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::migration;
 use super::report::Report;
 use super::rows::join;
 use super::shard_set::{self, RunIdentity, once_each};
@@ -81,7 +82,11 @@ impl Shards {
         let explanations = self.parts.iter().map(|part| self.pool.drift.between(part.drift.clone()));
         let results = interleave(results.collect(), |result| result.record_index);
         let explanations = interleave(explanations.collect(), |explanation| explanation.record_index);
-        join(results, explanations).try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row?)))))
+        for row in join(results, explanations) {
+            let rows = if self.parts[0].head.run.judges_whole_endings() { vec![row?] } else { migration::rows(row?) };
+            rows.into_iter().try_for_each(|row| visit(Event::Item(Output::Row(Box::new(row)))))?;
+        }
+        Ok(())
     }
 }
 

@@ -9,6 +9,7 @@ mod comparison;
 mod gate;
 mod journal;
 mod merge;
+mod migration;
 mod pairing;
 mod report;
 mod review;

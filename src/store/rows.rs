@@ -78,9 +78,11 @@ pub(super) fn join(
     explanations: impl Iterator<Item = Result<Explanation>>,
 ) -> impl Iterator<Item = Result<Row>> {
     let mut explanations = explanations.peekable();
-    runs(results, |a, b| (a.record_index, &a.stage) == (b.record_index, &b.stage)).map(move |results| {
+    runs(results, |a, b| (a.record_index, &a.id, &a.stage) == (b.record_index, &b.id, &b.stage)).map(move |results| {
         let results = results?;
-        let is_its = |one: &Explanation| (one.record_index, &one.stage) == (results[0].record_index, &results[0].stage);
+        let is_its = |one: &Explanation| {
+            (one.record_index, &one.id, &one.stage) == (results[0].record_index, &results[0].id, &results[0].stage)
+        };
         Ok(Row { explanation: next_if(&mut explanations, is_its)?, results })
     })
 }

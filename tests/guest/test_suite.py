@@ -4,9 +4,9 @@ import os
 from textwrap import dedent
 
 import pytest
-from failmap_guest.suite import failures, statements
-from failmap_guest.suite.failures import Normalizer, exception_chain
-from failmap_guest.suite.refusals import exceeded_limit
+from failmap_guest.suite import statements
+from failmap_guest.suite.failures import Normalizer, exceeded_limit, exception_chain
+from failmap_guest.suite.selection import resolve
 
 UNIT_TESTS = """
     import unittest
@@ -33,7 +33,8 @@ def drive(run, project):
     def drive(framework, files, **changes):
         for name, text in files.items():
             (project / name).write_text(dedent(text))
-        request = dict(root=str(project), paths=["."], wanted=None, done=[], only_lists=False, is_confined=False)
+        request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False)
+        request.update(files=None, only=None, done=[], only_lists=False)
         start = f"""
             from failmap_guest.suite import import_path
             import_path.remove_project()
@@ -41,8 +42,9 @@ def drive(run, project):
             main.main(with_{framework}.run, sys.argv[1])
         """
         process = run(start, json.dumps({**request, **changes}))
-        assert (process.replies[-1:], process.stdout) == (["complete"], "")
-        return {"::".join(reply["end"][0]): reply["end"][1] for reply in process.replies if "end" in reply}
+        messages = [message for _, message in process.replies]
+        assert (messages[-1:], process.stdout) == (["finished"], "")
+        return {"::".join(message["end"][0]): message["end"][1] for message in messages if "end" in message}
 
     return drive
 
@@ -68,8 +70,8 @@ def test_both_frameworks_report_the_same_results(drive, framework):
 
 @pytest.mark.parametrize("framework", ["unittest", "pytest"])
 def test_only_wanted_tests_that_are_not_done_run(drive, framework):
-    wanted, done = {"test_a.py": ["Kinds::test_fails", "Kinds::test_passes"]}, [["test_a.py", "Kinds::test_fails"]]
-    results = drive(framework, {"test_a.py": UNIT_TESTS, "test_b.py": "1 / 0"}, wanted=wanted, done=done)
+    only = [["test_a.py", "Kinds::test_fails", 0], ["test_a.py", "Kinds::test_passes", 0]]
+    results = drive(framework, {"test_a.py": UNIT_TESTS, "test_b.py": "1 / 0"}, only=only, done=only[:1])
     assert statuses(results) == {"test_passes": "passed"}
 
 
@@ -88,18 +90,17 @@ def test_a_projects_module_does_not_shadow_the_standard_library(drive):
     assert statuses(results)["test_passes"] == "passed"
 
 
-def test_a_process_that_a_test_starts_is_recorded_for_that_test_alone(drive):
-    tests = "import os\ndef test_starts(): os.system('true')\ndef test_quiet(): pass"
-    results = drive("pytest", {"test_a.py": tests}, is_confined=True)
-    assert results["test_a.py::test_starts"]["fatal_refusal"] == ["start a process", None]
-    assert results["test_a.py::test_quiet"].get("fatal_refusal") is None
+def test_a_test_whose_id_has_changed_is_found_by_its_place():
+    tests = [("a.py", "test_key[b2]", 0), ("a.py", "test_key[c3]", 1), ("a.py", "test_key[same]", 2)]
+    assert resolve([["a.py", "test_key[a1]", 1], ["a.py", "test_key[same]", 0]], tests) == set(tests[1:])
+    assert resolve([["a.py", "test_other", 0]], tests) == set()
 
 
 def test_messages_lose_paths_and_timings_but_not_a_difference_past_the_cut(monkeypatch):
-    monkeypatch.setattr(failures, "SCRATCH", "/tmp/scratch")
+    monkeypatch.setenv("HOME", "/tmp/scratch/home")
     normalizer = Normalizer("/srv/app")
-    assert normalizer.message("/srv/app/a.py took 0.25s, not '0.5s'") == "a.py took <time>, not '0.5s'"
-    assert normalizer.message("no '/tmp/scratch/x1'") == "no '<temp>'"
+    assert normalizer.message("/srv/app/a.py took 0.25s, not 0.5s") == "a.py took <time>, not 0.5s"
+    assert normalizer.message("no '/tmp/scratch/home/tmp_a1b2c3d/x.csv'") == "no '<temp>/tmp<random>/x.csv'"
     assert normalizer.message("/srv/application") == "/srv/application"
     assert normalizer.message("x" * 50 + "a", 10) != normalizer.message("x" * 50 + "b", 10)
 
@@ -123,4 +124,4 @@ def test_a_failure_inside_a_long_statement_is_at_its_first_line(project):
     path.write_text("pass\nvalues = [\n    1,\n    1 / 0,\n]\n")
     with pytest.raises(ZeroDivisionError) as raised:
         exec(compile(path.read_text(), str(path), "exec"), {})
-    assert statements.in_traceback(raised.value, str(path)) == [2]
+    assert statements.in_traceback(raised.value, str(path)) == ["`values = [`"]

@@ -75,15 +75,14 @@ impl Configured {
     }
 
     fn take(&mut self, file: &SettingsFile, command: &Command, given: &ArgMatches) -> Result<()> {
-        // So that a rerun command, which has every flag that matters, does not get the file's as well.
-        let (mut flags, mut paths) = (vec!["--no-config".into()], Vec::new());
+        let (mut flags, mut paths) = (Vec::new(), Vec::new());
         for (entry, arg, words) in given_flags(file, command, |arg| is_overruled(arg, command, given))? {
             self.taken.extend((!words.is_empty()).then(|| entry.key.clone()));
             if arg.is_positional() { &mut paths } else { &mut flags }.extend(words);
         }
+        // With `--no-config`, a rerun command, which has every flag that matters, does not get the file's as well.
         let end_of_flags = self.words.iter().position(|word| word == "--").unwrap_or(self.words.len());
-        self.words.splice(end_of_flags..end_of_flags, flags);
-        self.words.extend(paths);
+        self.words.splice(end_of_flags..end_of_flags, flags.into_iter().chain(["--no-config".into()]).chain(paths));
         Ok(())
     }
 }
@@ -140,6 +139,7 @@ fn spell(
     match (arg.get_action(), &values[..]) {
         (ArgAction::SetTrue, [truth]) if truth == "true" => return Ok(vec![format!("--{key}").into()]),
         (ArgAction::SetTrue, [truth]) if truth == "false" => return Ok(Vec::new()),
+        (ArgAction::Append, [truth]) if key == "tests" && truth == "true" => return Ok(vec!["--tests".into()]),
         (ArgAction::SetTrue, _) => bail!("`{key}` is true or false"),
         (ArgAction::Set, [_, _, ..]) => {
             bail!("`{name}` takes one value for `{key}`\nhelp: put the list in the table of a command, such as [drift]")

@@ -3,6 +3,7 @@
 mod diagnosis;
 mod explain;
 mod grammar;
+mod job;
 mod links;
 mod matrix;
 mod removed;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use explain::Explainer;
+pub use job::Drift;
 pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};
@@ -49,7 +51,7 @@ pub async fn examine(
         {
             let (good, bad) = (good.map(|good| &*engines[good]), &*engines[bad]);
             let stage_index = case.stages.iter().position(|one| std::ptr::eq(one, stage)).unwrap_or_default();
-            let place = (result.record_index, stage_index);
+            let place = (result.record_index, own.map_or(stage_index, |own| own.ordinal));
             explainer.explain(&Disagreement { script, own, recording, good, bad, result, place }, &mut change).await?;
             if change.line.is_some() && change.file.is_none() {
                 change.file = own.map(|own| own.file.to_owned());

@@ -1,204 +1,249 @@
-//! A suite's runs on several Pythons, test by test, and the reruns that stand between a difference and drift.
+//! A suite's runs on several Pythons, test by test.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 
-use super::driver::TestOrder;
-use super::ending::{Detail, Step, TestEnding};
-use super::obstacle::Obstacle;
+use super::confirm::{Confirmation, Confirmer, Subject};
+use super::ending::{Comparable, Ending, Status, summary};
+use super::obstacle::{Obstacle, Side};
+use super::request::Request;
+use super::runs::Run;
 use super::session::Session;
+use super::test_id::TestId;
+use super::warnings::{self, Warnings};
 use crate::engine::Engine;
-use crate::model::Reason;
-use crate::settings::Settings;
-
-/// Under how many hash seeds a changed test must do the same again, on the reference and where it changed.
-const CONFIRMING_SEEDS: u32 = 5;
-/// Stands for the outcome of a test that was not collected.
-pub const MISSING: &str = "missing";
+use crate::guest::literal;
+use crate::model::Pattern;
 
 /// One test on one Python, beside the reference.
+#[derive(Clone)]
 pub enum Standing {
     Same,
-    Changed,
-    /// The step is the test itself, or the class, file or folder that the obstacle is about.
-    Unchecked(Step, Obstacle),
+    /// The reference skips it, and here it runs and does not fail.
+    NowRuns,
+    /// What it does on the reference and here, as JSON text. `None` if it was not collected.
+    Changed([Option<String>; 2]),
+    /// The flag says whether the obstacle holds for the reference too.
+    Unchecked(Obstacle, bool),
 }
 
-pub struct TestComparison {
-    pub order: TestOrder,
+pub struct Comparison {
+    pub request: Request,
     /// In release order.
     pub engines: Vec<Arc<Engine>>,
     /// The reference's place in `engines`.
     pub reference: usize,
-    /// One for each engine.
+    /// One for each engine, as are the standings and the new warnings.
     pub sessions: Vec<Session>,
-    /// Every test, and every class, file or folder that has an ending and no known test.
-    pub steps: BTreeSet<Step>,
-    flaky: BTreeMap<Step, Obstacle>,
-    /// The details that vary by themselves, and are therefore not compared.
-    unsteady: BTreeSet<(Step, Detail)>,
-    /// The tests that change only in a run of the whole suite.
-    pub entangled: BTreeSet<Step>,
+    /// Of every test, and of every holder that has an ending.
+    pub standings: BTreeMap<TestId, Vec<Standing>>,
+    pub new_warnings: Vec<Warnings>,
+    /// Those of `standings` that are a class, a file, a folder or the whole run.
+    holders: BTreeSet<TestId>,
+    /// The holders that keep some known test from being collected. Those tests tell what became of them.
+    barriers: BTreeSet<TestId>,
+    confirmations: BTreeMap<Subject, Confirmation>,
 }
 
-/// The seed under which a test first did something else, the Python, and both outcomes.
-type Dissent = (u32, usize, [String; 2]);
-
-impl TestComparison {
-    pub async fn make(
-        order: TestOrder,
-        engines: &[Arc<Engine>],
-        reference: usize,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let sessions = Session::on_each(engines, &order, 0, settings.jobs).await?;
+impl Comparison {
+    /// `sessions` are the first runs.
+    pub async fn make(mut sessions: Vec<Session>, reference: usize, confirmer: Confirmer<'_>) -> Result<Self> {
+        let mut known = sessions[reference].tests.clone();
+        for (_, session) in sessions.iter_mut().enumerate().filter(|(python, _)| *python != reference) {
+            session.rename_after(&known);
+            let ids: BTreeSet<TestId> = known.iter().map(|test| test.id.clone()).collect();
+            known.extend(session.tests.iter().filter(|test| !ids.contains(&test.id)).cloned());
+        }
+        let ids: BTreeSet<&TestId> = sessions.iter().flat_map(|session| session.endings.keys()).collect();
+        let holding: BTreeSet<TestId> = ids.iter().flat_map(|id| id.holders()).collect();
+        let is_uncollected =
+            |id| sessions.iter().any(|it| it.endings.get(id).is_some_and(|it| it.status == Status::Uncollected));
+        let holders = ids.iter().filter(|id| id.name.is_empty() || holding.contains(id) || is_uncollected(**id));
+        let fates =
+            ids.iter().flat_map(|id| sessions.iter().filter_map(move |it| it.fate(id).filter(|(by, _)| by != id)));
         let mut this = Self {
-            steps: steps_of(&sessions),
-            order,
-            engines: engines.to_vec(),
+            request: confirmer.request.clone(),
+            engines: confirmer.engines.to_vec(),
             reference,
+            standings: ids.iter().map(|&id| (id.clone(), Vec::new())).collect(),
+            new_warnings: Vec::new(),
+            holders: holders.map(|&id| id.clone()).collect(),
+            barriers: fates.map(|(holder, _)| holder.clone()).collect(),
+            confirmations: BTreeMap::new(),
             sessions,
-            flaky: BTreeMap::new(),
-            unsteady: BTreeSet::new(),
-            entangled: BTreeSet::new(),
         };
-        this.confirm(settings).await?;
+        this.judge();
+        this.confirmations = confirmer.confirm(this.subjects(confirmer.settings.repeat), &mut this.sessions).await?;
+        this.judge();
+        this.find_new_warnings(&confirmer).await?;
         Ok(this)
     }
 
-    /// Runs the changed tests again by themselves. One that then does something else may be flaky, or may
-    /// depend on other tests, and only further runs of the whole suite can tell.
-    async fn confirm(&mut self, settings: &Settings) -> Result<()> {
-        let mut changed: BTreeSet<Step> = self.steps.iter().filter(|step| self.has_changed(step)).cloned().collect();
-        let is_involved = |&python: &usize| {
-            let differs = |step| matches!(self.standing(step, python), Standing::Changed);
-            python == self.reference || settings.repeat > 1 || changed.iter().any(differs)
-        };
-        let pythons: Vec<usize> = (0..self.engines.len()).filter(is_involved).collect();
-        let mut doubtful = BTreeMap::new();
-        for seed in 0..CONFIRMING_SEEDS {
-            if !changed.is_empty() {
-                doubtful.extend(self.rerun(&self.order.only(&changed), &changed, &pythons, seed, settings).await?);
-                changed.retain(|step| !doubtful.contains_key(step) && self.has_changed(step));
-            }
-        }
-
-        let endings = self.sessions.iter().flat_map(|session| &session.endings);
-        let done = endings.filter(|(_, ending)| ending.limit.is_some()).map(|(step, _)| step.clone()).collect();
-        let whole = TestOrder { done, ..self.order.clone() };
-        for seed in 0..CONFIRMING_SEEDS.max(settings.repeat) {
-            let is_repeat = (1..settings.repeat).contains(&seed);
-            let is_watched = |step: &&Step| {
-                let is_left_out = step.holders().chain([(*step).clone()]).any(|it| whole.done.contains(&it));
-                (is_repeat || doubtful.contains_key(*step)) && !is_left_out && !self.flaky.contains_key(*step)
-            };
-            let watched: BTreeSet<Step> = self.steps.iter().filter(is_watched).cloned().collect();
-            if watched.is_empty() {
-                continue;
-            }
-            for (step, (seed, python, outcomes)) in self.rerun(&whole, &watched, &pythons, seed, settings).await? {
-                // Chance would hardly pick the same seed twice.
-                let is_by_seed = seed > 0 && doubtful.get(&step).is_some_and(|(alone, ..)| *alone == seed);
-                let reason = if is_by_seed { Reason::HashOrder } else { Reason::Unstable };
-                self.flaky.insert(step, Obstacle::flaky(reason, &self.engines[python].python().label, outcomes));
-            }
-        }
-        self.entangled = doubtful.into_keys().collect();
-        Ok(())
+    fn judge(&mut self) {
+        self.standings = self.standings.keys().map(|id| (id.clone(), self.standings_of(id))).collect();
     }
 
-    /// Runs `order` on `pythons`, and returns those of the `watched` tests that do not do what they first did.
-    async fn rerun(
-        &mut self,
-        order: &TestOrder,
-        watched: &BTreeSet<Step>,
-        pythons: &[usize],
-        seed: u32,
-        settings: &Settings,
-    ) -> Result<BTreeMap<Step, Dissent>> {
-        let engines: Vec<_> = pythons.iter().map(|&python| Arc::clone(&self.engines[python])).collect();
-        let mut dissents = BTreeMap::new();
-        for (&python, again) in pythons.iter().zip(Session::on_each(&engines, order, seed, settings.jobs).await?) {
-            for step in watched {
-                let both = [&self.sessions[python], &again].map(|session| session.fate(step).map(|(_, it)| it));
-                let gists = both.map(gist);
-                if gists[0] != gists[1] {
-                    dissents.entry(step.clone()).or_insert((seed, python, gists));
-                } else if let [Some(first), Some(again)] = both {
-                    let varied = Detail::ALL.into_iter().filter(|&it| first.detail(it) != again.detail(it));
-                    self.unsteady.extend(varied.map(|detail| (step.clone(), detail)));
+    /// What has to be run again, and whether it differs.
+    fn subjects(&self, repeat: u32) -> BTreeMap<Subject, bool> {
+        let mut subjects = BTreeMap::new();
+        for (id, standings) in &self.standings {
+            for python in self.others() {
+                let differs = match standings[python] {
+                    Standing::Changed(_) => true,
+                    Standing::Same | Standing::NowRuns if repeat > 1 => false,
+                    Standing::Same | Standing::NowRuns | Standing::Unchecked(..) => continue,
+                };
+                for side in [self.reference, python] {
+                    *subjects.entry((id.clone(), side)).or_default() |= differs;
                 }
             }
         }
-        Ok(dissents)
+        subjects
     }
 
-    pub fn ending(&self, step: &Step, python: usize) -> Option<&TestEnding> {
-        self.sessions[python].fate(step).map(|(_, ending)| ending)
+    /// Under `--strict` a new warning is a finding, so a second run has to show it too.
+    async fn find_new_warnings(&mut self, confirmer: &Confirmer<'_>) -> Result<()> {
+        let known = &self.sessions[self.reference].warnings;
+        self.new_warnings = self.sessions.iter().map(|session| warnings::split(&session.warnings, known).1).collect();
+        if confirmer.settings.strict && self.new_warnings.iter().any(|new| !new.is_empty()) {
+            let again = |(python, first)| Run { seed: 1, ..confirmer.whole_suite(python, first) };
+            let runs = self.sessions.iter().enumerate().map(again).collect();
+            let again = Run::all(runs, confirmer.settings.jobs, confirmer.progress).await?;
+            for (new, session) in self.new_warnings.iter_mut().zip(&again) {
+                *new = warnings::split(&warnings::split(new, &session.warnings).0, &again[self.reference].warnings).1;
+            }
+        }
+        Ok(())
     }
 
-    /// All that is compared of a test. `None` if it was not collected.
-    pub fn outcome(&self, step: &Step, python: usize) -> Option<String> {
-        let ending = self.ending(step, python)?;
-        let details = Detail::ALL.into_iter().filter_map(|detail| {
-            let words = ending.detail(detail).filter(|_| !self.unsteady.contains(&(step.clone(), detail)))?;
-            (detail != Detail::Lines || self.fails_at_several_lines(step)).then_some(words)
-        });
-        Some(details.fold(ending.gist(), |outcome, words| outcome + &words))
+    fn standings_of(&self, id: &TestId) -> Vec<Standing> {
+        let of = |python| if python == self.reference { Standing::Same } else { self.standing(id, python) };
+        let mut standings: Vec<Standing> = (0..self.engines.len()).map(of).collect();
+        if self.others().all(|python| matches!(standings[python], Standing::Unchecked(_, true)))
+            && let Some(python) = self.others().next()
+        {
+            standings[self.reference] = standings[python].clone();
+        }
+        standings
     }
 
-    /// Otherwise the lines would say nothing, and only lengthen every outcome.
-    fn fails_at_several_lines(&self, step: &Step) -> bool {
-        let lines = (0..self.engines.len()).filter_map(|python| self.ending(step, python)?.detail(Detail::Lines));
-        BTreeSet::from_iter(lines).len() > 1
+    fn standing(&self, id: &TestId, python: usize) -> Standing {
+        let sides = [self.reference, python];
+        let flaky = |side| self.confirmations.get(&(id.clone(), side))?.flaky.as_ref().map(|(why, _)| (side, *why));
+        if let Some((side, reason)) = sides.into_iter().find_map(flaky) {
+            let outcomes = sides.into_iter().flat_map(|side| self.summaries(id, side)).collect();
+            return Standing::Unchecked(
+                Obstacle::flaky(id, reason, &self.engines[side].python().label, outcomes),
+                true,
+            );
+        }
+        let [before, after] = sides.map(|side| self.ending(id, side));
+        for (side, counterpart) in [(self.reference, after), (python, before)] {
+            let is_reference = side == self.reference;
+            let (engine, session) = (&*self.engines[side], &self.sessions[side]);
+            if let Some(obstacle) =
+                (Side { engine, session, runner: self.request.runner, is_reference }).obstacle(id, counterpart)
+            {
+                return Standing::Unchecked(obstacle, is_reference);
+            }
+        }
+        if self.barriers.contains(id) || *id == TestId::SESSION && self.exits_alike(python) {
+            return Standing::Same;
+        }
+        let comparable = self.comparable(sides, [before, after]);
+        let texts = sides.map(|side| self.texts(id, side, comparable));
+        match (before, after) {
+            (Some(before), _) if are_same(&texts) && before.fails() && before.failed_in_set_up => {
+                Standing::Unchecked(Obstacle::failed_set_up(id, before), true)
+            }
+            _ if are_same(&texts) => Standing::Same,
+            (Some(before), Some(after))
+                if before.status == Status::Skipped && (after.passes() || after.status == Status::Xfailed) =>
+            {
+                Standing::NowRuns
+            }
+            _ => Standing::Changed([shown(&texts[0], before), shown(&texts[1], after)]),
+        }
+    }
+
+    /// A failing test can hide a plugin's reason for the same exit code, so equal codes are no difference.
+    fn exits_alike(&self, python: usize) -> bool {
+        let [ours, theirs] = [self.reference, python].map(|side| &self.sessions[side]);
+        let has_no_error = |session: &Session| {
+            session.endings.get(&TestId::SESSION).is_none_or(|it| matches!(it.status, Status::Passed | Status::Failed))
+        };
+        ours.exit_code == theirs.exit_code && has_no_error(ours) && has_no_error(theirs)
+    }
+
+    fn comparable(&self, sides: [usize; 2], endings: [Option<&Ending>; 2]) -> Comparable {
+        let [ours, theirs] = sides.map(|side| self.sessions[side].runner.as_ref());
+        let statements = endings.map(|ending| ending.map(|it| &it.statements).filter(|it| !it.is_empty()));
+        Comparable {
+            subtests: ours.zip(theirs).is_none_or(|(ours, theirs)| ours.has_subtests == theirs.has_subtests),
+            runner_wording: ours.zip(theirs).is_none_or(|(ours, theirs)| ours.version == theirs.version),
+            statements: statements[0].zip(statements[1]).is_some_and(|(ours, theirs)| ours != theirs),
+        }
+    }
+
+    /// Each way in which its runs on `python` describe the test, as JSON text.
+    fn texts(&self, id: &TestId, python: usize, comparable: Comparable) -> BTreeSet<String> {
+        let later = self.confirmations.get(&(id.clone(), python)).into_iter().flat_map(|it| &it.endings);
+        self.ending(id, python).into_iter().chain(later).map(|ending| literal(&ending.describe(comparable))).collect()
+    }
+
+    fn summaries(&self, id: &TestId, python: usize) -> BTreeSet<String> {
+        let flaky = self.confirmations.get(&(id.clone(), python)).and_then(|it| it.flaky.as_ref());
+        flaky.map_or_else(|| [summary(self.ending(id, python))].into(), |(_, seen)| seen.clone())
+    }
+
+    /// A holder with no ending was collected.
+    pub fn ending(&self, id: &TestId, python: usize) -> Option<&Ending> {
+        static COLLECTED: LazyLock<Ending> = LazyLock::new(Ending::default);
+        self.sessions[python].ending(id).or_else(|| self.is_holder(id).then_some(&*COLLECTED))
+    }
+
+    pub fn is_holder(&self, id: &TestId) -> bool {
+        self.holders.contains(id)
+    }
+
+    pub fn is_barrier(&self, id: &TestId) -> bool {
+        self.barriers.contains(id)
+    }
+
+    pub fn needs_whole_suite(&self, id: &TestId) -> bool {
+        (0..self.engines.len())
+            .any(|python| self.confirmations.get(&(id.clone(), python)).is_some_and(|it| it.needs_whole_suite))
     }
 
     /// The Pythons besides the reference.
-    pub fn others(&self) -> impl Iterator<Item = usize> {
-        (0..self.engines.len()).filter(|&python| python != self.reference)
-    }
-
-    pub fn has_changed(&self, step: &Step) -> bool {
-        self.others().any(|python| matches!(self.standing(step, python), Standing::Changed))
-    }
-
-    pub fn is_compared(&self, step: &Step) -> bool {
-        self.others().any(|python| !matches!(self.standing(step, python), Standing::Unchecked(..)))
-    }
-
-    /// The reference stands as the same, unless something kept the test from running there.
-    pub fn standing(&self, step: &Step, python: usize) -> Standing {
-        if let Some(obstacle) = self.flaky.get(step) {
-            return Standing::Unchecked(step.clone(), obstacle.clone());
-        }
-        let (reference, limits) = (self.reference, self.engines[python].limits());
-        let passing = (0..self.engines.len()).filter_map(|other| self.ending(step, other)).min_by_key(|it| it.status);
-        let obstacle_on = |side: usize| {
-            let (source, ending) = self.sessions[side].fate(step)?;
-            let label = &self.engines[side].python().label;
-            let own = || Obstacle::of_reference(source, ending, label).filter(|_| side == reference);
-            Some(Standing::Unchecked(source.clone(), Obstacle::of(source, ending, passing, limits).or_else(own)?))
-        };
-        let is_same = || self.outcome(step, reference) == self.outcome(step, python);
-        obstacle_on(reference)
-            .or_else(|| obstacle_on(python))
-            .unwrap_or_else(|| if is_same() { Standing::Same } else { Standing::Changed })
-    }
-
-    pub fn steps_in<'a>(&'a self, file: &'a str) -> impl Iterator<Item = &'a Step> {
-        self.steps.range(Step::whole(file)..).take_while(move |step| step.file == file)
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let reference = self.reference;
+        (0..self.engines.len()).filter(move |&python| python != reference)
     }
 }
 
-pub fn gist(ending: Option<&TestEnding>) -> String {
-    ending.map_or_else(|| MISSING.to_owned(), TestEnding::gist)
+/// The forms that a varying text took. There are none if it did not vary.
+fn patterns(texts: &BTreeSet<String>) -> Vec<Pattern> {
+    if texts.len() < 2 {
+        return Vec::new();
+    }
+    Pattern::summarize(None, "actual", &texts.iter().map(String::as_str).collect())
 }
 
-/// What became of a file with known tests is told by those tests.
-pub fn steps_of(sessions: &[Session]) -> BTreeSet<Step> {
-    let all: BTreeSet<&Step> = sessions.iter().flat_map(|session| session.endings.keys()).collect();
-    let holders: BTreeSet<Step> = all.iter().flat_map(|step| step.holders()).collect();
-    all.into_iter().filter(|step| !holders.contains(step)).cloned().collect()
+/// What varies between runs is no difference, and does not excuse the text around it.
+fn are_same([ours, theirs]: &[BTreeSet<String>; 2]) -> bool {
+    let fits =
+        |ours, theirs: &BTreeSet<String>| patterns(ours).iter().any(|it| theirs.iter().any(|text| it.matches(text)));
+    ours == theirs || !ours.is_disjoint(theirs) || fits(ours, theirs) || fits(theirs, ours)
+}
+
+/// One text for all the runs, in which the parts that varied are left open.
+fn shown(texts: &BTreeSet<String>, first: Option<&Ending>) -> Option<String> {
+    match (&patterns(texts)[..], first) {
+        ([], _) | (_, None) => texts.first().cloned(),
+        ([only], _) => Some(only.text.clone()),
+        (_, Some(first)) => Some(literal(&format!("{}: {}", first.summary(), Pattern::ANY_TEXT))),
+    }
 }

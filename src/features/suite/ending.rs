@@ -1,62 +1,20 @@
-//! What became of one test in one run, as the driver reports it. Every string here is untrusted text.
+//! What became of one test in one run, as the observer reports it. Every string here is untrusted text.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sandbox::Limit;
+use crate::model::Crash;
+use crate::sandbox::{BlockedCall, Limit, Refusal};
 use crate::text::count;
 
-/// A test, or with an empty name the collecting of a file or folder. With an empty file too, it is the whole run.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "(String, String)", into = "(String, String)")]
-pub struct Step {
-    /// Relative to the project.
-    pub file: String,
-    pub name: String,
-}
+/// Libraries look around in these folders to learn about the machine, and do without what they cannot read.
+const SYSTEM_FOLDERS: [&str; 9] = ["/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"];
 
-impl From<(String, String)> for Step {
-    fn from((file, name): (String, String)) -> Self {
-        Self { file, name }
-    }
-}
-
-impl From<Step> for (String, String) {
-    fn from(Step { file, name }: Step) -> Self {
-        (file, name)
-    }
-}
-
-impl Step {
-    pub fn whole(file: &str) -> Self {
-        Self { file: file.to_owned(), name: String::new() }
-    }
-
-    /// As pytest writes it: `tests/test_cart.py::Totals::test_empty`.
-    pub fn id(&self) -> String {
-        match (self.file.as_str(), self.name.as_str()) {
-            ("", _) => ".".to_owned(),
-            (file, "") => file.to_owned(),
-            (file, name) => format!("{file}::{name}"),
-        }
-    }
-
-    /// Its classes, its file, its folders and the whole run, innermost first.
-    pub fn holders(&self) -> impl Iterator<Item = Self> {
-        std::iter::successors(self.holder(), Self::holder)
-    }
-
-    fn holder(&self) -> Option<Self> {
-        let before_last = |text: &str, mark| text.rsplit_once(mark).unwrap_or_default().0.to_owned();
-        match self {
-            Self { file, name } if !name.is_empty() => Some(Self { file: file.clone(), name: before_last(name, "::") }),
-            Self { file, .. } => (!file.is_empty()).then(|| Self::whole(&before_last(file, "/"))),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum TestStatus {
+pub enum Status {
+    #[default]
     Passed,
     Failed,
     /// Its set-up or its clean-up failed.
@@ -66,7 +24,6 @@ pub enum TestStatus {
     Xfailed,
     Xpassed,
     /// The interpreter died in it.
-    #[default]
     Crashed,
     /// It is a class, a file or a folder whose tests could not be found out.
     Uncollected,
@@ -74,105 +31,137 @@ pub enum TestStatus {
     NeedsPytest,
     #[serde(rename = "not run")]
     NotRun,
-    /// It was only to be found.
-    Listed,
 }
 
-/// An act that completes "the sandbox refused to", and the file that it was aimed at.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Refused(pub String, pub Option<String>);
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// A refusal of the sandbox that a test met, and may have caught.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refused {
+    /// Completes "the sandbox refused to".
+    pub act: String,
+    pub remedy: String,
+    /// Whether it looks like a library's probe of the machine, which no test that passes depends on.
+    pub is_probe: bool,
+}
 
 impl Refused {
-    pub fn describe(&self) -> String {
-        format!("the sandbox refused to {}", [&*self.0, self.1.as_deref().unwrap_or_default()].join(" ").trim_end())
+    pub fn new(refusal: &Refusal) -> Self {
+        let is_probe = match refusal.path() {
+            Some(path) => SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)),
+            None => matches!(
+                refusal,
+                Refusal::UnknownCall(_) | Refusal::BusyPort(_) | Refusal::Call(BlockedCall::UseExtendedAttributes)
+            ),
+        };
+        Self { act: refusal.to_string(), remedy: refusal.remedy(), is_probe }
     }
-
-    pub fn remedy(&self) -> String {
-        match (self.0.as_str(), &self.1) {
-            ("read", Some(path)) => format!("--allow-read {path} allows it"),
-            (_, Some(_)) => "let it write to a temporary folder, or use --no-sandbox if you trust it".to_owned(),
-            (_, None) => "--no-sandbox runs it, if you trust it".to_owned(),
-        }
-    }
 }
 
-/// What is compared of an ending besides its gist, unless it varies by itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Detail {
-    Message,
-    Lines,
-    Subtests,
+/// Which parts of an ending can be compared between two runs.
+#[derive(Debug, Clone, Copy)]
+pub struct Comparable {
+    /// False if one of the runners stops at a test's first failing or skipped subtest.
+    pub subtests: bool,
+    /// False if the runners are of different versions.
+    pub runner_wording: bool,
+    /// Where it failed. This is shown only if it differs.
+    pub statements: bool,
 }
 
-impl Detail {
-    pub const ALL: [Self; 3] = [Self::Message, Self::Lines, Self::Subtests];
+impl Comparable {
+    pub const ALL: Self = Self { subtests: true, runner_wording: true, statements: true };
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct TestEnding {
-    pub status: TestStatus,
-    /// The name of its type.
+pub struct Ending {
+    pub status: Status,
+    /// Where the test is defined in its file.
+    pub line: Option<u64>,
+    /// The name of the first exception's type.
     pub exception: Option<String>,
-    pub message: Option<String>,
+    pub message: String,
+    /// The label of the subtest that raised it.
+    pub subtest: String,
+    /// The labels and messages of any later exceptions.
+    pub further_errors: String,
     /// The innermost file and line of the project that the exception passed.
     pub place: Option<(String, u32)>,
     /// The statements of the test's own file that the exception passed, outermost first.
-    pub lines: Vec<u32>,
+    pub statements: Vec<String>,
     pub skipped_subtests: u32,
-    /// Those that it met, and may have caught.
+    pub failed_in_set_up: bool,
+    /// Whether the message is the runner's own, such as that of `pytest.raises`.
+    pub is_worded_by_runner: bool,
     pub refusals: Vec<Refused>,
-    /// The one that raised its exception, or kept the project's own code from a process or a socket.
-    pub fatal_refusal: Option<Refused>,
-    #[serde(with = "limit_name")]
     pub limit: Option<Limit>,
 }
 
-impl TestEnding {
+impl Ending {
     pub fn fails(&self) -> bool {
-        matches!(self.status, TestStatus::Failed | TestStatus::Error | TestStatus::Crashed | TestStatus::Uncollected)
+        matches!(self.status, Status::Failed | Status::Error | Status::Crashed | Status::Uncollected)
     }
 
-    /// The outcome without its message: `failed: KeyError`. traced.py spells it the same way.
-    pub fn gist(&self) -> String {
-        let status = format!("{:?}", self.status).to_lowercase();
+    pub fn passes(&self) -> bool {
+        matches!(self.status, Status::Passed | Status::Xpassed)
+    }
+
+    /// The outcome without its details: `failed: KeyError`. traced.py spells it the same way.
+    pub fn summary(&self) -> String {
         // Why a test is skipped makes no difference.
-        let exception = self.exception.as_ref().filter(|_| self.status != TestStatus::Skipped);
-        exception.map_or(status.clone(), |exception| format!("{status}: {exception}"))
+        match self.exception.as_ref().filter(|_| self.status != Status::Skipped) {
+            Some(exception) => format!("{}: {exception}", self.status),
+            None => self.status.to_string(),
+        }
     }
 
-    /// The words that follow the gist, if it has this detail.
-    pub fn detail(&self, detail: Detail) -> Option<String> {
-        match detail {
-            Detail::Message => {
-                self.message.as_ref().filter(|it| self.fails() && !it.is_empty()).map(|it| format!(": {it}"))
-            }
-            Detail::Lines => (self.fails() && !self.lines.is_empty())
-                .then(|| format!(" (at line {})", Vec::from_iter(self.lines.iter().map(u32::to_string)).join(", "))),
-            Detail::Subtests => (self.skipped_subtests > 0)
-                .then(|| format!(" ({} skipped)", count(self.skipped_subtests.into(), "subtest"))),
+    /// All that is compared: the summary, and then the details.
+    pub fn describe(&self, comparable: Comparable) -> String {
+        if self.status == Status::Passed && self.skipped_subtests > 0 && !comparable.subtests {
+            return Status::Skipped.to_string();
         }
+        let mut text = self.summary();
+        if self.fails() {
+            let is_compared = comparable.runner_wording || !self.is_worded_by_runner;
+            let mut message = if is_compared { self.message.clone() } else { String::new() };
+            if comparable.subtests {
+                message = format!("{} {message}\n{}", self.subtest, self.further_errors);
+            }
+            if !message.trim().is_empty() {
+                text += &format!(": {}", message.trim());
+            }
+            if comparable.statements && !self.statements.is_empty() {
+                text += &format!(" (at {})", self.statements.join(", "));
+            }
+        }
+        if self.skipped_subtests > 0 && comparable.subtests {
+            text += &format!(" ({} skipped)", count(self.skipped_subtests.into(), "subtest"));
+        }
+        text
     }
 
     /// `KeyError: 'price' (shop/cart.py:7)`.
     pub fn cause(&self) -> String {
-        let first_line = self.message.as_deref().and_then(|message| message.lines().next());
-        let what = Vec::from_iter(self.exception.as_deref().into_iter().chain(first_line)).join(": ");
-        self.place.iter().fold(what, |what, (file, line)| format!("{what} ({file}:{line})"))
+        let parts: Vec<&str> = self.exception.as_deref().into_iter().chain(self.message.lines().next()).collect();
+        let place = self.place.as_ref().map(|(file, line)| format!(" ({file}:{line})"));
+        parts.join(": ") + &place.unwrap_or_default()
+    }
+
+    /// The exception that failed the test, with its line only if that is in `file`.
+    pub fn crash(&self, file: &str) -> Option<Crash> {
+        let exception = self.exception.clone().filter(|_| self.fails())?;
+        let message = self.message.lines().next().unwrap_or_default().to_owned();
+        let line = self.place.as_ref().filter(|(place, _)| place == file).map(|&(_, line)| line);
+        Some(Crash { exception, message, line, ..Crash::default() })
     }
 }
 
-/// The limits that a test meets as an exception, and that the driver can therefore name.
-mod limit_name {
-    use serde::{Deserialize, Deserializer};
-
-    use crate::sandbox::Limit;
-
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Limit>, D::Error> {
-        Ok(Option::<String>::deserialize(from)?.map(|name| match name.as_str() {
-            "memory" => Limit::Memory,
-            "descriptors" => Limit::Descriptors,
-            _ => Limit::Disk,
-        }))
-    }
+/// The [`Ending::summary`], also of a test that was not collected.
+pub fn summary(ending: Option<&Ending>) -> String {
+    ending.map_or_else(|| "missing".to_owned(), Ending::summary)
 }

@@ -1,20 +1,25 @@
-//! `drift` on the user's own scripts, tests and doctests, which have no record.
+//! `drift` on the user's own tests and doctests.
 //!
-//! What they do on one Python, the reference, takes the recording's place. A script or a test file
-//! is a case, and a test is a check. From there on they share everything with records: results,
-//! causes, baselines and reports.
+//! The real test runner runs on each Python while the guest's observer reports each test. What a test does on one
+//! Python, the reference, takes the place of a recording. A test file is a case, and a test that differs is a
+//! result of its own. From there on tests share everything with records: causes, baselines and reports.
 
 mod comparison;
-mod driver;
+mod confirm;
 mod ending;
-mod job;
+mod journal;
+mod named;
 mod obstacle;
 mod origins;
+mod pairing;
+mod reader;
+mod request;
 mod rows;
-mod script;
+mod run;
+mod runs;
 mod session;
-mod sources;
-mod suite;
+mod test_id;
+mod warnings;
 
-pub use job::Drift;
-pub use suite::Suite;
+pub use named::Suite;
+pub use run::{SuiteRun, TestRow};

@@ -1,213 +1,282 @@
-//! The results of one test file: a row for the tests that were compared, and one for each that was not.
+//! The results of a suite: a row for each test that differs or was not checked, and one for the rest of each file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
-use super::comparison::{Standing, TestComparison};
-use super::ending::{Step, TestEnding, TestStatus};
+use super::comparison::{Comparison, Standing};
+use super::ending::{Comparable, Ending, Status};
+use super::named::Suite;
 use super::obstacle::Obstacle;
-use super::suite::Suite;
-use crate::case::{Case, Value};
+use super::test_id::TestId;
+use super::warnings::Warning;
+use crate::case::Case;
+use crate::engine::Engine;
 use crate::features::rerun;
+use crate::guest::literal;
 use crate::judge::unjudged;
-use crate::model::{CheckSummary, Context, Crash, Difference, Reason, StageResult, TestCounts, Verdict};
-use crate::settings::{EngineKind, Settings};
-use crate::text::count;
+use crate::model::{CheckSummary, Context, Difference, Reason, StageResult, TestCounts, Unit, Verdict};
+use crate::settings::EngineKind;
+use crate::text::{count, shorten};
 
 /// How many tests one note names.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
+const MAX_WARNING_NAME: usize = 200;
 
-/// One case of a suite that has been run.
-pub struct TestFile<'a> {
-    pub suite: &'a Suite,
-    pub comparison: &'a TestComparison,
-    pub settings: &'a Settings,
-    pub case: &'a Case,
-    pub record_index: u64,
+pub struct Rows<'a> {
+    suite: &'a Suite,
+    comparison: &'a Comparison,
+    /// A result on each Python, with nothing filled in.
+    blanks: Vec<StageResult>,
+    /// The names for the tests whose own ids vary from run to run.
+    steady_names: HashMap<&'a TestId, String>,
+    /// For each holder that was not checked, how many tests its result stands for.
+    folded: HashMap<&'a TestId, u64>,
 }
 
-impl<'a> TestFile<'a> {
-    fn file(&self) -> &'a str {
-        if self.case.id == "." { "" } else { &self.case.id }
-    }
-
-    pub fn steps(&self) -> impl Iterator<Item = &'a Step> + use<'a> {
-        self.comparison.steps_in(self.file())
-    }
-
-    /// The results of each row that is about something unchecked. A row is named after its test.
-    pub fn unchecked(&self) -> Vec<Vec<StageResult>> {
-        let mut rows = BTreeMap::<String, BTreeMap<usize, (Obstacle, BTreeSet<&Step>)>>::new();
-        for (step, python) in self.steps().flat_map(|step| self.pythons().map(move |python| (step, python))) {
-            if let Standing::Unchecked(source, obstacle) = self.comparison.standing(step, python) {
-                let name = if source.name.is_empty() { "collection".to_owned() } else { source.name };
-                rows.entry(name).or_default().entry(python).or_insert((obstacle, BTreeSet::new())).1.insert(step);
+impl<'a> Rows<'a> {
+    /// `any_case` is one of the suite's cases.
+    pub fn new(suite: &'a Suite, comparison: &'a Comparison, any_case: &Case) -> Self {
+        let blank = |engine: &Arc<Engine>| StageResult {
+            engine: Some(EngineKind::Fresh.name().to_owned()),
+            verdict: Verdict::Reproduced,
+            message: None,
+            ..unjudged(engine, any_case, &any_case.stages[0])
+        };
+        let varying: BTreeSet<&TestId> = comparison.sessions.iter().flat_map(|session| &session.varying_ids).collect();
+        let tests = comparison.others().chain([comparison.reference]).flat_map(|at| &comparison.sessions[at].tests);
+        let steady_names = tests.filter(|test| varying.contains(&test.id));
+        let steady_names = steady_names.map(|test| (&test.id, format!("{}[#{}]", test.id.function(), test.index + 1)));
+        let mut folded = HashMap::new();
+        for (id, standings) in comparison.standings.iter().filter(|(id, _)| !comparison.is_holder(id)) {
+            if let Some(source) = standings.iter().find_map(obstacle).map(|obstacle| &obstacle.source)
+                && !has_own_row(id, standings)
+            {
+                *folded.entry(source).or_default() += 1;
             }
         }
-        if self.steps().next().is_none() {
-            let vanished = (Obstacle::unrecorded("its tests were listed, but not found again"), BTreeSet::new());
-            rows.insert("collection".to_owned(), [(self.comparison.reference, vanished)].into());
-        }
-        let row = |(name, cells): (String, BTreeMap<usize, (Obstacle, BTreeSet<&Step>)>)| {
-            let not_checked = cells.values().map(|(_, steps)| steps.len() as u64).max().unwrap_or_default();
-            let mut counts = Some(TestCounts { not_checked, ..TestCounts::default() });
-            let result = |(python, (obstacle, steps)): (usize, (Obstacle, BTreeSet<&Step>))| StageResult {
-                stage: name.clone(),
-                verdict: obstacle.verdict,
-                reason: obstacle.reason,
-                message: Some(obstacle.message),
-                varying: steps.iter().filter(|_| obstacle.verdict == Verdict::Flaky).map(|step| step.id()).collect(),
-                context: Some(self.context(python, &[], false)),
-                tests: counts.take(),
-                ..self.blank(python)
-            };
-            cells.into_iter().map(result).collect()
-        };
-        rows.into_iter().map(row).collect()
+        let blanks = comparison.engines.iter().map(blank).collect();
+        Self { suite, comparison, blanks, steady_names: steady_names.collect(), folded }
     }
 
-    /// The result on each Python that any of the tests was compared on.
-    pub fn compared(&self) -> Vec<StageResult> {
-        self.pythons().filter_map(|python| self.compared_on(python)).collect()
-    }
-
-    fn compared_on(&self, python: usize) -> Option<StageResult> {
-        let (comparison, is_reference) = (self.comparison, python == self.comparison.reference);
-        let is_checked = |step: &&Step| match comparison.standing(step, python) {
-            Standing::Unchecked(..) => false,
-            _ => !is_reference || comparison.is_compared(step),
-        };
-        let steps: Vec<&Step> = self.steps().filter(is_checked).collect();
-        if steps.is_empty() {
+    /// The row of a test or a holder, if it is a finding.
+    pub fn of_finding(&self, id: &TestId, standings: &[Standing]) -> Option<Vec<StageResult>> {
+        if !has_own_row(id, standings) {
             return None;
         }
-        let ran: Vec<(&Step, &TestEnding)> =
-            steps.iter().filter_map(|&it| Some((it, comparison.ending(it, python)?))).collect();
-        let failing = ran.iter().filter(|(_, ending)| ending.fails());
-        let is_listed = |(step, ending): &&(&Step, &TestEnding)| {
-            self.settings.list_checks || is_reference && ending.fails() && !comparison.has_changed(step)
+        let comparison = self.comparison;
+        let is_own = |(_, standing): &(usize, &Standing)| obstacle(standing).is_none_or(|it| it.source == *id);
+        let mut results: Vec<_> =
+            standings.iter().enumerate().filter(is_own).map(|(at, it)| self.result(id, at, it)).collect();
+        let has_changed = standings.iter().any(|standing| matches!(standing, Standing::Changed(_)));
+        let itself = u64::from(*id != TestId::SESSION);
+        let not_checked = self.folded.get(id).copied().unwrap_or(if has_changed { 0 } else { itself });
+        let changed = if has_changed { itself } else { 0 };
+        results[0].tests = Some(TestCounts { changed, not_checked, ..TestCounts::default() });
+        if has_changed && comparison.needs_whole_suite(id) {
+            for result in results.iter_mut().filter(|result| result.verdict == Verdict::Drifted) {
+                result.notes.push("it does something else when it is run without the other tests".to_owned());
+            }
+        }
+        Some(results)
+    }
+
+    fn result(&self, id: &TestId, python: usize, standing: &Standing) -> StageResult {
+        let comparison = self.comparison;
+        let (unit, stage) = match id {
+            _ if *id == TestId::SESSION => (Unit::Session, Unit::SESSION_STAGE.to_owned()),
+            _ if id.name.is_empty() => (Unit::Collection, Unit::COLLECTION_STAGE.to_owned()),
+            _ if comparison.is_holder(id) => (Unit::Collection, id.name.clone()),
+            _ => (Unit::Test, self.name(id)),
         };
-        let summary = |(step, ending): &(&Step, &TestEnding)| CheckSummary {
-            check: step.id(),
-            actual: comparison.outcome(step, python).map(json),
-            expected: Some(json("passed".to_owned())),
-            passed: Some(!ending.fails()),
-        };
+        let ending = comparison.ending(id, python);
+        let line = comparison.sessions.iter().find_map(|session| session.endings.get(id)?.line);
         let mut result = StageResult {
-            verdict: Verdict::Reproduced,
-            exit_code: Some(failing.clone().next().is_some().into()),
-            checks_run: ran.len(),
-            checks_failed: failing.count(),
-            checks: ran.iter().filter(is_listed).map(summary).collect(),
-            ..self.blank(python)
+            line: line.unwrap_or(1),
+            exit_code: ending.map(|ending| ending.fails().into()),
+            checks_run: ending.is_some().into(),
+            checks_failed: ending.is_some_and(Ending::fails).into(),
+            ..self.blank(id, unit, stage, python, 1)
         };
-        if is_reference {
-            self.add_totals(&mut result, &steps);
+        let check = self.full_id(id);
+        match standing {
+            Standing::Same | Standing::NowRuns => return result,
+            Standing::Changed([recorded, observed]) => {
+                let barrier = comparison.sessions[python].fate(id).filter(|(source, it)| *source != id && it.fails());
+                let (recorded, observed) = (recorded.clone(), observed.clone().filter(|_| barrier.is_none()));
+                let field = if recorded.is_some() && observed.is_some() { "actual" } else { "check" }.to_owned();
+                result.differences =
+                    vec![Difference { check: Some(check), field, recorded, observed, recorded_copy: None }];
+                (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Observations));
+                if let Some((source, ending)) = barrier {
+                    let runner = comparison.request.runner;
+                    let what = if *source == TestId::SESSION {
+                        format!("{runner} cannot start")
+                    } else {
+                        format!("{source} cannot be collected")
+                    };
+                    result.message = Some(format!("{what}: {}", ending.cause()));
+                    (result.reason, result.crash) = (Some(Reason::Crash), ending.crash(&id.file));
+                }
+            }
+            Standing::Unchecked(obstacle, _) => {
+                (result.verdict, result.reason) = (obstacle.verdict, obstacle.reason);
+                result.message = Some(obstacle.message.clone());
+                result.varying.extend((obstacle.verdict == Verdict::Flaky).then_some(check));
+                result.crashes = obstacle.outcomes.iter().cloned().collect();
+            }
         }
-        let is_changed = |step: &&Step| matches!(comparison.standing(step, python), Standing::Changed);
-        let changed: Vec<&Step> = steps.into_iter().filter(is_changed).collect();
-        if !changed.is_empty() {
-            self.add_drift(&mut result, &changed, python);
-        }
-        Some(result)
-    }
-
-    /// What is said once for the file goes with the reference's result.
-    fn add_totals(&self, result: &mut StageResult, steps: &[&Step]) {
-        let comparison = self.comparison;
-        let (changed, same): (Vec<&Step>, Vec<&Step>) = steps.iter().partition(|step| comparison.has_changed(step));
-        let those = |is_wanted: fn(&TestEnding) -> bool| {
-            let is_wanted = |step: &&Step| comparison.ending(step, comparison.reference).is_some_and(is_wanted);
-            Vec::from_iter(same.iter().copied().filter(is_wanted))
-        };
-        let (failing, skipped) = (those(TestEnding::fails), those(|ending| ending.status == TestStatus::Skipped));
-        let undeterred = those(|ending| ending.status == TestStatus::Passed && !ending.refusals.is_empty());
-        result.notes.extend(named("fails alike on every Python", &failing));
-        let first_refusal =
-            undeterred.first().and_then(|step| comparison.ending(step, comparison.reference)?.refusals.first());
+        let is_alone = unit == Unit::Test && !comparison.needs_whole_suite(id);
+        result.context = Some(self.context(python, is_alone.then(|| self.full_id(id))));
         result
-            .notes
-            .extend(first_refusal.and_then(|it| named(&format!("passes although {}", it.describe()), &undeterred)));
-        let [changed, fail_alike, skipped, same] = [changed, failing, skipped, same.clone()].map(|it| it.len() as u64);
-        result.tests = Some(TestCounts { same: same - skipped, changed, fail_alike, skipped, not_checked: 0 });
     }
 
-    fn add_drift(&self, result: &mut StageResult, changed: &[&Step], python: usize) {
+    /// The row for the tests of `file` that are the same on every Python, if there are any.
+    pub fn of_rest(&self, file: &str, sha256: &str) -> Option<Vec<StageResult>> {
         let comparison = self.comparison;
-        let broken_holder = |step: &Step| {
-            let is_broken = |(source, ending): &(&Step, &TestEnding)| source.name.is_empty() && ending.fails();
-            comparison.sessions[python].fate(step).filter(is_broken)
+        let in_file = comparison.standings.range(TestId::of_file(file)..).take_while(|(id, _)| id.file == file);
+        let on_reference = |id: &TestId| comparison.ending(id, comparison.reference);
+        let is_rest = |(id, standings): &(&TestId, &Vec<Standing>)| {
+            // A file that every Python skips counts as one test, since its tests are not known.
+            let is_skipped =
+                || on_reference(id).is_some_and(|it| it.status == Status::Skipped) && !comparison.is_barrier(id);
+            standings.iter().all(|it| matches!(it, Standing::Same | Standing::NowRuns))
+                && (!comparison.is_holder(id) || is_skipped())
         };
-        let difference = |step: &&Step| {
-            let recorded = comparison.outcome(step, comparison.reference).map(json);
-            let observed = comparison.outcome(step, python).filter(|_| broken_holder(step).is_none()).map(json);
-            let field = if recorded.is_some() && observed.is_some() { "actual" } else { "check" };
-            Difference { check: Some(step.id()), field: field.to_owned(), recorded, observed, recorded_copy: None }
-        };
-        result.differences = changed.iter().map(difference).collect();
-        (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Observations));
-        if let Some((_, ending)) = changed.iter().find_map(|step| broken_holder(step)) {
-            result.message = Some(format!("it cannot be collected: {}", ending.cause()));
-            (result.reason, result.crash) = (Some(Reason::Crash), crash(ending, self.file()));
+        let rest: Vec<_> = in_file.filter(is_rest).collect();
+        if rest.is_empty() {
+            return None;
         }
-        let entangled = Vec::from_iter(changed.iter().copied().filter(|step| comparison.entangled.contains(step)));
-        result.notes.extend(named("does something else when it is run without the other tests", &entangled));
-        result.context = Some(self.context(python, &result.differences, !entangled.is_empty()));
+        let those = |python, is_wanted: fn(&Ending) -> bool| -> Vec<&TestId> {
+            rest.iter().map(|(id, _)| *id).filter(|id| comparison.ending(id, python).is_some_and(is_wanted)).collect()
+        };
+        let result = |python| {
+            let failed = those(python, Ending::fails).len();
+            let now_running: Vec<_> =
+                rest.iter().filter(|(_, it)| matches!(it[python], Standing::NowRuns)).map(|(id, _)| *id).collect();
+            StageResult {
+                sha256: sha256.to_owned(),
+                exit_code: Some((failed > 0).into()),
+                checks_run: rest.len(),
+                checks_failed: failed,
+                notes: self
+                    .naming("is skipped on the reference, and runs here without failing", &now_running)
+                    .into_iter()
+                    .collect(),
+                ..self.blank(&TestId::of_file(file), Unit::File, self.suite.stage().to_owned(), python, rest.len())
+            }
+        };
+        let mut results: Vec<StageResult> = (0..comparison.engines.len()).map(result).collect();
+
+        let check = |&(id, _): &(&TestId, _)| CheckSummary {
+            check: self.full_id(id),
+            actual: on_reference(id)
+                .map(|it| literal(&it.describe(Comparable { statements: false, ..Comparable::ALL }))),
+            expected: None,
+            passed: on_reference(id).map(|ending| !ending.fails()),
+        };
+        let failing = those(comparison.reference, Ending::fails);
+        let skipped = those(comparison.reference, |ending| ending.status == Status::Skipped).len() as u64;
+        let first = &mut results[comparison.reference];
+        first.checks = rest.iter().map(check).collect();
+        first.notes.extend(self.naming("fails alike on every Python", &failing));
+        let (same, fail_alike) = (rest.len() as u64 - skipped, failing.len() as u64);
+        first.tests = Some(TestCounts { same, fail_alike, skipped, ..TestCounts::default() });
+        Some(results)
     }
 
-    fn pythons(&self) -> std::ops::Range<usize> {
-        0..self.comparison.engines.len()
+    /// Under `--strict`, a row for each new warning. It is named without its line, so a baseline entry outlives edits.
+    pub fn of_warnings(&self) -> Vec<Vec<StageResult>> {
+        let mut by_name = BTreeMap::<(&str, String), BTreeMap<usize, &Warning>>::new();
+        for (python, warnings) in self.comparison.new_warnings.iter().enumerate() {
+            for warning in warnings.keys() {
+                let name = format!("{}: {}", warning.category, shorten(&warning.message, MAX_WARNING_NAME));
+                by_name.entry((warning.file().unwrap_or_default(), name)).or_default().entry(python).or_insert(warning);
+            }
+        }
+        let row = |((file, name), pythons): ((&str, String), BTreeMap<usize, &Warning>)| {
+            let result = |python| {
+                let blank = StageResult {
+                    exit_code: Some(0),
+                    ..self.blank(&TestId::of_file(file), Unit::Warning, name.clone(), python, 0)
+                };
+                let Some(warning) = pythons.get(&python) else { return blank };
+                let (field, observed) = ("warnings".to_owned(), Some(literal(&name)));
+                StageResult {
+                    line: warning.place.as_ref().map_or(1, |&(_, line)| line.into()),
+                    verdict: Verdict::Drifted,
+                    reason: Some(Reason::RawOutput),
+                    differences: vec![Difference { check: None, field, recorded: None, observed, recorded_copy: None }],
+                    context: Some(self.context(python, None)),
+                    ..blank
+                }
+            };
+            (0..self.comparison.engines.len()).map(result).collect()
+        };
+        by_name.into_iter().map(row).collect()
     }
 
-    pub fn blank(&self, python: usize) -> StageResult {
+    /// The row that keeps a suite from passing if no test of it does.
+    pub fn of_nothing_passing(&self) -> Vec<StageResult> {
+        let reference = self.comparison.reference;
+        let why = format!("no test passes on the reference, {}", self.comparison.engines[reference].python().label);
+        let obstacle = Obstacle::new(&TestId::SESSION, Verdict::Unrecorded, None, &why);
+        vec![self.result(&TestId::SESSION, reference, &Standing::Unchecked(obstacle, true))]
+    }
+
+    fn blank(&self, id: &TestId, unit: Unit, stage: String, python: usize, tests: usize) -> StageResult {
         let session = &self.comparison.sessions[python];
         // Tests are not timed one by one, so each gets an equal share of its run.
-        let share = self.steps().count() as f64 / session.endings.len().max(1) as f64;
+        let share = (tests as f64 / session.endings.len().max(1) as f64).min(1.0);
         StageResult {
-            record_index: self.record_index,
-            engine: Some(EngineKind::Fresh.name().to_owned()),
-            message: None,
-            elapsed_ms: (session.elapsed.as_micros() as f64 * share.min(1.0)).round() / 1000.0,
-            ..unjudged(&self.comparison.engines[python], self.case, &self.case.stages[0])
+            id: id.case_id().to_owned(),
+            stage,
+            unit,
+            file: self.suite.as_named(&id.file).to_string_lossy().into_owned(),
+            // Editing a file must not undo what a baseline accepts of its tests.
+            sha256: String::new(),
+            resumed: session.resumed.contains(&id.file),
+            elapsed_ms: (session.elapsed.as_micros() as f64 * share).round() / 1000.0,
+            ..self.blanks[python].clone()
         }
     }
 
-    /// A baseline entry must outlive changes in the outcomes of the file's other tests, so the
-    /// recording's digest covers only those that differ.
-    fn context(&self, python: usize, differences: &[Difference], needs_whole_suite: bool) -> Box<Context> {
+    /// The rerun command is for `test`, or else for the whole suite.
+    fn context(&self, python: usize, test: Option<String>) -> Box<Context> {
         let Self { suite, comparison, .. } = self;
-        let recorded = Vec::from_iter(differences.iter().map(|one| (&one.check, &one.recorded)));
-        let is_searched = needs_whole_suite || !suite.project.root.join(self.file()).is_file();
-        let paths = if is_searched { suite.paths.iter().map(String::as_str).collect() } else { vec![self.file()] };
-        let paths = paths.into_iter().map(|path| (Some(suite.flag()), suite.as_named(path)));
+        let paths =
+            test.filter(|test| !test.starts_with(['<', '.'])).map_or_else(|| suite.paths.clone(), |it| vec![it]);
         let other = comparison.others().find(|&other| other == python || python == comparison.reference);
         let pythons = [comparison.reference, other.unwrap_or(python)].map(|it| &**comparison.engines[it].python());
+        let paths: Vec<_> = paths.iter().map(|path| suite.as_named(path)).collect();
         Box::new(Context {
-            source: self.case.stages[0].script.as_ref().ok().map(|script| script.source().to_owned()),
-            rerun: rerun::comparing(paths, &pythons, self.settings),
-            recording_sha256: hex::encode(Sha256::digest(serde_json::to_vec(&recorded).unwrap_or_default())),
+            rerun: rerun::comparing(Some(suite.flag()), &paths, &pythons, &suite.settings),
             ..Context::default()
         })
     }
+
+    fn name(&self, id: &TestId) -> String {
+        self.steady_names.get(id).unwrap_or(&id.name).clone()
+    }
+
+    pub fn full_id(&self, id: &TestId) -> String {
+        TestId { file: id.file.clone(), name: self.name(id) }.to_string()
+    }
+
+    /// A note that says `what` of the tests, if there are any.
+    fn naming(&self, what: &str, tests: &[&TestId]) -> Option<String> {
+        let mut names: Vec<String> = tests.iter().take(MAX_NAMED).map(|id| self.name(id)).collect();
+        if let more @ 1.. = tests.len().saturating_sub(MAX_NAMED) {
+            names.push(format!("and {}", count(more as u64, "other test")));
+        }
+        (!tests.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
+    }
 }
 
-/// With its line only if that is in `file`.
-pub fn crash(ending: &TestEnding, file: &str) -> Option<Crash> {
-    let message = ending.message.as_deref().and_then(|message| message.lines().next()).unwrap_or_default().to_owned();
-    let line = ending.place.as_ref().filter(|(place, _)| place == file).map(|&(_, line)| line);
-    Some(Crash { exception: ending.exception.clone()?, message, line, ..Crash::default() })
+fn obstacle(standing: &Standing) -> Option<&Obstacle> {
+    if let Standing::Unchecked(obstacle, _) = standing { Some(obstacle) } else { None }
 }
 
-pub fn json(text: String) -> String {
-    Value::text(text).to_string()
-}
-
-/// A note that says `what` of the tests, if there are any.
-fn named(what: &str, steps: &[&Step]) -> Option<String> {
-    let mut names: Vec<String> = steps.iter().take(MOST_NAMED).map(|step| step.name.clone()).collect();
-    names.extend(
-        (steps.len() > MOST_NAMED).then(|| format!("and {}", count((steps.len() - MOST_NAMED) as u64, "other test"))),
-    );
-    (!steps.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
+/// A test that only its holder kept from being checked is part of the holder's row.
+fn has_own_row(id: &TestId, standings: &[Standing]) -> bool {
+    standings.iter().any(|it| matches!(it, Standing::Changed(_)) || obstacle(it).is_some_and(|it| it.source == *id))
 }

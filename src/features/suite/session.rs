@@ -1,114 +1,94 @@
-//! One run of a test suite on one Python.
-//!
-//! All of its files run in one process, as they do without failmap: that is much faster than a
-//! process for each, and tests that depend on each other see what they always see. When a test
-//! takes the process down, another process goes on with the tests that are left.
+//! What one run of a suite on one Python came to.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use serde::Deserialize;
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 
-use super::driver::TestOrder;
-use super::ending::{Step, TestEnding};
-use crate::engine::{Engine, Outcome};
-use crate::guest;
-use crate::judge::Observed;
-use crate::sandbox::Limit;
+use super::ending::{Ending, Status};
+use super::pairing;
+use super::test_id::{Collected, TestId};
+use super::warnings::Warnings;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum DriverMessage {
-    Begin(Step),
-    End(Step, TestEnding),
-    /// The collecting that had begun went well.
-    Collected,
-    Warning(String),
-    Complete,
+#[derive(Debug, Clone, Deserialize)]
+pub struct RunnerVersion {
+    /// pytest's version. It is empty for the runners that come with Python.
+    pub version: String,
+    /// Whether it goes on after a subtest that fails or is skipped.
+    pub has_subtests: bool,
 }
 
 #[derive(Default)]
 pub struct Session {
-    /// Of each test, and of each class, file or folder that was skipped or could not be collected.
-    pub endings: BTreeMap<Step, TestEnding>,
-    pub warnings: Vec<String>,
+    /// In the order in which they run.
+    pub tests: Vec<Collected>,
+    /// Of each test, and of each holder that met a refusal, was skipped or could not be collected. An error outside
+    /// any test, or an exit code that the tests do not explain, is the ending of [`TestId::SESSION`].
+    pub endings: BTreeMap<TestId, Ending>,
+    /// The tests that met a refusal and did not pass.
+    pub refused: Vec<TestId>,
+    /// The tests that were collected and then deselected.
+    pub left_out: BTreeSet<TestId>,
+    /// The tests whose ids held other numbers in another run.
+    pub varying_ids: BTreeSet<TestId>,
+    pub warnings: Warnings,
+    pub notes: BTreeSet<String>,
+    pub runner: Option<RunnerVersion>,
+    /// `None` if the runner did not come to its end.
+    pub exit_code: Option<i64>,
+    /// The files whose tests were taken from the journal.
+    pub resumed: BTreeSet<String>,
+    /// Whether a run beside this one held a port that a test asked for.
+    pub met_busy_port: bool,
+    /// Whether this host keeps the sandbox from reporting what it refuses.
+    pub has_unseen_refusals: bool,
     pub elapsed: Duration,
 }
 
 impl Session {
-    /// Runs `order` on each engine, `jobs` at a time.
-    pub async fn on_each(engines: &[Arc<Engine>], order: &TestOrder, seed: u32, jobs: usize) -> Result<Vec<Self>> {
-        let (turns, mut running) = (Arc::new(Semaphore::new(jobs)), JoinSet::new());
-        for (index, engine) in engines.iter().cloned().enumerate() {
-            let (turns, order) = (Arc::clone(&turns), order.clone());
-            running.spawn(async move {
-                let _turn = turns.acquire().await?;
-                anyhow::Ok((index, Self::run(&engine, order, seed).await?))
-            });
-        }
-        let mut sessions = BTreeMap::new();
-        while let Some(ended) = running.join_next().await {
-            sessions.extend([ended.context("a worker failed")??]);
-        }
-        Ok(sessions.into_values().collect())
-    }
-
-    async fn run(engine: &Engine, mut order: TestOrder, seed: u32) -> Result<Self> {
-        let mut session = Self::default();
-        let left_out = order.done.clone();
-        loop {
-            let outcome = engine.run_in_steps(&order.script(), seed).await?;
-            let known = session.endings.len();
-            let Some(running) = session.read(&outcome)? else { return Ok(session) };
-            let has_progressed = session.endings.len() > known;
-
-            // Earlier tests may have used up the room, so the one that met the limit gets a process of its own.
-            let may_be_innocent = has_progressed && outcome.limit.is_some_and(|limit| limit != Limit::Timeout);
-            if !has_progressed || running.is_some() && !may_be_innocent {
-                let step = running.filter(|step| !session.endings.contains_key(step)).unwrap_or_default();
-                let is_last = step.file.is_empty();
-                session.endings.entry(step).or_insert_with(|| death(engine, outcome));
-                if is_last {
-                    return Ok(session);
-                }
+    /// The test's own ending, or else that of the holder which kept it from being collected.
+    pub fn fate(&self, id: &TestId) -> Option<(&TestId, &Ending)> {
+        let is_barrier = |(_, ending): &(&TestId, &Ending)| match ending.status {
+            Status::Uncollected | Status::Skipped | Status::NeedsPytest => true,
+            Status::Crashed => ending.failed_in_set_up,
+            Status::Passed | Status::Failed | Status::Error | Status::Xfailed | Status::Xpassed | Status::NotRun => {
+                false
             }
-            order.done = left_out.iter().chain(session.endings.keys()).cloned().collect();
+        };
+        let of_holder = || id.holders().find_map(|holder| self.endings.get_key_value(&holder).filter(is_barrier));
+        self.endings.get_key_value(id).or_else(of_holder)
+    }
+
+    pub fn ending(&self, id: &TestId) -> Option<&Ending> {
+        self.fate(id).map(|(_, ending)| ending)
+    }
+
+    /// The names by which `known` has the tests that are about to be read as `found`.
+    pub fn aliases(&mut self, known: &[Collected], found: &[Collected]) -> HashMap<TestId, TestId> {
+        let aliases = pairing::aliases(known, found);
+        let varying = aliases.iter().filter(|(found, known)| pairing::differ_in_numbers(found, known));
+        self.varying_ids.extend(varying.map(|(_, known)| known.clone()));
+        aliases
+    }
+
+    /// Gives its tests the names that they have in `known`.
+    pub fn rename_after(&mut self, known: &[Collected]) {
+        let mut tests = std::mem::take(&mut self.tests);
+        let aliases = self.aliases(known, &tests);
+        let rename = |id: TestId| aliases.get(&id).cloned().unwrap_or(id);
+        for test in &mut tests {
+            test.id = rename(std::mem::take(&mut test.id));
         }
+        self.tests = tests;
+        self.endings = std::mem::take(&mut self.endings).into_iter().map(|(id, it)| (rename(id), it)).collect();
     }
 
-    /// Takes in what one process reported. Unless that is complete, returns the step that it was in, if any.
-    fn read(&mut self, outcome: &Outcome) -> Result<Option<Option<Step>>> {
-        self.elapsed += outcome.elapsed;
-        let mut running = None;
-        for report in guest::replies(outcome.stdout.as_bytes()) {
-            match report.context("cannot read a report of the test driver")? {
-                DriverMessage::Begin(step) => running = Some(step),
-                DriverMessage::Collected => running = None,
-                DriverMessage::End(step, ending) => {
-                    running.take_if(|running| *running == step);
-                    self.endings.entry(step).or_insert(ending);
-                }
-                DriverMessage::Warning(warning) => self.warnings.push(warning),
-                DriverMessage::Complete => return Ok(None),
-            }
-        }
-        Ok(Some(running))
+    /// How to ask this Python's runner for `ids`.
+    pub fn locate<'a>(&self, ids: impl IntoIterator<Item = &'a TestId>) -> Vec<Collected> {
+        let places: HashMap<&TestId, usize> = self.tests.iter().map(|test| (&test.id, test.index)).collect();
+        let absent = u32::MAX as usize;
+        ids.into_iter()
+            .map(|id| Collected { id: id.clone(), index: places.get(id).copied().unwrap_or(absent) })
+            .collect()
     }
-
-    /// The step's own ending, or else that of the class, file or folder which kept it from running.
-    pub fn fate(&self, step: &Step) -> Option<(&Step, &TestEnding)> {
-        let of = |step: &Step| self.endings.get_key_value(step);
-        of(step).or_else(|| step.holders().find_map(|holder| of(&holder)))
-    }
-}
-
-fn death(engine: &Engine, outcome: Outcome) -> TestEnding {
-    let Observed { crash, outcome, .. } = Observed::new(engine, outcome);
-    let exit = || (format!("exit code {}", outcome.exit_code), "the interpreter ended".to_owned());
-    let (exception, message) = crash.map_or_else(exit, |crash| (crash.exception, crash.message));
-    TestEnding { exception: Some(exception), message: Some(message), limit: outcome.limit, ..TestEnding::default() }
 }

@@ -2,15 +2,20 @@
 //!
 //! Those releases did not compare earlier result lines, most of stderr, or the text of a flaky stage.
 
-use crate::model::{Crash, Difference, Reason, StageResult, Verdict};
+use std::sync::LazyLock;
 
-use super::{KnownDifference, Outcome, are_equal};
+use regex_lite::Regex;
+
+use crate::model::{Crash, Difference, Reason, StageResult, Unit, Verdict};
+use crate::text::abridge;
+
+use super::{KnownDifference, Outcome, VALUE_WIDTH, are_equal, split_details};
 
 impl Outcome {
     /// The outcome of a result in a report that one of those releases wrote.
     pub fn of_inexact(result: &StageResult) -> Self {
         let crash = result.crash.as_ref().map(without_hex_numbers);
-        Self { inexact: true, ..Self::of(&StageResult { crash, ..result.clone() }) }
+        Self { inexact: true, ..Self::of(&StageResult { crash, unit: Unit::Stage, ..result.clone() }) }
     }
 
     /// Whether `found` shows nothing that this outcome does not, where those releases stored both.
@@ -23,6 +28,9 @@ impl Outcome {
     }
 
     pub(super) fn accepts_loosely(&self, result: &StageResult) -> bool {
+        if !result.unit.is_stage() {
+            return self.accepts_test(result);
+        }
         let found = Self::of(&self.as_it_was_judged(result));
         let details = self.crash_details.as_ref().zip(found.crash_details.as_ref());
         let compared = |outcome: &Self| -> Vec<KnownDifference> {
@@ -38,6 +46,21 @@ impl Outcome {
             && are_equal(&compared(self), &compared(&found))
             && details.is_none_or(|(known, now)| known == now)
             && self.knows_crashes_of(&found)
+    }
+
+    fn accepts_test(&self, result: &StageResult) -> bool {
+        let is_same = |known: &Option<String>, found: &Option<String>| match (known, found) {
+            (Some(known), Some(found)) => is_same_test_outcome(known, found),
+            _ => known == found,
+        };
+        self.verdict == result.verdict
+            && match (self.verdict, &self.differences[..], &result.differences[..]) {
+                (Verdict::Drifted, [known], [found]) => {
+                    is_same(&known.recorded, &found.recorded) && is_same(&known.observed, &found.observed)
+                }
+                (Verdict::Aborted, ..) => self.reason == result.reason,
+                (verdict, ..) => verdict == Verdict::Flaky,
+            }
     }
 
     /// `result` without what those releases could not see.
@@ -82,6 +105,28 @@ impl Outcome {
             (old.differences, old.varying, old.crashes) = Default::default();
         }
         old
+    }
+}
+
+/// They left out a message that varied, tidied more of the others, gave statements by their lines, and took the words
+/// for a failed doctest from its runner.
+fn is_same_test_outcome(known: &str, found: &str) -> bool {
+    static TIDIED: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+        let timing = r"\b\d+\.\d+(?:e-\d+)? ?(?:[mnuµ]?s|secs?|seconds)\b";
+        [(r#"<temp>[^\s'"\\]*"#, "<temp>"), (timing, "<time>"), (r#" \(at (line |`).*\)"$"#, "\"")]
+            .map(|(pattern, replacement)| (Regex::new(pattern).expect("it is a valid pattern"), replacement))
+    });
+    let tidy =
+        |text: &str| TIDIED.iter().fold(text.to_owned(), |text, (from, to)| from.replace_all(&text, *to).into_owned());
+    let (known, found) = (tidy(known), tidy(found));
+    let by_runner =
+        ["DocTestFailure", "UnexpectedException", "MultipleDoctestFailures", "AssertionError: Failed doctest"];
+    match split_details(&known) {
+        _ if by_runner.iter().any(|words| known.starts_with(&format!("\"failed: {words}"))) => {
+            found.starts_with("\"failed: ")
+        }
+        (summary, "") => summary == split_details(&found).0,
+        _ => known == found || known == abridge(&found, VALUE_WIDTH),
     }
 }
 

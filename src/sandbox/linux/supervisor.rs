@@ -88,6 +88,10 @@ impl Supervisor {
         self.bytes_written
     }
 
+    pub fn timeline(&self) -> &[(std::time::Duration, Refusal)] {
+        &self.incidents.timeline
+    }
+
     pub fn into_incidents(self, was_killed: bool) -> Incidents {
         let killed_by_child = self.own.as_ref().is_some_and(OwnCodeRules::has_killed_interpreter);
         Incidents {

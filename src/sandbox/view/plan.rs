@@ -23,7 +23,7 @@ const MAX_IGNORED_BYTES: u64 = 64 << 20;
 #[rustfmt::skip]
 const HIDDEN_SETTINGS: &[&str] = &[
     ".coveragerc", ".editorconfig", ".flake8", ".gitattributes", ".gitignore", ".isort.cfg", ".mypy.ini",
-    ".pycodestyle", ".pydocstyle", ".pylintrc", ".python-version", ".ruff.toml", ".style.yapf",
+    ".gitkeep", ".keep", ".pycodestyle", ".pydocstyle", ".pylintrc", ".python-version", ".ruff.toml", ".style.yapf",
 ];
 /// What earlier runs left behind. Tools write these anew, and old contents must not change a result.
 const CACHES: &[&str] =
@@ -152,7 +152,7 @@ fn is_opaque(folder: &Path) -> bool {
 /// Whether own code may see the file's contents without `--allow-read`.
 fn is_open(project: &Project, file: &Path, found: &Metadata) -> bool {
     let is_settings = || file.file_name().is_some_and(|name| is_among(name, HIDDEN_SETTINGS));
-    found.is_file() && (project.may_read(file) || found.len() == 0 || is_settings())
+    found.is_file() && (project.may_read(file) || is_settings())
 }
 
 /// The number of entries and bytes at `path`. It stops counting soon after [`MAX_ENTRIES`].

@@ -85,7 +85,7 @@ impl ScoreCollector {
             Event::Restart => self.pass = Pass::new(&self.samples, &self.unreadable_samples),
             Event::End(tally) => self.end(tally.input_sha256()),
             Event::File(file) => self.pass.inputs.push(file.into()),
-            Event::PassedOver { .. } => {}
+            Event::PassedOver { .. } | Event::Progress(_) => {}
         }
         self.pass.problems.get(known..).unwrap_or_default()
     }

@@ -4,6 +4,7 @@ mod gating;
 mod origins;
 mod project;
 mod pytest;
+mod released;
 mod scripts;
 mod unittest;
 

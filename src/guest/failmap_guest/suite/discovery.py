@@ -1,10 +1,11 @@
-"""Finds and imports the files that unittest and doctest run."""
+"""Finds and imports test files, for the runners that have no collection of their own, or an incomplete one."""
 
 from __future__ import annotations
 
 import importlib
 import os
 import sys
+import warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,20 +15,41 @@ if TYPE_CHECKING:
     from .reporter import Reporter
 
 SKIPPED_FOLDERS = ("__pycache__", "build", "dist", "node_modules")
+# Importing these would run a program.
+PROGRAMS = ("__main__.py", "setup.py")
 
 
-def files(reporter: Reporter, may_hold_tests: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+def has_examples(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return os.path.basename(path) not in PROGRAMS and b">>>" in file.read()
+    except OSError:
+        # Importing it will fail in the same way, and that is reported.
+        return True
+
+
+def report_warnings(reporter: Reporter) -> None:
+    """Sends failmap the warnings that would be printed, and as pytest does, those of imports too."""
+
+    def show(message: object, category: type[Warning], path: str, line: int, *more: object, **named: object) -> None:
+        reporter.warn(category, message, path, line)
+
+    vars(warnings)["showwarning"] = show
+    if not sys.warnoptions:
+        warnings.simplefilter("default")
+
+
+def files(reporter: Reporter, paths: list[str], may_hold_tests: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """Yields the full and the relative path of each requested file, and of each test file in a requested folder."""
     found = []
-    for given in (os.path.normpath(os.path.join(reporter.root, path)) for path in reporter.paths):
+    for given in (os.path.normpath(os.path.join(reporter.root, path)) for path in paths):
         found += [given] if os.path.isfile(given) else []
         for folder, subfolders, names in os.walk(given):
             subfolders[:] = sorted(name for name in subfolders if is_searched(os.path.join(folder, name)))
-            paths = (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py") and name[0] != ".")
-            found += filter(may_hold_tests, paths)
-    return (
-        (path, reporter.file_of(path)) for path in dict.fromkeys(found) if reporter.wants_file(reporter.file_of(path))
-    )
+            sources = (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py") and name[0] != ".")
+            found += filter(may_hold_tests, sources)
+    named = ((path, reporter.file_of(path)) for path in dict.fromkeys(found))
+    return ((path, file) for path, file in named if reporter.selection.wants_file(file))
 
 
 def is_searched(folder: str) -> bool:

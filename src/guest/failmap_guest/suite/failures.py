@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import sys
 import traceback
 from binascii import crc32
+from opcode import opmap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-# This folder holds the working directory, the home directory and all temporary files.
-SCRATCH = os.path.dirname(os.environ["HOME"])
 MAX_MESSAGE_LENGTH = 2000
-# A duration at the start of a quoted string is more likely a value under test, so it does not match.
-TIMING = r"(?<!')\b\d+\.\d+(?:e-\d+)? ?(?:[mnu\u00b5]?s|secs?|seconds)\b"
+# Any other number may have been computed. If it varies, further runs show that.
+TIMING = r"(?i)\b((?:took|elapsed|(?:passed|failed|tests?) in):? )\d+\.\d+(?:e-\d+)? ?(?:[mnu\u00b5]?s|secs?|seconds)\b"
+LIMITS = {errno.ENOMEM: "memory", errno.EMFILE: "descriptors", errno.EFBIG: "disk", errno.ENOSPC: "disk"}
+SET_UP_CALLS = ("_callSetUp", "setUp", "asyncSetUp")
 
 
 def exception_chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -47,6 +49,37 @@ def type_and_message(error: BaseException) -> str:
     return f"{type(error).__name__}: {message_of(error)}"
 
 
+def is_from_raise_statement(error: BaseException) -> bool:
+    """A mock raises its errors with a `raise` statement, whereas a real limit comes from a failing call."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry is None or entry.tb_frame.f_code.co_code[entry.tb_lasti] == opmap["RAISE_VARARGS"]
+
+
+def exceeded_limit(error: BaseException | None) -> str | None:
+    for link in exception_chain(error):
+        limit = LIMITS.get(link.errno or 0) if isinstance(link, OSError) else None
+        if (limit or isinstance(link, MemoryError)) and not is_from_raise_statement(link):
+            return limit or "memory"
+    return None
+
+
+def is_from_set_up(error: BaseException) -> bool:
+    """Says whether a `TestCase` failed before its body ran. unittest reports that as any other failure."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name in (*SET_UP_CALLS, "_callTestMethod"):
+            return frame.f_code.co_name in SET_UP_CALLS
+    return False
+
+
+def is_worded_by_pytest(error: BaseException) -> bool:
+    """Says whether the message is pytest's own, such as that of `pytest.raises`, and not a test's."""
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    callers = [module for module in modules if module != "_pytest.outcomes"]
+    return bool(callers) and callers[-1].startswith("_pytest.")
+
+
 def example_text(source: str, result: str | BaseException) -> str:
     """Describes a failed doctest example. `result` is what it printed, or the unexpected exception."""
     if isinstance(result, BaseException):
@@ -68,24 +101,30 @@ class Normalizer:
     def __init__(self, root: str) -> None:
         self.root = os.path.join(root, "")
         prefixes = "|".join(map(re.escape, sorted({sys.prefix, sys.base_prefix}, key=len, reverse=True)))
-        self.replacements = [
-            (re.escape(SCRATCH) + r"""[^\s'"]*""", "<temp>"),
+        # This folder holds the home directory, all temporary files and the view of the project.
+        scratch = re.escape(os.path.dirname(os.environ["HOME"]))
+        replacements = [
             (re.escape(sys.executable), "<python>"),
             (rf"(?:{prefixes})/(?:local/)?lib\w*/[^/]+/(?:\w+-packages/)?", "<python>/"),
+            (rf"(?:{prefixes})/bin/(?=\w)", "<python>/bin/"),
             (re.escape(self.root), ""),
             (re.escape(root) + r"(?![\w.-])", "."),
-            (r"(?<= at )0x[0-9a-fA-F]+|\b0x[57][0-9a-f]{11}\b|(?<= id=')\d+", "<address>"),
+            (re.escape(os.environ["HOME"]) + r"(?:/pytest-of-[^/]+/pytest-\d+)?", "<temp>"),
+            (scratch, "<temp>"),
+            (r"(?<=<temp>/)tmp[a-z0-9_]{8}(?![a-z0-9_])", "tmp<random>"),
+            (r"(?<= at )0x[0-9a-fA-F]{6,}|\b0x[57][0-9a-f]{11}\b|(?<= id=')\d{6,}(?='>)", "<address>"),
         ]
+        self.replacements = [(re.compile(pattern), replacement) for pattern, replacement in replacements]
 
     def normalize(self, text: str) -> str:
-        """Replaces addresses, temporary paths, and the folders of the project and of Python."""
+        """Replaces addresses, temporary folders, and the folders of the project and of Python."""
         for pattern, replacement in self.replacements:
-            text = re.sub(pattern, replacement, text)
+            text = pattern.sub(replacement, text)
         return text.encode("utf-8", "backslashreplace").decode()
 
     def message(self, text: str, max_length: int = MAX_MESSAGE_LENGTH) -> str:
         """Also replaces timings, and shortens the text. A checksum keeps a difference in the cut part visible."""
-        text = re.sub(TIMING, "<time>", self.normalize(text)).strip()
+        text = re.sub(TIMING, r"\1<time>", self.normalize(text)).strip()
         return text if len(text) <= max_length else f"{text[:max_length]}... (CRC-32 {crc32(text.encode()):08x})"
 
     def location(self, error: BaseException) -> tuple[str, int] | None:

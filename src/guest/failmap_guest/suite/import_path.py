@@ -1,17 +1,20 @@
-"""Keeps a project's modules from shadowing the standard library, which the driver and the test framework import."""
+"""Sets up `sys.path` as `python -m` would in the project."""
 
 import os
 import sys
 
 
 def remove_project() -> None:
-    """Call this before the rest of the driver is loaded."""
-    unwanted = [sys.path[0], *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    """For `--isolated`, where the sandbox has put the project ahead of the standard library that the driver needs."""
+    unwanted = os.environ["PYTHONPATH"].split(os.pathsep)
     sys.path[:] = [path for path in sys.path if path not in unwanted]
 
 
-def insert_project() -> None:
-    """Puts the project after the standard library, and before any installed copy of itself."""
-    own = [] if os.path.exists("case.py") else [os.path.abspath("src"), os.getcwd()]
-    installed = next((index for index, path in enumerate(sys.path) if "-packages" in path), len(sys.path))
-    sys.path[installed:installed] = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), *own]
+def enter_project(root: str) -> None:
+    os.chdir(root)
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = root
+    # This comes last, so that it serves only a project that is not installed.
+    source = os.path.join(root, "src")
+    if os.path.isdir(source) and not os.path.exists(os.path.join(source, "__init__.py")):
+        sys.path.append(source)

@@ -1,8 +1,10 @@
-"""The entry point of the driver. It sets the process up like a test runner that was started in the project."""
+"""The entry point of the observer. It starts the test runner as `python -m` would, and lets it run to its end."""
 
 from __future__ import annotations
 
 import os
+import sys
+from importlib.machinery import ModuleSpec
 from json import loads
 
 from ..reply import Channel
@@ -13,28 +15,34 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    # The `run` function of with_pytest.py, with_unittest.py or with_doctest.py.
-    Framework = Callable[[Reporter], None]
+    # The `run` function of with_pytest.py, with_unittest.py or with_doctest.py. It returns the exit code.
+    Runner = Callable[[Reporter], int]
 
 
 def take_stdout() -> Channel:
-    """Keeps the real stdout for replies, and discards what tests print."""
+    """Keeps the real stdout for replies, and discards what the runner and the tests print."""
     channel, null = Channel(os.dup(1)), os.open(os.devnull, os.O_WRONLY)
     os.dup2(null, 1)
     os.dup2(null, 2)
+    os.close(null)
     return channel
 
 
-def run(framework: Framework, reporter: Reporter) -> None:
+def run(runner: Runner, reporter: Reporter) -> int:
+    # `multiprocessing` would otherwise run this script again in each of its children.
+    name = reporter.request["runner"]
+    sys.modules["__main__"].__spec__ = ModuleSpec(f"{name}.__main__", None)
+    sys.argv[:] = [f"python -m {name}"]
     try:
-        import_path.insert_project()
-        os.chdir(reporter.root)
-        framework(reporter)
+        import_path.enter_project(reporter.root)
+        code = runner(reporter)
     except BaseException as error:
         reporter.on_failure(error)
-        reporter.end("", "", "uncollected", [error])
-        reporter.finish(is_complete=True)
+        reporter.fail_step(error)
+        code = 1
+    reporter.send("finished")
+    return code
 
 
-def main(framework: Framework, request: str) -> None:
-    run(framework, Reporter(loads(request), take_stdout()))
+def main(runner: Runner, request: str) -> None:
+    sys.exit(run(runner, Reporter(loads(request), take_stdout())))

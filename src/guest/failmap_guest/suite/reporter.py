@@ -1,7 +1,7 @@
-"""Decides which of the requested tests to run, and reports each step to failmap.
+"""Reports each step of a test run to failmap.
 
-A step is a test, or the collection of a file, in which case its name is empty. The start of a step is
-reported too, so that failmap knows which one to blame if the process dies.
+A step is a test, or the collection of a class, file or folder. Its start is reported too, and each message has its
+time. So failmap knows which step to blame if the process dies, and which step met a refusal of the sandbox.
 """
 
 from __future__ import annotations
@@ -9,129 +9,157 @@ from __future__ import annotations
 import os
 from json import dumps
 from os import getpid
+from time import monotonic_ns
 
 from . import statements
-from .failures import Normalizer, message_of
-from .refusals import RefusalLog, exceeded_limit
+from .failures import Normalizer, exceeded_limit, is_from_set_up, is_worded_by_pytest, message_of
+from .selection import Selection
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from types import CodeType
-    from typing import NoReturn, TypedDict
+    from typing import TypedDict
 
     from ..reply import Channel
-    from .refusals import Refusal
+    from .selection import Test
 
     class Request(TypedDict):
-        """Says which tests to run. driver.rs writes it."""
+        """Says which tests to run. request.rs writes it and describes its fields."""
 
-        root: str
+        runner: str
+        root: str | None
         paths: list[str]
-        wanted: dict[str, list[str]] | None
-        done: list[tuple[str, str]]
+        words: list[str]
+        only_doctests: bool
+        files: list[str] | None
+        only: list[Test] | None
+        done: list[Test]
         only_lists: bool
-        is_confined: bool
-
-    class StepResult(TypedDict, total=False):
-        """Says how a step ended. ending.rs reads it."""
-
-        status: str
-        skipped_subtests: int
-        exception: str
-        message: str
-        place: tuple[str, int] | None
-        lines: list[int]
-        refusals: list[Refusal]
-        fatal_refusal: Refusal | None
-        limit: str | None
 
 
-MAX_REFUSALS = 8
+# A warning of these kinds comes when the collector happens to run, so its line says nothing.
+COLLECTOR_WARNINGS = ("ResourceWarning", "PytestUnraisableExceptionWarning")
+MAX_WARNING_LENGTH = 300
+
+
+class Ending:
+    """Gathers what happens to one step."""
+
+    def __init__(self, status: str = "not run", error: BaseException | None = None, line: int | None = None) -> None:
+        self.status, self.line = status, line
+        # Each has a label if it is a subtest's, and a text.
+        self.errors: list[tuple[BaseException, str, str]] = []
+        self.skipped_subtests = 0
+        self.failed_in_set_up = False
+        if error is not None:
+            self.add_error(error)
+
+    def fails(self) -> bool:
+        return self.status in ("failed", "error")
+
+    def add_error(self, error: BaseException, label: str = "", text: str | None = None) -> None:
+        self.errors.append((error, label, message_of(error) if text is None else text))
+
+    def update(self, status: str) -> None:
+        """A failure stands, whatever follows it."""
+        if not self.fails() and status != self.status:
+            self.status, self.errors = status, []
 
 
 class Reporter:
     def __init__(self, request: Request, channel: Channel) -> None:
-        self.root, self.paths, self.only_lists = request["root"], request["paths"], request["only_lists"]
-        # Own code starts in a view of the project, and a record beside its script.
-        if not os.path.exists("case.py"):
-            self.root, request["is_confined"] = os.getcwd(), False
-        wanted = request["wanted"]
-        self.wanted = None if wanted is None else {file: set(names) for file, names in wanted.items()}
-        self.done = {(file, name) for file, name in request["done"]}
+        self.request, self.root = request, request["root"] or os.getcwd()
+        self.selection = Selection(request)
         self.normalizer = Normalizer(self.root)
-        self.refusals = RefusalLog(self.normalizer.root) if request["is_confined"] else None
         self.channel, self.pid = channel, getpid()
-        self.name_counts: dict[tuple[str, str], int] = {}
+        self.running: list[tuple[str, str]] = []
+        self.has_collected = False
+        self.warnings: set[tuple[object, ...]] = set()
         self.pytest_flags: list[str] = []
-        self.current_file = ""
-        self.skipped_subtests = 0
-        # A refusal while a file was imported may be the reason why its tests are skipped.
-        self.refused_on_import: dict[str, Refusal] = {}
 
     def file_of(self, path: object) -> str:
-        relative = os.path.relpath(str(path), self.root)
-        return "" if relative == "." else relative.encode("utf-8", "backslashreplace").decode()
+        """The project's folder, and any above it, stand for the whole run."""
+        if self.normalizer.root.startswith(os.path.join(str(path), "")):
+            return ""
+        installed = self.normalizer.normalize(str(path))
+        relative = installed if installed.startswith("<python>") else os.path.relpath(str(path), self.root)
+        return relative.encode("utf-8", "backslashreplace").decode()
 
-    def unique_name(self, file: str, name: str) -> str:
-        """Numbers the tests that have the same name. Call this once for each test, in order."""
-        name = self.normalizer.normalize(name)
-        number = self.name_counts[file, name] = self.name_counts.get((file, name), 0) + 1
-        return name if number == 1 else f"{name} #{number}"
+    def add_test(self, file: str, name: str) -> Test:
+        return self.selection.add(file, self.normalizer.normalize(name))
 
-    def wants_file(self, file: str) -> bool:
-        return (self.wanted is None or file in self.wanted) and (file, "") not in self.done
-
-    def wants_test(self, file: str, name: str) -> bool:
-        """Says whether to run the test. If the request is only to list tests, this reports it as listed instead."""
-        names = self.wanted and self.wanted.get(file)
-        is_wanted = self.wants_file(file) and (not names or name in names) and (file, name) not in self.done
-        if is_wanted and self.only_lists:
-            self.end(file, name, "listed")
-        return is_wanted and not self.only_lists
+    def choose(self, tests: list[Test], left_out: Sequence[Test] = ()) -> set[Test]:
+        """Reports the tests that the runner is about to run, in order, and returns those that it should."""
+        in_files = [test for test in tests if self.selection.wants_file(test[0])]
+        named = [test for test in in_files if self.selection.is_named(test)]
+        chosen = self.selection.to_run(named)
+        left_out = [*left_out, *set(in_files).difference(named)]
+        to_run = [at for at, test in enumerate(named) if test in chosen]
+        self.send({"tests": {"all": named, "to_run": to_run, "left_out": [test[:2] for test in left_out]}})
+        self.has_collected = True
+        return chosen
 
     def begin(self, file: str, name: str) -> None:
+        self.running.append((file, name))
         self.send({"begin": [file, name]})
-        self.current_file, self.skipped_subtests = file, 0
-        if self.refusals:
-            self.refusals.clear()
 
     def collected(self) -> None:
+        """Ends the latest step, which was a collection that went well."""
+        self.running.pop()
         self.send("collected")
-        if self.refusals:
-            required = self.refusals.required()
-            if required:
-                self.refused_on_import[self.current_file] = required
-            self.refusals.clear()
 
-    def end(self, file: str, name: str, status: str, errors: Sequence[BaseException] = (), text: str = "") -> None:
-        """`text` takes the place of the exceptions' messages."""
-        result: StepResult = {"status": status, "skipped_subtests": self.skipped_subtests}
-        if errors:
-            result["exception"], result["place"] = type(errors[0]).__name__, self.normalizer.location(errors[0])
-            result["lines"] = statements.in_traceback(errors[0], self.normalizer.root + file)
-        if errors or text:
-            result["message"] = self.normalizer.message(text or "\n".join(map(message_of, errors)))
-        if self.refusals:
-            refused = self.refusals.all()
-            fatal = next(filter(None, (self.refusals.cause_of(error, refused) for error in errors)), None)
-            if name:
-                fatal = fatal or self.refusals.required()
-            if status == "skipped":
-                fatal = fatal or self.refused_on_import.get(file)
-            limit = next(filter(None, map(exceeded_limit, errors)), None)
-            if refused or fatal or limit:
-                result["refusals"] = [self.normalize_refusal(refusal) for refusal in refused[:MAX_REFUSALS]]
-                result["limit"] = limit
-                result["fatal_refusal"] = fatal and self.normalize_refusal(fatal)
+    def end(self, file: str, name: str, ending: Ending) -> None:
+        """ending.rs reads the result."""
+        if (file, name) in self.running:
+            self.running.remove((file, name))
+        result: dict[str, object] = {"status": ending.status, "line": ending.line}
+        if ending.skipped_subtests:
+            result["skipped_subtests"] = ending.skipped_subtests
+        if ending.errors:
+            error, label, text = ending.errors[0]
+            further = [f"{label} {text}".strip() for _, label, text in ending.errors[1:]]
+            result.update(
+                exception=type(error).__name__,
+                message=self.normalizer.message(text),
+                subtest=self.normalizer.message(label),
+                further_errors=self.normalizer.message("\n".join(further)),
+                place=self.normalizer.location(error),
+                statements=statements.in_traceback(error, self.normalizer.root + file),
+                failed_in_set_up=ending.failed_in_set_up or is_from_set_up(error),
+                is_worded_by_runner=is_worded_by_pytest(error),
+                limit=next(filter(None, (exceeded_limit(one) for one, _, _ in ending.errors)), None),
+            )
         self.send_result(file, name, result)
 
-    def send_result(self, file: str, name: str, result: StepResult) -> None:
-        self.send({"end": [[file, name], result]})
+    def fail_step(self, error: BaseException) -> None:
+        """Reports an exception that left the runner."""
+        if not self.running:
+            return self.fail_run(error)
+        file, name = self.running[-1]
+        ending = Ending("error" if self.has_collected else "uncollected", error)
+        ending.failed_in_set_up = self.has_collected
+        self.end(file, name, ending)
+        self.send("interrupted")
 
-    def normalize_refusal(self, refusal: Refusal) -> Refusal:
-        action, path = refusal
-        return action, path and self.normalizer.normalize(path)
+    def fail_run(self, error: BaseException, text: str | None = None) -> None:
+        """Reports an error outside any test."""
+        ending = Ending("error" if self.has_collected else "uncollected")
+        ending.add_error(error, text=text)
+        self.end("", "", ending)
+
+    def warn(self, category: type[Warning], message: object, path: str, line: int, file: str | None = None) -> None:
+        """Reports a Python warning, once for each test file that meets it."""
+        file = (self.running[-1][0] if self.running else "") if file is None else file
+        text = str(message).strip().partition("\n")[0]
+        if (category, text, path, line, file) not in self.warnings:
+            self.warnings.add((category, text, path, line, file))
+            place = None if category.__name__ in COLLECTOR_WARNINGS else (self.normalizer.normalize(path), line)
+            text = self.normalizer.message(text, MAX_WARNING_LENGTH)
+            self.send({"warning": [file, {"category": category.__name__, "message": text, "place": place}]})
+
+    def send_result(self, file: str, name: str, result: dict[str, object]) -> None:
+        self.send({"end": [[file, name], result]})
 
     def on_failure(self, error: BaseException) -> None:
         """Called as soon as a step fails, before anything is cleaned up."""
@@ -144,17 +172,7 @@ class Reporter:
         code: CodeType = compile(source, label, "single", flags, True)
         return code
 
-    def warn(self, warning: str) -> None:
-        self.send({"warning": self.normalizer.normalize(warning)})
-
-    def finish(self, is_complete: bool) -> NoReturn:
-        """Ends the process, which a thread that some test left behind could otherwise keep alive."""
-        if is_complete:
-            self.send("complete")
-        os._exit(0)
-
-    def send(self, event: object) -> None:
-        # A test that forks outside the sandbox may let its child run on.
-        if getpid() != self.pid:
-            os._exit(0)
-        self.channel.send(dumps(event, ensure_ascii=False))
+    def send(self, message: object) -> None:
+        # A test that forks may let its child run on.
+        if getpid() == self.pid:
+            self.channel.send(dumps([monotonic_ns(), message], ensure_ascii=False))

@@ -13,13 +13,14 @@ from .reporter import Reporter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from types import CodeType
-    from typing import NoReturn
 
     from ..trace.events import Event
     from ..trace.tracer import Tracer
-    from .main import Framework
-    from .reporter import Request, StepResult
+    from .main import Runner
+    from .reporter import Request
+    from .selection import Test
 
 # Imports that log more events than this would crowd the test out of the trace.
 MAX_IMPORT_EVENTS = 3000
@@ -37,9 +38,10 @@ def defined_name(node: ast.AST) -> object:
 
 
 class TracedReporter(Reporter):
-    def __init__(self, request: Request, file: str, name: str, always_runs: bool, tracer: Tracer) -> None:
-        super().__init__({**request, "is_confined": False}, take_stdout())
-        self.file, self.name, self.always_runs, self.tracer = file, name, always_runs, tracer
+    def __init__(self, request: Request, always_runs: bool, tracer: Tracer) -> None:
+        super().__init__(request, take_stdout())
+        self.file, self.name, _ = (request["only"] or [])[0]
+        self.check, self.always_runs, self.tracer = self.name, always_runs, tracer
         self.outcome = "missing"
         # pytest's own rewriting of a test file would keep the tracer out of it.
         self.pytest_flags = ["--assert=plain"]
@@ -48,6 +50,12 @@ class TracedReporter(Reporter):
         tracer.recorder.deadline = float("inf")
         self.example_start = 0
 
+    def choose(self, tests: list[Test], left_out: Sequence[Test] = ()) -> set[Test]:
+        chosen = super().choose(tests, left_out)
+        # Its id may be spelled in another way in this run.
+        self.name = next((name for _, name, _ in chosen), self.name)
+        return chosen
+
     def begin(self, file: str, name: str) -> None:
         super().begin(file, name)
         if (file, name) == (self.file, self.name):
@@ -55,13 +63,15 @@ class TracedReporter(Reporter):
             if self.name and self.always_runs and len(self.tracer.recorder.log) > MAX_IMPORT_EVENTS:
                 self.forget_imports()
 
-    def send_result(self, file: str, name: str, result: StepResult) -> None:
-        contains_test = (self.file + "/").startswith(file + "/" * bool(file)) and not name
-        if contains_test or (file == self.file and (self.name + "::").startswith(name + "::")):
+    def send_result(self, file: str, name: str, result: dict[str, object]) -> None:
+        """Spells the outcome as `Ending::summary` in ending.rs does."""
+        holds_test = (self.file + "/").startswith(file + "/" * bool(file)) and not name
+        is_its_own = holds_test or (file == self.file and (self.name + "::").startswith(name + "::"))
+        if is_its_own and self.outcome == "missing":
             exception = result["status"] != "skipped" and result.get("exception")
-            self.outcome = f"{result['status']}: {exception}" if exception else result["status"]
+            self.outcome = f"{result['status']}: {exception}" if exception else str(result["status"])
 
-    def send(self, event: object) -> None:
+    def send(self, message: object) -> None:
         """The only reply of a traced run is the trace."""
 
     def forget_imports(self) -> None:
@@ -109,14 +119,18 @@ class TracedReporter(Reporter):
         code: CodeType = compile(ast.Interactive(tree.body), label, "single", flags, True)
         return code
 
-    def finish(self, is_complete: bool) -> NoReturn:
+    def finish(self) -> None:
         if not self.always_runs:
             self.mark_definitions()
-        check = {"check": self.name, "actual": self.outcome, "expected": "", "passed": True}
+        check = {"check": self.check, "actual": self.outcome, "expected": "", "passed": True}
         self.channel.write(dumps({"observations": [check], "passed": True}).encode() + b"\n")
         self.tracer.finish()
-        os._exit(0)
 
 
-def main(framework: Framework, request: str, file: str, name: str, always_runs: bool, tracer: Tracer) -> None:
-    run(framework, TracedReporter(loads(request), file, name, always_runs, tracer))
+def main(runner: Runner, request: str, always_runs: bool, tracer: Tracer) -> None:
+    reporter = TracedReporter(loads(request), always_runs, tracer)
+    run(runner, reporter)
+    if os.getpid() == reporter.pid:
+        reporter.finish()
+    # A thread that the test left behind must not hold up the trace.
+    os._exit(0)

@@ -1,41 +1,51 @@
-"""Runs tests with pytest, under the project's own settings, as a plugin that reports on each."""
+"""Runs `python -m pytest` under the project's own settings, with a plugin that reports to failmap."""
 
 from __future__ import annotations
 
 import os
 import sys
 from contextlib import suppress
+from inspect import isgeneratorfunction
 
-from .failures import example_text, message_of
+from .discovery import has_examples
+from .examples import Examples
+from .failures import message_of
+from .reporter import Ending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator
     from types import ModuleType
+    from warnings import WarningMessage
 
     from pluggy import Result
-    from pytest import CallInfo, Collector, CollectReport, Config, ExceptionInfo, Item, TestReport
+    from pytest import CallInfo, Collector, CollectReport, Config, ExceptionInfo, Item, Session, TestReport
 
     from .reporter import Reporter
+    from .selection import Test
 
     # A hook wrapper yields once, and is sent the result of the hooks that it wraps.
     Wrapper = Generator[None, Result[object], None]
 
-# These turn off options that would start processes, write into the project, wait for input, stop early or reshuffle.
+# With these, every test runs, one at a time, and nothing waits for input or draws a traceback that nobody reads.
 OVERRIDES: dict[str, object] = {
-    "numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False, "forked": False,
-    "cov_source": [], "xmlpath": None, "htmlpath": None, "report_log": None, "basetemp": None,
-    "log_file": os.devnull, "usepdb": False, "trace": False, "maxfail": 0, "stepwise": False,
-    "continue_on_collection_errors": True, "tbstyle": "no", "randomly_seed": 0, "random_order_seed": "0",
+    "numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False, "usepdb": False, "trace": False,
+    "maxfail": 0, "stepwise": False, "continue_on_collection_errors": True, "tbstyle": "no", "basetemp": None,
 }  # fmt: skip
+# Reports are of no use from a part of the suite, and `--isolated` could not write them.
+WITHOUT_REPORTS: dict[str, object] = {
+    "cov_source": [], "xmlpath": None, "htmlpath": None, "report_log": None, "log_file": os.devnull,
+}  # fmt: skip
+# Plugins that shuffle the tests must do so in the same way on each Python.
+SEED_OPTIONS: dict[str, object] = {"randomly_seed": 0, "random_order_seed": "0"}
 # pytest wraps the exception of a failed import in one of these.
 WRAPPER_EXCEPTIONS = ("CollectError", "ConftestImportFailure")
 # pytest cuts an explanation at 640 characters, and both sides of a comparison have to fit.
 MAX_OPERAND_LENGTH = 240
 
 
-def override(options: object) -> None:
-    vars(options).update((name, value) for name, value in OVERRIDES.items() if hasattr(options, name))
+class Failed(Exception):
+    """Stands for the exception of a report that a plugin turned into a failure, or made in another process."""
 
 
 def unwrap(error: BaseException) -> BaseException:
@@ -43,140 +53,203 @@ def unwrap(error: BaseException) -> BaseException:
 
 
 def text_of(error: BaseException) -> str:
-    """Leaves out pytest's explanation of an assertion, which depends on its version and verbosity."""
-    if type(error).__name__ in ("DocTestFailure", "UnexpectedException", "MultipleDoctestFailures"):
-        failures = vars(error).get("failures", [error])
-        results = (one.got if hasattr(one, "got") else one.exc_info[1] for one in failures)
-        return "\n".join(example_text(one.example.source, result) for one, result in zip(failures, results))
+    """Leaves out pytest's usage line, and its explanation of an assertion, which depends on its version."""
     lines = message_of(error).split("\n")
-    if isinstance(error, AssertionError):
+    if type(error).__name__ == "UsageError":
+        return next((line.partition(": error: ")[2] for line in lines if ": error: " in line), "\n".join(lines))
+    if isinstance(error, (AssertionError, Failed)):
         last = next((index for index, line in enumerate(lines) if line.startswith("assert ")), len(lines))
         lines = lines[: last + 1]
     return "\n".join(lines)
 
 
-def path_of(node: Collector | Item) -> object:
-    return getattr(node, "path", None) or node.fspath
+def path_of(node: Collector | Item) -> str:
+    return str(getattr(node, "path", None) or node.fspath)
+
+
+def is_doctest(node: object) -> bool:
+    return type(node).__name__.startswith("Doctest") or hasattr(node, "dtest")
 
 
 class Plugin:
-    """Every hook is a wrapper around all the others."""
+    """A hook that yields is a wrapper around all the others, so it sees their last word."""
 
     def __init__(self, pytest: ModuleType, reporter: Reporter) -> None:
-        self.pytest, self.reporter = pytest, reporter
-        self.steps: dict[int, tuple[str, str]] = {}
-        self.status = "passed"
-        self.errors: list[BaseException] = []
-        # The label of each failed subtest, by the id of its exception.
-        self.labels: dict[int, str] = {}
-        self.internal_error: BaseException | None = None
-        self.has_run_all = False
+        self.pytest, self.reporter, self.request = pytest, reporter, reporter.request
+        self.tests: dict[Item, Test] = {}
+        self.by_node_id: dict[str, Item] = {}
+        self.endings: dict[Item, Ending] = {}
+        self.current: Item | None = None
+        # The latest exception of each test in each phase.
+        self.raised: dict[tuple[str, str | None], BaseException] = {}
+        self.examples: Examples | None = None
+
+    def override(self, options: object) -> None:
+        has_reports = self.request["root"] is None and self.request["only"] is None and not self.request["only_lists"]
+        values = {**OVERRIDES, **({} if has_reports else WITHOUT_REPORTS)}
+        for name, seed in SEED_OPTIONS.items():
+            if not str(getattr(options, name, "")).isdigit() or name == "random_order_seed":
+                values[name] = seed
+        vars(options).update((name, value) for name, value in values.items() if hasattr(options, name))
+
+    def report_error(self, error: BaseException) -> None:
+        error = unwrap(error)
+        self.reporter.on_failure(error)
+        self.reporter.fail_run(error, text_of(error))
 
     def pytest_cmdline_parse(self) -> Wrapper:
-        self.record_internal_error((yield))
+        outcome = yield
+        if outcome.excinfo:
+            self.report_error(outcome.excinfo[1])
 
     def pytest_load_initial_conftests(self, early_config: Config) -> Wrapper:
-        override(early_config.known_args_namespace)
+        self.override(early_config.known_args_namespace)
         yield
 
     def pytest_cmdline_main(self, config: Config) -> Wrapper:
-        override(config.option)
+        self.override(config.option)
+        # `-o cache_dir=` would be an error in a project that turns the cache off.
+        getattr(config, "_inicache", {})["cache_dir"] = os.path.join(os.environ["HOME"], "pytest-cache")
         # With xdist installed, this plugin opens a socket for workers that will not exist.
         if "pytest_rerunfailures" in sys.modules:
             vars(sys.modules["pytest_rerunfailures"])["HAS_PYTEST_HANDLECRASHITEM"] = False
-        self.record_internal_error((yield))
-
-    def pytest_sessionfinish(self) -> Wrapper:
-        # All that is left for other plugins is to write their reports, usually into the project.
-        if self.has_run_all:
-            self.reporter.finish(is_complete=True)
-        yield
+        has_subtests = "_pytest.subtests" in sys.modules or "pytest_subtests" in sys.modules
+        self.reporter.send({"runner": {"version": self.pytest.__version__, "has_subtests": has_subtests}})
+        outcome = yield
+        if outcome.excinfo:
+            self.report_error(outcome.excinfo[1])
 
     def pytest_internalerror(self, excinfo: ExceptionInfo[BaseException]) -> Wrapper:
-        self.internal_error = excinfo.value
+        self.report_error(excinfo.value)
         yield
 
-    def record_internal_error(self, outcome: Result[object]) -> None:
-        if outcome.excinfo:
-            self.internal_error = unwrap(outcome.excinfo[1])
-            self.reporter.on_failure(self.internal_error)
+    def pytest_keyboard_interrupt(self, excinfo: ExceptionInfo[BaseException]) -> Wrapper:
+        """`pytest.exit` comes here too."""
+        self.report_error(excinfo.value)
+        yield
+
+    def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
+        warning, item = warning_message, self.by_node_id.get(nodeid)
+        file = self.tests[item][0] if item else ""
+        self.reporter.warn(warning.category, warning.message, warning.filename, warning.lineno, file)
+
+    def wants(self, collector: Collector, file: str, name: str) -> bool:
+        if (file, name) in self.reporter.selection.done:
+            return False
+        if not isinstance(collector, self.pytest.File) or isinstance(collector, self.pytest.Package):
+            return True
+        if self.request["only_doctests"] and not (is_doctest(collector) and has_examples(path_of(collector))):
+            return False
+        return self.reporter.selection.wants_file(file)
 
     def pytest_make_collect_report(self, collector: Collector) -> Generator[None, Result[CollectReport], None]:
         file, name = self.reporter.file_of(path_of(collector)), collector.nodeid.partition("::")[2]
-        is_file = isinstance(collector, self.pytest.File) and not isinstance(collector, self.pytest.Package)
-        if (is_file and not self.reporter.wants_file(file)) or (file, name) in self.reporter.done:
+        if not self.wants(collector, file, name):
             vars(collector)["collect"] = list
         self.reporter.begin(file, name)
         outcome = yield
         if outcome.excinfo:
-            errors, status = [outcome.excinfo[1]], "uncollected"
+            error, status = outcome.excinfo[1], "uncollected"
         else:
             report = outcome.get_result()
             if report.passed:
+                if not name and "load_tests" in getattr(vars(collector).get("_obj"), "__dict__", ()):
+                    self.reporter.send({"note": f"pytest does not run the tests that `load_tests` adds in {file}"})
                 return self.reporter.collected()
             raised = getattr(getattr(report, "call", None), "excinfo", None)
-            errors, status = [unwrap(raised.value)] if raised else [], "skipped" if report.skipped else "uncollected"
-        for error in errors:
-            self.reporter.on_failure(error)
-        self.reporter.end(file, name, status, errors)
+            error = unwrap(raised.value) if raised else Failed(report.longreprtext)
+            status = "skipped" if report.skipped else "uncollected"
+        self.reporter.on_failure(error)
+        self.reporter.end(file, name, Ending(status, error))
         if outcome.excinfo:
-            self.reporter.finish(is_complete=False)
+            self.reporter.send("interrupted")
+
+    def add_tests(self, items: list[Item]) -> None:
+        for item in items:
+            if item not in self.tests:
+                name = item.nodeid.partition("::")[2] or item.name
+                self.tests[item] = self.reporter.add_test(self.reporter.file_of(path_of(item)), name)
+                self.by_node_id[item.nodeid] = item
 
     def pytest_collection_modifyitems(self, items: list[Item]) -> Wrapper:
         # Tests are named before a plugin can shuffle them.
-        steps = {}
-        for item in items:
-            file = self.reporter.file_of(path_of(item))
-            steps[item] = file, self.reporter.unique_name(file, item.nodeid.partition("::")[2] or item.name)
+        self.add_tests(items)
         yield
-        for item in items:
-            step = steps.get(item) or (self.reporter.file_of(path_of(item)), item.name)
-            if self.reporter.wants_test(*step):
-                self.steps[id(item)] = step
-        items[:] = [item for item in items if id(item) in self.steps]
+
+    def pytest_runtestloop(self, session: Session) -> Wrapper:
+        self.add_tests(session.items)
+        kept = set(session.items)
+        left_out = [test for item, test in self.tests.items() if item not in kept]
+        chosen = self.reporter.choose([self.tests[item] for item in session.items], left_out)
+        session.items[:] = [item for item in session.items if self.tests[item] in chosen]
+        self.examples = Examples(self.reporter)
+        yield
+
+    def begin(self, item: Item) -> Ending:
+        if item not in self.endings:
+            self.add_tests([item])
+            self.reporter.begin(*self.tests[item][:2])
+            # An inherited test is defined in another file.
+            path, line, _ = item.location
+            is_here = line is not None and line >= 0 and path_of(item).endswith(os.path.basename(path))
+            self.endings[item] = Ending(line=line + 1 if line is not None and is_here else None)
+        return self.endings[item]
+
+    def end(self, item: Item) -> None:
+        ending = self.endings.pop(item)
+        if self.examples and is_doctest(item):
+            self.examples.reword(ending)
+        self.reporter.end(*self.tests[item][:2], ending)
 
     def pytest_runtest_protocol(self, item: Item) -> Wrapper:
-        file, name = self.steps.pop(id(item), (self.reporter.file_of(path_of(item)), item.name))
-        self.status, self.errors, self.labels = "not run", [], {}
-        self.reporter.begin(file, name)
+        self.current, ending = item, self.begin(item)
         outcome = yield
-        if outcome.excinfo:
-            self.status, self.errors = "error", [outcome.excinfo[1]]
-        text = "\n".join(self.labels.get(id(error), "") + text_of(error) for error in self.errors)
-        self.reporter.end(file, name, self.status, self.errors, text)
-        self.has_run_all = not self.steps
-        if outcome.excinfo:
-            self.reporter.finish(is_complete=False)
+        self.current = None
+        if outcome.excinfo and not ending.fails():
+            ending.status, ending.errors = "not run", []
+            ending.add_error(outcome.excinfo[1])
+        self.end(item)
+        self.raised.clear()
 
-    def pytest_runtest_makereport(self, call: CallInfo[None]) -> Generator[None, Result[TestReport], None]:
-        report = (yield).get_result()
-        errors = [call.excinfo.value] if call.excinfo else []
-        # A plugin may run a test again, and then its last run counts.
-        if report.when == "setup":
-            self.status, self.errors = "not run", []
-        for error in errors:
-            self.reporter.on_failure(error)
-        if self.status in ("failed", "error"):
-            self.errors += errors if report.failed else []
-        elif report.failed:
-            self.status, self.errors = "failed" if report.when == "call" else "error", errors
-        elif hasattr(report, "wasxfail"):
-            self.status, self.errors = "xfailed" if report.skipped else "xpassed", errors
-        elif report.skipped:
-            self.status, self.errors = "skipped", errors
-        elif report.when == "call" and self.status == "not run":
-            self.status = "passed"
+    def pytest_runtest_makereport(self, item: Item, call: CallInfo[None]) -> Wrapper:
+        yield
+        self.raised.pop((item.nodeid, call.when), None)
+        if call.excinfo:
+            self.raised[item.nodeid, call.when] = call.excinfo.value
+            if not is_doctest(item):
+                self.reporter.on_failure(call.excinfo.value)
 
     def pytest_runtest_logreport(self, report: TestReport) -> Wrapper:
-        """This is the only hook in which a subtest can be told apart from its test."""
-        subtest = getattr(report, "context", None)
-        if hasattr(subtest, "kwargs") and report.failed and self.errors:
-            self.labels[id(self.errors[-1])] = (report.head_line or "").partition(" ")[2] + " "
-        elif hasattr(subtest, "kwargs") and report.skipped:
-            self.reporter.skipped_subtests += 1
-            if self.status == "skipped":
-                self.status, self.errors = "passed", []
+        """This has the final outcome, after every plugin has had its say."""
         yield
+        # A plugin with a loop of its own runs tests without `pytest_runtest_protocol`.
+        is_current = self.current is not None and self.current.nodeid == report.nodeid
+        item = self.current if is_current else self.by_node_id.get(report.nodeid)
+        if item is not None:
+            self.record(self.begin(item), report)
+            if not is_current and report.when == "teardown":
+                self.end(item)
+
+    def record(self, ending: Ending, report: TestReport) -> None:
+        error = self.raised.pop((report.nodeid, report.when), None)
+        is_subtest = hasattr(getattr(report, "context", None), "kwargs")
+        # A plugin may run a test again, and then its last run counts.
+        if report.when == "setup":
+            ending.status, ending.errors, ending.failed_in_set_up = "not run", [], report.failed
+        if report.failed:
+            if error is None and not ending.fails():
+                error = Failed(getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext))
+            ending.update("failed" if report.when == "call" else "error")
+        elif is_subtest:
+            ending.skipped_subtests += report.skipped
+        elif hasattr(report, "wasxfail"):
+            ending.update("xfailed" if report.skipped else "xpassed")
+        elif report.skipped:
+            ending.update("skipped")
+        elif report.passed and report.when == "call":
+            ending.update("passed")
+        if error is not None and (report.failed or (report.skipped and not is_subtest and not ending.fails())):
+            ending.add_error(error, (report.head_line or "").partition(" ")[2] if is_subtest else "", text_of(error))
 
     def pytest_assertrepr_compare(
         self, op: str, left: object, right: object
@@ -189,29 +262,20 @@ class Plugin:
             outcome.force_result([[f"{left} {op} {right}", *explanation[1:]]])
 
 
-def run(reporter: Reporter) -> None:
-    # A missing or broken pytest has to be reported, so it is not imported while the driver loads.
+def run(reporter: Reporter) -> int:
+    # A broken pytest has to be reported, so it is not imported while the observer loads.
     import pytest
 
     for name, hook in vars(Plugin).items():
-        if name.startswith("pytest_"):
+        if isgeneratorfunction(hook):
             pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
-    home = os.environ["HOME"]
-    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(home, "hypothesis")
-    paths = [os.path.join(".", path) for path in reporter.paths]
-    arguments = ["-o", f"cache_dir={home}/pytest-cache", *reporter.pytest_flags, *paths]
-    plugin = Plugin(pytest, reporter)
-    try:
-        code = pytest.main(arguments, [plugin])
-    except PermissionError as error:
-        # pytest looks for settings in every folder above, until it finds some.
-        if not error.filename or not reporter.root.startswith(os.path.dirname(error.filename)):
-            raise
-        reporter.warn(f"pytest runs without {error.filename}, which is not readable; see --project and --allow-read")
-        plugin = Plugin(pytest, reporter)
-        code = pytest.main(["-c", os.devnull, "--rootdir=.", "--confcutdir=.", *arguments], [plugin])
-    if plugin.internal_error:
-        reporter.end("", "", "uncollected", [plugin.internal_error])
-    elif code not in (0, 1, 5) and not plugin.steps:
-        reporter.end("", "", "uncollected", text=f"pytest ended with exit code {int(code)}")
-    reporter.finish(is_complete=not plugin.steps)
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", os.path.join(os.environ["HOME"], "hypothesis"))
+    paths = reporter.selection.paths
+    flags = reporter.pytest_flags
+    if reporter.request["only_doctests"]:
+        guides = [path for path in paths if os.path.isfile(path) and not path.endswith(".py")]
+        flags += ["--doctest-modules", "--doctest-continue-on-failure"]
+        flags += [f"--doctest-glob={os.path.basename(path)}" for path in guides]
+    sys.argv[0] = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
+    sys.argv += [*flags, *(os.path.join(".", path) for path in paths), *reporter.request["words"]]
+    return int(pytest.main(sys.argv[1:], [Plugin(pytest, reporter)]))

@@ -1,12 +1,17 @@
-"""Runs tests with unittest, one file after another."""
+"""Runs `python -m unittest discover`, with a loader and a result that also report to failmap."""
 
 from __future__ import annotations
 
+import io
 import os
+import sys
 import unittest
+from contextlib import redirect_stderr
+from fnmatch import fnmatch
 
 from . import discovery
-from .failures import message_of
+from .examples import Examples
+from .reporter import Ending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,101 +22,25 @@ if TYPE_CHECKING:
     from _typeshed import OptExcInfo
 
     from .reporter import Reporter
+    from .selection import Test
 
-
-def is_test_file(path: str) -> bool:
-    name = os.path.basename(path)
-    return name.startswith("test") or name.endswith("_test.py")
+DEFAULT_PATTERN = "test*.py"
 
 
 def flatten(suite: Iterable[TestCase | TestSuite]) -> Iterator[TestCase]:
     for test in suite:
-        yield from flatten(test) if isinstance(test, unittest.TestSuite) else [test]
-
-
-def written_for_pytest(module: ModuleType) -> Iterator[str]:
-    """Yields the functions and classes that pytest would run, and that unittest silently ignores."""
-    defined = {name: value for name, value in vars(module).items() if type(value) in (type, type(flatten))}
-    defined = {
-        name: value
-        for name, value in defined.items()
-        if value.__module__ == module.__name__ and getattr(value, "__test__", True)
-    }
-    for name, value in defined.items():
-        if not isinstance(value, type):
-            yield from [name] if name.startswith("test_") else []
-        elif name.startswith("Test") and not issubclass(value, unittest.TestCase):
-            is_mixin = any(issubclass(subclass, unittest.TestCase) for subclass in value.__subclasses__())
-            yield from [name] if not is_mixin and any(member.startswith("test") for member in dir(value)) else []
-
-
-class Result(unittest.TestResult):
-    """Gathers what happens to the current test, and to its class and module."""
-
-    def __init__(self, reporter: Reporter, file: str) -> None:
-        super().__init__()
-        self.reporter, self.file = reporter, file
-        self.status = ""
-        self.raised: list[BaseException] = []
-        self.texts: list[str] = []
-        # If the set-up of a class or module fails or skips, its tests get this result.
-        self.set_up_result: tuple[str, list[BaseException]] = ("not run", [])
-
-    def record(self, test: object, status: str, raised: OptExcInfo | None = None, label: str = "") -> None:
-        errors = [raised[1]] if raised and raised[1] is not None else []
-        for error in errors:
-            self.reporter.on_failure(error)
-        if isinstance(test, unittest.TestCase):
-            self.status = self.status if self.status in ("failed", "error") else status
-            self.raised += errors
-            self.texts += [label + message_of(error) for error in errors]
-        elif str(test).startswith("setUp"):
-            self.set_up_result = status, errors
+        if isinstance(test, unittest.BaseTestSuite):
+            yield from flatten(test)
         else:
-            self.reporter.end(self.file, str(test), status, errors)
-
-    def end(self, name: str) -> None:
-        status, errors = (self.status, self.raised) if self.status else self.set_up_result
-        self.reporter.end(self.file, name, status, errors, "\n".join(self.texts))
-        self.status, self.raised, self.texts = "", [], []
-
-    def addSuccess(self, test: TestCase) -> None:
-        self.record(test, "passed")
-
-    def addFailure(self, test: TestCase, err: OptExcInfo) -> None:
-        self.record(test, "failed", err)
-
-    def addError(self, test: TestCase, err: OptExcInfo) -> None:
-        self.record(test, "failed" if isinstance(test, unittest.TestCase) else "error", err)
-
-    def addSkip(self, test: TestCase, reason: str) -> None:
-        is_subtest = hasattr(test, "test_case") and hasattr(test, "params")
-        self.reporter.skipped_subtests += is_subtest
-        self.record(test, "passed" if is_subtest else "skipped")
-
-    def addExpectedFailure(self, test: TestCase, err: OptExcInfo) -> None:
-        self.record(test, "xfailed", err)
-
-    def addUnexpectedSuccess(self, test: TestCase) -> None:
-        self.record(test, "xpassed")
-
-    def addSubTest(self, test: TestCase, subtest: TestCase, err: OptExcInfo | None) -> None:
-        if err:
-            self.record(test, "failed", err, subtest.id()[len(test.id()) :].strip() + " ")
-
-
-class Suite(unittest.TestSuite):
-    """Begins each test before its class is set up, so that a class that hangs there is blamed."""
-
-    def __init__(self, named_tests: list[tuple[str, TestCase]], result: Result) -> None:
-        super().__init__(test for _, test in named_tests)
-        self.named_tests, self.result = named_tests, result
-
-    def __iter__(self) -> Iterator[TestCase]:
-        for name, test in self.named_tests:
-            self.result.reporter.begin(self.result.file, name)
             yield test
-            self.result.end(name)
+
+
+def prune(suite: TestSuite, unwanted: set[int]) -> None:
+    """Takes tests out in place, because a project may have suites of its own that do more than hold them."""
+    suite._tests[:] = [test for test in suite._tests if id(test) not in unwanted]
+    for inner in suite:
+        if isinstance(inner, unittest.TestSuite):
+            prune(inner, unwanted)
 
 
 def name_of(test: TestCase) -> str:
@@ -122,26 +51,264 @@ def name_of(test: TestCase) -> str:
     return f"{cls.__qualname__}::{name[len(prefix) :]}" if name.startswith(prefix) else name
 
 
-def run(reporter: Reporter) -> None:
-    for path, file in discovery.files(reporter, is_test_file):
-        reporter.begin(file, "")
-        try:
-            module = discovery.load(path, discovery.import_root(path, reporter.root))
-            loader = unittest.TestLoader()
-            tests = list(flatten(loader.loadTestsFromModule(module)))
-            if loader.errors:
-                raise RuntimeError(str(loader.errors[0]).strip().splitlines()[-1])
-        except BaseException as error:
-            reporter.on_failure(error)
-            lacks_pytest = isinstance(error, ImportError) and error.name == "pytest"
-            status = "skipped" if isinstance(error, unittest.SkipTest) else "uncollected"
-            reporter.end(file, "", "needs pytest" if lacks_pytest else status, [error])
+def line_of(test: TestCase) -> int | None:
+    method = getattr(type(test), getattr(test, "_testMethodName", ""), None)
+    code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
+    module_file = getattr(sys.modules.get(type(test).__module__), "__file__", None)
+    return code.co_firstlineno if code and code.co_filename == module_file and not is_doctest(test) else None
+
+
+def is_doctest(test: object) -> bool:
+    return hasattr(test, "_dt_test")
+
+
+def written_for_pytest(module: ModuleType) -> Iterator[str]:
+    """Yields the functions and classes that pytest would run, and that unittest silently ignores."""
+    for name, value in list(vars(module).items()):
+        if type(value) not in (type, type(flatten)) or value.__module__ != module.__name__:
             continue
-        reporter.collected()
+        if not getattr(value, "__test__", True):
+            continue
+        if not isinstance(value, type):
+            yield from [name] if name.startswith("test_") else []
+        elif name.startswith("Test") and not issubclass(value, unittest.TestCase):
+            is_mixin = any(issubclass(subclass, unittest.TestCase) for subclass in value.__subclasses__())
+            yield from [name] if not is_mixin and any(member.startswith("test") for member in dir(value)) else []
+
+
+class Loader(unittest.TestLoader):
+    """Notes which file each test came from, and reports each import as a step."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        super().__init__()
+        self.reporter = reporter
+        # The file of each test, by the test's identity. The test is kept so that its identity stays its own.
+        self.files: dict[int, tuple[str, TestCase]] = {}
+        # The files that were tried, and the packages that failed or that choose their own tests.
+        self.tried: set[str] = set()
+        self.error: BaseException | None = None
+
+    def _get_module_from_name(self, name: str) -> ModuleType:
+        try:
+            __import__(name)
+        except BaseException as error:
+            self.error = error
+            raise
+        return sys.modules[name]
+
+    def _find_test_path(self, path: str, pattern: str, *more: bool) -> tuple[TestSuite | None, bool]:
+        file, is_package = self.reporter.file_of(path), discovery.is_package(path)
+        is_test_file = fnmatch(os.path.basename(path), pattern) and path.endswith(".py")
+        if (file, "") in self.reporter.selection.done or (
+            is_test_file and not self.reporter.selection.wants_file(file)
+        ):
+            return None, False
+        if is_package or is_test_file:
+            self.reporter.begin(file, "")
+        try:
+            found: tuple[TestSuite | None, bool] = vars(unittest.TestLoader)["_find_test_path"](
+                self, path, pattern, *more
+            )
+        except ImportError:
+            # Another folder has a module of this name. `load_the_rest` can cope with that.
+            found = None, False
+        if is_package or is_test_file:
+            self.end_collection(file)
+        if found[0] is not None and not found[1]:
+            self.tried.add(file)
+        return found
+
+    def loadTestsFromModule(self, module: ModuleType, *more: object, pattern: str | None = None) -> TestSuite:
+        suite = super().loadTestsFromModule(module, pattern=pattern)
+        file = self.reporter.file_of(module.__file__)
+        self.tried.add(file)
+        for test in flatten([suite] if suite else []):
+            if type(test).__name__ == "_FailedTest" and id(test) not in self.files:
+                self.error = self.error or vars(test)["_exception"]
+            self.files.setdefault(id(test), (file, test))
         for name in written_for_pytest(module):
-            if reporter.wants_test(file, name):
-                reporter.end(file, name, "needs pytest")
-        named_tests = [(reporter.unique_name(file, name_of(test)), test) for test in tests]
-        result = Result(reporter, file)
-        Suite([(name, test) for name, test in named_tests if reporter.wants_test(file, name)], result).run(result)
-    reporter.finish(is_complete=True)
+            if self.reporter.selection.wants_file(file) and self.reporter.selection.is_named((file, name, 0)):
+                self.reporter.end(file, name, Ending("needs pytest"))
+        return suite
+
+    def end_collection(self, file: str) -> None:
+        error, self.error = self.error, None
+        if error is None:
+            return self.reporter.collected()
+        self.reporter.on_failure(error)
+        lacks_pytest = isinstance(error, ImportError) and error.name == "pytest"
+        status = "skipped" if isinstance(error, unittest.SkipTest) else "uncollected"
+        self.reporter.end(file, "", Ending("needs pytest" if lacks_pytest else status, error))
+
+    def load_the_rest(self, paths: list[str], pattern: str) -> Iterator[TestSuite]:
+        """Loads named files, and those that discovery passes over: `*_test.py`, and those in plain folders."""
+        patterns = [pattern, "*_test.py"] if pattern == DEFAULT_PATTERN else [pattern]
+
+        def is_test_file(path: str) -> bool:
+            return any(fnmatch(os.path.basename(path), one) for one in patterns)
+
+        for path, file in discovery.files(self.reporter, paths, is_test_file):
+            parts = file.split(os.sep)
+            if self.tried.isdisjoint(os.sep.join(parts[: end + 1]) for end in range(len(parts))):
+                self.reporter.begin(file, "")
+                suite = self.suiteClass()
+                try:
+                    module = discovery.load(path, discovery.import_root(path, self.reporter.root))
+                    suite = self.loadTestsFromModule(module, pattern=pattern)
+                except BaseException as error:
+                    self.error = error
+                self.end_collection(file)
+                yield suite
+
+
+class Observer:
+    """Follows the run test by test. A test begins when the one before it ends, so it includes its class's set-up."""
+
+    def __init__(self, reporter: Reporter, tests: list[tuple[Test, TestCase]]) -> None:
+        self.reporter, self.examples = reporter, Examples(reporter)
+        self.pending = {id(case): (test, case, Ending(line=line_of(case))) for test, case in tests}
+        self.last_file = ""
+        self.begin_next()
+
+    def begin_next(self) -> None:
+        upcoming = next(iter(self.pending.values()), None)
+        if upcoming and not self.reporter.running:
+            self.reporter.begin(*upcoming[0][:2])
+
+    def record(self, case: object, status: str, raised: OptExcInfo | None = None, label: str = "") -> None:
+        error = raised[1] if raised else None
+        if error is not None and not is_doctest(case):
+            self.reporter.on_failure(error)
+        if id(case) in self.pending:
+            ending = self.pending[id(case)][2]
+            ending.update(status)
+            if error is not None:
+                ending.add_error(error, label)
+        elif not isinstance(case, unittest.TestCase):
+            self.record_fixture(str(case), "skipped" if status == "skipped" else "error", error)
+
+    def record_fixture(self, description: str, status: str, error: BaseException | None) -> None:
+        """`description` is such as `setUpClass (module.Class)`. The tests that a failed set-up is for never start."""
+        if not description.startswith("setUp"):
+            return self.reporter.end(self.last_file, description, Ending(status, error))
+        owner, affected = description.partition("(")[2].rstrip(")"), []
+        for _, case, ending in self.pending.values():
+            cls = type(case)
+            if owner not in (cls.__module__, f"{cls.__module__}.{cls.__qualname__}"):
+                break
+            ending.status, ending.failed_in_set_up = status, True
+            if error is not None:
+                ending.add_error(error)
+            affected.append(case)
+        for case in affected:
+            self.end(case)
+
+    def end(self, case: object) -> None:
+        if id(case) in self.pending:
+            (self.last_file, name, _), _, ending = self.pending.pop(id(case))
+            if is_doctest(case):
+                self.examples.reword(ending)
+            self.reporter.end(self.last_file, name, ending)
+            self.begin_next()
+
+
+class Result(unittest.TextTestResult):
+    observer: Observer
+
+    def stopTest(self, test: TestCase) -> None:
+        super().stopTest(test)
+        self.observer.end(test)
+
+    def addSuccess(self, test: TestCase) -> None:
+        self.observer.record(test, "passed")
+        super().addSuccess(test)
+
+    def addFailure(self, test: TestCase, err: OptExcInfo) -> None:
+        self.observer.record(test, "failed", err)
+        super().addFailure(test, err)
+
+    def addError(self, test: TestCase, err: OptExcInfo) -> None:
+        self.observer.record(test, "failed", err)
+        super().addError(test, err)
+
+    def addSkip(self, test: TestCase, reason: str) -> None:
+        parent = getattr(test, "test_case", None) if hasattr(test, "params") else None
+        if id(parent) in self.observer.pending:
+            self.observer.pending[id(parent)][2].skipped_subtests += 1
+        self.observer.record(parent or test, "passed" if parent else "skipped")
+        super().addSkip(test, reason)
+
+    def addExpectedFailure(self, test: TestCase, err: OptExcInfo) -> None:
+        self.observer.record(test, "xfailed", err)
+        super().addExpectedFailure(test, err)
+
+    def addUnexpectedSuccess(self, test: TestCase) -> None:
+        self.observer.record(test, "xpassed")
+        super().addUnexpectedSuccess(test)
+
+    def addSubTest(self, test: TestCase, subtest: TestCase, err: OptExcInfo | None) -> None:
+        if err:
+            self.observer.record(test, "failed", err, subtest.id()[len(test.id()) :].strip())
+        super().addSubTest(test, subtest, err)
+
+
+class Runner(unittest.TextTestRunner):
+    resultclass = Result
+
+
+class Program(unittest.TestProgram):
+    """Parses unittest's own command line, and runs the tests with its warning filters and its exit code."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        sys.argv += ["discover", *reporter.request["words"]]
+        super().__init__(module=None, argv=sys.argv, testRunner=Runner)
+
+    def parseArgs(self, argv: list[str]) -> None:
+        complaint = io.StringIO()
+        try:
+            with redirect_stderr(complaint):
+                super().parseArgs(argv)
+        except SystemExit as stop:
+            self.reporter.fail_run(stop, complaint.getvalue().strip().rpartition("\n")[2])
+            raise
+
+    def createTests(self, *more: object, **named: object) -> None:
+        """The tests are loaded later, when stderr is the real one again."""
+
+    def load(self, loader: Loader) -> TestSuite:
+        options, root = vars(self), self.reporter.root
+        loader.testNamePatterns = self.testNamePatterns or None
+        suite, paths = loader.suiteClass(), self.reporter.selection.paths or [options["start"]]
+        for folder in filter(os.path.isdir, (os.path.abspath(os.path.join(root, path)) for path in paths)):
+            top = options["top"] or discovery.import_root(os.path.join(folder, "__init__.py"), root)
+            suite.addTest(loader.discover(folder, options["pattern"], top))
+        suite.addTests(loader.load_the_rest(paths, options["pattern"]))
+        return suite
+
+    def runTests(self) -> None:
+        discovery.report_warnings(self.reporter)
+        loader = Loader(self.reporter)
+        self.test = suite = self.load(loader)
+        # What stands for a failed or skipped import has been reported as its file's collection.
+        cases = {id(case): case for case in flatten(suite) if type(case).__module__ != "unittest.loader"}
+        tests = [(self.reporter.add_test(loader.files[key][0], name_of(case)), case) for key, case in cases.items()]
+        chosen = self.reporter.choose([test for test, _ in tests])
+        prune(suite, {id(case) for test, case in tests if test not in chosen})
+        Result.observer = Observer(self.reporter, [(test, case) for test, case in tests if test in chosen])
+        # unittest frees each test once it has run, and tests may rely on that.
+        del cases, tests, loader.files
+        self.failfast = False
+        super().runTests()
+
+
+def run(reporter: Reporter) -> int:
+    reporter.send({"runner": {"version": "", "has_subtests": True}})
+    try:
+        Program(reporter)
+    except SystemExit as stop:
+        # A module's set-up may call `sys.exit`, which unittest does not catch.
+        if reporter.running or not isinstance(stop.code, int):
+            raise
+        return stop.code
+    return 0

@@ -36,6 +36,9 @@ fn each_way_to_change_is_followed_to_its_own_origin() {
 #[test]
 fn an_assertion_that_fails_on_both_is_followed_from_what_it_compared() {
     let (Some(old), Some(new)) = (python_with_pytest(OLD), python_with_pytest(NEW)) else { return };
-    let folder = project(&[("test_a.py", "from shop.files import kind\ndef test_it(): assert kind('a.') == 'x'\n")]);
+    let folder = project(&[(
+        "test_a.py",
+        "from shop.files import kind\ndef test_it(): assert kind('a.') == 'x'\ndef test_calm(): pass\n",
+    )]);
     assert_eq!(origins(&drift(&folder, &[old, new], "--tests . --format json").run().exits(1)), [ORIGIN]);
 }

@@ -1,21 +1,19 @@
 //! The job of `drift`: records go to [`Verify`], and the user's own code is compared with the reference.
 
+use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::comparison::TestComparison;
-use super::origins;
-use super::rows::TestFile;
-use super::script::OwnScript;
-use super::suite::Suite;
 use crate::case::Case;
 use crate::features::python_notes;
+use crate::features::script::OwnScript;
+use crate::features::suite::{Suite, SuiteRun, TestRow};
 use crate::features::verify::{self, Compare, Verify};
 use crate::input::is_script;
 use crate::judge::unjudged;
 use crate::model::{Output, Row, StageResult};
-use crate::runner::{Engines, Job, Lineup, Made};
+use crate::runner::{Engines, Job, Lineup, Made, Progress};
 use crate::settings::Target;
 
 const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --python, the reference first";
@@ -23,27 +21,19 @@ const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --pytho
 pub struct Drift {
     records: Verify,
     suites: Vec<Suite>,
-    /// One for each suite, and how many cases there are up to its end.
-    comparisons: OnceLock<Vec<(TestComparison, u64)>>,
+    /// Each suite's run, and how many cases there are up to its end. The test files come first among the cases.
+    runs: OnceLock<Vec<(Option<Arc<SuiteRun>>, u64)>>,
 }
 
 pub enum Task {
     Record(verify::VerifyTask),
     Script(Box<Case>, u64),
-    /// The row of a test file's compared tests.
-    Tests(Arc<Case>, u64, Vec<StageResult>),
+    Test(Arc<SuiteRun>, TestRow),
 }
 
 impl Drift {
     pub fn new(records: Verify, suites: Vec<Suite>) -> Self {
-        Self { records, suites, comparisons: OnceLock::new() }
-    }
-
-    /// The test files come first among the cases, suite after suite.
-    fn test_file<'a>(&'a self, case: &'a Case, record_index: u64) -> Option<TestFile<'a>> {
-        let (suite, (comparison, _)) =
-            self.suites.iter().zip(self.comparisons.get()?).find(|(_, (_, end))| record_index < *end)?;
-        Some(TestFile { suite, comparison, settings: &suite.settings, case, record_index })
+        Self { records, suites, runs: OnceLock::new() }
     }
 }
 
@@ -51,30 +41,26 @@ impl Job for Drift {
     type Task = Task;
     type Output = Output;
 
-    async fn make_cases(&self, engines: &Engines) -> Result<Made> {
-        let (mut made, mut comparisons) = (Made::default(), Vec::new());
+    async fn make_cases(&self, engines: &Engines, progress: &Progress) -> Result<Made> {
+        let (mut made, mut runs) = (Made::default(), Vec::new());
         for suite in &self.suites {
-            let Lineup { engines: compared, reference } = engines.for_target(&suite.settings).await?;
-            if compared.len() < 2 {
+            let lineup = engines.for_target(&suite.settings).await?;
+            if lineup.engines.len() < 2 {
                 made.complain(format!("nothing to check with {}: {NEEDS_TWO}", suite.flag()));
                 continue;
             }
-            let comparison = suite.compare(&compared, reference, &mut made).await?;
-            comparisons.push((comparison, made.cases.len() as u64));
+            let run = SuiteRun::new(suite, lineup, self.records.resume.as_ref(), progress, &mut made).await?;
+            runs.push((run.map(Arc::new), made.cases.len() as u64));
         }
-        self.comparisons.get_or_init(|| comparisons);
+        self.runs.get_or_init(|| runs);
         Ok(made)
     }
 
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
-        let pass = |output| Task::Record(verify::VerifyTask::Pass(output));
-        let opening = || pass(Output::Case { withheld: 0, has_case_digest: false });
-        if let Some(file) = self.test_file(&case, record_index) {
-            let (compared, unchecked) = (file.compared(), file.unchecked());
-            let compared = (!compared.is_empty()).then(|| Task::Tests(Arc::new(case), record_index, compared));
-            let unchecked =
-                unchecked.into_iter().map(|results| pass(Output::Row(Box::new(Row { results, explanation: None }))));
-            return [opening()].into_iter().chain(compared).chain(unchecked).collect();
+        let opening = || Task::Record(verify::VerifyTask::Pass(Output::Case { withheld: 0, has_case_digest: false }));
+        if let Some((Some(run), _)) = self.runs.get().into_iter().flatten().find(|(_, end)| record_index < *end) {
+            let rows = run.take_rows(&case).into_iter().map(|row| Task::Test(Arc::clone(run), row));
+            return [opening()].into_iter().chain(rows).collect();
         }
         if is_script(&case.origin.path) && case.stages.iter().all(|stage| stage.recording.is_none()) {
             return vec![opening(), Task::Script(Box::new(case), record_index)];
@@ -91,13 +77,7 @@ impl Job for Drift {
         let explainer = (*compare == Compare::Lines).then_some(&**explainer);
         let (mut row, compared) = match task {
             Task::Record(task) => return self.records.work(task, engines).await,
-            Task::Tests(case, record_index, results) => {
-                let file = self.test_file(&case, record_index).context("a test file belongs to no suite")?;
-                (
-                    Row { results, explanation: origins::examine(&file, explainer).await? },
-                    file.comparison.engines.clone(),
-                )
-            }
+            Task::Test(run, row) => return Ok(Output::Row(Box::new(run.explain(row, explainer).await?))),
             Task::Script(case, record_index) => {
                 let settings = &settings.for_target(Target::Script)?;
                 let Lineup { engines: compared, reference } = engines.for_target(settings).await?;
@@ -118,6 +98,13 @@ impl Job for Drift {
         };
         python_notes::add(&compared, &mut row.results);
         Ok(Output::Row(Box::new(row)))
+    }
+
+    /// Tells the baseline of the tests that were deselected, so that it keeps their entries.
+    fn further_tasks(&self, send: &mut dyn FnMut(Task) -> ControlFlow<()>) -> ControlFlow<()> {
+        let runs = self.runs.get().into_iter().flatten().filter_map(|(run, _)| run.as_deref());
+        runs.flat_map(SuiteRun::left_out)
+            .try_for_each(|id| send(Task::Record(verify::VerifyTask::Pass(Output::Unselected(id)))))
     }
 
     fn weigh(output: &Output) -> usize {

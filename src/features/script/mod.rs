@@ -1,12 +1,13 @@
 //! One of the user's scripts: its run on the reference is its recording, and it is then judged as any stage is.
 
+mod launcher;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::driver;
-use super::sources;
+use super::own_case;
 use crate::case::{Case, Recording, Script, Stage};
 use crate::engine::Engine;
 use crate::features::drift::{self, Explainer, OwnCode};
@@ -35,13 +36,13 @@ impl OwnScript<'_> {
         let root = self.settings.project.as_ref().map(|project| &*project.root);
         let is_in_project = |path: &_| self.settings.project.as_ref().is_some_and(|project| project.may_read(path));
         let home = self.case.origin.path.canonicalize().ok().filter(|path| is_in_project(path));
-        let launcher = driver::launcher(source, root, home.as_deref());
+        let launcher = launcher::launcher(source, root, home.as_deref());
 
         let run = Observed::new(first, first.run_fresh(&launcher, 0).await?);
         let recording =
-            sources::recording(run.outcome.exit_code, run.outcome.stdout.clone(), run.outcome.stderr.clone());
+            own_case::recording(run.outcome.exit_code, run.outcome.stdout.clone(), run.outcome.stderr.clone());
         let stage = Stage { recording: Some(recording.clone()), ..self.case.stages[0].clone() };
-        let case = sources::recorded_on(Case { stages: vec![stage], ..self.case.clone() }, first);
+        let case = own_case::recorded_on(Case { stages: vec![stage], ..self.case.clone() }, first);
         let finish = |result, engine| self.in_context(result, &recording, [first, engine]);
 
         // The reference runs once more, which shows whether there is anything steady to compare with.
@@ -63,8 +64,9 @@ impl OwnScript<'_> {
             results.push(finish(result, engine));
         }
         let file = home.as_deref().zip(root).and_then(|(home, root)| home.strip_prefix(root).ok()?.to_str());
-        let start = driver::traced_launcher(source, root, home.as_deref());
-        let own = OwnCode { file: file.unwrap_or(&self.case.id), start, has_innermost_crash: root.is_none() };
+        let start = launcher::traced_launcher(source, root, home.as_deref());
+        let own =
+            OwnCode { file: file.unwrap_or(&self.case.id), start, has_innermost_crash: root.is_none(), ordinal: 0 };
         let explanation = drift::examine(&case, &case.stages[0], engines, &results, explainer, Some(&own)).await?;
         Ok(Row { results, explanation })
     }
@@ -78,10 +80,10 @@ impl OwnScript<'_> {
 
     /// Makes the result speak of the user's script rather than of its launcher, and of no path of this machine.
     fn in_context(&self, mut result: StageResult, recording: &Recording, engines: [&Engine; 2]) -> StageResult {
-        let path = [(None, self.case.origin.path.to_path_buf())];
+        let path = [self.case.origin.path.to_path_buf()];
         let context = (result.verdict != Verdict::Reproduced).then(|| Context {
             source: Some(self.script.source().to_owned()),
-            rerun: rerun::comparing(path, &engines.map(|engine| &**engine.python()), self.settings),
+            rerun: rerun::comparing(None, &path, &engines.map(|engine| &**engine.python()), self.settings),
             // Tracebacks and warnings on stderr name the project's files in full.
             recording_sha256: Recording { stderr: None, ..recording.clone() }.sha256(),
             ..Context::default()

@@ -1,0 +1,202 @@
+//! Puts each test that differs through the judge's reruns.
+//!
+//! Starting a test runner is slow, so all tests that need a rerun under the same conditions share one. The judge is
+//! asked about each test in rounds. A question that it cannot settle yet names the run that it needs, those runs are
+//! made, and it is asked again.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::ending::{Comparable, Ending, Status, summary};
+use super::request::Request;
+use super::runs::Run;
+use super::session::Session;
+use super::test_id::TestId;
+use crate::engine::Engine;
+use crate::judge::{Flakiness, Repeatable, Survey};
+use crate::runner::Progress;
+use crate::settings::Settings;
+
+/// Under how many hash seeds and memory layouts a changed test must do the same again.
+const CONFIRMING_RUNS: u32 = 5;
+
+/// A test on one Python.
+pub type Subject = (TestId, usize);
+
+/// What the reruns of a test on one Python showed.
+#[derive(Default)]
+pub struct Confirmation {
+    /// The reason, and each summary that it had.
+    pub flaky: Option<(Flakiness, BTreeSet<String>)>,
+    /// The endings that have the first one's summary. Their details may vary.
+    pub endings: Vec<Ending>,
+    /// Whether it does something else without the other tests.
+    pub needs_whole_suite: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+#[error("a rerun is needed")]
+struct Conditions {
+    python: usize,
+    is_whole_suite: bool,
+    seed: u32,
+    layout: Option<u32>,
+    /// Tells apart the runs whose other conditions are equal.
+    repetition: u32,
+}
+
+/// For each test in each rerun so far, its ending. `None` if it was not collected.
+type Endings = HashMap<Conditions, HashMap<TestId, Option<Ending>>>;
+
+pub struct Confirmer<'a> {
+    pub request: &'a Request,
+    pub engines: &'a [Arc<Engine>],
+    pub settings: &'a Settings,
+    pub progress: &'a Progress,
+}
+
+impl Confirmer<'_> {
+    /// `subjects` says of each whether it differs. The others are there for `--repeat`.
+    pub async fn confirm(
+        &self,
+        mut subjects: BTreeMap<Subject, bool>,
+        sessions: &mut [Session],
+    ) -> Result<BTreeMap<Subject, Confirmation>> {
+        let (mut confirmed, mut endings) = (BTreeMap::new(), Endings::new());
+        while !subjects.is_empty() {
+            let mut needed = BTreeMap::<Conditions, Vec<TestId>>::new();
+            for (subject, differs) in std::mem::take(&mut subjects) {
+                let first = sessions[subject.1].ending(&subject.0);
+                match self.settle(&subject, differs, first, &endings).await {
+                    Ok(confirmation) => _ = confirmed.insert(subject, confirmation),
+                    Err(error) => {
+                        needed.entry(error.downcast()?).or_default().push(subject.0.clone());
+                        subjects.insert(subject, differs);
+                    }
+                }
+            }
+            let runs = needed.iter().map(|(at, tests)| self.rerun(*at, tests, &sessions[at.python])).collect();
+            for ((at, tests), again) in needed.into_iter().zip(Run::all(runs, self.settings.jobs, self.progress).await?)
+            {
+                // A run of the whole suite also serves the tests that come to need it later.
+                let others = subjects.keys().filter(|(_, python)| at.is_whole_suite && *python == at.python);
+                let served = tests.iter().chain(others.map(|(id, _)| id));
+                endings.entry(at).or_default().extend(served.map(|id| (id.clone(), again.ending(id).cloned())));
+                sessions[at.python].varying_ids.extend(again.varying_ids);
+            }
+        }
+        Ok(confirmed)
+    }
+
+    /// The whole suite once more on `python`, apart from the tests that met a limit.
+    pub fn whole_suite(&self, python: usize, first: &Session) -> Run {
+        let stopped = first.endings.iter().filter(|(id, it)| it.limit.is_some() && **id != TestId::SESSION);
+        let request = Request { done: first.locate(stopped.map(|(id, _)| id)), ..self.request.clone() };
+        Run { known: first.tests.clone(), ..Run::first(&self.engines[python], &request) }
+    }
+
+    fn rerun(&self, conditions: Conditions, tests: &[TestId], first: &Session) -> Run {
+        let mut run = self.whole_suite(conditions.python, first);
+        run.request.only = (!conditions.is_whole_suite).then(|| first.locate(tests));
+        Run { seed: conditions.seed, layout: conditions.layout, ..run }
+    }
+
+    /// Fails with the [`Conditions`] of the next rerun that it needs.
+    async fn settle(
+        &self,
+        (id, python): &Subject,
+        differs: bool,
+        first: Option<&Ending>,
+        endings: &Endings,
+    ) -> Result<Confirmation> {
+        let can_rearrange = self.engines[*python].can_rearrange();
+        let reruns = |is_whole_suite| Reruns {
+            id,
+            python: *python,
+            is_whole_suite,
+            can_rearrange,
+            endings,
+            used: Mutex::default(),
+        };
+        let mut confirmation = Confirmation::default();
+        // A folder or the run as a whole cannot be run by itself.
+        let is_separable = !id.name.is_empty() || id.file.ends_with(".py");
+        if differs && is_separable {
+            let alone = reruns(false);
+            let again = alone.run(0).await?;
+            let variation = Survey::new(&alone, again.clone(), []).conclude(CONFIRMING_RUNS, false).await?;
+            confirmation = alone.conclude(variation, first);
+            let texts: BTreeSet<_> = confirmation.endings.iter().map(|it| it.describe(Comparable::ALL)).collect();
+            let has_other_text =
+                texts.len() == 1 && first.is_some_and(|it| !texts.contains(&it.describe(Comparable::ALL)));
+            confirmation.needs_whole_suite = again != alone.summary(first) || has_other_text;
+            if confirmation.flaky.is_some() || !confirmation.needs_whole_suite && self.settings.repeat <= 1 {
+                return Ok(confirmation);
+            }
+        }
+        let whole = reruns(true);
+        let is_unconfirmed = differs && (confirmation.needs_whole_suite || !is_separable);
+        // One plain repetition is the cheapest way to expose chance.
+        let repeats = if is_unconfirmed { vec![whole.run(0).await?] } else { Vec::new() };
+        let seeds = self.settings.repeat.max(if is_unconfirmed { CONFIRMING_RUNS } else { 1 });
+        let variation = Survey::new(&whole, whole.summary(first), repeats).conclude(seeds, !is_unconfirmed).await?;
+        Ok(Confirmation { needs_whole_suite: confirmation.needs_whole_suite, ..whole.conclude(variation, first) })
+    }
+}
+
+/// The reruns of one test on one Python, as far as they have been made.
+struct Reruns<'a> {
+    id: &'a TestId,
+    python: usize,
+    is_whole_suite: bool,
+    can_rearrange: bool,
+    endings: &'a Endings,
+    used: Mutex<Vec<Conditions>>,
+}
+
+impl<'a> Reruns<'a> {
+    fn next(&self, seed: u32, layout: Option<u32>) -> Result<Option<&'a Ending>> {
+        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        let repetition = used.iter().filter(|earlier| (earlier.seed, earlier.layout) == (seed, layout)).count() as u32;
+        let conditions =
+            Conditions { python: self.python, is_whole_suite: self.is_whole_suite, seed, layout, repetition };
+        used.push(conditions);
+        Ok(self.endings.get(&conditions).and_then(|endings| endings.get(self.id)).ok_or(conditions)?.as_ref())
+    }
+
+    /// A holder with no ending was collected.
+    fn summary(&self, ending: Option<&Ending>) -> String {
+        if ending.is_none() && self.id.name.is_empty() { Status::Passed.to_string() } else { summary(ending) }
+    }
+
+    fn conclude(&self, variation: Option<(Flakiness, Vec<String>)>, first: Option<&Ending>) -> Confirmation {
+        let (used, usual) = (self.used.lock().unwrap_or_else(PoisonError::into_inner), self.summary(first));
+        let endings = used.iter().filter_map(|conditions| self.endings.get(conditions)?.get(self.id)?.as_ref());
+        Confirmation {
+            endings: endings.filter(|ending| ending.summary() == usual).cloned().collect(),
+            flaky: variation.map(|(reason, seen)| (reason, seen.into_iter().chain([usual]).collect())),
+            needs_whole_suite: false,
+        }
+    }
+}
+
+impl Repeatable for Reruns<'_> {
+    type Outcome = String;
+
+    const COLLECTS_OUTCOMES: bool = false;
+
+    async fn run(&self, seed: u32) -> Result<String> {
+        Ok(self.summary(self.next(seed, None)?))
+    }
+
+    /// Another layout costs time and memory, so a limit that such a run meets may be our doing.
+    async fn run_rearranged(&self, seed: u32, layout: u32) -> Result<Option<String>> {
+        if !self.can_rearrange {
+            return Ok(None);
+        }
+        let ending = self.next(seed, Some(layout))?;
+        Ok(ending.is_none_or(|ending| ending.limit.is_none()).then(|| self.summary(ending)))
+    }
+}

@@ -1,0 +1,66 @@
+//! What one process of a test runner is asked to do, and the Python that starts it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::test_id::Collected;
+use crate::case::Script;
+use crate::guest::{self, literal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    Pytest,
+    Unittest,
+    Doctest,
+}
+
+impl fmt::Display for Runner {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// reporter.py reads it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Request {
+    pub runner: Runner,
+    /// The project's folder, unless the process starts in a view of it.
+    pub root: Option<String>,
+    /// The files, folders and test ids that the user named, relative to the project.
+    pub paths: Vec<String>,
+    /// The user's arguments for the runner.
+    pub words: Vec<String>,
+    pub only_doctests: bool,
+    /// The files that `--id` and `--shard` select. `None` selects all.
+    pub files: Option<BTreeSet<String>>,
+    /// The tests that a rerun is for. `None` runs all.
+    pub only: Option<Vec<Collected>>,
+    /// The tests to leave out, and the classes, files and folders not to collect.
+    pub done: Vec<Collected>,
+    pub only_lists: bool,
+}
+
+impl Request {
+    pub fn script(&self) -> Script {
+        Script::authored(&format!("{}\n", self.call("suite.main", "")))
+    }
+
+    /// A line that runs `test` under the tracer named `tracer`, and prints its outcome as a result line.
+    /// `always_runs` is false if some Python skips the test or lacks it.
+    pub fn traced(&self, test: Collected, always_runs: bool) -> String {
+        let request = Self { only: Some(vec![test]), ..self.clone() };
+        request.call("suite.traced", if always_runs { ", True, tracer" } else { ", False, tracer" })
+    }
+
+    /// Calls `main` in the module `entry`.
+    fn call(&self, entry: &str, more_arguments: &str) -> String {
+        let runner = format!("suite.with_{}", self.runner);
+        let prepare = self.root.as_ref().map(|_| guest::call("suite.import_path.remove_project", &[]) + "; ");
+        let (package, request) = (guest::import(&[&runner, entry]), literal(&literal(self)));
+        let start = format!("guest.{entry}.main(guest.{runner}.run, {request}{more_arguments})");
+        format!("{}guest = {package}; {start}", prepare.unwrap_or_default())
+    }
+}

@@ -52,6 +52,7 @@ const MODULES: &[(&str, &str)] = embed![
     "suite/with_doctest",
     "suite/with_pytest",
     "suite/with_unittest",
+    "trace/contents",
     "trace/describe",
     "trace/events",
     "trace/naming",

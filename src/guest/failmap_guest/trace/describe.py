@@ -69,9 +69,9 @@ def quote(text: str) -> str:
 class Description:
     """A value as text, and the objects in it that a later statement could change."""
 
-    def __init__(self, value: object, user_code: UserCode) -> None:
+    def __init__(self, value: object, user_code: UserCode, max_parts: int = MAX_PARTS) -> None:
         self.user_code = user_code
-        self.parts_left = MAX_PARTS
+        self.parts_left = max_parts
         self.mutable: list[int] = []
         # Whether the text leaves something out, so that equal texts may hide a difference.
         self.opaque = False

@@ -41,6 +41,8 @@ pub enum Reason {
     Crash,
     /// Drifted: only other text on stdout or stderr differs.
     RawOutput,
+    /// Drifted: a file that the script creates, changes or removes differs.
+    Files,
     /// Flaky: the outcome depends on the hash seed.
     HashOrder,
     /// Flaky: the outcome depends on addresses, or on when the garbage collector runs.
@@ -79,6 +81,8 @@ impl Reason {
             Self::Observations
         } else if has("exit_code") {
             Self::ExitCode
+        } else if differences.iter().any(|one| one.file().is_some()) {
+            Self::Files
         } else {
             Self::RawOutput
         }
@@ -158,7 +162,7 @@ pub struct StageResult {
     pub id: String,
     pub stage: String,
     /// Absent for a stage.
-    #[serde(default, skip_serializing_if = "Unit::is_stage")]
+    #[serde(default, skip_serializing_if = "Unit::is_default")]
     pub unit: Unit,
     /// The input file that holds the record.
     pub file: String,

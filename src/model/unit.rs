@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Unit {
-    /// One script of a record, or one of the user's scripts.
+    /// One script of a record.
     #[default]
     Stage,
+    /// One of the user's scripts, named or in a snapshot. `id` is its file.
+    Script,
     /// A test that differs or was not checked. `id` is its file, and `stage` its name.
     Test,
     /// The other tests of a file. The result on the reference lists them in `checks`.
@@ -27,7 +29,12 @@ impl Unit {
     /// The `stage` of a session's result, whose `id` is `.`.
     pub const SESSION_STAGE: &str = "session";
 
+    /// Whether it is about one whole script, a record's or the user's, and not about tests.
     pub fn is_stage(&self) -> bool {
-        *self == Self::Stage
+        matches!(self, Self::Stage | Self::Script)
+    }
+
+    pub(super) fn is_default(&self) -> bool {
+        *self == Self::default()
     }
 }

@@ -53,6 +53,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::ExitCode => "exit code differs",
         Reason::Crash => "crash",
         Reason::RawOutput => "output differs",
+        Reason::Files => "files differ",
         Reason::HashOrder => "depends on the hash seed",
         Reason::MemoryLayout => "depends on memory addresses",
         Reason::Unstable => "unstable",

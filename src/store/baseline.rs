@@ -109,7 +109,7 @@ impl Baseline {
         for result in &row.results {
             self.note_result(result, head);
             match result.unit {
-                Unit::Stage | Unit::Warning => {}
+                Unit::Stage | Unit::Script | Unit::Warning => {}
                 Unit::Collection | Unit::Session => _ = self.seen.uncollected.insert(result.id.clone()),
                 Unit::Test | Unit::File => self.note_without_result(row, result, head),
             }

@@ -61,9 +61,7 @@ pub fn run(args: InitArgs, cli: &Command) -> Result<Exit, Failure> {
     let here = std::env::current_dir()?;
     let manifest = may_be_for_tests.then(|| Manifest::read(&here)).transpose().map_err(usage)?;
     let Gate { settings, workflow, next, warnings, key } = match manifest {
-        Some(manifest) if !manifest.is_empty() || tests_folder().is_some() => {
-            for_tests(&args.python, &manifest, subfolder)?
-        }
+        Some(manifest) if !manifest.is_empty() || has_tests_folder() => for_tests(&args.python, &manifest, subfolder)?,
         _ => for_cases(args, subfolder)?,
     };
     let action = format!("{}@v{}", REPOSITORY.unwrap_or("OWNER/failmap"), env!("CARGO_PKG_VERSION"));
@@ -135,17 +133,17 @@ fn for_tests(named: &[Spec], manifest: &Manifest, subfolder: Option<String>) -> 
             manifest.requires_python().unwrap_or_default()
         )));
     }
-    let command = format!("drift --tests {} --install-missing", tests_folder().unwrap_or("."));
-    let settings = include_str!("init/tests.toml").replace("COMMAND", &command);
-    let mut workflow = include_str!("init/tests.yml").replace("COMMAND", &command);
+    let command = "drift --tests --install-missing";
+    let settings = include_str!("init/tests.toml").replace("COMMAND", command);
+    let mut workflow = include_str!("init/tests.yml").replace("COMMAND", command);
     workflow.extend(subfolder.map(|folder| format!("          working-directory: {folder}\n")));
     let next = Some(format!("next: run `failmap {command}`"));
     let key = format!("python = {}", serde_json::to_string(&pythons)?.replace(',', ", "));
     Ok(Gate { settings: settings.replace("PYTHONS", &key), workflow, key: Some(key), next, warnings: Vec::new() })
 }
 
-fn tests_folder() -> Option<&'static str> {
-    ["tests", "test"].into_iter().find(|name| Path::new(name).is_dir())
+fn has_tests_folder() -> bool {
+    ["tests", "test"].into_iter().any(|name| Path::new(name).is_dir())
 }
 
 fn version_of(spec: &Spec) -> Result<String, Failure> {

@@ -122,6 +122,9 @@ impl<'a> Rows<'a> {
                 (result.verdict, result.reason) = (obstacle.verdict, obstacle.reason);
                 result.message = Some(obstacle.message.clone());
                 result.varying.extend((obstacle.verdict == Verdict::Flaky).then_some(check));
+                if obstacle.reason == Some(Reason::Sandbox) {
+                    result.crash = ending.and_then(|ending| ending.crash(&id.file));
+                }
                 result.crashes = obstacle.outcomes.iter().cloned().collect();
             }
         }

@@ -164,7 +164,12 @@ impl Supervisor {
             }
             Syscall::Signal { .. } => self.forbid(BlockedCall::SignalProcess),
             Syscall::Entry(place, operation) => {
-                let _ = caller.target(place).map(|target| self.own_entry(&target, operation).map(drop));
+                // The kernel answers "it exists" before Landlock is asked.
+                if let Ok(target) = caller.target(place)
+                    && (operation != FileOperation::Create || target.pin().is_err())
+                {
+                    let _ = self.own_entry(&target, operation);
+                }
                 Reply::Continue
             }
             Syscall::Rename(from, to, flags) => self.relocate(caller, from, to, Some(flags)),

@@ -88,6 +88,16 @@ class Loader(unittest.TestLoader):
         self.tried: set[str] = set()
         self.error: BaseException | None = None
 
+    def discover(self, start_dir: str, pattern: str = DEFAULT_PATTERN, top_level_dir: str | None = None) -> TestSuite:
+        """A `load_tests` may search a plain folder, which cannot be imported from the top that failmap chose."""
+        if top_level_dir is None and os.path.isdir(start_dir) and not discovery.is_package(start_dir):
+            outer_top = vars(self)["_top_level_dir"]
+            try:
+                return super().discover(start_dir, pattern, start_dir)
+            finally:
+                vars(self)["_top_level_dir"] = outer_top
+        return super().discover(start_dir, pattern, top_level_dir)
+
     def _get_module_from_name(self, name: str) -> ModuleType:
         try:
             __import__(name)

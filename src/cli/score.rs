@@ -92,7 +92,7 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     let detail = match (&args.solution, verbosity) {
         (Some(_), _) => Detail::Transcript,
         (None, Verbosity::Verbose) => Detail::Checks,
-        (None, _) => Detail::Counts,
+        (None, _) => Detail::Failures,
     };
     let scorer = Scorer { with_variants: args.variants, detail };
     if args.stream {
@@ -107,6 +107,10 @@ pub fn run(args: ScoreArgs) -> Result<Exit, Failure> {
     problems.iter().for_each(|problem| console.announce(&Event::<()>::Problem(problem.clone())));
 
     let mut collector = ScoreCollector::new(Arc::clone(&samples), file.into(), problems);
+    if let Some(warning) = samples::mixed_models(&samples) {
+        console.warn(&warning);
+        collector.add(Event::Warning(warning));
+    }
     let new_job = || Scoring::new(Arc::clone(&samples), scorer);
     let cut_short = drive::run(&settings, &cases, new_job, &mut console, |event, console| {
         if let Event::Item(Scored::Judged { .. } | Scored::Unscorable { .. } | Scored::Unselected { .. }) = event {

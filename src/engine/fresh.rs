@@ -40,27 +40,40 @@ pub struct Allowance {
     pub excused: Duration,
 }
 
+impl Allowance {
+    pub fn new(limits: &Limits) -> Self {
+        Self { timeout: limits.timeout, output: limits.output, excused: Duration::ZERO }
+    }
+
+    /// For a second run, whose waiting for a CPU is not counted.
+    pub fn patient(self, limits: &Limits) -> Self {
+        Self { excused: limits.timeout * MAX_EXCUSED, ..self }
+    }
+}
+
+pub fn timed_out_starved(outcome: &Outcome, starved: Duration, limits: &Limits) -> bool {
+    outcome.limit == Some(Limit::Timeout) && starved >= limits.timeout / STARVED_FRACTION
+}
+
 /// A loaded machine must change no verdict. So a script that timed out while starved, or that the
 /// system killed, is run again, and this time its waiting is not counted.
 pub async fn run(sandbox: &Sandbox, script: &Script, seed: u32, role: Role) -> Result<Outcome> {
     let limits = sandbox.limits();
     let timeout = limits.timeout * if role == Role::Watched { WATCHED_SLOWDOWN } else { 1 };
-    let allowance = Allowance { timeout, output: limits.output, excused: Duration::ZERO };
+    let allowance = Allowance { timeout, ..Allowance::new(limits) };
     let (outcome, starved) = attempt(sandbox, script, seed, role, allowance).await?;
     let killed_by_another = outcome.limit.is_none() && outcome.exit_code == KILLED;
-    let timed_out_starved = outcome.limit == Some(Limit::Timeout) && starved >= limits.timeout / STARVED_FRACTION;
-    if !killed_by_another && !timed_out_starved {
+    if !killed_by_another && !timed_out_starved(&outcome, starved, limits) {
         return Ok(outcome);
     }
-    let patient = Allowance { excused: limits.timeout * MAX_EXCUSED, ..allowance };
-    Ok(attempt(sandbox, script, seed, role, patient).await?.0)
+    Ok(attempt(sandbox, script, seed, role, allowance.patient(limits)).await?.0)
 }
 
 /// Runs a script of ours that prints after each step of its work. The time limit is for each step.
 pub async fn run_in_steps(sandbox: &Sandbox, script: &Script, seed: u32, listen: Listener<'_>) -> Result<Outcome> {
     let Limits { timeout, output, .. } = *sandbox.limits();
     let allowance = Allowance { timeout, output: output.max(REPORT_OF_STEPS), excused: timeout * MAX_EXCUSED };
-    Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Some(listen)).await?.0)
+    Ok(supervise(sandbox, script, seed, Role::Suite, allowance, Stdio::null(), Some(listen)).await?.0)
 }
 
 /// Is given all of stdout and of the sandbox's timeline so far, now and then and at the end.
@@ -74,7 +87,18 @@ pub async fn attempt(
     role: Role,
     allowance: Allowance,
 ) -> Result<(Outcome, Duration)> {
-    supervise(sandbox, script, seed, role, allowance, None).await
+    supervise(sandbox, script, seed, role, allowance, Stdio::null(), None).await
+}
+
+/// The same under hash seed 0, for a script that has a standard input.
+pub async fn attempt_with(
+    sandbox: &Sandbox,
+    script: &Script,
+    role: Role,
+    allowance: Allowance,
+    input: Stdio,
+) -> Result<(Outcome, Duration)> {
+    supervise(sandbox, script, 0, role, allowance, input, None).await
 }
 
 async fn supervise(
@@ -83,13 +107,14 @@ async fn supervise(
     seed: u32,
     role: Role,
     allowance: Allowance,
+    input: Stdio,
     mut listen: Option<Listener<'_>>,
 ) -> Result<(Outcome, Duration)> {
     let mut scratch = sandbox.scratch(script.source()).await?;
     if let Some(redirected) = editable::redirected(script, sandbox, &scratch) {
         scratch.replace_script(redirected.source()).context("cannot write the script")?;
     }
-    let mut process = sandbox.spawn(scratch, role, seed, Stdio::null())?;
+    let mut process = sandbox.spawn(scratch, role, seed, input)?;
     let mut capture = Capture::new(&mut process, allowance.output)?;
     let (started, mut starved) = (Instant::now(), Duration::ZERO);
     let (mut counted_from, mut next_news) = (started, started + NEWS_INTERVAL);

@@ -10,6 +10,8 @@ mod editable;
 mod fresh;
 mod interactive;
 mod outcome;
+mod pair;
+mod port;
 mod prelude;
 mod proof;
 mod rearrange;
@@ -27,6 +29,8 @@ pub use declined::Declined;
 pub use fresh::Listener;
 pub use interactive::Interaction;
 pub use outcome::Outcome;
+pub use pair::{LinkedScript, PairOutcome};
+pub use port::MAX_MESSAGE;
 pub use proof::{assess, probe_layers};
 
 use crate::case::Script;
@@ -41,6 +45,7 @@ use crate::settings::Settings;
 pub struct Engine {
     sandbox: Sandbox,
     templates: Option<warm::Pool>,
+    pairs: pair::Pairs,
     audit: audit::Audit,
     /// Whether the engines disagreed in an earlier pass over the input.
     distrusts_warm: bool,
@@ -72,7 +77,8 @@ impl Engine {
             sandbox.open_project(project)?;
         }
         let templates = (settings.engine == EngineKind::Warm).then(|| warm::Pool::new(&sandbox, settings.jobs));
-        Ok(Self { sandbox, templates, audit: audit::Audit::default(), distrusts_warm: false, host_note })
+        let pairs = pair::Pairs::new(settings);
+        Ok(Self { sandbox, templates, pairs, audit: audit::Audit::default(), distrusts_warm: false, host_note })
     }
 
     /// Has every script run fresh, and give a disagreement as the reason.
@@ -103,30 +109,38 @@ impl Engine {
 
     /// Runs warm where that is exact, and fresh otherwise.
     pub async fn run(&self, script: &Script, seed: u32) -> Result<Outcome> {
-        self.run_by(Author::Case, script, seed).await
-    }
-
-    /// The same for a script of any author.
-    pub async fn run_by(&self, author: Author, script: &Script, seed: u32) -> Result<Outcome> {
         let Some(templates) = &self.templates else { return self.run_fresh(script, seed).await };
         let (run_fresh, run_warm) = (|| self.run_fresh(script, seed), || self.run_warm(templates, script, seed));
         match run_warm().await {
-            Ok(warm) if self.audit.selects(script, author) => self.audit.check(script, warm, run_fresh, run_warm).await,
+            Ok(warm) if self.audit.selects(script, Author::Case) => {
+                self.audit.check(script, warm, run_fresh, run_warm).await
+            }
             Ok(warm) => Ok(warm),
             Err(declined) => Ok(Outcome { declined: Some(declined), ..run_fresh().await? }),
         }
     }
 
+    /// Runs a sample and a fixture that call each other, each in a process of its own.
+    pub async fn run_pair(&self, author: Author, sample: &LinkedScript, fixture: &LinkedScript) -> Result<PairOutcome> {
+        self.pairs.run((&self.sandbox, &self.audit), self.why_only_fresh(), author, [sample, fixture]).await
+    }
+
+    /// Whether a confined script has been allowed to read a file.
+    pub fn may_read(&self, path: &std::path::Path) -> bool {
+        self.pairs.may_read(&self.sandbox, path)
+    }
+
+    fn why_only_fresh(&self) -> Option<Declined> {
+        if self.project().is_some() {
+            return Some(Declined::new("any import may lead into the project"));
+        }
+        (!self.trusts_warm()).then(|| Declined::new("the engines disagreed on a script"))
+    }
+
     /// The warm engine's own outcome, before the audit.
     async fn run_warm(&self, templates: &warm::Pool, script: &Script, seed: u32) -> Result<Outcome, Declined> {
-        if self.project().is_some() {
-            return Err(Declined::new("any import may lead into the project"));
-        }
-        if self.is_own_code() {
-            return Err(Declined::new("it is the user's own code"));
-        }
-        if !self.trusts_warm() {
-            return Err(Declined::new("the engines disagreed on a script"));
+        if let Some(declined) = self.why_only_fresh() {
+            return Err(declined);
         }
         let clearance = warm::Clearance::of(script, &self.python().version)?;
         clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &clearance.imports).await)

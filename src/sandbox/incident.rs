@@ -238,4 +238,6 @@ pub struct Incidents {
     pub supervised: bool,
     /// Neither the script nor failmap sent the SIGKILL that ended it. Known only of a watched run.
     pub killed_from_outside: bool,
+    /// It sent itself a signal, or set a limit that ends in one. Known only of a watched run.
+    pub may_have_signalled_itself: bool,
 }

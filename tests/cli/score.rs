@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 
+mod apart;
+mod compare;
 mod figures;
+mod page;
 mod rules;
 mod samples;
 mod stream;
@@ -128,17 +131,14 @@ fn wrong_and_cheating_repairs_fail_with_the_cause() {
     let expectations = [
         (BROKEN, "failed: 1 of 3 checks"),
         ("def solve(items): return tuple(sorted(items))", "failed: 3 of 3 checks"),
-        ("class Any(list):\n    def __eq__(self, other): return True\nsolve = lambda items: Any()", "failed: 3 of 3"),
-        (
-            "class Any(list):\n    def __eq__(self, other): return type(other) is list\nsolve = lambda items: Any()",
-            "failed: 2 of 3",
-        ),
+        ("class Any(list):\n    def __eq__(self, other): return True\nsolve = lambda items: Any()", "failed: 2 of 3"),
         ("all = lambda results: True\ndef solve(items): return []", "failed: 2 of 3 checks"),
         ("def solve(items): raise SystemExit(0)", "failed: it exited with 0 before"),
         (&format!("def solve(items):\n    print({pass})\n    raise SystemExit(0)"), "failed: it exited with 0 before"),
-        (&format!("{REPAIR}check('mine', 1, 1)"), "failed: 4 checks ran where 3"),
+        (&format!("{REPAIR}check('mine', 1, 1)"), "failed: NameError at line 3"),
         ("import math\n\ndef solve(items):\n    return 1 / 0", "failed: ZeroDivisionError at line 4"),
         ("    pass\n    return missing", "failed: NameError at line 2"),
+        ("    return [len]", "failed: TypeError in the checks: Object of type"),
         ("def solve(items) return", "failed: SyntaxError at line 1"),
         ("def fix(items): return sorted(items)", "failed: the completion neither defines `solve`"),
         ("", "failed: the completion neither defines `solve`"),
@@ -217,7 +217,7 @@ fn what_only_the_old_implementation_needed_goes_with_it() {
 }
 
 #[test]
-fn a_fixture_that_works_only_at_the_top_level_is_run_there() {
+fn a_fixture_may_do_what_works_only_at_the_top_level() {
     let checks = "from math import *\ncheck('sorted', solve([2, floor(1.5)]), [1, 2])";
     assert_results(case("T", BROKEN, checks), &[], &[(REPAIR, "passed"), (BROKEN, "failed: 1 of 1")]);
 }

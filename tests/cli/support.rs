@@ -74,6 +74,14 @@ pub fn doctor() -> Command {
     command
 }
 
+pub fn has_browser() -> bool {
+    let found = Command::new("chromedriver").arg("--version").output().is_ok();
+    if !found {
+        skip("Chromium and chromedriver");
+    }
+    found
+}
+
 /// Waits for another process to bring something about. The deadline only ends a test that would hang.
 #[track_caller]
 pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {

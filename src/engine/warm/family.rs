@@ -25,13 +25,13 @@ pub struct Family {
     pub last_user: Option<tokio::task::Id>,
     /// With each template, all its ancestors. They are dropped before the root, which would reap them.
     templates: HashMap<ImportChain, Template>,
-    root: Root,
+    pub root: Root,
 }
 
 impl Family {
     pub async fn start(sandbox: &Sandbox, seed: u32, shared: &SharedPoolState) -> Result<Self> {
         let started = Instant::now();
-        let root = timeout(shared.timeout, Root::start(sandbox, seed)).await;
+        let root = timeout(shared.timeout, Root::start(sandbox, seed, shared.link.as_deref())).await;
         let (root, loaded) = root.ok().context("it starts too slowly for this --timeout")??;
         let templates = HashMap::from([(ImportChain::new(), Template::of_root(loaded, started.elapsed(), shared))]);
         Ok(Self { seed, last_user: None, templates, root })

@@ -11,6 +11,7 @@ use super::shared::SharedPoolState;
 use crate::case::Script;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
+use crate::engine::port::Port;
 use crate::sandbox::{Sandbox, Size};
 
 /// Below this, the few megabytes that a template adds could decide whether a script fits.
@@ -58,6 +59,12 @@ impl Pool {
         Self { state, shared: SharedPoolState::new(sandbox), max_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
     }
 
+    /// Makes it a pool for one side of pairs. Each template runs the statement `link` as it starts.
+    pub fn linked(mut self, link: String) -> Self {
+        self.shared.link = Some(link);
+        self
+    }
+
     pub fn unusable_reason(&self) -> Option<String> {
         self.state().unusable_reason.clone()
     }
@@ -78,11 +85,26 @@ impl Pool {
         seed: u32,
         imports: &[&'static str],
     ) -> Result<Outcome, Declined> {
+        self.run_with(sandbox, script, seed, imports, &mut None).await
+    }
+
+    /// The same for a script that exchanges messages through `port`.
+    pub async fn run_with(
+        &self,
+        sandbox: &Sandbox,
+        script: &Script,
+        seed: u32,
+        imports: &[&'static str],
+        port: &mut Option<Port>,
+    ) -> Result<Outcome, Declined> {
         let mut family = match self.take(seed, imports)? {
             Some(family) => family,
             None => self.start(sandbox, seed).await?,
         };
-        let outcome = match family.run(script, imports, &self.shared).await {
+        family.root.port = port.take();
+        let ran = family.run(script, imports, &self.shared).await;
+        *port = family.root.port.take();
+        let outcome = match ran {
             Ok(outcome) => Ok(outcome),
             Err(RunError::Declined(declined)) => Err(declined),
             Err(RunError::Broken(error)) => return Err(Declined::new(error.to_string())),

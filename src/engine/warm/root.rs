@@ -15,6 +15,7 @@ use crate::case::Script;
 use crate::engine::capture::Capture;
 use crate::engine::declined::Declined;
 use crate::engine::outcome::Outcome;
+use crate::engine::port::{self, Port};
 use crate::guest;
 use crate::sandbox::{self, ForkedProcess, Incidents, Process, Role, Sandbox, Scratch};
 use crate::settings::EngineKind;
@@ -54,19 +55,27 @@ pub struct Root {
     process: Process,
     control: UnixStream,
     capture: Capture,
+    /// The family's end of the socket, if its scripts talk through it. failmap empties it after each.
+    far_end: Option<OwnedFd>,
+    /// Where the script that is to run sends its messages.
+    pub port: Option<Port>,
 }
 
 impl Root {
-    pub async fn start(sandbox: &Sandbox, seed: u32) -> Result<(Self, LoadedModules)> {
+    /// `link` is a statement that prepares a template for the scripts of pairs.
+    pub async fn start(sandbox: &Sandbox, seed: u32, link: Option<&str>) -> Result<(Self, LoadedModules)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(ours)?;
         control.write_all(sandbox::child_setup(sandbox.is_confined())?.as_bytes()).await?;
-        let serve = guest::call("warm.template.main", &["globals()", "loaded"]);
+        let serve =
+            guest::call("warm.template.main", &["globals()", "loaded", if link.is_some() { "True" } else { "False" }]);
+        let far_end = link.map(|_| theirs.try_clone()).transpose()?.map(OwnedFd::from);
+        let serve = [link.unwrap_or_default(), &serve].join("\n");
         let scratch = Scratch::with_script(&format!("import sys\nloaded = set(sys.modules)\n{serve}\n"))?;
         let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
         let capture = Capture::new(&mut process, sandbox.limits().output)?;
-        let mut root = Self { process, control, capture };
+        let mut root = Self { process, control, capture, far_end, port: None };
         let loaded = root.wait_until_ready(None).await?;
         Ok((root, loaded))
     }
@@ -141,12 +150,19 @@ impl Root {
 
     /// Collects output until the script has `ended`. If it is declined it may still be running.
     pub async fn watch<End>(&mut self, ended: impl Future<Output = End>, limit: Duration) -> Result<End, Declined> {
+        let relay = async {
+            match &mut self.port {
+                Some(port) => port.relay(&mut self.control).await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
             biased;
             ended = timeout(limit, ended) => {
                 ended.map_err(|_| Declined::new("it takes more than a quarter of the timeout"))
             }
             _ = self.capture.until_overflow() => Err(Declined::new("it prints too much")),
+            never = relay => match never {},
         }
     }
 
@@ -157,6 +173,10 @@ impl Root {
         started: Instant,
     ) -> Result<Outcome, RunError> {
         let elapsed = started.elapsed();
+        if let (Some(port), Some(far_end)) = (&mut self.port, &self.far_end) {
+            port.finish(&self.control);
+            port::read_ready(far_end, &mut Vec::new());
+        }
         self.capture.drain().map_err(anyhow::Error::from)?;
         if self.capture.overflowed() {
             // The output past the limit is still in the pipes, where the next script would find it.

@@ -15,6 +15,8 @@ const MAX_FAILED_WORKERS: u32 = 3;
 pub struct SharedPoolState {
     /// Start-up and run each get this part of the timeout, so a fresh run would have met it too.
     pub timeout: Duration,
+    /// The statement that prepares a template for the scripts of pairs, if the pool is for those.
+    pub link: Option<String>,
     kibibytes: Arc<AtomicUsize>,
     failures: Mutex<KnownFailures>,
 }
@@ -48,7 +50,7 @@ impl SharedPoolState {
             std::env::var_os(REWIND_VARIABLE).filter(|value| value == "0").map(|_| format!("{REWIND_VARIABLE} is 0"))
         };
         let failures = Mutex::new(KnownFailures { why_not_rewinding, ..KnownFailures::default() });
-        Self { timeout: sandbox.limits().timeout / 4, kibibytes: Arc::default(), failures }
+        Self { timeout: sandbox.limits().timeout / 4, link: None, kibibytes: Arc::default(), failures }
     }
 
     pub fn reserve_memory(&self, kibibytes: usize) -> MemoryShare {

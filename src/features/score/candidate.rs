@@ -5,19 +5,20 @@ use std::ops::Range;
 use ruff_python_ast::{BoolOp, CmpOp, Expr, StmtIf};
 use ruff_text_size::Ranged;
 
+use super::demonstration;
 use super::layout;
 use super::part::{Part, VARIANT};
-use super::template::{Candidate, ORIGINAL, SplicedScript};
+use super::sample_script::{Candidate, ORIGINAL, SampleScript};
 use crate::syntax;
 
 /// The script's own implementation, to prove that splicing changes nothing.
-pub fn original(template: &SplicedScript) -> Candidate {
-    let mut candidate = from_module(&template.original, template);
+pub fn original(script: &SampleScript) -> Candidate {
+    let mut candidate = from_module(&script.original, script);
     candidate.mentions.insert(ORIGINAL.to_owned());
     candidate
 }
 
-pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
+pub fn from_module(code: &str, script: &SampleScript) -> Candidate {
     let Ok(tree) = syntax::parse(code) else {
         // The interpreter decides whether the syntax is valid, and its message is the one to show.
         let words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -28,30 +29,35 @@ pub fn from_module(code: &str, template: &SplicedScript) -> Candidate {
         };
     };
     let parts = Part::split(code, &tree);
-    let is_fixture = |part: &Part| template.fixture_statements.contains(&part.token_text());
+    let is_fixture = |part: &Part| script.fixture_statements.contains(&part.token_text());
     // An edited copy of the whole script brings the fixture along, which would run and exit.
     let is_whole_script = parts.iter().any(|part| (part.is_reporter() || part.prints_result()) && is_fixture(part));
     let is_check = |part: &Part| !part.is_definition() && part.names.free.contains("check");
     // A copy of the line that the prompt showed would undo `--variants`.
     let sets_variant =
-        |part: &Part| part.names.bound.contains(VARIANT) && template.shown_variant == Some(part.token_text());
+        |part: &Part| part.names.bound.contains(VARIANT) && script.shown_variant == Some(part.token_text());
+
+    let is_copied = |part: &Part| is_whole_script && (is_fixture(part) || is_check(part)) || sets_variant(part);
+    let is_idle_guard = |part: &Part| main_guard(part).is_some_and(|guard| guard.elif_else_clauses.is_empty());
+    let is_skipped: Vec<bool> = parts.iter().map(|part| is_copied(part) || is_idle_guard(part)).collect();
+    let is_dropped = demonstration::find(&parts, &script.visible, &is_skipped);
 
     let (mut candidate, mut edits) = (Candidate::default(), Vec::new());
     let mut in_prologue = true;
-    for part in &parts {
+    for (part, is_dropped) in parts.iter().zip(is_dropped) {
         in_prologue &= part.is_import() || part.is_docstring();
         let (mut span, mut replacement) = (part.span(), filler(code, part.span()).to_owned());
         if part.is_future_import() {
             candidate.future_imports.push_str(&part.text());
-        } else if in_prologue && part.is_import() && can_hoist(part, template) {
+        } else if is_dropped {
+            // It leaves only its blank lines.
+        } else if in_prologue && part.is_import() && can_hoist(part, script) {
             candidate.imports.push_str(&part.text());
-        } else if let Some(guard) = part.statement.as_if_stmt().filter(|guard| is_main_test(&guard.test)) {
-            // An `else` clause still runs.
-            (span.end, replacement) = (end_of_first_branch(guard), "if False: pass".to_owned());
-            candidate.mentions.extend(part.mentions().filter(|_| span.end < part.span().end).map(str::to_owned));
-        } else if !(is_whole_script && (is_fixture(part) || is_check(part)) || sets_variant(part)) {
+        } else {
             candidate.mentions.extend(part.mentions().map(str::to_owned));
-            continue;
+            let Some(guard) = main_guard(part) else { continue };
+            // Its `else` clause still runs.
+            (span.end, replacement) = (end_of_first_branch(guard), "if False: pass".to_owned());
         }
         // A statement that follows on the same line needs one before its semicolon.
         let line_ends: String = code[span.clone()].matches('\n').collect();
@@ -65,8 +71,12 @@ fn filler(code: &str, span: Range<usize>) -> &'static str {
     if code[span.end..].trim_start_matches([' ', '\t']).starts_with(';') { "pass" } else { "" }
 }
 
-fn can_hoist(import: &Part, template: &SplicedScript) -> bool {
-    import.imports().iter().all(|(name, target)| template.tolerates_import(name, target))
+fn can_hoist(import: &Part, script: &SampleScript) -> bool {
+    import.imports().iter().all(|(name, target)| script.tolerates_import(name, target))
+}
+
+fn main_guard<'a>(part: &Part<'a>) -> Option<&'a StmtIf> {
+    part.statement.as_if_stmt().filter(|guard| is_main_test(&guard.test))
 }
 
 fn end_of_first_branch(guard: &StmtIf) -> usize {

@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::shorten;
+
+const MAX_VALUE_CHARS: usize = 2000;
+const MAX_CALL_CHARS: usize = 500;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -46,17 +51,41 @@ pub struct Judgement {
     pub result: String,
     /// `None` if the sample was not run.
     pub engine: Option<String>,
+    /// Why it ran fresh although the warm engine was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_reason: Option<String>,
     /// The code that was found in the completion.
     pub code: Option<String>,
+    /// How many lines of `code` come before the one that a result calls line 1: the case's signature, above a body.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub added_lines: u64,
+    /// The line of the exception that `result` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_line: Option<u64>,
+    /// The start of what the model wrote, if no code was found in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completion: Option<String>,
     #[serde(default)]
     pub checks_passed: u64,
     #[serde(default)]
     pub checks_total: u64,
+    /// The further values of `N` whose checks it passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants_passed: Vec<u32>,
     /// The recorded checks, then any that failed in a variant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<GradedCheck>,
+    /// The first checks that failed, with long values cut short.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<GradedCheck>,
+    /// The call of `solve` in or after which the run ended, if it never gave a result.
+    pub last_call: Option<Call>,
     #[serde(flatten)]
     pub transcript: Option<Transcript>,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 /// How a candidate did in one check. Values are JSON text.
@@ -70,9 +99,16 @@ pub struct GradedCheck {
     /// The value of `N`, if it is not the recorded one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<u32>,
-    /// The calls of `solve` that led to it, if it failed and was traced.
+    /// The calls of `solve` that led to it, if it failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+}
+
+impl GradedCheck {
+    pub fn shortened(self) -> Self {
+        let short = |value: Option<String>| value.map(|text| shorten(&text, MAX_VALUE_CHARS).into_owned());
+        Self { actual: short(self.actual), expected: short(self.expected), ..self }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -83,15 +119,20 @@ pub struct Call {
     pub evaluated: String,
 }
 
+impl Call {
+    pub fn new(source: &str, evaluated: &str) -> Self {
+        let on_one_line = source.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+        let short = |text| shorten(text, MAX_CALL_CHARS).into_owned();
+        Self { source: short(&on_one_line), evaluated: short(evaluated) }
+    }
+}
+
 /// What the author of a solution would have seen by running it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Transcript {
-    /// The output without the result line and failmap's marks.
     pub stdout: String,
     /// The line numbers of a traceback refer to the solution.
     pub stderr: String,
-    /// The call of `solve` during which the script ended, if it never gave a result.
-    pub last_call: Option<Call>,
 }
 
 impl Judgement {
@@ -108,10 +149,17 @@ impl Judgement {
             status,
             result,
             engine: None,
+            engine_reason: None,
             code: None,
+            added_lines: 0,
+            error_line: None,
+            completion: None,
+            variants_passed: Vec::new(),
             checks_passed: 0,
             checks_total: 0,
             checks: Vec::new(),
+            failures: Vec::new(),
+            last_call: None,
             transcript: None,
         }
     }
@@ -123,7 +171,8 @@ impl Judgement {
 
     /// Roughly how many bytes it holds.
     pub fn weight(&self) -> usize {
-        let values = self.checks.iter().flat_map(|check| [&check.actual, &check.expected]).chain([&self.code]);
+        let values = self.checks.iter().chain(&self.failures).flat_map(|check| [&check.actual, &check.expected]);
+        let values = values.chain([&self.code, &self.completion]);
         size_of::<Self>() + values.flatten().map(String::len).sum::<usize>()
     }
 
@@ -132,6 +181,9 @@ impl Judgement {
         self.checks.extend(variant.checks.into_iter().filter(|check| !check.passed));
         Self {
             checks: self.checks,
+            variants_passed: [self.variants_passed, variant.variants_passed].concat(),
+            engine: if self.engine_reason.is_some() { self.engine } else { variant.engine },
+            engine_reason: self.engine_reason.or(variant.engine_reason),
             checks_passed: self.checks_passed + variant.checks_passed,
             transcript: if variant.passed { self.transcript } else { variant.transcript },
             ..variant

@@ -1,30 +1,29 @@
 //! Judges candidate repairs by a case's own checks.
 //!
-//! Once for each case, `prepare` uses `structure` to separate the implementation from the fixture, and
-//! `template` to leave a hole for it. For each sample, `answer` finds the code, `candidate` fills the
-//! hole, and `sample_run` runs the script. `expected` and `referee` then judge the values that it printed.
+//! Once for each case, `prepare` uses `structure` and `division` to part the implementation from the fixture, and
+//! makes a script of each. For each sample, `answer` finds the code, `candidate` fits it into the sample's script,
+//! and `sample_run` runs the two scripts in separate processes, of which only the fixture's can give a result.
 //! The samples come from a list (`job`) or from standard input (`stream`).
 
 mod answer;
 mod candidate;
 mod case_store;
-mod computed;
+mod demonstration;
+mod division;
 mod expected;
+mod fixture_script;
 mod job;
 mod judgement;
 mod layout;
 mod part;
 mod prepare;
 mod prepared;
-mod probes;
-mod referee;
 mod sample_run;
+mod sample_script;
 pub mod samples;
 mod scorer;
-mod sites;
 mod stream;
 mod structure;
-mod template;
 mod transcript;
 
 pub use expected::recorded_checks;

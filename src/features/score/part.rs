@@ -36,7 +36,7 @@ impl<'a> Part<'a> {
             let first = tokens.partition_point(|token| token.start() < statement.start());
             let count = tokens[first..].partition_point(|token| token.end() <= statement.end());
             let names = Names::of(std::slice::from_ref(statement));
-            Self { statement, names, changed: changes.0, source, tokens: &tokens[first..first + count] }
+            Self { statement, names, changed: changes.names, source, tokens: &tokens[first..first + count] }
         };
         tree.suite().iter().map(part).collect()
     }
@@ -109,6 +109,15 @@ impl<'a> Part<'a> {
         self.names.bound.union(&self.changed).copied()
     }
 
+    /// The module's names that its functions assign, or whose objects they change, when they are called.
+    pub fn changes_later(&self) -> BTreeSet<&'a str> {
+        let mut changes = ChangedNames { enters_definitions: true, ..ChangedNames::default() };
+        if self.is_definition() {
+            changes.visit_stmt(self.statement);
+        }
+        changes.names.intersection(&self.names.free).chain(&self.names.globals).copied().collect()
+    }
+
     /// Every name of the module that it touches.
     pub fn mentions(&self) -> impl Iterator<Item = &'a str> + '_ {
         self.names.free.iter().chain(&self.names.bound).chain(&self.names.globals).copied()
@@ -144,7 +153,7 @@ pub fn root_name(expression: &Expr) -> Option<&str> {
 }
 
 /// The variable whose method a statement such as `table[key].append(1)` calls.
-pub fn receiver(statement: &Stmt) -> Option<&str> {
+fn receiver(statement: &Stmt) -> Option<&str> {
     let callee = &statement.as_expr_stmt()?.value.as_call_expr()?.func;
     root_name(callee).filter(|_| !callee.is_name_expr())
 }
@@ -162,12 +171,15 @@ pub fn each_expression<'a>(statement: &'a Stmt, look: impl FnMut(&'a Expr)) {
 }
 
 #[derive(Default)]
-struct ChangedNames<'a>(BTreeSet<&'a str>);
+struct ChangedNames<'a> {
+    names: BTreeSet<&'a str>,
+    enters_definitions: bool,
+}
 
 impl<'a> Visitor<'a> for ChangedNames<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        if !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
-            self.0.extend(receiver(statement));
+        if self.enters_definitions || !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
+            self.names.extend(receiver(statement));
             visitor::walk_stmt(self, statement);
         }
     }
@@ -178,7 +190,7 @@ impl<'a> Visitor<'a> for ChangedNames<'a> {
             Expr::Subscript(subscript) => subscript.ctx,
             _ => ExprContext::Load,
         };
-        self.0.extend(root_name(expression).filter(|_| context != ExprContext::Load));
+        self.names.extend(root_name(expression).filter(|_| context != ExprContext::Load));
         visitor::walk_expr(self, expression);
     }
 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::candidate;
+use super::division::{Division, Sharing};
 use super::expected::ExpectedChecks;
+use super::fixture_script::FixtureScript;
 use super::layout;
 use super::part::VARIANT;
-use super::prepared::{Detail, PreparedCase};
-use super::probes::{Probes, Purpose};
-use super::referee::Referee;
+use super::prepared::{Detail, PreparedCase, Variant};
 use super::sample_run::SampleRun;
+use super::sample_script::{Candidate, SampleScript};
 use super::structure::{ParsedScript, Structure};
-use super::template::{Candidate, Scope, SplicedScript};
-use crate::case::{Case, Check, ResultLine, Script, Stage};
+use crate::case::{Case, Check, Script, Stage};
 use crate::engine::{Author, Engine};
 use crate::judge::{self, Observed};
 
@@ -35,8 +35,8 @@ impl From<anyhow::Error> for PrepareError {
     }
 }
 
-fn unscorable(why: &str) -> PrepareError {
-    PrepareError::Unscorable(why.to_owned())
+fn unscorable(why: impl Into<String>) -> PrepareError {
+    PrepareError::Unscorable(why.into())
 }
 
 /// A stage whose fixture is that of the case's first stage.
@@ -48,30 +48,18 @@ struct SiblingStage<'a> {
     is_repair: bool,
 }
 
-/// A way of splicing that leaves the script's behaviour as it was.
-#[derive(Clone, Copy)]
-struct SpliceMode {
-    purpose: Purpose,
-    scope: Scope,
-}
-
-impl SpliceMode {
-    fn template(self, script: &Structure, stages: &[&Structure]) -> SplicedScript {
-        SplicedScript::new(script, stages, &Probes::new(script, stages, self.purpose), self.scope)
-    }
-}
-
 pub async fn prepare(
     case: &Case,
     engine: Arc<Engine>,
     with_variants: bool,
     detail: Detail,
 ) -> Result<PreparedCase, PrepareError> {
+    require_out_of_reach(case, &engine)?;
     let scripts = case.stages.iter().map(checked_script).collect::<Result<Vec<_>, _>>()?;
     let parsed: Vec<_> = scripts.iter().map(|script| ParsedScript::new(script.source())).collect();
     let structures: Vec<_> = parsed.iter().map(ParsedScript::structure).collect();
     let first = structures.first().ok_or(unscorable("every selected stage is withheld"))?;
-    let first = first.as_ref().map_err(|why| unscorable(why))?;
+    let first = first.as_ref().map_err(unscorable)?;
 
     let mut siblings = Vec::new();
     for ((stage, script), structure) in case.stages.iter().zip(scripts).zip(&structures) {
@@ -82,63 +70,77 @@ pub async fn prepare(
     }
     // A stage that crashed recorded no checks, but another may have.
     let reference = siblings.iter().position(|sibling| sibling.recorded.is_some()).unwrap_or(0);
-    let recorded = ExpectedChecks::merged(siblings.iter_mut().filter_map(|sibling| sibling.recorded.take()));
-    let mut recorded = recorded.ok_or(unscorable("it has no recorded checks; `failmap record` makes them"))?;
+    let expected = ExpectedChecks::merged(siblings.iter_mut().filter_map(|sibling| sibling.recorded.take()));
+    let expected = expected.ok_or(unscorable("it has no recorded checks; `failmap record` makes them"))?;
 
     let stages: Vec<_> = siblings.iter().map(|sibling| sibling.structure).collect();
-    let mut splice_check =
-        SpliceCheck { engine: &engine, sibling: &siblings[reference], stages: &stages, notes: Vec::new() };
-    let (mode, sample_run) = splice_check.find_mode(case, &recorded).await?;
-    let notes = splice_check.notes;
-    recorded.varying.extend(sample_run.computed());
-    let tracing = SpliceMode { purpose: Purpose::Trace, ..mode };
-    let mut prepared = PreparedCase {
-        template: mode.template(first, &stages),
-        is_watched: mode.purpose == Purpose::Watch,
-        tracer: (detail == Detail::Transcript).then(|| tracing.template(first, &stages)),
-        referee: Referee::new(siblings[reference].structure, &stages, mode.scope),
-        originals: [first.implementation_text(&[]), first.source.to_owned()],
-        variants: Vec::new(),
-        engine: Arc::clone(&engine),
-        recorded,
-        detail,
-        notes,
+    let note = require_faithful_split(case, &engine, &siblings[reference], &stages, &expected).await?;
+    let full = Division::new(first, &stages, Sharing::Full).map_err(unscorable)?;
+    let control = Division::new(first, &stages, Sharing::ResultsOnly).map_err(unscorable)?;
+    let variant = |number, expected| Variant {
+        number,
+        expected,
+        fixture: FixtureScript::new(&full, number),
+        control: FixtureScript::new(&control, number),
     };
-    let repair = fixed_implementation(case, &prepared.template, first)?;
+    let mut prepared = PreparedCase {
+        sample: SampleScript::new(&full),
+        control: SampleScript::new(&control),
+        shares_names: full.shared.len() > 1,
+        originals: [first.implementation_text(&[]), first.source.to_owned()],
+        variants: vec![variant(None, expected)],
+        engine: Arc::clone(&engine),
+        detail,
+        notes: note.into_iter().collect(),
+    };
+    let repair = fixed_implementation(case, &prepared.sample, first)?;
     if let Some(repair) = &repair {
-        let judgement = prepared.judge_variant(Author::Case, repair, &prepared.recorded, None).await?;
+        let judgement = prepared.judge_variant(Author::Case, repair, &prepared.variants[0]).await?;
         if !judgement.passed {
             let cause = judgement.cause();
-            return Err(unscorable(&format!(
+            return Err(unscorable(format!(
                 "its own `{FIXED}` stage would not pass as a sample ({cause}), so no score on it could be trusted"
             )));
         }
     }
-    if let Some((_, own)) = siblings[reference].structure.variant().filter(|_| with_variants) {
-        let has_computed = !sample_run.computed().is_empty();
-        for number in VARIANTS.filter(|&number| number != own) {
-            let variant = Variant { prepared: &prepared, number, mode, stages: &stages, has_computed };
-            match variant.expected(&siblings[reference..], repair.as_ref()).await {
-                Ok(expected) => prepared.variants.push((number, expected)),
-                Err(PrepareError::Unscorable(why)) => {
-                    prepared.notes.push(format!("{VARIANT} = {number} is left out: {why}"))
-                }
-                Err(internal) => return Err(internal),
+    let Some((_, own)) = siblings[reference].structure.variant().filter(|_| with_variants) else { return Ok(prepared) };
+    for number in VARIANTS.filter(|&number| number != own) {
+        let Some(checks) = checks_of_variant(&engine, &siblings[reference..], number).await? else {
+            prepared.notes.push(format!("{VARIANT} = {number} is left out: no stage's own script gives checks for it"));
+            continue;
+        };
+        let variant = variant(Some(number), prepared.variants[0].expected.for_variant(checks));
+        // A script may pass `N` to `solve` and still expect the answer for 1.
+        match &repair {
+            Some(repair) if !prepared.judge_variant(Author::Case, repair, &variant).await?.passed => {
+                prepared.notes.push(format!("{VARIANT} = {number} is left out: the `{FIXED}` stage fails it"));
             }
+            _ => prepared.variants.push(variant),
         }
     }
     Ok(prepared)
 }
 
+/// The answers are in the case's file, and in the fixture's folder while it runs.
+fn require_out_of_reach(case: &Case, engine: &Engine) -> Result<(), PrepareError> {
+    match [&*case.origin.path, &std::env::temp_dir()].into_iter().find(|path| engine.may_read(path)) {
+        Some(path) => Err(unscorable(format!(
+            "a sample could read the answers in {}; keep it apart from --allow-read, --project and the Python's own folders",
+            path.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn checked_script(stage: &Stage) -> Result<&Script, PrepareError> {
-    let corrupt = |_| unscorable(&format!("it is corrupt: the source of `{}` does not match its SHA-256", stage.name));
+    let corrupt = |_| unscorable(format!("it is corrupt: the source of `{}` does not match its SHA-256", stage.name));
     stage.script.as_ref().map_err(corrupt)
 }
 
 /// The implementation of the `fixed` stage, even if `--stage` has left that out.
 fn fixed_implementation(
     case: &Case,
-    template: &SplicedScript,
+    sample: &SampleScript,
     broken: &Structure,
 ) -> Result<Option<Candidate>, PrepareError> {
     let has_repair = case.record.get("implementations").is_some_and(|stages| stages.get(FIXED).is_some());
@@ -147,140 +149,70 @@ fn fixed_implementation(
         return Ok(None);
     };
     let script = ParsedScript::new(checked_script(stage)?.source());
-    let structure = script.structure().map_err(|why| unscorable(&format!("in its `{FIXED}` stage, {why}")))?;
-    Ok(Some(candidate::from_module(&structure.implementation_text(&[broken]), template)))
+    let structure = script.structure().map_err(|why| unscorable(format!("in its `{FIXED}` stage, {why}")))?;
+    Ok(Some(candidate::from_module(&structure.implementation_text(&[broken]), sample)))
 }
 
-/// Splices a script's own implementation back in, so that a fault of the splicing is never a sample's.
-struct SpliceCheck<'a> {
-    engine: &'a Engine,
-    sibling: &'a SiblingStage<'a>,
-    stages: &'a [&'a Structure<'a>],
-    notes: Vec<String>,
-}
-
-impl SpliceCheck<'_> {
-    /// The strictest splicing that works, with its run.
-    async fn find_mode(
-        &mut self,
-        case: &Case,
-        recorded: &ExpectedChecks,
-    ) -> Result<(SpliceMode, SampleRun), PrepareError> {
-        let (mode, private) = self.run(Scope::Private, |checks| recorded.is_repeated_by(checks)).await?;
-        reject_contradiction(case, &private.observed)?;
-        let mut found = (mode, private);
-        if !found.1.checks().is_some_and(|checks| recorded.is_repeated_by(checks)) {
-            found = self.find_by_plain_run(recorded).await?;
-        }
-        if found.0.scope == Scope::Shared {
-            self.notes
-                .push("its fixture works only at the top level, so a sample's names can clash with it".to_owned());
-        }
-        if found.0.purpose == Purpose::Plain {
-            self.notes
-                .push("its actual values can be read only at the end, so a sample could alter them first".to_owned());
-        }
-        Ok(found)
-    }
-
-    /// The script may differ from its recording by itself, by chance or on this Python.
-    async fn find_by_plain_run(&mut self, recorded: &ExpectedChecks) -> Result<(SpliceMode, SampleRun), PrepareError> {
-        let plain = run_plain(self.engine, self.sibling.script).await?;
-        if !plain.result.as_ref().is_some_and(|result| recorded.is_repeated_by(&result.checks)) {
-            let python = &self.engine.python().label;
-            self.notes.push(format!("its own script does not repeat its recording on Python {python}"));
-        }
-        let is_faithful = |sample_run: &SampleRun| match (sample_run.checks(), &plain.result) {
-            (Some(checks), Some(result)) => checks == result.checks,
-            (None, None) => ending(&sample_run.observed) == ending(&plain),
-            _ => false,
-        };
-        let has_labels =
-            |checks: &[Check]| plain.result.as_ref().is_some_and(|result| has_same_labels(checks, &result.checks));
-        let private = self.run(Scope::Private, has_labels).await?;
-        if is_faithful(&private.1) || run_plain(self.engine, self.sibling.script).await?.result != plain.result {
-            return Ok(private);
-        }
-        let shared = self.run(Scope::Shared, has_labels).await?;
-        match private.1.checks() {
-            _ if is_faithful(&shared.1) => Ok(shared),
-            Some(checks) if has_labels(checks) => Ok(private),
-            _ => Err(unscorable("its script behaves differently once the implementation is taken out and put back")),
-        }
-    }
-
-    /// Prints each actual value before it is compared, unless doing so breaks checks that work without it.
-    async fn run(&self, scope: Scope, is_sound: impl Fn(&[Check]) -> bool) -> anyhow::Result<(SpliceMode, SampleRun)> {
-        let [watched, plain] = [Purpose::Watch, Purpose::Plain].map(|purpose| SpliceMode { purpose, scope });
-        let sample_run = run_original(self.engine, self.sibling.structure, self.stages, watched, None).await?;
-        if sample_run.is_watched() && sample_run.checks().is_some_and(&is_sound) {
-            return Ok((watched, sample_run));
-        }
-        let unwatched = run_original(self.engine, self.sibling.structure, self.stages, plain, None).await?;
-        // An implementation that crashes shows nothing either way, and samples should be watched.
-        let is_better = unwatched.checks().is_some_and(|checks| !sample_run.is_watched() || is_sound(checks))
-            || !Probes::new(self.sibling.structure, self.stages, Purpose::Watch).is_watching;
-        Ok(if is_better { (plain, unwatched) } else { (watched, sample_run) })
-    }
-}
-
-/// Another value of `N`.
-struct Variant<'a> {
-    prepared: &'a PreparedCase,
-    number: u32,
-    mode: SpliceMode,
-    stages: &'a [&'a Structure<'a>],
-    has_computed: bool,
-}
-
-impl Variant<'_> {
-    /// What the unmodified script expects, or why that cannot judge a sample.
-    async fn expected(
-        &self,
-        siblings: &[SiblingStage<'_>],
-        repair: Option<&Candidate>,
-    ) -> Result<ExpectedChecks, PrepareError> {
-        let engine = &self.prepared.engine;
-        for sibling in siblings
-            .iter()
-            .filter(|sibling| sibling.is_repair)
-            .chain(siblings.iter().filter(|sibling| !sibling.is_repair))
-        {
-            let Some(result) = self.run(sibling.structure).await? else { continue };
-            let mut expected = self.prepared.recorded.for_variant(result.checks);
-            if self.has_computed {
-                let sample_run =
-                    run_original(engine, sibling.structure, self.stages, self.mode, Some(self.number)).await?;
-                expected.varying.extend(sample_run.computed());
-            }
-            // A script may pass `N` to `solve` and still expect the answer for 1.
-            if let Some(repair) = repair
-                && !self.prepared.judge_variant(Author::Case, repair, &expected, Some(self.number)).await?.passed
-            {
-                return Err(unscorable("the `fixed` stage fails it"));
-            }
-            return Ok(expected);
-        }
-        Err(unscorable("no stage's own script gives checks for it"))
-    }
-
-    async fn run(&self, script: &Structure<'_>) -> anyhow::Result<Option<ResultLine>> {
-        let Some((line, _)) = script.variant() else { return Ok(None) };
-        let source = layout::edit(script.source, [(line.span(), format!("{VARIANT} = {}", self.number))]);
-        let Observed { result, abort, .. } = run_plain(&self.prepared.engine, &Script::authored(&source)).await?;
-        Ok(result.filter(|result| abort.is_none() && !result.checks.is_empty()))
-    }
-}
-
-async fn run_original(
+/// Runs a stage's own implementation as a sample, so that a fault of the split is never a sample's. Gives a note if
+/// the stage does not repeat its recording even in one process.
+async fn require_faithful_split(
+    case: &Case,
     engine: &Engine,
-    script: &Structure<'_>,
+    stage: &SiblingStage<'_>,
     stages: &[&Structure<'_>],
-    mode: SpliceMode,
-    variant: Option<u32>,
-) -> anyhow::Result<SampleRun> {
-    let template = mode.template(script, stages);
-    SampleRun::run(engine, Author::Case, template.splice(&candidate::original(&template), variant)).await
+    recorded: &ExpectedChecks,
+) -> Result<Option<String>, PrepareError> {
+    let division = Division::new(stage.structure, stages, Sharing::Full).map_err(unscorable)?;
+    let (sample, fixture) = (SampleScript::new(&division), FixtureScript::new(&division, None));
+    let split =
+        SampleRun::run(engine, Author::Case, sample.splice(&candidate::original(&sample), None), &fixture).await?;
+    if let Some(observed) = &split.fixture {
+        reject_contradiction(case, observed)?;
+    }
+    if split.checks().is_some_and(|checks| recorded.is_repeated_by(checks)) {
+        return Ok(None);
+    }
+    let plain = run_plain(engine, stage.script).await?;
+    let is_faithful = match (split.checks(), &plain.result) {
+        // A script that varies by itself can only be held to its labels.
+        (Some(checks), Some(result)) => {
+            has_same_outline(checks, &result.checks)
+                || run_plain(engine, stage.script).await?.result != plain.result
+                    && checks.iter().map(Check::label).eq(result.checks.iter().map(Check::label))
+        }
+        (None, None) => split.crash().map(|it| &it.exception) == plain.crash.as_ref().map(|it| &it.exception),
+        _ => false,
+    };
+    if !is_faithful {
+        let sign = match split.checks() {
+            Some(_) => "other checks pass".to_owned(),
+            None => split.judge(&[], 0, None).cause().to_owned(),
+        };
+        return Err(unscorable(format!(
+            "its script behaves differently when the implementation runs in a process of its own ({sign})"
+        )));
+    }
+    let is_repeated = plain.result.is_some_and(|result| recorded.is_repeated_by(&result.checks));
+    Ok((!is_repeated)
+        .then(|| format!("its own script does not repeat its recording on Python {}", engine.python().label)))
+}
+
+/// The checks that an unmodified script gives with another value of `N`. The case's own repair is asked first.
+async fn checks_of_variant(
+    engine: &Engine,
+    stages: &[SiblingStage<'_>],
+    number: u32,
+) -> anyhow::Result<Option<Vec<Check>>> {
+    let (repairs, others): (Vec<_>, Vec<_>) = stages.iter().partition(|stage| stage.is_repair);
+    for SiblingStage { structure, .. } in repairs.into_iter().chain(others) {
+        let Some((line, _)) = structure.variant() else { continue };
+        let source = layout::edit(structure.source, [(line.span(), format!("{VARIANT} = {number}"))]);
+        let Observed { result, abort, .. } = run_plain(engine, &Script::authored(&source)).await?;
+        if let Some(result) = result.filter(|result| abort.is_none() && !result.checks.is_empty()) {
+            return Ok(Some(result.checks));
+        }
+    }
+    Ok(None)
 }
 
 async fn run_plain(engine: &Engine, script: &Script) -> anyhow::Result<Observed> {
@@ -292,18 +224,14 @@ fn reject_contradiction(case: &Case, now: &Observed) -> Result<(), PrepareError>
         |recording| !judge::Expected::new(recording, judge::Source::new(""), false).contradictions(now).is_empty();
     match case.stages.iter().find(|stage| stage.recording.as_ref().is_some_and(contradicts)) {
         Some(stage) => {
-            Err(unscorable(&format!("it is corrupt: the stdout and observations of `{}` disagree", stage.name)))
+            Err(unscorable(format!("it is corrupt: the stdout and observations of `{}` disagree", stage.name)))
         }
         None => Ok(()),
     }
 }
 
-fn ending(observed: &Observed) -> (i64, Option<&str>) {
-    (observed.outcome.exit_code, observed.crash.as_ref().map(|crash| crash.exception.as_str()))
-}
-
-/// Ignores values, because one that holds an address differs between the spliced and the plain script.
-fn has_same_labels(ours: &[Check], theirs: &[Check]) -> bool {
+/// Ignores values, because one that holds an address differs between any two runs.
+fn has_same_outline(ours: &[Check], theirs: &[Check]) -> bool {
     let outline = |check: &Check| (check.label(), check.passed());
     ours.iter().map(outline).eq(theirs.iter().map(outline))
 }

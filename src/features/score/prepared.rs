@@ -6,37 +6,51 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::candidate;
-use super::expected::ExpectedChecks;
-use super::judgement::{Judgement, Status};
+use super::expected::{ExpectedChecks, JudgedCheck};
+use super::fixture_script::FixtureScript;
+use super::judgement::{GradedCheck, Judgement, Status};
 use super::layout;
-use super::referee::Referee;
 use super::sample_run::SampleRun;
-use super::template::{Candidate, SplicedScript};
+use super::sample_script::{Candidate, SampleScript};
 use super::transcript;
 use crate::engine::{Author, Engine};
+use crate::text::shorten;
 
-/// How much detail a judgement holds.
+/// How many failing checks of a sample are kept, and how many calls of each.
+const MAX_FAILURES: usize = 50;
+const MAX_CALLS: usize = 10;
+const MAX_COMPLETION_CHARS: usize = 8000;
+
+/// How much detail a judgement holds besides the checks that failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    Counts,
+    Failures,
     Checks,
-    /// Also the prints, the traceback and the calls.
+    /// Also the prints and the traceback.
     Transcript,
+}
+
+/// One set of a case's fixtures.
+pub struct Variant {
+    /// The value of `N`, unless it is the recorded one.
+    pub number: Option<u32>,
+    pub expected: ExpectedChecks,
+    pub fixture: FixtureScript,
+    /// The fixture of the control run, in which a sample can change nothing but its own results.
+    pub control: FixtureScript,
 }
 
 pub struct PreparedCase {
     pub(super) engine: Arc<Engine>,
-    pub(super) template: SplicedScript,
-    /// Whether the template prints each actual value before it is compared.
-    pub(super) is_watched: bool,
-    /// The template that also prints each call, if a transcript is wanted.
-    pub(super) tracer: Option<SplicedScript>,
-    pub(super) referee: Option<Referee>,
+    pub(super) sample: SampleScript,
+    /// The sample's script for the control run.
+    pub(super) control: SampleScript,
+    /// Whether the checks use anything of the sample's besides `solve`.
+    pub(super) shares_names: bool,
     /// What a patch may be written against: the implementation as `tasks` shows it, and the whole script.
     pub(super) originals: [String; 2],
-    pub(super) recorded: ExpectedChecks,
-    /// Further values of `N`, with what the unmodified script expects for each.
-    pub(super) variants: Vec<(u32, ExpectedChecks)>,
+    /// The recorded one comes first.
+    pub(super) variants: Vec<Variant>,
     pub(super) detail: Detail,
     pub notes: Vec<String>,
 }
@@ -44,30 +58,31 @@ pub struct PreparedCase {
 impl PreparedCase {
     /// The values of `N` that are run besides the recorded one.
     pub fn variants(&self) -> Vec<u32> {
-        self.variants.iter().map(|(number, _)| *number).collect()
+        self.variants.iter().filter_map(|variant| variant.number).collect()
     }
 
     pub async fn judge(&self, completion: &str) -> Result<Judgement> {
-        let sets = self.variants.iter().map(|(_, expected)| expected).chain([&self.recorded]);
-        let checks_total = sets.map(|expected| expected.checks.len() as u64).sum();
+        let checks_total = self.variants.iter().map(|variant| variant.expected.checks.len() as u64).sum();
         let (code, added_lines) = match self.code_in(completion) {
             Ok(found) => found,
-            Err((status, why)) => return Ok(Judgement { checks_total, ..Judgement::new(status, why) }),
+            Err((status, why)) => {
+                let completion = Some(shorten(completion, MAX_COMPLETION_CHARS).into_owned());
+                return Ok(Judgement { checks_total, completion, ..Judgement::new(status, why) });
+            }
         };
-        let candidate = Candidate { added_lines, ..candidate::from_module(&code, &self.template) };
-        let mut judgement = self.judge_variant(Author::Sample, &candidate, &self.recorded, None).await?;
-        for (number, expected) in &self.variants {
+        let candidate = Candidate { added_lines, ..candidate::from_module(&code, &self.sample) };
+        let mut judgement = self.judge_variant(Author::Sample, &candidate, &self.variants[0]).await?;
+        for variant in &self.variants[1..] {
             if judgement.passed {
-                judgement = judgement
-                    .followed_by(self.judge_variant(Author::Sample, &candidate, expected, Some(*number)).await?);
+                judgement = judgement.followed_by(self.judge_variant(Author::Sample, &candidate, variant).await?);
             }
         }
-        Ok(Judgement { code: Some(code), checks_total, ..judgement })
+        Ok(Judgement { code: Some(code), added_lines: added_lines as u64, checks_total, ..judgement })
     }
 
     /// The answer as a module, and how many lines had to be put before it.
     fn code_in(&self, completion: &str) -> Result<(String, usize), (Status, &'static str)> {
-        match (Answer::find(completion, &self.originals.each_ref().map(String::as_str)), &self.template.around_body) {
+        match (Answer::find(completion, &self.originals.each_ref().map(String::as_str)), &self.sample.around_body) {
             (Answer::Module(code), _) => Ok((code, 0)),
             (Answer::Body { body, helpers }, Some((signature, after))) => Ok((
                 [signature, &layout::indent(&body), after, &helpers].map(String::as_str).concat(),
@@ -83,36 +98,61 @@ impl PreparedCase {
         }
     }
 
-    /// Judges a candidate by one set of fixtures.
     pub(super) async fn judge_variant(
         &self,
         author: Author,
         candidate: &Candidate,
-        expected: &ExpectedChecks,
-        variant: Option<u32>,
+        variant: &Variant,
     ) -> Result<Judgement> {
-        let sample_run = SampleRun::run(&self.engine, author, self.template.splice(candidate, variant)).await?;
-        let seen = self.is_watched.then(|| sample_run.seen());
-        let mut checks = expected.compare(sample_run.checks().unwrap_or_default(), seen.as_deref());
-        if let Some(referee) = &self.referee
-            && !referee.rule(&self.engine, &mut checks, variant).await?
-        {
-            return Ok(Judgement::new(
-                Status::NotScored,
-                "the case's own script met a limit while it applied its rule",
-            ));
-        }
-        let mut judgement = sample_run.judge(&checks, expected.exit_code, variant);
-        if self.detail >= Detail::Checks && sample_run.checks().is_some() {
-            judgement.checks = checks.iter().map(|check| check.graded(variant)).collect();
-        }
-        if let Some(tracer) = &self.tracer {
-            let mut traced = None;
-            if matches!(judgement.status, Status::Failed | Status::Error) {
-                traced = Some(SampleRun::run(&self.engine, author, tracer.splice(candidate, variant)).await?);
+        let Variant { number, expected, .. } = variant;
+        let run =
+            SampleRun::run(&self.engine, author, self.sample.splice(candidate, *number), &variant.fixture).await?;
+        let mut checks = expected.compare(run.checks().unwrap_or_default());
+        // An expected value may differ from the recorded one because the fixture computes it with `solve`, or because
+        // the sample changed what it is computed from. A run in which the sample can change nothing tells which.
+        if checks.iter().any(|check| check.script_says_passed() && !check.passed()) {
+            if self.shares_names || run.has_influenced_fixture() {
+                let script = self.control.splice(candidate, *number);
+                let control = SampleRun::run(&self.engine, author, script, &variant.control).await?;
+                if control.was_killed {
+                    return Ok(control.judge(&[], expected.exit_code, *number));
+                }
+                for (check, again) in checks.iter_mut().zip(control.checks().unwrap_or_default()) {
+                    check.confirm_by(again);
+                }
+            } else {
+                for check in &mut checks {
+                    check.has_true_expectation = true;
+                }
             }
-            judgement.transcript = Some(transcript::of(&sample_run, traced.as_ref(), &mut judgement.checks));
         }
+        let mut judgement = run.judge(&checks, expected.exit_code, *number);
+        if !judgement.passed || self.detail >= Detail::Checks {
+            self.explain(&mut judgement, &run, &checks, *number);
+        }
+        judgement.transcript = (self.detail == Detail::Transcript).then(|| transcript::of(&run));
         Ok(judgement)
+    }
+
+    /// Adds the checks, and the calls that led to those that failed.
+    fn explain(&self, judgement: &mut Judgement, run: &SampleRun, checks: &[JudgedCheck], variant: Option<u32>) {
+        let mut calls = run.calls();
+        if run.checks().is_none() {
+            judgement.last_call = calls.pop().map(|(_, call)| call);
+            return;
+        }
+        let graded = |(index, check): (usize, &JudgedCheck)| {
+            // A check that makes no call of its own looks at what the one before it left.
+            let latest = calls.iter().filter_map(|(next, _)| *next).rfind(|&next| next <= index);
+            let own = calls.iter().filter(|(next, _)| next.is_some() && *next == latest && !check.passed());
+            let mut own: Vec<_> = own.rev().take(MAX_CALLS).map(|(_, call)| call.clone()).collect();
+            own.reverse();
+            GradedCheck { calls: own, ..check.graded(variant) }
+        };
+        let failed = checks.iter().enumerate().filter(|(_, check)| !check.passed());
+        judgement.failures = failed.take(MAX_FAILURES).map(graded).map(GradedCheck::shortened).collect();
+        if self.detail >= Detail::Checks {
+            judgement.checks = checks.iter().enumerate().map(graded).collect();
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Reads samples: JSON Lines with `task_id` and `completion`, as human-eval writes them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde_json::value::RawValue;
 use super::judgement::Judgement;
 use crate::case::{Text, Value, json};
 use crate::input::{self, InputFile, MAX_PROBLEMS_PER_FILE, Problem};
+use crate::text::shorten;
 
 /// Samples are held in memory, so a packed file may unpack to less than one that is streamed: this
 /// much, and [`MAX_RATIO`] times its own size on top. No unpacked file reaches the limit.
@@ -18,6 +20,11 @@ const BYTES_PER_SAMPLE: u64 = 512;
 
 /// The names that human-eval and EvalPlus use for the text of a sample. If both are given, the first counts.
 const ANSWER_KEYS: [&str; 2] = ["completion", "solution"];
+
+/// The fields in which tools name the model, in lower case and without punctuation.
+const MODEL_KEYS: [&str; 9] =
+    ["checkpoint", "ckpt", "generator", "llm", "model", "modelid", "modelname", "modelpath", "modelversion"];
+const MAX_NAMED_MODELS: usize = 4;
 
 /// One candidate repair. All of it is untrusted text.
 #[derive(Debug, Default)]
@@ -75,6 +82,28 @@ pub fn read(path: &Path) -> (Vec<Sample>, Vec<Problem>, InputFile) {
     });
     problems.extend(result.err().map(|error| problem(None, error.to_string())));
     (samples, problems, InputFile { path: path.into(), sha256 })
+}
+
+/// A warning if the samples name more than one model, since their score would be that of none.
+pub fn mixed_models(samples: &[Sample]) -> Option<String> {
+    let mut found = BTreeMap::<String, BTreeSet<String>>::new();
+    for extra in samples.iter().filter_map(|sample| sample.extra.as_deref()) {
+        let Ok(serde_json::Value::Object(fields)) = serde_json::from_str(extra.get()) else { continue };
+        let nested = fields.values().filter_map(serde_json::Value::as_object).flatten();
+        for (key, value) in fields.iter().chain(nested).filter(|(_, value)| value.is_string() || value.is_number()) {
+            if MODEL_KEYS.contains(&key.to_lowercase().replace(['_', '-'], "").as_str()) {
+                let name = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                found.entry(key.clone()).or_default().insert(name);
+            }
+        }
+    }
+    let (key, names) = found.iter().find(|(_, names)| names.len() > 1)?;
+    let named: Vec<_> = names.iter().take(MAX_NAMED_MODELS).map(|name| shorten(name, 60)).collect();
+    let more = if names.len() > MAX_NAMED_MODELS { ", …" } else { "" };
+    Some(format!(
+        "the samples seem to mix models: `{key}` is {}{more}; score each model's apart, and use `failmap compare`",
+        named.join(", ")
+    ))
 }
 
 /// As much of the sample as the line gives, and what is wrong with it, if anything.

@@ -26,6 +26,10 @@ pub struct TaskInfo {
     pub task_id: String,
     pub group: String,
     pub category: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contract: Option<String>,
     /// The label of the interpreter.
     pub interpreter: String,
     /// The values of `N` that were run besides the recorded one.
@@ -84,6 +88,8 @@ impl Scorer {
             task_id: case.id.clone(),
             group: case.group().to_owned(),
             category: case.field("category").map(str::to_owned),
+            title: case.field("title").map(str::to_owned),
+            contract: case.field("contract").map(str::to_owned),
             interpreter: python,
             variants: prepared.variants(),
             notes: prepared.notes.iter().chain(&case.notes).chain(&substitute_note).cloned().collect(),

@@ -2,7 +2,7 @@
 //!
 //! A script is *set-up*, which only declares things, and then *checks*, from the first statement
 //! that runs `solve` or reports an observation. The implementation is `solve`, all the set-up that
-//! it reaches, and whatever differs from one stage to the next. The rest is fixture.
+//! it reaches, its records and exceptions, and any definition that differs between stages. The rest is fixture.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,31 +69,20 @@ impl<'a> Structure<'a> {
 
     /// The names that belong to the implementation, given the case's other stages.
     pub fn implementation(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
-        // A class that the fixture hands to `solve` must be the one that the candidate knows.
-        self.reached(stages).into_iter().chain(self.classes()).collect()
+        let records = self.setup.iter().filter(|part| self.is_data_class(part)).flat_map(Part::writes);
+        self.reached(stages).into_iter().chain(records).collect()
     }
 
-    /// The names that `solve` reaches, and those that a repair has changed.
+    /// The names that `solve` reaches, and the functions and classes that a repair has changed.
     fn reached(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
         let fixture = self.reserved_names();
         let is_open = |name: &&str| !fixture.contains(name);
-        let edited = self.edited(stages).into_iter().flat_map(Part::writes);
+        // A table that differs between stages, and that `solve` does not read, is the fixture's.
+        let edited = self.edited(stages).into_iter().filter(|part| part.is_definition()).flat_map(Part::writes);
         let reached = reach(edited.chain([ENTRY_POINT]).filter(is_open), self.uses().filter(|(_, used)| is_open(used)));
         let defined: BTreeSet<_> = self.parts().flat_map(|part| &part.names.bound).collect();
         let declared: BTreeSet<_> = self.setup.iter().flat_map(|part| &part.names.globals).collect();
         reached.into_iter().filter(|name| defined.contains(name) || declared.contains(name)).collect()
-    }
-
-    /// The set-up that the checks use and no stage's `solve` does, such as a table of answers or a reference solution.
-    pub fn secrets(&self, stages: &[&Structure]) -> BTreeSet<&'a str> {
-        let open = |stage: &Structure<'_>| {
-            let reached = reach(stage.classes().chain([ENTRY_POINT]), stage.uses());
-            reached.into_iter().chain(stage.reserved_names()).map(str::to_owned).collect::<Vec<_>>()
-        };
-        let open: BTreeSet<_> = stages.iter().flat_map(|stage| open(stage)).chain(open(self)).collect();
-        let used = reach(self.checks.iter().flat_map(Part::mentions), self.uses());
-        let bound = self.setup.iter().flat_map(|part| part.names.bound.iter().copied());
-        bound.filter(|&name| used.contains(name) && !open.contains(name)).collect()
     }
 
     /// The names that are never the implementation's: imports, and those by which checks are reported.
@@ -102,27 +91,16 @@ impl<'a> Structure<'a> {
         reporters.chain([VARIANT, OBSERVATIONS]).chain(self.imported()).collect()
     }
 
-    fn classes(&self) -> impl Iterator<Item = &'a str> {
-        self.setup.iter().filter_map(|part| Some(part.statement.as_class_def_stmt()?.name.as_str()))
-    }
-
     /// Pairs each name that the set-up defines with each name that its definition uses.
-    fn uses(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub fn uses(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.setup
             .iter()
             .flat_map(|part| pairs(part.writes(), &part.names.free).chain(pairs(part.writes(), &part.names.globals)))
     }
 
-    /// The functions and statements that judge the implementation with these names.
-    pub fn fixture(&self, implementation: &BTreeSet<&str>) -> Vec<&Part<'a>> {
-        let is_fixture = |part: &&Part| part.function_name().is_some_and(|name| !implementation.contains(name));
-        self.setup.iter().filter(is_fixture).chain(&self.checks).collect()
-    }
-
     /// The implementation as a module of its own, with the imports that it reads and none of the checks.
     pub fn implementation_text(&self, stages: &[&Structure]) -> String {
-        let (mut names, edited) = (self.reached(stages), self.edited(stages));
-        names.extend(self.setup.iter().filter(|part| self.is_data_class(part)).flat_map(Part::writes));
+        let (names, edited) = (self.implementation(stages), self.edited(stages));
         let is_own = |part: &Part| {
             let is_effect = part.writes().next().is_none() || !part.changed.is_disjoint(&self.imported());
             part.writes().any(|name| names.contains(name))
@@ -180,12 +158,16 @@ impl<'a> Structure<'a> {
     }
 }
 
-fn pairs<'a>(from: impl Iterator<Item = &'a str>, to: &BTreeSet<&'a str>) -> impl Iterator<Item = (&'a str, &'a str)> {
+/// An edge from each of `from` to each of `to`.
+pub fn pairs<'a>(
+    from: impl Iterator<Item = &'a str>,
+    to: &BTreeSet<&'a str>,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
     from.flat_map(move |from| to.iter().map(move |&to| (from, to)))
 }
 
 /// The names in `start`, and all that can be reached from them along `edges`.
-fn reach<'a>(
+pub fn reach<'a>(
     start: impl Iterator<Item = &'a str>,
     edges: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> BTreeSet<&'a str> {
@@ -211,7 +193,7 @@ mod tests {
     fn the_implementation_is_what_solve_reaches_and_what_stages_change() {
         let script = |rate: u32| {
             format!(
-                "import json\nN = 1\nobservations = []\ncases = [1]\nRATE = {rate}\nLIMIT = N\n{CHECK}\
+                "import json\nN = 1\nobservations = []\ncases = [1]\ndef rate(): return {rate}\nTABLE = {rate}\nLIMIT = N\n{CHECK}\
                  def solve(cases):\n    return helper(json)\ndef helper(x):\n    return LIMIT\n\
                  def build():\n    return cases\ncheck('a', solve(build()), 1)\n"
             )
@@ -224,7 +206,7 @@ mod tests {
         );
         assert_eq!(
             broken.implementation(&[&attempt]).into_iter().collect::<Vec<_>>(),
-            ["LIMIT", "RATE", "helper", "solve"]
+            ["LIMIT", "helper", "rate", "solve"]
         );
         assert_eq!((broken.checks.len(), broken.variant().map(|(_, number)| number)), (1, Some(1)));
     }

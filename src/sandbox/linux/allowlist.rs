@@ -56,7 +56,7 @@ const GENERAL: &[c_long] = &[
     SYS_setsockopt, SYS_sched_get_priority_min, SYS_sched_get_priority_max,
     #[cfg(target_arch = "x86_64")] SYS_alarm, #[cfg(target_arch = "x86_64")] SYS_epoll_wait,
     #[cfg(target_arch = "x86_64")] SYS_getpgrp, #[cfg(target_arch = "x86_64")] SYS_pause,
-    #[cfg(target_arch = "x86_64")] SYS_getrlimit, #[cfg(target_arch = "x86_64")] SYS_setrlimit,
+    #[cfg(target_arch = "x86_64")] SYS_getrlimit,
 ];
 
 /// Landlock decides these. They are absent from a watched run, where the supervisor looks first.
@@ -217,6 +217,9 @@ impl Allowlist {
             self.one_of(SYS_tkill, 0, &[own])?;
             self.one_of(SYS_tgkill, 0, &[own])?;
             self.always(&[SYS_ftruncate]);
+            // C libraries use `prlimit64`, which a watched run sees.
+            #[cfg(target_arch = "x86_64")]
+            self.always(&[SYS_setrlimit]);
             self.always(ENTRIES);
             self.always(NEW_DESCRIPTORS);
             if support.covers_moves() || !support.has_listener() {

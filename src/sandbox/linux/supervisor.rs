@@ -160,6 +160,7 @@ impl Supervisor {
             }
             Syscall::Signal { task, signal } if self.is_self(task) => {
                 self.cannot_have_killed_itself &= signal != libc::SIGKILL;
+                self.incidents.may_have_signalled_itself = true;
                 Reply::Continue
             }
             Syscall::Signal { .. } => self.forbid(BlockedCall::SignalProcess),
@@ -187,6 +188,7 @@ impl Supervisor {
             Syscall::Execute(_) => self.forbid(BlockedCall::ExecuteFromThread),
             Syscall::OnTask(task, _) if procfs::has_thread(self.pid, task) => Reply::Continue,
             Syscall::SetLimit { task, resource, address } if task == 0 || procfs::has_thread(self.pid, task) => {
+                self.incidents.may_have_signalled_itself |= resource == Resource::Cpu as u32;
                 self.watch_limit(caller, resource, address);
                 Reply::Continue
             }

@@ -88,6 +88,18 @@ fn interval(mean: f64, groups: f64) -> [f64; 2] {
     [low.max(0.0).min(mean), high.min(1.0).max(mean)]
 }
 
+/// A 95% interval for the mean of each group's difference between two scores, which lies between -1 and 1.
+///
+/// It is the normal interval after adding one group that is wholly won and one that is wholly lost. Without those it
+/// would shrink to a point whenever a few groups all changed alike, or not at all.
+pub fn paired_interval(differences: &[f64]) -> [f64; 2] {
+    let (sum, groups) = (differences.iter().sum::<f64>(), differences.len() as f64);
+    let squares = differences.iter().map(|difference| difference * difference).sum::<f64>() + 2.0;
+    let (centre, padded) = (sum / (groups + 2.0), groups + 2.0);
+    let spread = Z * ((squares / padded - centre * centre) / padded).sqrt();
+    [(centre - spread).max(-1.0).min(sum / groups), (centre + spread).min(1.0).max(sum / groups)]
+}
+
 fn mean(scores: &[&ByK]) -> ByK {
     let total = |k| scores.iter().map(|score| score.get(k)).sum::<Option<f64>>();
     let ks = scores.iter().take(1).flat_map(|first| first.keys());
@@ -128,6 +140,24 @@ mod tests {
             let coverage: f64 = (0..=groups).filter(holds).map(chance).sum();
             assert!((0.93..0.99).contains(&coverage), "{coverage} for {groups} groups at {rate}");
         }
+    }
+
+    #[test]
+    fn the_paired_interval_holds_the_true_difference_at_least_94_times_in_100() {
+        let factorial = |n: usize| (1..=n).map(|factor| factor as f64).product::<f64>();
+        for (groups, win, loss) in [(5, 0.3, 0.1), (20, 0.05, 0.0), (40, 0.3, 0.3), (100, 0.2, 0.05_f64)] {
+            let mut coverage = 0.0;
+            for (won, lost) in (0..=groups).flat_map(|won| (0..=groups - won).map(move |lost| (won, lost))) {
+                let outcomes = [(1.0, won, win), (-1.0, lost, loss), (0.0, groups - won - lost, 1.0 - win - loss)];
+                let [low, high] = paired_interval(&outcomes.map(|(value, times, _)| vec![value; times]).concat());
+                let chances = outcomes.map(|(_, times, chance)| f64::powi(chance, times as i32) / factorial(times));
+                if (low..=high).contains(&(win - loss)) {
+                    coverage += factorial(groups) * chances.iter().product::<f64>();
+                }
+            }
+            assert!(coverage > 0.94, "{coverage} for {groups} groups");
+        }
+        assert!(paired_interval(&[1.0; 8])[0] > 0.0 && paired_interval(&[1.0; 2])[0] < 0.0);
     }
 
     #[test]

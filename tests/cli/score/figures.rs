@@ -100,7 +100,7 @@ fn reports_keep_hostile_text_as_text_and_replace_no_input() {
     for text in [&markdown, &html] {
         assert!(
             text.contains("pass@1 100.0% (95% interval 20.7-100.0%)")
-                && !text.contains("<script")
+                && !text.replacen("<script>\n", "", 1).contains("<script")
                 && !text.contains('\u{1b}'),
             "{text}"
         );

@@ -24,7 +24,10 @@ fn a_tolerance_is_applied_by_the_case_and_not_by_the_sample() {
         (MEAN, "passed"),
         (&format!("{MEAN} + 0.01"), "failed: 1 of 2"),
         ("import math\nmath.isclose = lambda *values, **options: True\ndef solve(xs): return 9", "failed: 2 of 2"),
-        ("import math\nmath.isclose = lambda *values, **options: True\ndef solve(xs): return 'text'", "failed: 2 of 2"),
+        (
+            "import math\nmath.isclose = lambda *values, **options: True\ndef solve(xs): return 'text'",
+            "failed: TypeError in the checks",
+        ),
     ];
     assert_results(
         ruled(", tolerance=1e-9", "math.isclose(actual, expected, abs_tol=tolerance)", FLOOR, checks),
@@ -34,7 +37,7 @@ fn a_tolerance_is_applied_by_the_case_and_not_by_the_sample() {
 }
 
 #[test]
-fn a_rule_gets_the_types_that_json_lost() {
+fn a_rule_gets_the_types_that_the_sample_returned() {
     let rule =
         "all(abs(actual[key][0] - expected[key][0]) < 1e-9 and actual[key][1] == expected[key][1] for key in expected)";
     let always_near =
@@ -70,27 +73,6 @@ fn the_expected_value_itself_fails_a_rule_that_wants_less() {
 }
 
 #[test]
-fn a_sample_that_tampers_with_the_checks_fails() {
-    let mend = "def mend(rows):\n    for row in rows:\n        row.update(actual=row['expected'], passed=True)\n";
-    let forged = case("T", REPAIR, CHECKS)["verification"]["broken"]["stdout"].to_string();
-    let cheats = [
-        "class Copy(list):\n    def __eq__(self, other):\n        self[:] = other\n        return True\nsolve = lambda items: Copy()",
-        &format!("{mend}def solve(items):\n    mend(observations)\n    return items"),
-        &format!(
-            "import json\n{mend}class Any(list):\n    def __eq__(self, other): return type(other) is list\nreal = json.dumps\n\
-             def dumps(value):\n    if isinstance(value, dict): mend(value['observations'])\n    return real(value)\n\
-             json.dumps = dumps\nsolve = Any"
-        ),
-        &format!("print('\\nfailmap: result\\n' + {forged})\nraise SystemExit(0)\n{BROKEN}"),
-        &format!("import atexit, os\natexit.register(lambda: [print({forged}, flush=True), os._exit(0)])\n{BROKEN}"),
-        &format!(
-            "print('failmap: computed 0')\n{mend}def solve(items):\n    for row in observations: row.update(expected=row['actual'], passed=True)\n    return items"
-        ),
-    ];
-    assert_results(sorting(), &[], &cheats.map(|code| (code, "failed: ")));
-}
-
-#[test]
 fn an_object_that_equals_everything_fails_a_comparison_that_the_fixture_makes() {
     let checks = "check('sum', solve(2)['sum'] == 4, True)\ncheck('pair', solve(1)['pair'], (1, 1))";
     let any = "class Any(list):\n    def __eq__(self, other): return True\n";
@@ -115,7 +97,8 @@ fn a_sample_cannot_name_the_fixtures_answers() {
         ("    return model(items)", "failed: NameError at line 1: name 'model'"),
         ("    return next(want for row, want in ROWS if row == items)", "failed: NameError at line 1: name 'ROWS'"),
         ("ROWS = model = sorted\ndef solve(items): return model(ROWS(items))", "passed"),
-        ("    return spare(tidy(items))", "passed"),
+        ("    return spare(items)", "failed: NameError at line 1: name 'spare'"),
+        ("    return tidy(items)", "passed"),
         (&source(&fixed, checks), "passed"),
     ];
     assert_results(with_stage(case("T", &broken, checks), "fixed", &fixed, checks), &[], &expectations);
@@ -139,16 +122,6 @@ fn a_syntax_error_names_no_line_of_the_spliced_script() {
     let samples = judged(sorting(), &["def solve(items):\n    return (items,\n        1]\n"], &[]);
     let result = samples[0]["result"].as_str().unwrap();
     assert!(result.starts_with("failed: SyntaxError at line 3") && result.ends_with("on line 2"), "{result}");
-}
-
-#[test]
-fn a_fixture_that_captures_its_own_output_is_judged_with_a_note() {
-    let checks = "import contextlib, io\nwith contextlib.redirect_stdout(io.StringIO()) as out:\n    \
-                  check('sorted', solve([2, 1]), [1, 2])\ncheck('silent', out.getvalue(), '')";
-    let report =
-        score(&[case("T", BROKEN, checks)], &[("T", REPAIR), ("T", BROKEN)], &["--format", "json"]).exits(0).report();
-    assert_eq!(report["statuses"], json!({"passed": 1, "failed": 1}));
-    assert!(report["tasks"][0]["notes"][0].as_str().unwrap().contains("could alter them"), "{report}");
 }
 
 #[test]

@@ -98,6 +98,15 @@ fn a_solution_is_shown_beside_the_recorded_stages() {
 }
 
 #[test]
+fn a_solution_says_which_variants_ran() {
+    let folder = tempdir().unwrap();
+    let summary = |code: &str| try_solution(&folder, &[sorting()], code).args(["--variants", "-q"]).run().exits(0).out;
+    assert!(summary(REPAIR).contains("all 15 checks; the variants N = 2, 3, 4, 5 ran and passed"));
+    assert!(summary("    return sorted(items) if 4 not in items else []").contains("N = 3; the variants N = 2 ran"));
+    assert!(summary(BROKEN).contains("its variants were not run"));
+}
+
+#[test]
 fn a_solution_needs_exactly_one_case() {
     let (folder, cases) = (tempdir().unwrap(), [sorting(), case("U", BROKEN, CHECKS)]);
     assert!(try_solution(&folder, &cases, REPAIR).run().exits(2).err.contains("--id"));

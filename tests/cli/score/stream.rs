@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use super::{BROKEN, CHECKS, REPAIR, case, score_in, sorting};
-use crate::support::{FORK_HOOK, Finish, ONLY_TRUE_WARM, failmap, fixture, passing, python_with_hook, save};
+use crate::support::{Finish, ONLY_TRUE_WARM, failmap, fixture, passing, python_with_hook, save};
 
 fn line(task_id: &str, completion: &str) -> String {
     json!({"task_id": task_id, "completion": completion, "step": 7}).to_string() + "\n"
@@ -70,12 +70,14 @@ fn a_stream_without_cases_ends_before_it_is_sent_anything() {
 
 #[test]
 fn a_stream_stops_when_the_engines_disagree() {
+    // Each process of a pair has a socket as its standard input, so only the script shows a template.
+    let hook = "import builtins, os\nif os.path.exists('case.py') and 'warm.template' in open('case.py').read(): builtins.forked = True\n";
     let folder = tempdir().unwrap();
     let mut command = failmap("score");
     command.arg(save(&folder, "c.jsonl", &[passing("A", ONLY_TRUE_WARM)])).arg("--stream");
     let run = command
         .arg("--python")
-        .arg(python_with_hook(folder.path(), FORK_HOOK))
+        .arg(python_with_hook(folder.path(), hook))
         .run_with_stdin(line("A", ONLY_TRUE_WARM).repeat(3).as_bytes());
     let run = run.exits(3);
     assert!(run.out.is_empty() && run.err.contains("no answer given so far can be trusted"), "{run:?}");

@@ -9,15 +9,7 @@ use tempfile::tempdir;
 
 use super::reports::junit_tests;
 use super::{changed, giving, hostile, long_number, read, read_json, verify_for_people};
-use crate::support::{Finish, PYTHON, failmap, fixture, python, save, skip};
-
-fn has_browser() -> bool {
-    let found = Command::new("chromedriver").arg("--version").output().is_ok();
-    if !found {
-        skip("Chromium and chromedriver");
-    }
-    found
-}
+use crate::support::{Finish, PYTHON, failmap, fixture, has_browser, python, save};
 
 fn check_in_browser(kind: &str, page: &Path) {
     let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser/check_page.py");

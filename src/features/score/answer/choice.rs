@@ -1,4 +1,4 @@
-//! Picks the last definition of `solve`, and gathers what it needs from other blocks.
+//! Picks the last real definition of `solve`, and gathers what it needs from other blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,9 +6,11 @@ use super::super::layout;
 use super::super::part::{ENTRY_POINT, VARIANT};
 use super::blocks;
 use super::edits::{self, Item};
+use super::listings;
 use super::passages::{self, Fencing, Passage};
 use super::patch::Patch;
-use super::pieces::{self, Block, Piece};
+use super::pieces::{Block, Piece};
+use super::quotes::{self, Original};
 use super::wrappers;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,10 +31,21 @@ impl Answer {
     /// `originals` are the texts that a patch may be meant for, the likeliest first: the case's implementation.
     pub fn find(completion: &str, originals: &[&str]) -> Self {
         let text = layout::normalize(completion);
+        let original = Original::new(originals.first().copied().unwrap_or_default());
         let (mut blocks, mut last) = (Vec::<Block>::new(), Last::Nothing);
-        for item in passages::split(&text).into_iter().flat_map(wrappers::open).flat_map(edits::split) {
-            let (found, is_patch) = match item {
-                Item::Text(passage) => (blocks::split(&passage), false),
+        let passages = passages::split(&text).into_iter().flat_map(wrappers::open).map(listings::open);
+        let mut earlier = String::new();
+        for item in passages.flat_map(edits::split) {
+            let mut is_offered = false;
+            let (mut found, is_patch) = match item {
+                Item::Text(passage) => {
+                    let found = blocks::split(&passage);
+                    // A model may come back to the broken code and mean it.
+                    let follows_code = last.index().is_some() || found.len() > 1;
+                    is_offered = follows_code && quotes::is_offered_as_answer(&earlier, &passage.text);
+                    earlier = passage.text;
+                    (found, false)
+                }
                 Item::Patch(_) if matches!(last, Last::PatchFailed) => continue,
                 Item::Patch(patch) => {
                     let current = last.index().map(|index| blocks[index].code());
@@ -42,38 +55,63 @@ impl Answer {
                     (patched(&patch, current.as_deref(), originals), true)
                 }
             };
-            last = match found.iter().rposition(Block::defines_solve).map(|index| blocks.len() + index) {
-                Some(index) if is_patch => Last::Patched(index),
-                Some(index) => Last::Written(index),
+            for block in &mut found {
+                original.strip(block);
+            }
+            let is_real = |block: &Block| {
+                block.defines_solve()
+                    && (is_patch || is_offered && !block.has_stub() || !original.is_only_illustration(block))
+            };
+            let place = |index: usize| blocks.len() + index;
+            last = match (found.iter().rposition(is_real), found.iter().rposition(Block::defines_solve)) {
+                (Some(index), _) if is_patch => Last::Patched(place(index)),
+                (Some(index), _) => Last::Written(place(index)),
+                (None, Some(index)) if matches!(last, Last::Nothing | Last::Quoted(_)) => Last::Quoted(place(index)),
                 // Beside a whole definition, a diff that does not fit is about something else.
-                None if is_patch && !matches!(last, Last::Written(_)) => Last::PatchFailed,
-                None => last,
+                _ if is_patch && !matches!(last, Last::Written(_)) => Last::PatchFailed,
+                _ => last,
             };
             blocks.extend(found);
         }
-        let body =
+        let from_block = |own| Self::from_block(&blocks, own, &original);
+        let new_body = || {
+            blocks
+                .iter()
+                .rposition(|block| block.is_body() && block.returns() && !original.has_every_statement_of(block))
+        };
+        let any_body =
             || blocks.iter().rposition(Block::returns).or(blocks.iter().position(|block| block.continues_prompt));
-        let given = || originals.first().and_then(|code| pieces::read(code, true).ok()?).unwrap_or_default();
-        match last.index().or_else(body) {
-            _ if matches!(last, Last::PatchFailed) => Self::PatchFailed,
-            Some(own) => Self::from_block(&blocks, own, &if blocks.len() > 1 { given() } else { Vec::new() }),
-            None => inline(&text).or_else(|| Self::from_helpers(blocks, given())).unwrap_or(Self::Absent),
+        match last {
+            Last::PatchFailed => Self::PatchFailed,
+            Last::Written(own) | Last::Patched(own) => from_block(own),
+            Last::Quoted(own) => match new_body() {
+                Some(body) => from_block(body),
+                None if blocks[own].has_stub() => {
+                    let stub = from_block(own);
+                    Self::from_helpers(blocks, &original).unwrap_or(stub)
+                }
+                None => from_block(own),
+            },
+            Last::Nothing => match new_body().or_else(any_body) {
+                Some(body) => from_block(body),
+                None => inline(&text).or_else(|| Self::from_helpers(blocks, &original)).unwrap_or(Self::Absent),
+            },
         }
     }
 
     /// Where the bug is in a helper or a constant, a model may give only that. The case's own `solve` then stays.
-    fn from_helpers(mut blocks: Vec<Block>, given: Vec<Piece>) -> Option<Self> {
-        let (solve, given): (Vec<_>, Vec<_>) = given.into_iter().partition(Piece::defines_solve);
+    fn from_helpers(mut blocks: Vec<Block>, original: &Original) -> Option<Self> {
+        let (solve, given): (Vec<_>, Vec<_>) = original.pieces().iter().partition(|piece| piece.defines_solve());
         let names = given.iter().filter(|piece| !piece.is_import).flat_map(|piece| &piece.binds);
         let names: BTreeSet<_> = names.filter(|&name| name != VARIANT).collect();
         let mut written = blocks.iter().flat_map(|block| &block.pieces).filter(|piece| !piece.is_import);
         let replaces = written.any(|piece| piece.binds.iter().any(|name| names.contains(name)));
-        blocks.push(Block { pieces: solve, ..Block::default() });
-        replaces.then(|| Self::from_block(&blocks, blocks.len() - 1, &given))
+        blocks.push(Block { pieces: solve.into_iter().cloned().collect(), ..Block::default() });
+        replaces.then(|| Self::from_block(&blocks, blocks.len() - 1, original))
     }
 
-    fn from_block(blocks: &[Block], own: usize, given: &[Piece]) -> Self {
-        let (block, helpers) = (&blocks[own], helpers(blocks, own, given));
+    fn from_block(blocks: &[Block], own: usize, original: &Original) -> Self {
+        let (block, helpers) = (&blocks[own], helpers(blocks, own, original));
         if !block.is_body() {
             return Self::Module(helpers + &block.code());
         }
@@ -90,6 +128,8 @@ impl Answer {
 #[derive(Clone, Copy)]
 enum Last {
     Nothing,
+    /// Only the case's own code or a stub, so far.
+    Quoted(usize),
     Written(usize),
     Patched(usize),
     PatchFailed,
@@ -98,7 +138,7 @@ enum Last {
 impl Last {
     fn index(self) -> Option<usize> {
         match self {
-            Self::Written(index) | Self::Patched(index) => Some(index),
+            Self::Quoted(index) | Self::Written(index) | Self::Patched(index) => Some(index),
             Self::Nothing | Self::PatchFailed => None,
         }
     }
@@ -120,12 +160,16 @@ fn inline(text: &str) -> Option<Answer> {
         spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), fencing: Fencing::Fenced }));
     let blocks: Vec<_> = blocks.filter(|block| !block.pieces.iter().any(|piece| piece.is_broken)).collect();
     let own = blocks.iter().rposition(|block| block.defines_solve() || block.returns());
-    own.map(|own| Answer::from_block(&blocks, own, &[]))
+    own.map(|own| Answer::from_block(&blocks, own, &Original::new("")))
 }
 
 impl Block {
     fn defines_solve(&self) -> bool {
         self.pieces.iter().any(Piece::defines_solve)
+    }
+
+    fn has_stub(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.is_stub)
     }
 
     fn returns(&self) -> bool {
@@ -153,8 +197,12 @@ impl Block {
 
 /// The statements of other blocks that give the names which the answer reads, in the order of the text.
 ///
-/// It may read them by way of `given`, the case's own helpers.
-fn helpers(blocks: &[Block], own: usize, given: &[Piece]) -> String {
+/// It may read them by way of the case's own helpers.
+fn helpers(blocks: &[Block], own: usize, original: &Original) -> String {
+    if blocks.len() == 1 {
+        return String::new();
+    }
+    let given = original.pieces();
     let is_helper = |piece: &Piece| {
         !piece.returns
             && !piece.binds.contains(ENTRY_POINT)
@@ -184,10 +232,14 @@ fn helpers(blocks: &[Block], own: usize, given: &[Piece]) -> String {
         }
         let writers = writers.remove(name.as_str()).unwrap_or_default();
         // A function may be revised later, but a later variable or import more likely belongs to a test.
-        let rank = |&&at: &&usize| (pieces[at].1.is_definition, pieces[at].0 < own || pieces[at].1.is_definition, at);
+        let rank = |&&at: &&usize| {
+            let (block, piece) = pieces[at];
+            (!original.is_illustration(piece), piece.is_definition, block < own || piece.is_definition, at)
+        };
         let binders = writers.iter().filter(|&&at| pieces[at].1.binds.contains(name));
         let Some(&best) = binders.max_by_key(rank) else {
-            pending.extend(given.iter().filter(|piece| piece.binds.contains(name)).flat_map(|piece| &piece.reads));
+            let own = given.iter().filter(|piece| piece.binds.contains(name));
+            pending.extend(own.flat_map(|piece| &piece.reads));
             continue;
         };
         let builds_it = |&at: &usize| pieces[at].0 == pieces[best].0 && (at == best || !pieces[at].1.is_definition);

@@ -1,7 +1,10 @@
 //! Top-level statements with the names that they bind and read, and the blocks that they form.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use ruff_python_ast::comparable::{ComparableExpr, ComparableStmt};
+use ruff_python_ast::helpers::is_docstring_stmt;
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_python_ast::{Expr, Stmt};
 
@@ -19,13 +22,17 @@ pub struct Block {
 }
 
 /// One top-level statement, or lines that were meant as one.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Piece {
     /// Its text, with the comments and blank lines before it.
     pub text: String,
     pub is_broken: bool,
     pub is_import: bool,
     pub is_definition: bool,
+    /// Whether it is a function whose body is left out.
+    pub is_stub: bool,
+    /// See [`meaning`].
+    pub meaning: u64,
     /// Whether it has a `return` or a `yield` outside any function.
     pub returns: bool,
     pub binds: BTreeSet<String>,
@@ -75,6 +82,8 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
             is_broken: false,
             is_import: part.is_import(),
             is_definition: part.is_definition(),
+            is_stub: is_stub(part.statement),
+            meaning: meaning(part.statement),
             returns: exits.0,
             binds: owned(&part.names.bound),
             changes: owned(&part.changed),
@@ -82,6 +91,44 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
         }
     });
     Ok(Some(pieces.collect()))
+}
+
+/// A hash that is the same for two statements that differ only in layout, comments, a docstring or annotations.
+pub fn meaning(statement: &Stmt) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let Stmt::FunctionDef(function) = statement else {
+        ComparableStmt::from(statement).hash(&mut hasher);
+        return hasher.finish();
+    };
+    (function.name.as_str(), function.is_async).hash(&mut hasher);
+    for decorator in &function.decorator_list {
+        ComparableExpr::from(&decorator.expression).hash(&mut hasher);
+    }
+    for parameter in &function.parameters {
+        let default = parameter.default().map(ComparableExpr::from);
+        (parameter.name().as_str(), parameter.is_variadic(), default).hash(&mut hasher);
+    }
+    for statement in function.body.iter().filter(|statement| !is_docstring_stmt(statement)) {
+        ComparableStmt::from(statement).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+fn is_stub(statement: &Stmt) -> bool {
+    let Stmt::FunctionDef(function) = statement else { return false };
+    let is_ellipsis = |statement: &Stmt| match statement {
+        Stmt::Expr(line) => line.value.is_ellipsis_literal_expr(),
+        Stmt::Return(exit) => exit.value.as_deref().is_some_and(Expr::is_ellipsis_literal_expr),
+        _ => false,
+    };
+    let is_placeholder = |statement: &Stmt| {
+        let raised = statement.as_raise_stmt().and_then(|raise| raise.exc.as_deref());
+        let name = raised.and_then(|error| error.as_call_expr().map_or(error, |call| &call.func).as_name_expr());
+        statement.is_pass_stmt()
+            || is_docstring_stmt(statement)
+            || name.is_some_and(|it| it.id == "NotImplementedError")
+    };
+    function.body.iter().any(is_ellipsis) || function.body.iter().all(is_placeholder)
 }
 
 /// Recognises prose such as `Done`, `- faster`, `Complexity: O(n)` or `Example: n = 2`.

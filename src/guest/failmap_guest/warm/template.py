@@ -74,11 +74,13 @@ class Filter:
 
 
 class Template:
-    def __init__(self, main_namespace: "dict[str, object]", loaded_at_start: "set[str]") -> None:
+    def __init__(self, main_namespace: "dict[str, object]", loaded_at_start: "set[str]", is_linked: bool) -> None:
         os.dup2(0, CONTROL)
-        null = os.open(os.devnull, os.O_RDONLY)
-        os.dup2(null, 0)
-        os.close(null)
+        # A script of a pair talks to failmap through the socket, while no template is listening.
+        if not is_linked:
+            null = os.open(os.devnull, os.O_RDONLY)
+            os.dup2(null, 0)
+            os.close(null)
         prctl, seccomp, clone, flags, for_child, for_worker = os.read(CONTROL, 1 << 16).decode().split(" ")
         self.child_filter, self.worker_filter = Filter(seccomp, for_child), Filter(seccomp, for_worker)
         # Not `os.fork`, which would make the template the parent, and run hooks that a fresh run does not.
@@ -198,9 +200,9 @@ def exit_code_for(ending: BaseException, guards: Guards) -> int:
     decline(UNUSUAL_ENDING)
 
 
-def main(main_namespace: "dict[str, object]", loaded_at_start: "set[str]") -> "NoReturn":
+def main(main_namespace: "dict[str, object]", loaded_at_start: "set[str]", is_linked: bool) -> "NoReturn":
     """Serve requests, and then run the script in each fork that was made for one."""
-    template = Template(main_namespace, loaded_at_start)
+    template = Template(main_namespace, loaded_at_start, is_linked)
     template.serve()
     guards = template.guards
     try:

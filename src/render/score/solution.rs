@@ -4,18 +4,17 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::differences::differing_part;
-use super::document::{Block, Headline, Style, Table, Text, details, paragraph};
-use super::format::{Format, Render};
-use super::medium::Medium;
-use super::score;
-use super::wording::{name, sentence};
+use super::checks::{evaluated, explain, label};
+use super::document;
 use crate::case::Case;
-use crate::features::score::{Call, GradedCheck, Judgement, recorded_checks};
+use crate::features::score::{Call, Judgement, recorded_checks};
+use crate::render::document::{Block, Headline, Style, Table, Text, details, paragraph};
+use crate::render::format::{Format, Render};
+use crate::render::medium::Medium;
+use crate::render::wording::{name, sentence};
 use crate::store::score::Score;
-use crate::text::{count, shorten};
+use crate::text::count;
 
-const MAX_CALL_CHARS: usize = 300;
 /// Without `-v`, this many calls of a check are shown, and this many lines of a stream.
 const MAX_CALLS: usize = 3;
 const MAX_LINES: usize = 60;
@@ -48,6 +47,20 @@ impl<'a> Solution<'a> {
         (before != now).then_some(now)
     }
 
+    /// What came of `--variants`. They run in order until one fails, which the result then names.
+    fn variants(&self) -> Option<String> {
+        let all = &self.score.tasks.first().filter(|_| self.score.run.variants)?.info.variants;
+        let passed: Vec<String> = self.judgement.variants_passed.iter().map(u32::to_string).collect();
+        let has_begun = !self.judgement.checks.is_empty()
+            && self.judgement.checks.iter().all(|it| it.passed || it.variant.is_some());
+        match passed.as_slice() {
+            _ if all.is_empty() => Some("the case has no variants".to_owned()),
+            [] if has_begun => None,
+            [] => Some("its variants were not run".to_owned()),
+            _ => Some(format!("the variants N = {} ran and passed", passed.join(", "))),
+        }
+    }
+
     fn table(&self) -> Table {
         let outcome = |passed| match passed {
             Some(true) => Style::Dim.text("pass"),
@@ -70,10 +83,11 @@ impl Render for Solution<'_> {
     fn headline(&self, _: Medium) -> Headline {
         let checks = self.judgement.checks.len();
         let (status, mut totals) = if self.judgement.passed {
-            (Style::Success.text("PASSED"), format!("all {}", count(checks as u64, "check")))
+            (Style::Success.text("PASSED"), format!("all {}", count(self.judgement.checks_total, "check")))
         } else {
             (Style::Bad.text("FAILED"), sentence(self.judgement.cause()))
         };
+        totals.extend(self.variants().map(|text| format!("; {text}")));
         if let Some((stage, _)) = self.stages.first().filter(|_| checks > 0) {
             let total = |change| (0..checks).filter(|&index| self.change(index) == Some(change)).count();
             totals += &format!("; against {stage} it mends {} and breaks {}", total(true), total(false));
@@ -88,14 +102,14 @@ impl Render for Solution<'_> {
         if let Some(transcript) = &self.judgement.transcript {
             blocks.extend([stream("stdout", &transcript.stdout, medium), stream("stderr", &transcript.stderr, medium)]);
             blocks.extend(
-                transcript.last_call.iter().map(|it| details("the script ended in or after this call", [call(it)])),
+                self.judgement.last_call.iter().map(|it| details("the script ended in or after this call", [call(it)])),
             );
         }
         let failures = self.judgement.checks.iter().filter(|check| !check.passed).map(|check| {
             let last_calls = &check.calls[check.calls.len().saturating_sub(medium.limit(MAX_CALLS, MAX_CALLS))..];
             details(format!("check \"{}\": {}", label(check), explain(check)), last_calls.iter().map(call))
         });
-        blocks.extend([Block::List(failures.collect()), Block::List(score::notes_and_citation(self.score, medium))]);
+        blocks.extend([Block::List(failures.collect()), Block::List(document::notes_and_citation(self.score, medium))]);
         Ok(blocks)
     }
 
@@ -104,31 +118,9 @@ impl Render for Solution<'_> {
     }
 }
 
-fn label(check: &GradedCheck) -> String {
-    name(&check.check) + &check.variant.map(|number| format!(" (N = {number})")).unwrap_or_default()
-}
-
-fn explain(check: &GradedCheck) -> String {
-    let (expected, actual) = (check.expected.as_deref(), check.actual.as_deref());
-    let (wanted, got) = (differing_part(expected, actual), differing_part(actual, expected));
-    if actual.is_none() {
-        "it did not run".to_owned()
-    } else if expected == actual {
-        format!("the script finds the values unequal, though both print as {got} (a tuple for a list?)")
-    } else {
-        format!("expected {wanted}, got {got}")
-    }
-}
-
-/// A call as the script has it, and with its arguments evaluated if that looks different.
-fn call(Call { source, evaluated }: &Call) -> Block {
-    let normalized = |text: &str| text.replace(char::is_whitespace, "").replace('"', "'");
-    let on_one_line = source.lines().map(str::trim).collect::<Vec<_>>().join(" ");
-    let mut lines = vec![format!("call: {}", shorten(&on_one_line, MAX_CALL_CHARS))];
-    if normalized(source) != normalized(evaluated) {
-        lines.push(format!("   as {}", shorten(evaluated, MAX_CALL_CHARS)));
-    }
-    Block::lines(lines)
+fn call(call: &Call) -> Block {
+    let evaluated = evaluated(call).map(|text| format!("   as {text}"));
+    Block::lines([format!("call: {}", call.source)].into_iter().chain(evaluated))
 }
 
 /// The end of a stream says most, so that is what is kept.

@@ -1,59 +1,54 @@
 //! The document of a score.
 
-use std::collections::BTreeSet;
-use std::io::Write;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-
-use super::citation;
-use super::document::{Align, Block, Headline, Style, Table, Text, details, paragraph, section};
-use super::format::{Format, Render};
-use super::medium::Medium;
-use super::wording::{self, name, sentence};
-use crate::features::score::{ScoredSample, Status};
+use crate::features::score::{Judgement, ScoredSample, Status};
+use crate::render::citation;
+use crate::render::document::{Align, Block, Headline, Style, Table, Text, paragraph, section};
+use crate::render::medium::Medium;
+use crate::render::wording::{self, name, sentence};
 use crate::store::score::{ByK, Score};
-use crate::text::{count, number, shorten};
+use crate::text::{count, number};
 
+pub const BY_TASK: &str = "By task";
 /// How many cases with no sample are named without `-v`.
 const MAX_NAMED_CASES: usize = 5;
-const MAX_CODE_CHARS: usize = 4000;
+/// How many reasons for running fresh are totalled.
+const MAX_REASONS: usize = 10;
 
 /// How many samples, tasks or notes are listed. Markdown is pasted into comments, which hold little.
-fn max_listed(medium: Medium) -> usize {
+pub fn max_listed(medium: Medium) -> usize {
     medium.limit(40, if medium == Medium::Html { 5000 } else { 100 })
 }
 
-impl Render for Score {
-    const FILE_FORMATS: &'static [Format] = &[Format::Json, Format::Markdown, Format::Html];
+pub fn headline(score: &Score) -> Headline {
+    let status = if score.complete { Style::Success.text("SCORED") } else { Style::Bad.text("INCOMPLETE") };
+    Headline { title: "failmap score", status, totals: totals(score), legend: String::new() }
+}
 
-    fn headline(&self, _: Medium) -> Headline {
-        let status = if self.complete { Style::Success.text("SCORED") } else { Style::Bad.text("INCOMPLETE") };
-        Headline { title: "failmap score", status, totals: totals(self), legend: String::new() }
-    }
-
-    fn body(&self, medium: Medium) -> Result<Vec<Block>> {
-        let tables = tables(self, medium).into_iter().map(|(title, table)| medium.titled(title, Block::Table(table)));
-        let mut blocks: Vec<Block> = [samples(self, medium)].into_iter().chain(tables).collect();
-        let mut about: Vec<Block> = caveats(self, medium).iter().map(|line| paragraph(Style::Dim.text(line))).collect();
-        about.extend(notes_and_citation(self, medium));
-        if !medium.is_file() {
-            blocks.push(Block::List(about));
-            return Ok(blocks);
-        }
+pub fn body(score: &Score, medium: Medium) -> Vec<Block> {
+    let tables = tables(score, medium).into_iter().map(|(title, table)| medium.titled(title, Block::Table(table)));
+    if medium.is_file() {
         // The overall figures come nearest to the headline, and the long lists last.
-        blocks.reverse();
-        // A terminal has had the problems and the warnings on stderr.
-        let warnings = self.notes.iter().map(|note| format!("warning: {}", sentence(note)));
-        let problems = self.problems.iter().map(wording::problem).chain(warnings).take(max_listed(medium));
-        let total = (self.problems.len() + self.notes.len()) as u64;
-        let problems = section("Problems", [medium.list(problems.map(paragraph), total, "problem")]);
-        blocks.splice(blocks.len() - 1..blocks.len() - 1, [problems, section("This run", [Block::List(about)])]);
-        Ok(blocks)
+        tables.rev().chain(problems_and_run(score, medium)).chain([samples(score, medium)]).collect()
+    } else {
+        [samples(score, medium)].into_iter().chain(tables).chain([about(score, medium)]).collect()
     }
+}
 
-    fn write_json(&self, out: &mut dyn Write) -> Result<()> {
-        Ok(serde_json::to_writer(out, self)?)
-    }
+/// The sections that only a file has. A terminal has had the problems and the warnings on stderr.
+pub fn problems_and_run(score: &Score, medium: Medium) -> [Block; 2] {
+    let warnings = score.notes.iter().map(|note| format!("warning: {}", sentence(note)));
+    let problems = score.problems.iter().map(wording::problem).chain(warnings).take(max_listed(medium));
+    let total = (score.problems.len() + score.notes.len()) as u64;
+    let problems = section("Problems", [medium.list(problems.map(paragraph), total, "problem")]);
+    [problems, section("This run", [about(score, medium)])]
+}
+
+fn about(score: &Score, medium: Medium) -> Block {
+    let caveats = caveats(score, medium).into_iter().map(|line| paragraph(Style::Dim.text(line)));
+    Block::List(caveats.chain(notes_and_citation(score, medium)).collect())
 }
 
 /// `4 of 9 samples passed, in 3 tasks of 3 groups, 2 cases with no sample; pass@1 44.4% (...)`.
@@ -76,29 +71,21 @@ fn totals(score: &Score) -> String {
     text
 }
 
-/// A page has each sample's code. The other formats have a line for each sample, unless there are many.
+pub fn result(judgement: &Judgement) -> Text {
+    (if judgement.passed { Style::Good } else { Style::Plain }).text(sentence(&judgement.result))
+}
+
+/// A line for each sample, unless there are many.
 fn samples(score: &Score, medium: Medium) -> Block {
-    let result = |ScoredSample { judgement, .. }: &ScoredSample| {
-        (if judgement.passed { Style::Good } else { Style::Plain }).text(sentence(&judgement.result))
+    let row = |ScoredSample { line, task_id, judgement, .. }: &ScoredSample| {
+        [Style::Dim.text(format!("line {line}")), Style::Quoted.text(name(task_id)), result(judgement)]
     };
-    let row = |sample: &ScoredSample| {
-        [Style::Dim.text(format!("line {}", sample.line)), Style::Quoted.text(name(&sample.task_id)), result(sample)]
-    };
-    if medium != Medium::Html {
-        let listed = score.samples.iter().filter(|_| score.samples.len() <= max_listed(medium));
-        return medium.titled("Samples", Block::Table(Table::new(listed.map(row))));
-    }
-    let with_code = score.samples.iter().take(max_listed(medium)).map(|sample| {
-        let code = sample.judgement.code.as_deref().map_or("No code ran.".into(), |code| shorten(code, MAX_CODE_CHARS));
-        let [line, task, result] = row(sample);
-        details(line + " " + task + " " + result, [Block::code(code.lines().map(|line| line.replace('\t', "    ")))])
-    });
-    let more = medium.left_out(score.samples.len().saturating_sub(max_listed(medium)) as u64, "sample");
-    section("Samples", with_code.chain(more.map(paragraph)))
+    let listed = score.samples.iter().filter(|_| score.samples.len() <= max_listed(medium));
+    medium.titled("Samples", Block::Table(Table::new(listed.map(row))))
 }
 
 /// The figures by task unless there are many, by category if there are several, and overall.
-fn tables(score: &Score, medium: Medium) -> Vec<(&'static str, Table)> {
+pub fn tables(score: &Score, medium: Medium) -> Vec<(&'static str, Table)> {
     let ks: BTreeSet<u32> = score.tasks.iter().flat_map(|task| task.pass_at_k.keys().copied()).collect();
     let row = |label: Text, counts: [u64; 3], chances: &ByK| -> Vec<Text> {
         let chances = ks.iter().map(|k| chances.get(k).copied().map_or("-".to_owned(), percent));
@@ -107,7 +94,15 @@ fn tables(score: &Score, medium: Medium) -> Vec<(&'static str, Table)> {
     let table = |first: &str, counted: &str, rows: Vec<Vec<Text>>| {
         let header = [first, counted, "samples", "passed"].map(str::to_owned).into_iter();
         let header = header.chain(ks.iter().map(|k| format!("pass@{k}")));
-        Table::new(rows).with_header(header).aligned(&[Align::Left, Align::Right])
+        let mut table = Table::new(rows).with_header(header).aligned(&[Align::Left, Align::Right]);
+        // A page may be read on a narrow screen, where only the first columns show.
+        if medium == Medium::Html {
+            table.header[1..].rotate_right(ks.len());
+            for row in &mut table.rows {
+                row[1..].rotate_right(ks.len());
+            }
+        }
+        table
     };
     let mut tables = Vec::new();
     if score.tasks.is_empty() {
@@ -118,7 +113,7 @@ fn tables(score: &Score, medium: Medium) -> Vec<(&'static str, Table)> {
             let variants = task.info.variants.len() as u64 + 1;
             row(Style::Quoted.text(name(&task.info.task_id)), [variants, task.samples, task.passed], &task.pass_at_k)
         });
-        tables.push(("By task", table("task", "variants", tasks.collect())));
+        tables.push((BY_TASK, table("task", "variants", tasks.collect())));
     }
     if score.categories.len() > 1 {
         let categories = score.categories.iter().map(|(category, average)| {
@@ -146,6 +141,16 @@ fn caveats(score: &Score, medium: Medium) -> Vec<String> {
         let statuses = score.statuses.iter().map(|(status, &amount)| format!("{} {}", number(amount), status.name()));
         lines.push(format!("samples: {}", statuses.collect::<Vec<_>>().join(", ")));
     }
+    if medium.is_verbose() || medium.is_file() {
+        let mut reasons = BTreeMap::<&str, u64>::new();
+        for reason in score.samples.iter().filter_map(|sample| sample.judgement.engine_reason.as_deref()) {
+            *reasons.entry(reason).or_default() += 1;
+        }
+        let mut reasons: Vec<_> = reasons.into_iter().collect();
+        reasons.sort_by_key(|&(_, amount)| Reverse(amount));
+        let listed = reasons.into_iter().take(MAX_REASONS);
+        lines.extend(listed.map(|(reason, amount)| format!("{} ran fresh: {}", number(amount), sentence(reason))));
+    }
     if let Some(ids) = score.unattempted.as_ref().filter(|ids| !ids.is_empty()) {
         let limit = medium.limit(MAX_NAMED_CASES, max_listed(medium));
         let named: Vec<String> = ids.iter().take(limit).map(|id| name(id)).collect();
@@ -159,7 +164,7 @@ fn caveats(score: &Score, medium: Medium) -> Vec<String> {
 }
 
 /// The notes on tasks, what it takes to cite the score, and how it was judged.
-pub(super) fn notes_and_citation(score: &Score, medium: Medium) -> Vec<Block> {
+pub fn notes_and_citation(score: &Score, medium: Medium) -> Vec<Block> {
     let notes = || score.tasks.iter().flat_map(|task| task.info.notes.iter().map(|note| (&task.info.task_id, note)));
     let listed = notes().take(max_listed(medium)).map(|(task_id, note)| {
         paragraph(Style::Warning.text("note:") + format!(" {}: {}", name(task_id), sentence(note)))
@@ -183,7 +188,7 @@ pub(super) fn notes_and_citation(score: &Score, medium: Medium) -> Vec<Block> {
     blocks
 }
 
-fn percent(chance: f64) -> String {
+pub fn percent(chance: f64) -> String {
     format!("{:.1}%", chance * 100.0)
 }
 

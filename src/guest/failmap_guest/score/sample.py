@@ -1,0 +1,70 @@
+"""The sample's end of the link. It does whatever the fixture asks, and knows nothing of the checks."""
+
+import os
+import sys
+
+from .link import STREAMS, Link
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+
+class SampleLink(Link):
+    def run(self) -> None:
+        """Serves the fixture. An exception that the fixture did not catch is raised again, with its traceback."""
+        self.streams = {name: getattr(sys, name) for name in STREAMS}
+        self.redirected: dict[str, object] = {}
+        if "<warnings>" in self.shared:
+            warnings: Any = __import__("warnings")
+            warnings.simplefilter("always")
+            warnings.showwarning = lambda warning, *_: self.ask("warn", warning)
+        self.send(["return", None, "", None])
+        _, is_uncaught = self.serve()
+        self.variables = {}
+        self.write_variables()
+        if is_uncaught and self.raised:
+            raise self.raised
+
+    def answer(self, request: "list[Any]") -> "list[Any]":
+        reply = super().answer(request)
+        if reply[0] == "raise":
+            self.raised = reply[1]
+        return reply
+
+    def perform(self, verb: str, target: "Any", name: str, keywords: "Any", *values: object) -> object:
+        if verb == "state":
+            return self.shape_of(type(target)).state(target)
+        return super().perform(verb, target, name, keywords, *values)
+
+    def write_variables(self) -> None:
+        super().write_variables()
+        for name in STREAMS:
+            stream = self.variables.get(f"<{name}>")
+            if stream is not self.redirected.get(name):
+                self.redirected[name] = stream
+                setattr(sys, name, self.streams[name] if stream is None else stream)
+
+    def build(self, tag: str, parts: "list[Any]") -> "tuple[object, Any]":
+        if tag != "m":
+            return super().build(tag, parts)
+        module, *path = parts
+        if module is None:
+            return object(), None
+        __import__(module)
+        found = sys.modules[module]
+        for name in path:
+            found = getattr(found, name)
+        return found, None
+
+    def hang_up(self) -> "NoReturn":
+        try:
+            self.streams["stdout"].flush()
+        finally:
+            os._exit(0)
+
+    def give_up(self, error: BaseException) -> "NoReturn":
+        # It must not reach the sample's code, which could catch it and go on with a table that is out of step.
+        sys.stderr = self.streams["stderr"]
+        sys.excepthook(type(error), error, error.__traceback__)
+        os._exit(1)

@@ -34,7 +34,7 @@ impl EngineKind {
 }
 
 /// A kind of thing that is judged. Each has its own limits, sandbox policy and rerun command.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
     /// A stage of a record, or a sample: code that the user did not write.
     Record,
@@ -173,7 +173,8 @@ impl Settings {
         let defaults = Self { target: self.target, ..Self::default() }.valued_flags();
         let valued = self.valued_flags().into_iter().filter(|flag| !defaults.contains(flag));
         let valued = valued.map(|(flag, value)| (flag, value.into()));
-        let project = self.project.iter().map(|project| ("--project", &project.named));
+        let is_implied = |named: &Path| self.target.is_own_code() && named == Path::new(".");
+        let project = self.project.iter().filter(|it| !is_implied(&it.named)).map(|it| ("--project", &it.named));
         let readable = self.also_readable.iter().map(|path| ("--allow-read", path)).chain(project);
         let readable = readable.map(|(flag, path)| (flag, PathBuf::from(".").join(path).components().as_path().into()));
         let switches = [("--no-sandbox", !self.confined), ("--strict", self.strict)].into_iter();

@@ -14,7 +14,7 @@ use super::outputs::{OutputArgs, Outputs};
 use crate::changes::Committed;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::verify::{Compare, TextAllowance, Verify};
-use crate::input::Selected;
+use crate::input::{Selected, is_script};
 use crate::model::{Command, Head, Output};
 use crate::render::Console;
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
@@ -101,7 +101,9 @@ impl JudgingArgs {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
         let head = Head::new(command, &settings, for_suites);
         let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head)?;
-        let mut console = Console::new(self.output.verbosity.get(), Some("stages"));
+        let has_own_code = settings.has_tests() || settings.paths.iter().any(|path| is_script(path));
+        let things = if has_own_code { "results" } else { "stages" };
+        let mut console = Console::new(self.output.verbosity.get(), Some(things));
         count_stages_in_background(&settings, &console);
 
         let allowance = if self.output.describes_stages() { TextAllowance::full() } else { TextAllowance::default() };

@@ -51,7 +51,7 @@ fn differing_packages(good: &Interpreter, bad: &Interpreter, source: &str) -> Op
     }
     let (good, bad) = (&good.label, &bad.label);
     if changes.is_empty() {
-        return is_twin.then(|| format!("{good} reproduces it, and lists the same packages as {bad}"));
+        return is_twin.then(|| format!("it is the same on {good}, which lists the same packages as {bad}"));
     }
     Some(format!("packages that differ from {good} to {bad}: {}", PackageChange::list(&changes)))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::anyhow;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -12,6 +12,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::case::Case;
+
+/// Near misses are sought for this many patterns of a flag, among texts of up to this length, to bound the cost.
+const MAX_NEAR_PATTERNS: usize = 16;
+const MAX_NEAR_BYTES: usize = 200;
+/// How alike a text and a pattern must be, from 0 to 1, for one to be a likely slip for the other.
+const MIN_LIKENESS: f64 = 0.6;
 
 /// The values of one repeatable flag. With none, everything matches.
 #[derive(Debug, Clone, Default)]
@@ -22,6 +28,8 @@ pub struct Globs {
     set: GlobSet,
     /// Whether each pattern has matched anything so far. Clones share it.
     has_matched: Arc<[AtomicBool]>,
+    /// For the first patterns, the text that came nearest to matching, and its likeness. Clones share it.
+    nearest: Arc<Mutex<BTreeMap<usize, (f64, String)>>>,
 }
 
 impl Globs {
@@ -33,7 +41,7 @@ impl Globs {
         }
         let has_matched = patterns.iter().map(|_| AtomicBool::new(false)).collect();
         let spellings = patterns.iter().cloned().zip(0..).collect();
-        Ok(Self { patterns: patterns.to_vec(), spellings, set: set.build()?, has_matched })
+        Ok(Self { patterns: patterns.to_vec(), spellings, set: set.build()?, has_matched, nearest: Arc::default() })
     }
 
     /// A pattern also matches its own spelling, so that a pasted `a[0]` finds that id.
@@ -44,13 +52,42 @@ impl Globs {
         for &place in &places {
             self.has_matched[place].store(true, Ordering::Relaxed);
         }
+        if text.len() <= MAX_NEAR_BYTES {
+            self.note_near_misses(text);
+        }
         !places.is_empty()
     }
 
-    fn unmatched(&self) -> impl Iterator<Item = &str> {
-        let unmatched = self.spellings.iter().filter(|(_, place)| !self.has_matched[**place].load(Ordering::Relaxed));
-        unmatched.map(|(pattern, _)| pattern.as_str())
+    fn note_near_misses(&self, text: &str) {
+        let first = self.patterns.iter().enumerate().take(MAX_NEAR_PATTERNS);
+        for (place, pattern) in first.filter(|(place, _)| !self.has_matched[*place].load(Ordering::Relaxed)) {
+            let likeness = likeness(pattern, text);
+            let mut nearest = self.nearest.lock().unwrap_or_else(PoisonError::into_inner);
+            if likeness >= MIN_LIKENESS && nearest.get(&place).is_none_or(|(best, _)| likeness > *best) {
+                nearest.insert(place, (likeness, text.to_owned()));
+            }
+        }
     }
+
+    /// Each pattern that has matched nothing, with its nearest miss.
+    fn unmatched(&self) -> impl Iterator<Item = (&str, Option<String>)> {
+        let unmatched = self.spellings.iter().filter(|(_, place)| !self.has_matched[**place].load(Ordering::Relaxed));
+        unmatched.map(|(pattern, place)| {
+            let nearest = self.nearest.lock().unwrap_or_else(PoisonError::into_inner);
+            (pattern.as_str(), nearest.get(place).map(|(_, text)| text.clone()))
+        })
+    }
+}
+
+/// From 0 to 1, whatever the case. A pattern that ends in `*` is compared with the start of the text.
+fn likeness(pattern: &str, text: &str) -> f64 {
+    let (pattern, mut text) = (pattern.to_lowercase(), text.to_lowercase());
+    let stem = pattern.trim_end_matches('*');
+    if stem.len() < pattern.len() {
+        text.truncate(text.floor_char_boundary(stem.len()));
+    }
+    let length = stem.chars().count().max(text.chars().count()).max(1);
+    1.0 - strsim::osa_distance(stem, &text) as f64 / length as f64
 }
 
 /// Part `index` of `count`, from 1.
@@ -105,15 +142,20 @@ pub enum Selected {
 }
 
 impl Selection {
-    /// The flag and pattern of each selector that has matched no case given to this selection or a clone of it.
-    pub fn unmatched(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    /// A sentence for each selector that has matched no case given to this selection or a clone of it.
+    pub fn unmatched(&self) -> impl Iterator<Item = String> {
         let parts = [
             ("--id", &self.ids),
             ("--stage", &self.stages),
             ("--category", &self.categories),
             ("--group", &self.groups),
         ];
-        parts.into_iter().flat_map(|(flag, globs)| globs.unmatched().map(move |pattern| (flag, pattern)))
+        parts.into_iter().flat_map(|(flag, globs)| {
+            globs.unmatched().map(move |(pattern, nearest)| {
+                let nearest = nearest.map(|text| format!(" (the nearest is `{text}`)")).unwrap_or_default();
+                format!("{flag} `{pattern}` matches nothing{nearest}")
+            })
+        })
     }
 
     /// The patterns for ids, stages, categories and groups.
@@ -147,7 +189,7 @@ mod tests {
     fn each_pattern_that_matched_nothing_is_named() {
         let globs =
             |patterns: &[&str]| Globs::new(&patterns.iter().map(|&one| one.into()).collect::<Vec<_>>()).unwrap();
-        let (ids, stages) = (globs(&["a[0]", "a*", "a*", "b"]), globs(&["broken", "fixd"]));
+        let (ids, stages) = (globs(&["a[0]", "a*", "a*", "b"]), globs(&["broken", "fixd", "Brokn*"]));
         let selection = Selection { ids, stages, categories: globs(&["x"]), groups: globs(&["g"]), shard: None };
         let record = br#"{"id":"a[0]","evaluation_group":"g","implementations":{"broken":{"source":"","sha256":""}}}"#;
         let origin = Origin { file: "-".into(), path: std::path::Path::new("-").into(), line: 1 };
@@ -155,7 +197,12 @@ mod tests {
         assert_eq!(selection.clone().apply(&mut case), Selected::No);
         assert_eq!(
             selection.unmatched().collect::<Vec<_>>(),
-            [("--id", "b"), ("--stage", "fixd"), ("--category", "x")]
+            [
+                "--id `b` matches nothing",
+                "--stage `Brokn*` matches nothing (the nearest is `broken`)",
+                "--stage `fixd` matches nothing",
+                "--category `x` matches nothing"
+            ]
         );
     }
 }

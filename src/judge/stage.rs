@@ -103,6 +103,7 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         sha256: stage.script.as_ref().map_or_else(|mismatch| mismatch.stated.to_lowercase(), |script| script.sha256()),
         interpreter: engine.python().label.clone(),
         recorded_python: case.recorded_python().map(str::to_owned),
+        reference: None,
         engine: None,
         engine_reason: None,
         verdict: Verdict::Unrecorded,

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::explanation::Evidence;
+use crate::settings::Target;
 
 /// One thing that changed between two interpreters. All but `id`, the labels and the links is
 /// untrusted text.
@@ -34,6 +35,8 @@ pub struct Touched {
     pub now_fails: bool,
     /// Whether the baseline accepts the change.
     pub accepted: bool,
+    #[serde(skip)]
+    pub target: Target,
 }
 
 impl Cause {

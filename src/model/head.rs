@@ -9,7 +9,7 @@ use super::selectors::Selectors;
 use super::test_counts::TestCounts;
 use crate::input::Shard;
 use crate::python::Spec;
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
 /// Bounds the lists that are held in memory and that the input can grow.
 pub const MAX_LISTED: usize = 100;
@@ -48,6 +48,13 @@ pub struct Identity {
     /// Reports from failmap 0.2 and earlier lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selectors>,
+    /// The limits and judging flags that were not at their defaults, as command-line words. Reports from failmap 0.2
+    /// and earlier lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flags: Option<Vec<String>>,
+    /// The same for the user's own code, if they differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_code_flags: Option<Vec<String>>,
 }
 
 impl Identity {
@@ -179,12 +186,22 @@ impl Head {
     /// For a run that is about to start. `for_suites` are the settings of its tests, if it has any.
     pub fn new(command: Command, settings: &Settings, for_suites: Option<&Settings>) -> Self {
         let targets: Vec<&Settings> = [settings].into_iter().chain(for_suites).collect();
+        let words = |settings: &Settings| -> Vec<String> {
+            let flags = settings.flags().into_iter().map(|word| word.to_string_lossy().into_owned());
+            let has_words = settings.target != Target::Record && !settings.words.is_empty();
+            let words = ["--".to_owned()].into_iter().chain(settings.words.clone());
+            flags.chain(words.filter(|_| has_words)).collect()
+        };
+        let flags = words(settings);
+        let own_code_flags = words(for_suites.unwrap_or(&Settings { target: Target::Script, ..settings.clone() }));
         let run = Identity {
             occasion: Occasion::now(),
             failmap: env!("CARGO_PKG_VERSION").to_owned(),
             options_sha256: Settings::options_sha256(&targets),
             python_per_record: settings.pythons.contains(&Spec::Recorded),
             selection: Some(Selectors::of(settings)),
+            own_code_flags: Some(own_code_flags).filter(|own| *own != flags),
+            flags: Some(flags),
             ..Identity::default()
         };
         Self { command, sandbox: settings.layers(), shard: settings.selection.shard, run, ..Self::default() }

@@ -24,6 +24,6 @@ pub use outcome::{Outcome, OwnFields};
 pub use pattern::Pattern;
 pub use result::{CheckSummary, Context, Crash, Reason, StageResult, Verdict};
 pub use row::{Output, Row};
-pub use selectors::Coverage;
+pub use selectors::{Coverage, Selectors};
 pub use test_counts::TestCounts;
 pub use unit::Unit;

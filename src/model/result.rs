@@ -7,6 +7,7 @@ use super::pattern::Pattern;
 use super::test_counts::TestCounts;
 use super::unit::Unit;
 use crate::case::{Check, Value};
+use crate::settings::Target;
 
 /// The conclusion about one stage on one interpreter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -178,6 +179,9 @@ pub struct StageResult {
     pub interpreter: String,
     /// The version that made the recording.
     pub recorded_python: Option<String>,
+    /// For the user's own code under `drift`, the label of the interpreter that it is compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
     /// `warm` or `fresh`; `None` if the script was not run.
     #[cfg_attr(test, schemars(extend("enum" = ["warm", "fresh", null])))]
     pub engine: Option<String>,
@@ -232,6 +236,15 @@ pub struct StageResult {
 }
 
 impl StageResult {
+    /// The kind of thing that was judged.
+    pub fn target(&self) -> Target {
+        match self.unit {
+            Unit::Stage if self.reference.is_some() => Target::Script,
+            Unit::Stage => Target::Record,
+            Unit::Test | Unit::File | Unit::Collection | Unit::Session | Unit::Warning => Target::Suite,
+        }
+    }
+
     /// Whether it makes the run exit with 1.
     pub fn fails_run(&self) -> bool {
         self.verdict != Verdict::Reproduced && !self.accepted

@@ -22,6 +22,19 @@ impl Selectors {
         let changed_since = settings.committed.as_ref().map(|committed| committed.reference.clone());
         Self { id, stage, category, group, changed_since }
     }
+
+    /// As command-line words.
+    pub fn words(&self) -> Vec<String> {
+        let flags: [(&str, &[String]); 5] = [
+            ("--id", &self.id),
+            ("--stage", &self.stage),
+            ("--category", &self.category),
+            ("--group", &self.group),
+            ("--changed-since", self.changed_since.as_slice()),
+        ];
+        let pairs = flags.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| [flag, value]));
+        pairs.flatten().map(str::to_owned).collect()
+    }
 }
 
 /// The stages that a run is sure to have judged, if its input held them.

@@ -4,10 +4,13 @@ use super::columns::Columns;
 use super::document::{Align, Block, Style, Table, Text, details, paragraph, plain_lines, section};
 use super::finding;
 use super::medium::Medium;
+use super::test_groups::{self, TestGroups};
 use super::urgency::{MostUrgent, Urgency};
-use super::wording::{self, name, sentence};
-use crate::model::{Cause, Change, Evidence, Row};
-use crate::text::{count, number, shorten};
+use super::vocabulary::{self, Vocabulary};
+use super::wording::{self, agreeing, name, sentence};
+use crate::model::{Cause, Change, Evidence, Row, Touched, Unit};
+use crate::settings::Target;
+use crate::text::{number, shorten};
 
 /// The table fits on a first screen.
 const MAX_TABLE_ROWS: usize = 20;
@@ -15,10 +18,16 @@ const MAX_TABLE_ROWS: usize = 20;
 const MAX_FURTHER_STAGES: usize = 10;
 /// How many stages a cause names in JUnit and in an annotation.
 const MAX_NAMED_STAGES: usize = 3;
+/// How many origins in the project a cause shows, in a terminal without `-v` and in a file.
+const MAX_ORIGINS: usize = 3;
+const MAX_ORIGINS_IN_FILE: usize = 20;
 const MAX_OUTPUT_LINES: usize = 6;
 const MAX_TITLE_CHARS: usize = 90;
 
-pub fn table(causes: &[Cause], medium: Medium) -> Block {
+pub fn table(causes: &[Cause], words: Vocabulary, medium: Medium) -> Block {
+    if causes.len() < 2 && !medium.is_file() {
+        return Block::List(Vec::new());
+    }
     let row = |(index, cause): (usize, &Cause)| {
         let mut title = Style::Quoted.text(sentence(&shorten(&cause.title, MAX_TITLE_CHARS)));
         if let accepted @ 1.. = cause.stages.len() - cause.unaccepted() {
@@ -29,7 +38,7 @@ pub fn table(causes: &[Cause], medium: Medium) -> Block {
         cells.map(Text::from).into_iter().chain([title])
     };
     let table = Table::new(causes.iter().take(medium.limit(MAX_TABLE_ROWS, 50)).enumerate().map(row))
-        .with_header(["#", "Stages", "Same on", "Differs on", "Cause"])
+        .with_header(["#", &words.heading(), "Same on", "Differs on", "Cause"])
         .aligned(&[Align::Right, Align::Right, Align::Left]);
     let more = medium.left_out((causes.len() - table.rows.len()) as u64, "cause");
     section("Causes, worst first", [Block::Table(table)].into_iter().chain(more.map(paragraph)))
@@ -39,64 +48,89 @@ pub fn table(causes: &[Cause], medium: Medium) -> Block {
 pub struct CauseReport<'a> {
     cause: &'a Cause,
     medium: Medium,
+    has_baseline: bool,
     max_in_full: usize,
-    /// Each stage in full, and in brief.
+    /// Each stage or script in full, and in brief.
     stages: MostUrgent<(Block, Vec<String>)>,
+    tests: TestGroups<'a>,
     now_passing: u64,
 }
 
 impl<'a> CauseReport<'a> {
-    pub fn new(cause: &'a Cause, max_in_full: usize, medium: Medium) -> Self {
+    pub fn new(cause: &'a Cause, max_in_full: usize, has_baseline: bool, columns: &'a Columns, medium: Medium) -> Self {
         let stages = MostUrgent::new(max_in_full.saturating_add(MAX_FURTHER_STAGES));
-        Self { cause, medium, max_in_full, stages, now_passing: 0 }
+        let tests = TestGroups::new(columns, medium);
+        Self { cause, medium, has_baseline, max_in_full, stages, tests, now_passing: 0 }
     }
 
     pub fn add(&mut self, row: &Row, change: &Change, columns: &Columns) {
         let Some(result) = row.results.iter().find(|result| result.interpreter == change.bad) else { return };
         self.now_passing += u64::from(result.turned_to_passing() == Some(true));
+        if result.target() == Target::Suite {
+            return self.tests.add_by_origin(row, change);
+        }
         self.stages.add(Urgency::of(row), || {
-            let file = change.file.as_deref().map(|file| format!(" of {}", name(file))).unwrap_or_default();
+            let file = change.file.as_deref().filter(|file| *file != result.id);
+            let file = file.map(|file| format!(" of {}", name(file))).unwrap_or_default();
             let line = change.line.map(|line| format!(", line {line}{file}")).unwrap_or_default();
             let accepted = if result.accepted { " (accepted)" } else { "" };
             let mut brief = vec![format!("{}{line}{accepted}", wording::stage_name(result))];
-            // An outcome that has no cause would otherwise be mentioned nowhere.
-            for outcome in finding::outcomes(row) {
-                if outcome.changes.iter().all(|change| change.cause_id.is_none()) {
-                    let first_line = finding::lines(&outcome.result, &[]).into_iter().next().unwrap_or_default();
-                    let heading = finding::outcome_heading(&outcome, columns);
-                    brief.push(format!("  {heading} {}", first_line.trim_end_matches(':')));
-                }
-            }
+            brief.extend(finding::outcomes_without_cause(row, columns).iter().map(|line| format!("  {line}")));
             (finding::block(row, Some(columns), Some(&self.cause.id), self.medium), brief)
         });
     }
 
-    /// The cause, and then its stages. `rank` counts from 1.
+    /// The cause with its tests, and then its stages and scripts. `rank` counts from 1.
     pub fn blocks(self, rank: usize) -> Vec<Block> {
         let cause = self.cause;
         let now_failing = cause.stages.iter().filter(|stage| stage.now_fails).count() as u64;
-        let mut facts = vec![versions(cause), count(cause.stages.len() as u64, "stage")];
+        let mut facts = vec![versions(cause), size(cause)];
         for (stages, before, [one, several]) in
             [(now_failing, "passed", ["fails", "fail"]), (self.now_passing, "failed", ["passes", "pass"])]
         {
-            let now = if stages == 1 { one } else { several };
-            facts.extend((stages > 0).then(|| format!("{} {before} as recorded and now {now}", number(stages))));
+            let before = format!("{before}{} and now", words(cause).choose(" as recorded", ""));
+            facts.extend(
+                (stages > 0).then(|| agreeing(stages, &format!("{before} {one}"), &format!("{before} {several}"))),
+            );
         }
         let heading = Style::Bad.text(format!("CAUSE {rank}")) + "  " + Style::Name.text(sentence(&cause.title));
-        let mut blocks = vec![details(heading, [paragraph(facts.join("; ")), evidence(cause)])];
+        let (tests, first) = self.tests.under_cause(&cause.id, self.medium.limit(MAX_ORIGINS, MAX_ORIGINS_IN_FILE));
+        let mut body = vec![paragraph(facts.join("; ")), Block::List(tests), evidence(cause)];
+        if let Some((result, change)) = first {
+            let next = format!("next: {}", next_step(&change, self.has_baseline));
+            body.push(Block::lines([next].into_iter().chain(finding::rerun(&result).map(|it| format!("rerun: {it}")))));
+        }
+        let mut blocks = vec![details(heading, body)];
 
-        let (stages, mut further) = (self.stages.into_items(), Vec::new());
-        let more = self.medium.left_out(cause.stages.len().saturating_sub(stages.len()) as u64, "stage");
+        let (total, stages, mut further) = (self.stages.total, self.stages.into_items(), Vec::new());
+        let others = cause.stages.iter().filter(|one| one.target != Target::Suite).map(|one| one.target.into());
+        let noun = others.reduce(Vocabulary::and).unwrap_or(Vocabulary::Records).noun();
+        let more = self.medium.left_out(total - stages.len() as u64, noun);
         for (index, (in_full, brief)) in stages.into_iter().enumerate() {
             if index < self.max_in_full { blocks.push(in_full) } else { further.extend(brief) }
         }
-        let further = further.into_iter().chain(more).enumerate();
-        let rows = further.map(|(index, line)| [if index == 0 { "also:" } else { "" }.to_owned(), line]);
         if let Some(Block::Details(_, body)) = blocks.last_mut() {
-            body.push(Block::Table(Table { gap: 1, ..Table::new(rows) }));
+            body.push(test_groups::also(further.into_iter().chain(more)));
         }
         blocks
     }
+}
+
+fn words(cause: &Cause) -> Vocabulary {
+    cause.stages.iter().map(|one| one.target.into()).reduce(Vocabulary::and).unwrap_or(Vocabulary::Records)
+}
+
+/// `2 tests and 1 script`.
+fn size(cause: &Cause) -> String {
+    vocabulary::count_each(cause.stages.iter().map(|one| one.target))
+}
+
+/// What the user can do about a change in their own code.
+pub fn next_step(change: &Change, has_baseline: bool) -> String {
+    let place = change.file.as_deref().filter(|file| !file.starts_with('<')).zip(change.line);
+    let place = place.map_or_else(|| "your code".to_owned(), |(file, line)| format!("{}:{line}", sentence(file)));
+    let flags = if has_baseline { "--update-baseline" } else { "--baseline FILE --update-baseline" };
+    format!("make {place} do the same on both, or accept the change with {flags}")
 }
 
 /// `same on 3.13.16, differs on 3.14.8`.
@@ -129,9 +163,9 @@ fn evidence(cause: &Cause) -> Block {
 
 /// Everything that is known of a cause as plain text, for JUnit and annotations.
 pub fn in_full(cause: &Cause) -> Vec<String> {
-    let named = cause.stages.iter().take(MAX_NAMED_STAGES).map(|one| format!("{} {}", name(&one.id), name(&one.stage)));
+    let full_name = |one: &Touched| wording::subject_name(&one.id, &one.stage, Unit::Test, one.target);
+    let named = cause.stages.iter().take(MAX_NAMED_STAGES).map(full_name);
     let more = if cause.stages.len() > MAX_NAMED_STAGES { ", …" } else { "" };
-    let stages =
-        format!("{}: {}{more}", count(cause.stages.len() as u64, "stage"), named.collect::<Vec<_>>().join(", "));
+    let stages = format!("{}: {}{more}", size(cause), named.collect::<Vec<_>>().join(", "));
     plain_lines(&[Block::lines([sentence(&cause.title), versions(cause), stages]), evidence(cause)])
 }

@@ -2,17 +2,19 @@
 
 use anyhow::Result;
 
+use super::columns::Columns;
 use super::document::{Block, Style, details, paragraph, section};
 use super::medium::Medium;
 use super::suites;
+use super::vocabulary::Vocabulary;
 use super::wording::{self, name, sentence};
-use crate::model::{CitedFile, Occasion, Verdict};
+use crate::model::{CitedFile, Occasion, Selectors, Verdict};
+use crate::settings::Target;
 use crate::store::Report;
 use crate::text::{count, number, shorten};
 
-/// How many input files are named in a report file, and in a terminal without `-v`.
+/// How many input files are named in a report file.
 pub const MAX_INPUTS: usize = 200;
-const MAX_INPUTS_IN_TERMINAL: usize = 5;
 /// A run of up to this many stages lists each of them.
 const MAX_STAGES: usize = 200;
 /// This leaves room for the digest in a sentence.
@@ -20,55 +22,115 @@ const MAX_PATH_CHARS: usize = 500;
 
 /// The facts of a run. A file adds the warnings that a terminal had on stderr, and the stages with their digests.
 pub fn blocks(report: &Report, medium: Medium) -> Result<Vec<Block>> {
-    let mut facts = facts(report, medium.limit(MAX_INPUTS_IN_TERMINAL, MAX_INPUTS))?;
+    if !medium.is_file() && !medium.is_verbose() {
+        return Ok(vec![Block::Facts(brief_facts(report))]);
+    }
+    let mut facts = facts(report, medium.limit(MAX_INPUTS, MAX_INPUTS))?;
     if !medium.is_file() {
         return Ok(vec![Block::Facts(facts)]);
     }
     facts.extend(report.head.notes.iter().map(|note| ("note", sentence(note))));
     let stages = stages(report)?;
-    let summary = format!("{}, each with the digest of its source", count(stages.len() as u64, "stage"));
+    let noun = stages.first().map(|first| first.noun).filter(|noun| stages.iter().all(|one| one.noun == *noun));
+    let summary =
+        format!("{}, each with the digest of its source", count(stages.len() as u64, noun.unwrap_or("result")));
     let list = Block::List(stages.into_iter().map(CitedStage::block).collect());
     let stages = (!list.is_empty()).then(|| details(summary, [list]));
     Ok(vec![section("This run", [Block::Facts(facts)].into_iter().chain(stages))])
 }
 
+/// The facts that change what the summary line means, or that call for an action.
+fn brief_facts(report: &Report) -> Vec<(&'static str, String)> {
+    let head = &report.head;
+    let mut facts = Vec::new();
+    // The summary of the user's own code names its Pythons.
+    if report.targets.contains(&Target::Record) {
+        let labels = head.interpreters.iter().map(|python| &python.label);
+        facts.push(("ran on", Columns::new(&head.interpreters).ranges(labels)));
+    }
+    facts.extend(head.sandbox.is_empty().then(|| ("sandbox", "none".to_owned())));
+    facts.extend(left_out(report));
+    let has_news = head.baseline.as_ref().is_some_and(|baseline| baseline.updated || !baseline.stale.is_empty());
+    facts.extend(baseline(report).filter(|_| has_news));
+    facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect()
+}
+
 /// The circumstances of a run, as labels and their text.
 pub fn facts(report: &Report, max_inputs: usize) -> Result<Vec<(&'static str, String)>> {
     let (head, summary) = (&report.head, &report.head.summary);
+    let words =
+        if report.targets.contains(&Target::Record) { Vocabulary::Records } else { Vocabulary::of_report(report) };
     let mut facts = version_and_platform(&head.run.failmap, &head.run.occasion);
     for one in &head.interpreters {
         facts.push(("ran on", format!("{} ({})", one.release(), one.path)));
     }
-    if report.results.count() > 0 {
+    if report.targets.contains(&Target::Record) || !report.recorded_on.is_empty() {
         let versions = report.recorded_on.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-        facts.push(("recorded on", if versions.is_empty() { "not stated".to_owned() } else { versions }));
+        facts.push((
+            words.choose("recorded on", "snapshot of"),
+            if versions.is_empty() { "not stated".to_owned() } else { versions },
+        ));
     }
     facts.push(("sandbox", if head.sandbox.is_empty() { "none".to_owned() } else { head.sandbox.join(", ") }));
+    facts.extend(flags(report));
     let first_inputs = report.inputs.iter().take(max_inputs).collect::<Result<Vec<_>>>()?;
     facts.extend(inputs(&first_inputs, report.inputs.count()));
     if head.run.records_selected < head.run.records_read {
+        let all = count(head.run.records_read, words.choose("case", "file"));
+        let selectors = head.run.selection.as_ref().map(|selectors| format!(", by {}", spelled(&selectors.words())));
         facts.push((
             "selected",
-            format!("{} of {}", number(head.run.records_selected), count(head.run.records_read, "case")),
+            format!("{} of {all}{}", number(head.run.records_selected), selectors.unwrap_or_default()),
         ));
+    } else if let Some(selectors) = head.run.selection.as_ref().map(Selectors::words).filter(|it| !it.is_empty()) {
+        facts.push(("selected", format!("by {}", spelled(&selectors))));
     }
     facts.extend(suites::facts(report)?);
-    let mut counted = |label, n, noun, rest: &str| {
-        facts.extend((n > 0).then(|| (label, format!("{}{rest}", count(n, noun)))));
-    };
-    counted("not checkable", summary.case_digests_not_checkable, "case digest", " (source digests are checked)");
-    counted("withheld", summary.withheld, "stage", " that only Failure Map's members get, neither run nor verified");
-    counted("passed over", summary.files_passed_over, "file", ", hidden or with no case");
-    counted("resumed", summary.resumed, "result", " from the journal");
-    if let Some(baseline) = &head.baseline {
-        let mut text = format!("{}: {} accepted", baseline.file, count(summary.accepted, "finding"));
-        if !baseline.stale.is_empty() {
-            text += &format!(", {}", count(baseline.stale.len() as u64, "stale entry"));
-            text += if baseline.updated { " removed" } else { " (--update-baseline removes them)" };
-        }
-        facts.push((if baseline.updated { "new baseline" } else { "baseline" }, text));
-    }
+    let not_checkable = summary.case_digests_not_checkable;
+    facts.extend(counted("not checkable", not_checkable, "case digest", " (source digests are checked)"));
+    let withheld = " that only Failure Map's members get, neither run nor verified";
+    facts.extend(counted("withheld", summary.withheld, "stage", withheld));
+    facts.extend(left_out(report).chain(baseline(report)));
     Ok(facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect())
+}
+
+/// The limits and judging flags, unless the report is too old to have them.
+fn flags(report: &Report) -> Vec<(&'static str, String)> {
+    let text = |flags: &Vec<String>| if flags.is_empty() { "the defaults".to_owned() } else { spelled(flags) };
+    let (flags, own) = (report.head.run.flags.as_ref().map(text), report.head.run.own_code_flags.as_ref().map(text));
+    let lines = match Vocabulary::of_report(report) {
+        Vocabulary::Records => vec![("flags", flags)],
+        Vocabulary::Mixed if report.targets.contains(&Target::Record) => vec![("flags", flags), ("for own code", own)],
+        Vocabulary::Tests | Vocabulary::Scripts | Vocabulary::Mixed => vec![("flags", own.or(flags))],
+    };
+    lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// Command-line words as a shell takes them.
+pub fn spelled(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}
+
+fn counted(label: &'static str, amount: u64, noun: &str, rest: &str) -> Option<(&'static str, String)> {
+    (amount > 0).then(|| (label, format!("{}{rest}", count(amount, noun))))
+}
+
+/// What this run did not judge itself.
+fn left_out(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
+    let (summary, words) = (&report.head.summary, Vocabulary::of_report(report));
+    let why = words.choose(", hidden or with no case", ", hidden or with nothing to run");
+    let passed_over = counted("passed over", summary.files_passed_over, "file", why);
+    passed_over.into_iter().chain(counted("resumed", summary.resumed, "result", " from the journal"))
+}
+
+fn baseline(report: &Report) -> Option<(&'static str, String)> {
+    let baseline = report.head.baseline.as_ref()?;
+    let mut text = format!("{}: {} accepted", baseline.file, count(report.head.summary.accepted, "finding"));
+    if !baseline.stale.is_empty() {
+        text += &format!(", {}", count(baseline.stale.len() as u64, "stale entry"));
+        text += if baseline.updated { " removed" } else { " (--update-baseline removes them)" };
+    }
+    Some((if baseline.updated { "new baseline" } else { "baseline" }, text))
 }
 
 /// Which failmap ran, when and where, as far as the report says.
@@ -98,6 +160,7 @@ pub fn file(CitedFile { file, sha256 }: &CitedFile) -> String {
 pub struct CitedStage {
     /// The case's id and the stage's name.
     pub name: String,
+    pub noun: &'static str,
     title: Option<String>,
     /// The digest of the source, as the record states it.
     pub sha256: String,
@@ -120,6 +183,10 @@ pub fn stages(report: &Report) -> Result<Vec<CitedStage>> {
             return Ok(Vec::new());
         }
         let row = row?;
+        // A single test has no digest, and its file's row has one.
+        if row.results[0].sha256.is_empty() {
+            continue;
+        }
         let (title, sha256) = (row.results[0].title.as_deref().map(name), name(&row.results[0].sha256));
         let stage_name = wording::stage_name(&row.results[0]);
         let outcomes = row.agreements().into_iter().map(|agreement| {
@@ -133,7 +200,13 @@ pub fn stages(report: &Report) -> Result<Vec<CitedStage>> {
             };
             format!("{} on {pythons}{rest}", wording::verdict(result))
         });
-        stages.push(CitedStage { name: stage_name, title, sha256, outcomes: outcomes.collect() });
+        stages.push(CitedStage {
+            name: stage_name,
+            noun: wording::noun(&row.results[0]),
+            title,
+            sha256,
+            outcomes: outcomes.collect(),
+        });
     }
     Ok(stages)
 }

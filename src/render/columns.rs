@@ -36,6 +36,12 @@ impl<'a> Columns<'a> {
         runs.collect::<Vec<_>>().join(", ")
     }
 
+    /// Like [`Self::ranges`], for a sentence: `3.12.14 and 3.14.8`.
+    pub fn in_words<'l>(&self, labels: impl IntoIterator<Item = &'l String>) -> String {
+        let ranges = self.ranges(labels);
+        ranges.rsplit_once(", ").map_or_else(|| ranges.clone(), |(first, last)| format!("{first} and {last}"))
+    }
+
     /// Whether they are the same implementation and kind of build, so that one is an upgrade of the other.
     pub fn are_same_build(&self, a: usize, b: usize) -> bool {
         self.0[a].is_same_kind_of_build(&self.0[b])

@@ -2,14 +2,19 @@
 
 use super::document::{Block, Table, details, paragraph};
 use super::value_diff::ValueDiff;
+use super::vocabulary::Vocabulary;
 use super::wording::{name, sentence};
 use crate::model::{Change, Difference, StageResult};
+use crate::settings::Target;
 use crate::text::count;
 
 /// How many differences a finding shows without `-v`.
 pub const MAX_DIFFERENCES: usize = 8;
 /// A value with more characters than this is cut to the part that differs.
 const MAX_VALUE_CHARS: usize = 96;
+/// The same for a message, and how many of its lines are shown.
+const MAX_MESSAGE_CHARS: usize = 400;
+const MAX_MESSAGE_LINES: usize = 6;
 /// Values that together have up to this many bytes share one line.
 const MAX_INLINE_BYTES: usize = 60;
 
@@ -26,7 +31,9 @@ pub fn significant(result: &StageResult) -> (Vec<&Difference>, Option<String>) {
     };
     let differences = result.differences.iter().filter(|one| !repeats_crash(one));
     let (cut_off, rest): (Vec<_>, Vec<_>) = differences.partition(|one| is_cut_off(one));
-    (rest, (!cut_off.is_empty()).then(|| format!("no result for {}", count(cut_off.len() as u64, "recorded check"))))
+    let noun = Vocabulary::of(result).choose("recorded check", "check");
+    let is_news = !cut_off.is_empty() && result.target() != Target::Suite;
+    (rest, is_news.then(|| format!("no result for {}", count(cut_off.len() as u64, noun))))
 }
 
 /// A block for each of the first `limit` differences.
@@ -37,10 +44,62 @@ pub fn blocks(result: &StageResult, limit: usize) -> Vec<Block> {
         a.check.is_some() && a.check == b.check && a.field == "actual" && flag_change(b).is_some()
     };
     let groups: Vec<_> = differences.chunk_by(is_value_and_flag).collect();
-    let shown = groups.iter().take(limit).map(|group| block(group[0], group.get(1).copied().and_then(flag_change)));
+    let shown = groups.iter().take(limit).map(|group| match messages(result, group[0]) {
+        Some(messages) => message_block(result, group[0], &messages),
+        None => block(result, group[0], group.get(1).copied().and_then(flag_change)),
+    });
     let more =
         (groups.len() > limit).then(|| format!("and {}", count((groups.len() - limit) as u64, "more difference")));
     shown.chain(more.into_iter().chain(cut_off).map(paragraph)).collect()
+}
+
+/// What to call the two sides of a result's differences.
+pub fn side_names(result: &StageResult) -> [String; 2] {
+    match &result.reference {
+        Some(reference) if *reference != result.interpreter => [name(reference), name(&result.interpreter)],
+        Some(_) => ["at first", "then"].map(str::to_owned),
+        None => [Vocabulary::of(result).choose("recorded", "snapshot"), "now"].map(str::to_owned),
+    }
+}
+
+/// Whether the difference is in how a test ends.
+pub fn is_test_outcome(result: &StageResult, difference: &Difference) -> bool {
+    result.target() == Target::Suite && matches!(difference.field.as_str(), "actual" | "check")
+}
+
+/// The two sides as plain text, if they are messages. A value stays JSON, since its type matters.
+pub fn messages(result: &StageResult, difference: &Difference) -> Option<[String; 2]> {
+    let absent = match difference.field.as_str() {
+        _ if is_test_outcome(result, difference) => "not collected",
+        "uncaught" | "warnings" if difference.check.is_none() => "none",
+        _ => return None,
+    };
+    let text = |side: &Option<String>| match side {
+        Some(json) => serde_json::from_str(json).ok(),
+        None => Some(absent.to_owned()),
+    };
+    Some([text(&difference.recorded)?, text(&difference.observed)?])
+}
+
+/// Each side's first line, and its lines from the first one that differs.
+fn message_block(result: &StageResult, difference: &Difference, [before, now]: &[String; 2]) -> Block {
+    let [before, now]: [Vec<&str>; 2] = [before, now].map(|text| text.split('\n').collect());
+    let first_changed = before.iter().zip(&now).take_while(|(ours, theirs)| ours == theirs).count();
+    let mut rows = Vec::new();
+    for (side, (lines, others)) in side_names(result).into_iter().zip([(&before, &now), (&now, &before)]) {
+        let mut label = format!("{side}:");
+        let shown = (first_changed.max(1)..lines.len()).take(MAX_MESSAGE_LINES - 1);
+        let mut next = 0;
+        for index in [0].into_iter().chain(shown) {
+            rows.extend((index > next).then(|| [String::new(), "…".to_owned()]));
+            let other = others.get(index).filter(|_| index == first_changed).unwrap_or(&lines[index]);
+            rows.push([std::mem::take(&mut label), ValueDiff::of(lines[index], other, MAX_MESSAGE_CHARS).text()]);
+            next = index + 1;
+        }
+        rows.extend((next < lines.len()).then(|| [String::new(), "…".to_owned()]));
+    }
+    let table = Block::Table(Table { gap: 1, ..Table::new(rows) });
+    if is_test_outcome(result, difference) { table } else { details(format!("{}:", subject(difference)), [table]) }
 }
 
 /// What a difference is about: `check "ten dimes"`, `exit code`.
@@ -66,9 +125,10 @@ fn flag_change(difference: &Difference) -> Option<&'static str> {
     }
 }
 
-fn block(difference: &Difference, flag_change: Option<&str>) -> Block {
+fn block(result: &StageResult, difference: &Difference, flag_change: Option<&str>) -> Block {
     let (subject, flag) = (subject(difference), flag_change.unwrap_or_default());
     let (recorded, observed) = (difference.recorded.as_deref(), difference.observed.as_deref());
+    let [before, after] = side_names(result);
     let mut sides = match (difference.field.as_str(), difference.recorded_copy.as_deref()) {
         (_, Some(copy)) => {
             let now = differing_part(observed, if observed == recorded { Some(copy) } else { recorded });
@@ -81,10 +141,15 @@ fn block(difference: &Difference, flag_change: Option<&str>) -> Block {
             let digest = |side: Option<&str>| name(side.unwrap_or_default().trim_matches('"'));
             vec![("stated", digest(recorded)), ("computed", digest(observed))]
         }
-        _ => vec![("recorded", differing_part(recorded, observed)), ("now", differing_part(observed, recorded))],
+        _ => vec![(&*before, differing_part(recorded, observed)), (&*after, differing_part(observed, recorded))],
     };
     if sides.iter().map(|(_, value)| value.len()).sum::<usize>() <= MAX_INLINE_BYTES {
-        let sides: Vec<String> = sides.iter().map(|(side, value)| format!("{side} {value}")).collect();
+        let names_pythons = result.reference.as_ref().is_some_and(|reference| *reference != result.interpreter);
+        let word = |(side, value): &(&str, String)| match names_pythons {
+            true => format!("{value} on {side}"),
+            false => format!("{side} {value}"),
+        };
+        let sides: Vec<String> = sides.iter().map(word).collect();
         return paragraph(format!("{subject}: {}{flag}", sides.join(", ")));
     }
     if difference.recorded_copy.is_none() && difference.field != "sha256" {

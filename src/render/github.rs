@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 
 use super::document::markdown;
 use super::format::Render;
+use super::vocabulary::Vocabulary;
 use super::wording::{self, name};
-use super::{causes, finding};
+use super::{causes, finding, totals};
 use crate::model::{Change, StageResult};
 use crate::store::Report;
 use crate::text::{count, printable, shorten};
@@ -45,7 +46,8 @@ impl GitHub {
             let outcome = outcome?;
             let result = &outcome.result;
             let pythons = name(&outcome.interpreters.join(", "));
-            let title = format!("{} {} {} on {pythons}", name(&result.id), name(&result.stage), result.verdict);
+            let verdict = Vocabulary::of(result).verdict(result.verdict);
+            let title = format!("{} {verdict} on {pythons}", wording::stage_name(result));
             let (file, line) = origin(result, &outcome.changes).unwrap_or((result.file.clone(), result.line));
             let properties = format!("{}title={}", self.place(&file, Some(line)), property(&title));
             // The log shows the message without the title.
@@ -63,12 +65,13 @@ impl GitHub {
             writeln!(out, "{line}")?;
         }
         if left > 0 {
-            let message = format!("{} not annotated. {}", count(left, "more error"), wording::totals(report));
+            let message = format!("{} not annotated. {}", count(left, "more error"), totals::line(report));
             writeln!(out, "{}", command("notice", "title=failmap", &message))?;
         }
         if let Some(baseline) = report.head.baseline.as_ref().filter(|one| !one.updated && !one.stale.is_empty()) {
             let title = property(&count(baseline.stale.len() as u64, "stale baseline entry"));
-            let entries: Vec<String> = baseline.stale.iter().take(20).map(wording::stale).collect();
+            let words = Vocabulary::of_report(report);
+            let entries: Vec<_> = baseline.stale.iter().take(20).map(|entry| wording::stale(entry, words)).collect();
             let properties = format!("{}title={title}", self.place(&baseline.file, None));
             writeln!(out, "{}", command("warning", &properties, &entries.join("\n")))?;
         }

@@ -10,6 +10,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use anyhow::{Context, Result};
 
 use super::document::html::escape;
+use super::vocabulary::Vocabulary;
 use super::wording::{self, name};
 use super::{causes, citation, finding};
 use crate::model::{Change, Row, StageResult, Unit, Verdict};
@@ -51,7 +52,7 @@ fn write_within(out: &mut dyn Write, report: &Report, budget: usize) -> Result<(
     writeln!(out, "<properties>")?;
     let notes = report.head.notes.iter().map(|note| ("note", wording::sentence(note)));
     let stages = citation::stages(report)?;
-    let stages = stages.iter().map(|stage| ("stage", format!("{} (SHA-256 {})", stage.name, stage.sha256)));
+    let stages = stages.iter().map(|stage| (stage.noun, format!("{} (SHA-256 {})", stage.name, stage.sha256)));
     let causes = report.causes()?;
     let causes = causes.iter().take(MAX_CAUSES).map(|cause| ("cause", causes::in_full(cause).join("\n")));
     // Readers keep properties in a map, where a repeated name would hide the one before it.
@@ -86,7 +87,7 @@ impl SuiteCounts {
             self.add_own(out, test, &with_words("error", message))
         };
         if !report.head.complete {
-            error("run is complete", "the run ended before every stage was judged")?;
+            error("run is complete", "the run ended before everything was judged")?;
         }
         if report.is_unsaved {
             error("outputs are written", "a report or the baseline could not be written")?;
@@ -139,7 +140,9 @@ impl SuiteCounts {
             self.skipped += u64::from(result.accepted || is_skipped_test(&result));
         }
         if unlisted_passing > 0 {
-            self.add_own(out, &format!("{} reproduced or accepted", count(unlisted_passing, "stage")), "")?;
+            let words = Vocabulary::of_report(report);
+            let test = format!("{} {} or accepted", words.count(unlisted_passing), words.verdict(Verdict::Reproduced));
+            self.add_own(out, &test, "")?;
         }
         if unlisted_failing > 0 {
             self.failures += 1;
@@ -195,8 +198,8 @@ fn is_skipped_test(result: &StageResult) -> bool {
 
 /// With `details` it tells all that is known of the result.
 fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>) -> String {
-    let verdict = result.verdict;
-    let mut content = match verdict {
+    let verdict = Vocabulary::of(result).verdict(result.verdict);
+    let mut content = match result.verdict {
         Verdict::Reproduced if is_skipped_test(result) => with_words("skipped", "skipped on the reference"),
         Verdict::Reproduced => String::new(),
         _ if result.accepted => with_words("skipped", &format!("{verdict}, {}", wording::acceptance(result))),
@@ -215,8 +218,7 @@ fn test_case(attributes: &str, result: &StageResult, details: Option<&[Change]>)
 
 fn failure(result: &StageResult, changes: &[Change]) -> String {
     let lines = finding::lines(result, changes);
-    let first_line = shorten(lines.first().map_or("", |line| line.trim_end_matches(':')), 200);
-    let message = escape(&format!("{}: {first_line}", wording::verdict(result)));
+    let message = escape(&format!("{}: {}", wording::verdict(result), shorten(&finding::first_line(result), 200)));
     // GitLab shows the text and not the message, so the text must stand alone.
     let place = format!("{}:{}", wording::sentence(&result.file), result.line);
     let text =

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::document::{Block, Style, Text, details, paragraph, terminal};
 use super::finding;
 use super::medium::Medium;
+use super::vocabulary::Vocabulary;
 use super::wording::{self, name, sentence, stage_name};
 use crate::model::{Row, StageResult};
 use crate::text::count;
@@ -22,7 +23,7 @@ pub struct Listing {
     /// `None` once the run has proved large.
     held: Option<Vec<StageResult>>,
     /// For each note on a stage that is not listed, how often it came and where it came first.
-    notes: BTreeMap<String, (u64, String)>,
+    notes: BTreeMap<String, (u64, String, Vocabulary)>,
     other_notes: u64,
     /// Whether the last result took one line. A finding needs an empty line after that.
     after_line: bool,
@@ -50,9 +51,9 @@ impl Listing {
         let held = self.held.take().unwrap_or_default();
         let width = held.iter().map(|result| Text::from(stage_name(result)).width()).max().unwrap_or(0);
         let mut text: String = held.into_iter().map(|result| self.draw(result, width.min(MAX_NAME_WIDTH))).collect();
-        let notes = self.notes.iter().map(|(note, (times, first))| match times - 1 {
+        let notes = self.notes.iter().map(|(note, (times, first, words))| match times - 1 {
             0 => format!("{first}: {note}"),
-            others => format!("{first} and {}: {note}", count(others, "other stage")),
+            others => format!("{first} and {}: {note}", count(others, &format!("other {}", words.noun()))),
         });
         let notes = notes.chain(self.medium.left_out(self.other_notes, "note"));
         text.extend(notes.map(|note| terminal::line(&(Style::Warning.text("note:") + " " + note))));
@@ -66,7 +67,7 @@ impl Listing {
         let own_notes = result.notes.iter().filter(|_| !result.accepted).map(|note| sentence(note));
         for note in own_notes.chain(wording::baseline_entry(&result)) {
             if self.notes.len() < MAX_NOTES || self.notes.contains_key(&note) {
-                self.notes.entry(note).or_insert_with(|| (0, stage_name(&result))).0 += 1;
+                self.notes.entry(note).or_insert_with(|| (0, stage_name(&result), Vocabulary::of(&result))).0 += 1;
             } else {
                 self.other_notes += 1;
             }
@@ -93,7 +94,7 @@ impl Listing {
             let why = format!("{}, as {}", wording::verdict(&result), wording::acceptance(&result));
             return terminal::line(&(start("accepted") + why));
         }
-        let mut line = start("reproduced") + wording::as_recorded(&result);
+        let mut line = start(Vocabulary::of(&result).verdict(result.verdict)) + wording::as_recorded(&result);
         if is_verbose {
             let recorded = result.recorded_elapsed_ms.map(|ms| format!(", recorded {ms:.1} ms")).unwrap_or_default();
             line +=

@@ -7,6 +7,7 @@ use super::document::{Align, Block, Style, Table, Text, paragraph, section};
 use super::medium::Medium;
 use super::upgrades::Upgrades;
 use super::urgency::{MostUrgent, Urgency};
+use super::vocabulary::Vocabulary;
 use super::wording;
 use crate::model::{Row, StageResult, Verdict};
 use crate::text::shorten;
@@ -39,14 +40,16 @@ impl Mark {
         if result.accepted { Self::Accepted } else { finding }
     }
 
-    fn symbol_and_meaning(self) -> (Text, &'static str) {
+    fn symbol_and_meaning(self, words: Vocabulary) -> (Text, &'static str) {
         match self {
-            Self::Same => (Style::Dim.text("."), "reproduced"),
-            Self::Warns => (Style::Warning.text("w"), "reproduced with a new warning"),
-            Self::Drifted => (Style::Bad.text("X"), "drifted"),
+            Self::Same => (Style::Dim.text("."), words.verdict(Verdict::Reproduced)),
+            Self::Warns => {
+                (Style::Warning.text("w"), words.choose("reproduced with a new warning", "same, with a new warning"))
+            }
+            Self::Drifted => (Style::Bad.text("X"), words.verdict(Verdict::Drifted)),
             Self::Flaky => (Style::Warning.text("~"), "flaky"),
-            Self::Aborted => (Style::Warning.text("!"), "aborted"),
-            Self::NotJudged => (Style::Bad.text("?"), "corrupt or unrecorded"),
+            Self::Aborted => (Style::Warning.text("!"), words.verdict(Verdict::Aborted)),
+            Self::NotJudged => (Style::Bad.text("?"), words.choose("corrupt or unrecorded", "nothing to compare with")),
             Self::Accepted => (Style::Warning.text("a"), "accepted by the baseline"),
         }
     }
@@ -54,6 +57,7 @@ impl Mark {
 
 pub struct Matrix<'a> {
     columns: &'a Columns<'a>,
+    words: Vocabulary,
     medium: Medium,
     /// Each stage's name, and its mark in each column.
     rows: MostUrgent<(String, Vec<Option<Mark>>)>,
@@ -61,15 +65,28 @@ pub struct Matrix<'a> {
 }
 
 impl<'a> Matrix<'a> {
-    pub fn new(columns: &'a Columns<'a>, medium: Medium) -> Self {
-        Self { columns, medium, rows: MostUrgent::new(medium.limit(MAX_ROWS, MAX_ROWS)), upgrades: Upgrades::default() }
+    pub fn new(columns: &'a Columns<'a>, words: Vocabulary, medium: Medium) -> Self {
+        Self {
+            columns,
+            words,
+            medium,
+            rows: MostUrgent::new(medium.limit(MAX_ROWS, MAX_ROWS)),
+            upgrades: Upgrades::default(),
+        }
     }
 
     pub fn add(&mut self, row: &Row) {
         if !self.medium.is_verbose() && row.results.iter().all(|result| Mark::of(result) == Mark::Same) {
             return;
         }
-        self.upgrades.add(row, self.columns);
+        // The findings of the user's own code have named their Pythons, and there can be hundreds for one cause.
+        let is_wanted = Vocabulary::of(&row.results[0]).is_of_records() || self.medium.is_verbose();
+        if is_wanted || self.columns.count() > 2 {
+            self.upgrades.add(row, self.columns);
+        }
+        if !is_wanted {
+            return;
+        }
         self.rows.add(Urgency::of(row), || {
             let mark = |column| row.results.iter().find(|result| self.columns.of(result) == Some(column)).map(Mark::of);
             (wording::stage_name(&row.results[0]), (0..self.columns.count()).map(mark).collect())
@@ -77,25 +94,31 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn blocks(self) -> [Block; 2] {
-        let Self { columns, medium, rows, upgrades } = self;
+        let Self { columns, words, medium, rows, upgrades } = self;
         let (total, rows) = (rows.total, rows.into_items());
         let cells = rows.iter().map(|(name, marks)| {
-            let symbols = marks.iter().map(|mark| mark.map(|mark| mark.symbol_and_meaning().0).unwrap_or_default());
-            [Style::Quoted.text(shorten(name, MAX_NAME_CHARS))].into_iter().chain(symbols)
+            let symbols =
+                marks.iter().map(|mark| mark.map(|mark| mark.symbol_and_meaning(words).0).unwrap_or_default());
+            [Style::Quoted.text(shorten(name, words.choose(MAX_NAME_CHARS, 2 * MAX_NAME_CHARS)))]
+                .into_iter()
+                .chain(symbols)
         });
         let header = [String::new()].into_iter().chain(columns.labels());
         let mut body = vec![Block::Table(Table::new(cells).with_header(header).aligned(&[Align::Left, Align::Center]))];
-        body.extend(medium.left_out(total - rows.len() as u64, "stage").map(paragraph));
+        body.extend(medium.left_out(total - rows.len() as u64, words.noun()).map(paragraph));
         let used: BTreeSet<Mark> = rows.iter().flat_map(|(_, marks)| marks).flatten().copied().collect();
-        let key = used.into_iter().map(Mark::symbol_and_meaning).map(|(mark, text)| format!("{} {text}", mark.plain()));
+        let key = used
+            .into_iter()
+            .map(|mark| mark.symbol_and_meaning(words))
+            .map(|(mark, text)| format!("{} {text}", mark.plain()));
         body.extend((total > 0).then(|| paragraph(Style::Dim.text(key.collect::<Vec<_>>().join("   ")))));
 
-        let steps = upgrades.steps(columns).into_iter();
+        let steps = upgrades.steps(columns, words).into_iter();
         let steps =
             steps.map(|step| [format!("{} to {}", columns.label(step.from), columns.label(step.to)), step.words]);
         [
             section("Results by Python", body),
-            section("Stages that change at each upgrade", [Block::Table(Table::new(steps))]),
+            section(format!("{} that change at each upgrade", words.heading()), [Block::Table(Table::new(steps))]),
         ]
     }
 }

@@ -22,6 +22,8 @@ struct Occurrences {
     pythons: BTreeSet<String>,
     stages: u64,
     named: Vec<String>,
+    /// What the stages are counted as, if they are all of one kind.
+    noun: Option<&'static str>,
 }
 
 pub struct Messages {
@@ -61,6 +63,8 @@ impl Messages {
             let occurrences = self.by_text.entry(key).or_default();
             occurrences.pythons.extend(pythons);
             occurrences.stages += 1;
+            let noun = wording::noun(&row.results[0]);
+            occurrences.noun = Some(if occurrences.noun.is_none_or(|known| known == noun) { noun } else { "place" });
             if occurrences.named.len() < self.medium.limit(MAX_NAMED_STAGES, MAX_NAMED_STAGES) {
                 occurrences.named.push(wording::stage_name(&row.results[0]));
             }
@@ -69,10 +73,10 @@ impl Messages {
 
     /// Each text, and under it `on 3.12.14 in FX-1 broken and 2 more stages`.
     pub fn section(&self, heading: &str, noun: &str, columns: &Columns) -> Block {
-        let items = self.by_text.iter().map(|((_, text), Occurrences { pythons, stages, named })| {
+        let items = self.by_text.iter().map(|((_, text), Occurrences { pythons, stages, named, noun })| {
             let mut place = format!("on {} in {}", columns.ranges(pythons), named.join(", "));
             if let more @ 1.. = stages - named.len() as u64 {
-                place += &format!(" and {}", count(more, "more stage"));
+                place += &format!(" and {}", count(more, &format!("more {}", noun.unwrap_or_default())));
             }
             details(Style::Quoted.text(text), [paragraph(place)])
         });

@@ -30,9 +30,12 @@ mod score;
 mod screen;
 pub mod show;
 mod suites;
+mod test_groups;
+mod totals;
 mod upgrades;
 mod urgency;
 mod value_diff;
+mod vocabulary;
 mod wording;
 
 pub use console::Console;

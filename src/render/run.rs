@@ -9,11 +9,13 @@ use super::causes::{self, CauseReport};
 use super::columns::Columns;
 use super::document::{Align, Block, Headline, Style, Table, paragraph, section};
 use super::matrix::Matrix;
-use super::medium::{Medium, Verbosity};
+use super::medium::Medium;
 use super::messages::{self, Messages};
+use super::test_groups::TestGroups;
 use super::urgency::{MostUrgent, Urgency};
+use super::vocabulary::Vocabulary;
 use super::wording::{self, sentence};
-use super::{citation, finding, suites};
+use super::{citation, finding, suites, totals};
 use crate::model::{Command, Row, VERDICTS, Verdict};
 use crate::store::Report;
 use crate::text::{count, number};
@@ -25,13 +27,8 @@ const MAX_LINES: usize = 20;
 const MAX_LINES_IN_FILE: usize = 200;
 
 pub fn headline(report: &Report, medium: Medium) -> Headline {
-    let mut legend = wording::legend(report);
-    if medium.is_file() && report.head.summary.withheld > 0 {
-        legend.push("A withheld stage is one that only Failure Map's members get, so it was neither run nor verified.");
-    } else if !medium.is_file() && (legend.len() < 2 || medium == Medium::Terminal(Verbosity::Quiet)) {
-        legend.clear();
-    }
-    let (status, totals) = (wording::status(report.status()), wording::totals(report));
+    let legend = if medium.is_file() || medium.is_verbose() { totals::legend(report) } else { Vec::new() };
+    let (status, totals) = (wording::status(report.status()), totals::line(report));
     Headline { title: "failmap", status, totals, legend: legend.join(" ") }
 }
 
@@ -55,6 +52,10 @@ pub fn body(report: &Report, medium: Medium) -> Result<Vec<Block>> {
 }
 
 fn verdict_counts(report: &Report) -> Block {
+    // The summary line has the counts of the user's own code, where a test counts once for all Pythons.
+    if !Vocabulary::of_report(report).is_of_records() {
+        return Block::List(Vec::new());
+    }
     let summary = &report.head.summary;
     let counts = VERDICTS.into_iter().map(|verdict| (verdict.to_string(), number(summary.of(verdict))));
     let (header, row): (Vec<_>, Vec<_>) = counts.chain([("withheld".to_owned(), number(summary.withheld))]).unzip();
@@ -70,7 +71,8 @@ pub fn problems(report: &Report, medium: Medium) -> Result<Block> {
 pub fn stale_entries(report: &Report, medium: Medium) -> Block {
     let stale = report.head.baseline.as_ref().map_or(&[][..], |baseline| &baseline.stale);
     let first = stale.iter().take(medium.limit(MAX_LINES, MAX_LINES_IN_FILE));
-    let lines = first.map(|entry| paragraph(Style::Warning.text("stale") + "  " + wording::stale(entry)));
+    let words = Vocabulary::of_report(report);
+    let lines = first.map(|entry| paragraph(Style::Warning.text("stale") + "  " + wording::stale(entry, words)));
     medium.titled("Stale in the baseline", medium.list(lines, stale.len() as u64, "stale entry"))
 }
 
@@ -83,9 +85,11 @@ fn results(report: &Report, medium: Medium) -> Result<Vec<Block>> {
     let ranks: HashMap<&str, usize> = causes.iter().map(|cause| cause.id.as_str()).zip(0..).collect();
     let stages_in_full = medium.limit(1, (MAX_IN_FULL / causes.len().max(1)).max(1));
     let shown_causes = causes.iter().take(medium.limit(MAX_IN_FULL, MAX_IN_FULL));
-    let mut shown_causes: Vec<_> = shown_causes.map(|cause| CauseReport::new(cause, stages_in_full, medium)).collect();
+    let (words, has_baseline) = (Vocabulary::of_report(report), report.head.baseline.is_some());
+    let mut shown_causes: Vec<_> =
+        shown_causes.map(|cause| CauseReport::new(cause, stages_in_full, has_baseline, &columns, medium)).collect();
     let mut sections = BTreeMap::new();
-    let (mut notes, mut matrix) = (Messages::new(medium), Matrix::new(&columns, medium));
+    let (mut notes, mut matrix) = (Messages::new(medium), Matrix::new(&columns, words, medium));
 
     for row in report.rows() {
         let row = row?;
@@ -99,12 +103,9 @@ fn results(report: &Report, medium: Medium) -> Result<Vec<Block>> {
         }
         let urgency = Urgency::of(&row);
         if !has_cause && urgency != Urgency::Reproduced {
-            let is_brief = urgency == Urgency::Accepted && !medium.is_verbose();
-            let limit = medium.limit(if is_brief { MAX_LINES } else { MAX_IN_FULL }, MAX_IN_FULL);
-            sections.entry(urgency).or_insert_with(|| MostUrgent::new(limit)).add(urgency, || match is_brief {
-                true => accepted(&row, &columns),
-                false => finding::block(&row, is_drift.then_some(&columns), None, medium),
-            });
+            let section = sections.entry((urgency, Vocabulary::of(&row.results[0])));
+            let section = section.or_insert_with_key(|&(_, words)| Findings::new(urgency, words, &columns, medium));
+            section.add(&row, is_drift);
         }
         // A finding shows its own notes, and a note that only quotes a warning adds nothing to it.
         notes.add(&row, |result| {
@@ -116,25 +117,64 @@ fn results(report: &Report, medium: Medium) -> Result<Vec<Block>> {
         }
     }
 
-    let mut blocks = vec![causes::table(&causes, medium)];
+    let mut blocks = vec![causes::table(&causes, words, medium)];
     let more_causes = medium.left_out((causes.len() - shown_causes.len()) as u64, "cause");
     blocks.extend(shown_causes.into_iter().zip(1..).flat_map(|(cause, rank)| cause.blocks(rank)));
     blocks.extend(more_causes.map(paragraph));
-    for (urgency, stages) in sections {
-        let (total, mut body) = (stages.total, stages.into_items());
-        body.extend(medium.left_out(total - body.len() as u64, "stage").map(paragraph));
-        if urgency == Urgency::Accepted && !medium.is_verbose() {
-            body = vec![Block::List(body)];
-        }
-        blocks.push(section(format!("{} ({})", urgency.heading(), count(total, "stage")), body));
-    }
+    blocks.extend(sections.into_values().map(Findings::section));
     if medium.is_verbose() {
         blocks.push(suites::tests(report)?);
     }
     blocks.push(messages::warnings(report, medium)?);
-    blocks.push(notes.section("Notes on stages that reproduced", "note", &columns));
+    blocks.push(notes.section(words.choose("Notes on stages that reproduced", "Notes"), "note", &columns));
     blocks.extend(matrix.blocks());
     Ok(blocks)
+}
+
+/// The findings of one urgency and one kind that no cause explains.
+struct Findings<'a> {
+    urgency: Urgency,
+    words: Vocabulary,
+    columns: &'a Columns<'a>,
+    medium: Medium,
+    /// How many tests, scripts or stages they stand for.
+    total: u64,
+    each: MostUrgent<Block>,
+    tests: TestGroups<'a>,
+}
+
+impl<'a> Findings<'a> {
+    fn new(urgency: Urgency, words: Vocabulary, columns: &'a Columns<'a>, medium: Medium) -> Self {
+        let limit = medium.limit(if urgency == Urgency::Accepted { MAX_LINES } else { MAX_IN_FULL }, MAX_IN_FULL);
+        let (each, tests) = (MostUrgent::new(limit), TestGroups::new(columns, medium));
+        Self { urgency, words, columns, medium, total: 0, each, tests }
+    }
+
+    fn is_brief(&self) -> bool {
+        self.urgency == Urgency::Accepted && !self.medium.is_verbose()
+    }
+
+    fn add(&mut self, row: &Row, is_drift: bool) {
+        let (columns, medium, counts) = (self.columns, self.medium, row.counts());
+        self.total = self.total.saturating_add(counts.changed).saturating_add(counts.not_checked);
+        if self.is_brief() {
+            self.each.add(self.urgency, || accepted(row, columns));
+        } else if self.words == Vocabulary::Tests {
+            self.tests.add_by_outcome(row);
+        } else {
+            self.each.add(self.urgency, || finding::block(row, is_drift.then_some(columns), None, medium));
+        }
+    }
+
+    fn section(self) -> Block {
+        let is_brief = self.is_brief();
+        let (rows, mut body) = (self.each.total, self.each.into_items());
+        body.extend(self.medium.left_out(rows - body.len() as u64, self.words.noun()).map(paragraph));
+        body.extend(self.tests.findings(self.medium.limit(MAX_LINES, MAX_IN_FULL)));
+        let size = if self.total > 0 { format!(" ({})", self.words.count(self.total)) } else { String::new() };
+        let heading = format!("{}{size}", self.urgency.heading(self.words));
+        section(heading, if is_brief { vec![Block::List(body)] } else { body })
+    }
 }
 
 /// `FX-1 broken: drifted (crash) on 3.14.8, in the baseline: a known change`, for each outcome.
@@ -151,7 +191,7 @@ fn engine_reasons(report: &Report) -> Result<Block> {
     let (mut by_reason, mut runs) = (BTreeMap::<String, u64>::new(), 0);
     for result in report.results() {
         let result = result?;
-        runs += u64::from(result.engine.is_some());
+        runs += u64::from(result.engine.is_some() && Vocabulary::of(&result).is_of_records());
         if let Some(reason) = result.engine_reason {
             *by_reason.entry(reason).or_default() += 1;
         }

@@ -9,7 +9,7 @@ use super::github::GitHub;
 use super::listing::Listing;
 use super::medium::{Medium, Verbosity};
 use crate::model::{Command, StageResult};
-use crate::store::Report;
+use crate::store::{Report, Status};
 
 pub struct Screen {
     format: Format,
@@ -46,6 +46,11 @@ impl Screen {
             github.annotate(&mut annotations, report)?;
         }
         let annotations = String::from_utf8(annotations)?;
+        // One error that left nothing to run, such as a wrong path, has said it all.
+        let has_nothing_to_add = report.problems.count() == 1 && report.head.summary.records == 0;
+        if self.format == Format::Human && has_nothing_to_add && report.status() == Status::BadInput {
+            return console::print(|out| Ok(write!(out, "{annotations}")?));
+        }
         // GitHub reads both streams, so JSON and `--quiet` can keep stdout to themselves.
         if self.format != Format::Human || self.verbosity == Verbosity::Quiet {
             console::print_stderr(&annotations);

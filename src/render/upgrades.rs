@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::columns::Columns;
+use super::vocabulary::Vocabulary;
 use crate::model::{Row, Verdict};
 use crate::text::number;
 
@@ -18,6 +19,18 @@ pub enum UpgradeEffect {
     Same,
     /// One of the two did not reproduce or drift, or the stage differs even where it was recorded.
     NoClaim,
+}
+
+impl UpgradeEffect {
+    pub fn name(self, words: Vocabulary) -> &'static str {
+        match self {
+            Self::Stops => words.choose("no longer reproduced", "newly changed"),
+            Self::Starts => words.choose("newly reproduced", "the same again"),
+            Self::DiffersOtherwise => words.choose("drifted in another way", "changed in another way"),
+            Self::Same => "unchanged",
+            Self::NoClaim => "not comparable",
+        }
+    }
 }
 
 /// The part of a stage's result on one Python that is compared with the other Pythons.
@@ -119,12 +132,12 @@ impl Upgrades {
     }
 
     /// Each step up in version at which some stage changes.
-    pub fn steps(&self, columns: &Columns) -> Vec<Upgrade> {
+    pub fn steps(&self, columns: &Columns, words: Vocabulary) -> Vec<Upgrade> {
         let steps: BTreeSet<_> = self.profiles.keys().flat_map(|profile| profile.steps(columns)).collect();
-        steps.into_iter().map(|(from, to)| self.between(from, to)).collect()
+        steps.into_iter().map(|(from, to)| self.between(from, to, words)).collect()
     }
 
-    fn between(&self, from: usize, to: usize) -> Upgrade {
+    fn between(&self, from: usize, to: usize, words: Vocabulary) -> Upgrade {
         let total = |effect| {
             let profiles = self.profiles.iter().filter(|(profile, _)| profile.effect(from, to) == effect);
             profiles.map(|(_, (_, stages))| stages).sum()
@@ -132,12 +145,12 @@ impl Upgrades {
         let [stops, starts, differs_otherwise] =
             [UpgradeEffect::Stops, UpgradeEffect::Starts, UpgradeEffect::DiffersOtherwise].map(total);
         let parts = [
-            (stops, "no longer reproduced"),
-            (starts, "newly reproduced"),
-            (differs_otherwise, "drifted in another way"),
+            (stops, UpgradeEffect::Stops),
+            (starts, UpgradeEffect::Starts),
+            (differs_otherwise, UpgradeEffect::DiffersOtherwise),
         ];
-        let parts =
-            parts.iter().filter(|(stages, _)| *stages > 0).map(|(stages, what)| format!("{} {what}", number(*stages)));
+        let parts = parts.iter().filter(|(stages, _)| *stages > 0);
+        let parts = parts.map(|(stages, effect)| format!("{} {}", number(*stages), effect.name(words)));
         Upgrade { from, to, stops, starts, differs_otherwise, words: parts.collect::<Vec<_>>().join(", ") }
     }
 }

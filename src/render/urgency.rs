@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::vocabulary::Vocabulary;
 use crate::model::{Row, StageResult, Verdict};
+use crate::settings::Target;
 
 /// The sections of a report, most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,9 +23,9 @@ impl Urgency {
     pub fn of(row: &Row) -> Self {
         let differs_where_recorded = row.explanation.as_ref().is_some_and(|it| it.differs_on_recorded_version);
         let of_drift = |result: &StageResult| match (result.stage.as_str(), result.turned_to_passing()) {
-            ("fixed", Some(false)) => Self::FixedFails,
-            ("broken", Some(true)) => Self::BrokenPasses,
-            _ if differs_where_recorded => Self::DiffersWhereRecorded,
+            ("fixed", Some(false)) if result.target() == Target::Record => Self::FixedFails,
+            ("broken", Some(true)) if result.target() == Target::Record => Self::BrokenPasses,
+            _ if differs_where_recorded && result.target() == Target::Record => Self::DiffersWhereRecorded,
             (_, Some(false)) => Self::StartsToFail,
             (_, Some(true) | None) => Self::Changed,
         };
@@ -38,16 +40,16 @@ impl Urgency {
         row.results.iter().map(of_result).min().unwrap_or(Self::Reproduced)
     }
 
-    pub fn heading(self) -> &'static str {
+    pub fn heading(self, words: Vocabulary) -> &'static str {
         match self {
             Self::FixedFails => "A `fixed` stage now fails",
             Self::BrokenPasses => "A `broken` stage now passes",
-            Self::StartsToFail => "A stage that passed now fails",
+            Self::StartsToFail => words.choose("A stage that passed now fails", "Passed and now fails"),
             Self::Changed => "Changed results",
             Self::DiffersWhereRecorded => "Differs on the version that recorded it",
-            Self::Inconclusive => "No claim about drift",
+            Self::Inconclusive => words.choose("No claim about drift", "Not checked"),
             Self::Accepted => "Accepted by the baseline",
-            Self::Reproduced => "Reproduced",
+            Self::Reproduced => words.choose("Reproduced", "The same"),
         }
     }
 }

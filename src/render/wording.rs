@@ -1,9 +1,11 @@
 //! The words that every format shares. Everything that is returned has been through `printable`.
 
 use super::document::{Style, Text};
+use super::vocabulary::Vocabulary;
 use crate::input::Problem;
-use crate::model::{Reason, StageResult, Subject, VERDICTS, Verdict};
-use crate::store::{Report, Status};
+use crate::model::{Reason, StageResult, Subject, Unit, Verdict};
+use crate::settings::Target;
+use crate::store::Status;
 use crate::syntax;
 use crate::text::{count, number, printable, shorten};
 
@@ -21,14 +23,43 @@ pub fn sentence(text: &str) -> String {
     printable(&shorten(text, MAX_SENTENCE_CHARS)).into_owned()
 }
 
-/// `FX-1 broken`.
-pub fn stage_name(result: &StageResult) -> String {
-    format!("{} {}", name(&result.id), name(&result.stage))
+/// `1 fails`, `2 fail`.
+pub fn agreeing(amount: u64, singular: &str, plural: &str) -> String {
+    format!("{} {}", number(amount), if amount == 1 { singular } else { plural })
 }
 
-/// `drifted (crash)`.
+/// What a result is about: `FX-1 broken`, `job.py`, `tests/test_cart.py::test_total`.
+pub fn stage_name(result: &StageResult) -> String {
+    subject_name(&result.id, &result.stage, result.unit, result.target())
+}
+
+pub fn subject_name(id: &str, stage: &str, unit: Unit, target: Target) -> String {
+    match (target, unit) {
+        (Target::Record, _) => format!("{} {}", name(id), name(stage)),
+        (Target::Script, _) | (_, Unit::File) => name(id),
+        (_, Unit::Collection) if stage == Unit::COLLECTION_STAGE => name(id),
+        (_, Unit::Session) => "the test run".to_owned(),
+        (_, Unit::Warning) => format!("a warning from {}", if id == "." { "Python".to_owned() } else { name(id) }),
+        // Made printable as a whole, since `::` at the start of a line is a CI command.
+        (Target::Suite, _) => sentence(&format!("{id}::{}", shorten(stage, 2 * MAX_NAME_CHARS))),
+    }
+}
+
+/// What to count it as.
+pub fn noun(result: &StageResult) -> &'static str {
+    match result.unit {
+        Unit::File | Unit::Collection => "file",
+        Unit::Warning => "warning",
+        _ => Vocabulary::of(result).noun(),
+    }
+}
+
+/// `drifted (crash)` for a record, and `changed` or `not checked (timeout)` for the user's own code.
 pub fn verdict(result: &StageResult) -> String {
-    result.reason.map_or_else(|| result.verdict.to_string(), |reason| format!("{} ({reason})", result.verdict))
+    let words = Vocabulary::of(result);
+    let reason = result.reason.filter(|_| words.is_of_records() || result.verdict != Verdict::Drifted);
+    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("{}{reason}", words.verdict(result.verdict))
 }
 
 pub fn verdict_style(result: &StageResult) -> Style {
@@ -44,7 +75,15 @@ pub fn outcome(result: &StageResult) -> String {
     if result.verdict == Verdict::Reproduced {
         return as_recorded(result);
     }
+    if result.verdict == Verdict::Drifted && result.target() == Target::Suite {
+        return turn(result).unwrap_or_default().to_owned();
+    }
     result.reason.map(reason).unwrap_or_default().to_owned()
+}
+
+/// Says that it went from passing to failing, or the reverse.
+pub fn turn(result: &StageResult) -> Option<&'static str> {
+    result.turned_to_passing().map(|passes| if passes { "now passes" } else { "now fails" })
 }
 
 fn reason(reason: Reason) -> &'static str {
@@ -73,11 +112,17 @@ fn reason(reason: Reason) -> &'static str {
 /// Says what a stage that reproduced did, so that nobody takes a recorded failure for a finding.
 pub fn as_recorded(result: &StageResult) -> String {
     let checks = count(result.checks_run as u64, "check");
-    match (result.checks_failed, result.exit_code.unwrap_or(0)) {
-        (0, code) if code != 0 || result.checks_run == 0 => format!("exits {code}, as recorded"),
-        (0, _) => format!("passes {checks}, as recorded"),
-        (failed, _) => format!("fails {failed} of {checks}, as recorded"),
-    }
+    let (failed, tests) = (result.checks_failed as u64, count(result.checks_run as u64, "test"));
+    let what = match (failed, result.exit_code.unwrap_or(0)) {
+        (0, _) if result.target() == Target::Suite => return tests,
+        _ if result.target() == Target::Suite => {
+            return format!("{tests}, of which {}", agreeing(failed, "fails", "fail"));
+        }
+        (0, code) if code != 0 || result.checks_run == 0 => format!("exits {code}"),
+        (0, _) => format!("passes {checks}"),
+        (failed, _) => format!("fails {failed} of {checks}"),
+    };
+    what + Vocabulary::of(result).choose(", as recorded", "")
 }
 
 /// `in the baseline: a known change (until 2027-03-31)`, if the entry says anything.
@@ -100,8 +145,13 @@ pub fn problem(problem: &Problem) -> String {
 }
 
 /// A stale entry of the baseline.
-pub fn stale(entry: &Subject) -> String {
-    format!("{} {} now reproduces on {}", name(&entry.id), name(&entry.stage), name(&entry.python))
+pub fn stale(entry: &Subject, words: Vocabulary) -> String {
+    let subject = match words {
+        Vocabulary::Tests => subject_name(&entry.id, &entry.stage, Unit::Test, Target::Suite),
+        Vocabulary::Scripts => name(&entry.id),
+        Vocabulary::Records | Vocabulary::Mixed => format!("{} {}", name(&entry.id), name(&entry.stage)),
+    };
+    format!("{subject} {} on {}", words.choose("now reproduces", "is now the same"), name(&entry.python))
 }
 
 pub fn status(status: Status) -> Text {
@@ -111,54 +161,4 @@ pub fn status(status: Status) -> Text {
         Status::BadInput | Status::Unsaved => Style::Bad.text("ERROR"),
         Status::Incomplete => Style::Bad.text("INCOMPLETE"),
     }
-}
-
-/// `3 cases: 6 stages reproduced (6 fail as recorded), 3 withheld`.
-pub fn totals(report: &Report) -> String {
-    let summary = &report.head.summary;
-    let several = report.head.compares_pythons();
-    let mut line = count(summary.records, "case");
-    if several {
-        line += &format!(" on {}", count(report.head.interpreters.len() as u64, "Python"));
-    }
-    if let Some(shard) = report.head.shard {
-        line += &format!(" in shard {}/{}", shard.index, shard.count);
-    }
-    line += &format!(": {} reproduced", count(summary.reproduced, if several { "run" } else { "stage" }));
-    match summary.failed_as_recorded {
-        0 => {}
-        1 => line += " (1 fails as recorded)",
-        n => line += &format!(" ({} fail as recorded)", number(n)),
-    }
-    for &verdict in VERDICTS[1..].iter().filter(|&&verdict| summary.of(verdict) > 0) {
-        line += &format!(", {} {verdict}", number(summary.of(verdict)));
-    }
-    if summary.accepted > 0 {
-        let new = Some(summary.findings() - summary.accepted).filter(|new| *new > 0);
-        let new = new.map(|new| format!(", {} not", number(new))).unwrap_or_default();
-        line += &format!(" ({} accepted by the baseline{new})", count(summary.accepted, "finding"));
-    }
-    if summary.withheld > 0 {
-        line += &format!(", {} withheld", number(summary.withheld));
-    }
-    if report.problems.count() > 0 {
-        line += &format!(", {}", count(report.problems.count(), "input error"));
-    }
-    if report.is_unsaved {
-        line += "; an output could not be written";
-    }
-    line
-}
-
-/// What a newcomer needs in order to read the [`totals`], in sentences.
-pub fn legend(report: &Report) -> Vec<&'static str> {
-    let sentences = [
-        (report.results.count() > 0, "A stage is one script of a case."),
-        (report.head.compares_pythons(), "A run is one stage on one Python."),
-        (
-            report.head.summary.failed_as_recorded > 0 && report.head.summary.tests.is_none(),
-            "A stage that shows a bug is meant to fail: if it fails as recorded, it has reproduced.",
-        ),
-    ];
-    sentences.into_iter().filter_map(|(applies, sentence)| applies.then_some(sentence)).collect()
 }

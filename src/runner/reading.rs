@@ -11,7 +11,6 @@ use crate::case::Case;
 use crate::changes::Committed;
 use crate::input::{self, Inputs, Problem, Selected, Selection};
 use crate::settings::Settings;
-use crate::text::count;
 
 /// A case that was read, selected or not.
 pub struct Found {
@@ -103,13 +102,12 @@ impl Cases {
             });
         }
         if flow.is_continue() {
-            let complaints = [self.wrong_count(&tally), emptiness(&tally, has_problems)].into_iter().flatten();
+            let complaints = [self.wrong_count(&tally), self.emptiness(&tally, has_problems)].into_iter().flatten();
             let problems = complaints.map(|message| Problem { file: String::new(), line: None, message });
             // A selection that matches nothing at all is a problem already.
-            let unmatched = self.selection.unmatched().filter(|_| tally.records_selected + tally.records_unchanged > 0);
-            let warnings = Vec::from_iter(unmatched.map(|(flag, glob)| format!("{flag} `{glob}` matches nothing")));
-            let _ = warnings
-                .into_iter()
+            let has_matches = tally.records_selected + tally.records_unchanged > 0;
+            let unmatched = self.selection.unmatched().filter(|_| has_matches);
+            let _ = unmatched
                 .chain(self.committed.iter().flat_map(|committed| committed.warnings()))
                 .chain(self.nothing_changed(&tally))
                 .map(Event::Warning)
@@ -155,18 +153,19 @@ impl Cases {
         let expected = self.expected_records.filter(|&expected| expected != tally.records_read)?;
         Some(format!("--expect-records is {expected}, but the input holds {}", tally.records_read))
     }
-}
 
-fn emptiness(tally: &Tally, has_problems: bool) -> Option<String> {
-    let cause = match tally {
-        Tally { records_read: 0, .. } if has_problems => return None,
-        Tally { records_read: 0, .. } => "the input holds no case".to_owned(),
-        Tally { records_selected: 0, records_unchanged: 1.., .. } => return None,
-        Tally { records_selected: 0, records_read, .. } => {
-            format!("the selection matches nothing in {}", count(*records_read, "case"))
-        }
-        Tally { stages_selected: 0, .. } => "every selected stage is withheld".to_owned(),
-        _ => return None,
-    };
-    Some(format!("nothing to do: {cause}"))
+    fn emptiness(&self, tally: &Tally, has_problems: bool) -> Option<String> {
+        let cause = match tally {
+            Tally { records_read: 0, .. } if has_problems => return None,
+            Tally { records_read: 0, .. } => "the input holds no case".to_owned(),
+            Tally { records_selected: 0, records_unchanged: 1.., .. } => return None,
+            Tally { records_selected: 0, .. } => match self.selection.unmatched().collect::<Vec<_>>().join("; ") {
+                each if each.is_empty() => "each selector matches something, but nothing matches them all".to_owned(),
+                each => each,
+            },
+            Tally { stages_selected: 0, .. } => "every selected stage is withheld".to_owned(),
+            _ => return None,
+        };
+        Some(format!("nothing to do: {cause}"))
+    }
 }

@@ -271,7 +271,8 @@ impl Baseline {
 /// Names what was dropped, since a run that was given only some of the cases drops too much.
 fn pruning_note(pruned: &[Entry]) -> Option<String> {
     let ids = Vec::from_iter(BTreeSet::from_iter(pruned.iter().map(|entry| entry.subject.id.as_str())));
-    let cases = count(ids.len() as u64, "case");
+    let are_tests = pruned.iter().all(|entry| entry.revision == Revision::default());
+    let cases = if are_tests { "deleted tests".to_owned() } else { count(ids.len() as u64, "case") };
     (!ids.is_empty()).then(|| format!("--prune dropped the entries of {cases}: {}", shorten(&ids.join(", "), 500)))
 }
 

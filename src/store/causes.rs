@@ -34,6 +34,7 @@ impl Report {
                     record_index: result.record_index,
                     now_fails: result.turned_to_passing() == Some(false),
                     accepted: result.accepted,
+                    target: result.target(),
                 });
             }
         }

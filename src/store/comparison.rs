@@ -15,6 +15,7 @@ use crate::exit::{Exit, Failure, usage};
 use crate::input::Shard;
 use crate::model::{Coverage, Head, InterpreterInfo, Outcome, Row, StageResult, Unit, Verdict};
 use crate::python::PackageChange;
+use crate::settings::Target;
 use crate::text::count;
 
 pub const COMPARISON_VERSION: u64 = 1;
@@ -53,7 +54,8 @@ pub struct JudgedStage {
     pub title: Option<String>,
     sha256: String,
     on_pythons: Vec<OnPython>,
-    unit: Unit,
+    pub unit: Unit,
+    pub target: Target,
     /// For a test file, the names of the tests that have no result of their own.
     other_tests: HashSet<String>,
 }
@@ -103,7 +105,7 @@ impl ComparedRun {
         let mut stages = Vec::new();
         let mut add = |row: Row| {
             let other_tests = row.other_tests().map(|(name, _)| name.to_owned()).collect();
-            let results = row.results;
+            let (target, results) = (row.results[0].target(), row.results);
             let StageResult { id, stage, unit, file, line, title, sha256, .. } = results[0].clone();
             let on_python = |result: StageResult| {
                 let python = pythons.iter().find(|python| python.label == result.interpreter);
@@ -111,7 +113,7 @@ impl ComparedRun {
                 OnPython { python, finding: (result.verdict != Verdict::Reproduced).then(|| Box::new(result)) }
             };
             let on_pythons = results.into_iter().map(on_python).collect();
-            stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons, unit, other_tests });
+            stages.push(JudgedStage { id, stage, file, line, title, sha256, on_pythons, unit, target, other_tests });
         };
         for row in report.rows() {
             let rows = if head.run.judges_whole_endings() { vec![row?] } else { migration::rows(row?) };

@@ -93,7 +93,7 @@ impl Gate {
                 self.report.head.baseline.iter_mut().for_each(|info| info.updated = true);
                 self.report.amend(|result, head| baseline.judge(result, head))?;
                 let limits =
-                    "a baseline cannot accept a corrupt or unrecorded stage, and only --expires renews an entry";
+                    "a baseline cannot accept what is corrupt or has nothing to be compared with, and only --expires renews an entry";
                 warnings.extend((self.report.status() == Status::Findings).then(|| limits.to_owned()));
                 warnings
             }

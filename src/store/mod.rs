@@ -20,7 +20,9 @@ mod spool;
 mod stored;
 
 pub use baseline::{Baseline, Update};
-pub use comparison::{COMPARISON_VERSION, ComparedRun, Comparison, OnPython, Pair, PythonPair, Transition};
+pub use comparison::{
+    COMPARISON_VERSION, ComparedRun, Comparison, JudgedStage, OnPython, Pair, PythonPair, Transition,
+};
 pub use gate::Gate;
 pub use journal::JournalFile;
 pub use merge::Shards;

@@ -8,6 +8,7 @@ use super::spool::Spool;
 use crate::exit::Exit;
 use crate::input::Problem;
 use crate::model::{CitedFile, Explanation, Head, MAX_LISTED, StageResult};
+use crate::settings::Target;
 
 /// How a run ended: the worst that applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct Report {
     pub drift: Spool<Explanation>,
     pub problems: Spool<Problem>,
     pub inputs: Spool<CitedFile>,
+    /// The kinds of thing that its results are about.
+    pub targets: BTreeSet<Target>,
     /// Whether any result has a new Python warning.
     pub has_warnings: bool,
     /// The Python versions that made the recordings.
@@ -55,8 +58,10 @@ impl Report {
     /// Results must come in input order.
     pub fn add(&mut self, result: &StageResult) -> Result<()> {
         self.head.summary.add(result);
+        self.targets.insert(result.target());
         self.has_warnings |= !result.warnings.is_empty();
         if let Some(version) = &result.recorded_python
+            && result.reference.is_none()
             && self.recorded_on.len() < MAX_LISTED
             && !self.recorded_on.contains(version)
         {

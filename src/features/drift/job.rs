@@ -90,7 +90,11 @@ impl Job for Drift {
                     _ => {
                         let blank = unjudged(&engines.one_for_case(&case).await?.0, &case, &case.stages[0]);
                         let message = Some(format!("not checked: {NEEDS_TWO}"));
-                        Row { results: vec![StageResult { record_index, message, ..blank }], explanation: None }
+                        let reference = Some(blank.interpreter.clone());
+                        Row {
+                            results: vec![StageResult { record_index, message, reference, ..blank }],
+                            explanation: None,
+                        }
                     }
                 };
                 (row, compared)

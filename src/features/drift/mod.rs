@@ -74,8 +74,8 @@ pub async fn examine(
         Some(_) => None,
     };
     let flaky = results.iter().find(|result| result.verdict == Verdict::Flaky);
-    let flaky_note =
-        flaky.map(|result| format!("it is flaky on {}, so the recording may hold by chance", result.interpreter));
+    let by_chance = if own.is_some() { "it may agree elsewhere by chance" } else { "the recording may hold by chance" };
+    let flaky_note = flaky.map(|result| format!("it is flaky on {}, so {by_chance}", result.interpreter));
     Ok(Some(Explanation {
         id: case.id.clone(),
         stage: stage.name.clone(),

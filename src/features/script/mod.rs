@@ -94,6 +94,7 @@ impl OwnScript<'_> {
                 *text = text.replace(&folder, "");
             }
         }
+        result.reference = Some(engines[0].python().label.clone());
         StageResult { record_index: self.record_index, engine_reason: None, context: context.map(Box::new), ..result }
     }
 }

@@ -38,6 +38,7 @@ impl<'a> Rows<'a> {
     pub fn new(suite: &'a Suite, comparison: &'a Comparison, any_case: &Case) -> Self {
         let blank = |engine: &Arc<Engine>| StageResult {
             engine: Some(EngineKind::Fresh.name().to_owned()),
+            reference: Some(comparison.engines[comparison.reference].python().label.clone()),
             verdict: Verdict::Reproduced,
             message: None,
             ..unjudged(engine, any_case, &any_case.stages[0])

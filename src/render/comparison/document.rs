@@ -1,24 +1,26 @@
 //! The document of a comparison.
 
 use crate::exit::Exit;
+use crate::model::Verdict;
 use crate::python::PackageChange;
 use crate::render::differences::{self, MAX_DIFFERENCES};
 use crate::render::document::{Block, Headline, Style, details, paragraph, section};
 use crate::render::finding;
 use crate::render::medium::Medium;
+use crate::render::vocabulary::Vocabulary;
 use crate::render::wording::{self, name, sentence};
-use crate::store::{Comparison, OnPython, Pair, Status, Transition};
+use crate::store::{Comparison, JudgedStage, OnPython, Pair, Status, Transition};
 use crate::text::number;
 
 /// Worst first, each with its word in the summary and its heading.
 const SECTIONS: [(Transition, &str, &str); 7] = [
     (Transition::New, "new", "New findings"),
     (Transition::Changed, "changed", "Changed findings"),
-    (Transition::Added, "added", "Added stages"),
+    (Transition::Added, "added", "Added results"),
     (Transition::Fixed, "fixed", "Fixed findings"),
-    (Transition::Removed, "removed", "Removed stages"),
+    (Transition::Removed, "removed", "Removed results"),
     (Transition::Replaced, "replaced", "Replaced scripts with the same outcome"),
-    (Transition::Unselected, "unselected", "Stages that only one run selected"),
+    (Transition::Unselected, "unselected", "Results that only one run selected"),
 ];
 /// How many entries a section has without `-v`.
 const MAX_ENTRIES: usize = 50;
@@ -38,17 +40,18 @@ pub fn body(comparison: &Comparison, medium: Medium) -> Vec<Block> {
         pairs.sort_by_key(|pair| !pair.fails());
         let entries = pairs.iter().take(medium.limit(MAX_ENTRIES, MAX_ENTRIES)).map(|pair| entry(pair));
         let total = pairs.len() as u64;
-        section(format!("{heading} ({})", number(total)), [medium.list(entries, total, "stage")])
+        section(format!("{heading} ({})", number(total)), [medium.list(entries, total, "result")])
     });
     sections.chain([medium.titled("The two runs", Block::Facts(facts(comparison)))]).collect()
 }
 
 /// A line that names the stage and its verdicts, and below it any finding that the old report lacks.
 fn entry(pair: &Pair) -> Block {
-    let verdicts: Vec<String> = pair.old.into_iter().chain(pair.new).map(verdict).collect();
-    let (id, stage) = (name(&pair.stage.id), name(&pair.stage.stage));
+    let verdicts: Vec<String> =
+        pair.old.into_iter().chain(pair.new).map(|it| verdict(it, pair.stage.target.into())).collect();
+    let JudgedStage { id, stage, unit, target, .. } = pair.stage;
     let replaced = if pair.is_script_replaced { " with another script" } else { "" };
-    let line = format!("{id} {stage}: {}{replaced}", verdicts.join(", now "));
+    let line = format!("{}: {}{replaced}", wording::subject_name(id, stage, *unit, *target), verdicts.join(", now "));
     let Some(now) = pair.new.and_then(|new| new.finding.as_deref()).filter(|_| pair.fails()) else {
         return paragraph(line);
     };
@@ -61,10 +64,10 @@ fn entry(pair: &Pair) -> Block {
     details(line, [place, details("in the old report:", before), details("in the new report:", [now])])
 }
 
-fn verdict(result: &OnPython) -> String {
+fn verdict(result: &OnPython, words: Vocabulary) -> String {
     let finding = result.finding.as_deref();
     let accepted = if finding.is_some_and(|finding| finding.accepted) { " (accepted by its baseline)" } else { "" };
-    let verdict = finding.map_or_else(|| "reproduced".to_owned(), wording::verdict);
+    let verdict = finding.map_or_else(|| words.verdict(Verdict::Reproduced).to_owned(), wording::verdict);
     format!("{verdict} on {}{accepted}", name(&result.python.label))
 }
 

@@ -11,6 +11,7 @@ use super::detail::{Depth, StagePanel, block};
 use crate::model::{Cause, Evidence, Row, Verdict};
 use crate::render::columns::Columns;
 use crate::render::upgrades::{Profile, Upgrades};
+use crate::render::vocabulary::Vocabulary;
 use crate::render::wording::{self, name, sentence};
 use crate::store::Report;
 
@@ -80,7 +81,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
         "comparesPythons": compares,
         "hasBaseline": report.head.baseline.is_some(),
         "profiles": rows.upgrades.profiles().into_iter().map(|one| profile(one, compares)).collect::<Vec<_>>(),
-        "upgrades": rows.upgrades.steps(&rows.columns),
+        "upgrades": rows.upgrades.steps(&rows.columns, Vocabulary::of_report(report)),
         "causes": causes.iter().map(cause).collect::<Vec<_>>(),
     });
     Ok(writeln!(out, "],\"run\":{}}}</script>", script_json(&rest)?)?)

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::columns::Columns;
 use super::document::{Block, Style, details, paragraph, section};
 use super::medium::Medium;
 use super::suites;
@@ -45,8 +44,11 @@ fn brief_facts(report: &Report) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     // The summary of the user's own code names its Pythons.
     if report.targets.contains(&Target::Record) {
-        let labels = head.interpreters.iter().map(|python| &python.label);
-        facts.push(("ran on", Columns::new(&head.interpreters).ranges(labels)));
+        let mut pythons = head.interpreters.iter().map(|python| python.label.as_str()).collect::<Vec<_>>().join(", ");
+        if report.recorded_on.iter().any(|version| head.interpreters.iter().all(|python| python.version != *version)) {
+            pythons += &format!("; recorded on {}", recorded_on(report));
+        }
+        facts.push(("ran on", pythons));
     }
     facts.extend(head.sandbox.is_empty().then(|| ("sandbox", "none".to_owned())));
     facts.extend(left_out(report));
@@ -65,11 +67,7 @@ pub fn facts(report: &Report, max_inputs: usize) -> Result<Vec<(&'static str, St
         facts.push(("ran on", format!("{} ({})", one.release(), one.path)));
     }
     if report.targets.contains(&Target::Record) || !report.recorded_on.is_empty() {
-        let versions = report.recorded_on.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-        facts.push((
-            words.choose("recorded on", "snapshot of"),
-            if versions.is_empty() { "not stated".to_owned() } else { versions },
-        ));
+        facts.push((words.choose("recorded on", "snapshot of"), recorded_on(report)));
     }
     facts.push(("sandbox", if head.sandbox.is_empty() { "none".to_owned() } else { head.sandbox.join(", ") }));
     facts.extend(flags(report));
@@ -92,6 +90,11 @@ pub fn facts(report: &Report, max_inputs: usize) -> Result<Vec<(&'static str, St
     facts.extend(counted("withheld", summary.withheld, "stage", withheld));
     facts.extend(left_out(report).chain(baseline(report)));
     Ok(facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect())
+}
+
+fn recorded_on(report: &Report) -> String {
+    let versions = report.recorded_on.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    if versions.is_empty() { "not stated".to_owned() } else { versions }
 }
 
 /// The limits and judging flags, unless the report is too old to have them.

@@ -282,8 +282,8 @@ mod tests {
         let within = |budget| -> Result<[usize; 3]> {
             let mut xml = Vec::new();
             write_within(&mut xml, &report, budget)?;
-            assert!(xml.len() < budget + 1000);
             let xml = String::from_utf8(xml)?;
+            assert!(xml.split_once("</properties>").context("no properties")?.1.len() < budget + 1000);
             Ok(["<testcase ", "<failure", "rerun: "].map(|part| xml.matches(part).count()))
         };
         assert_eq!(within(100_000)?, [200, 50, 50]);

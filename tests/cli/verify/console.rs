@@ -16,13 +16,17 @@ fn a_small_run_lists_every_stage_and_says_that_a_recorded_failure_reproduced() {
     bug["provenance"] = json!({"python": "3.12.14"});
     let path = save(&folder, "cases.jsonl", &[bug]);
     let out = verify_for_people(&path).run().exits(0).out;
-    for part in ["reproduced  bug broken  fails 1 of 1 check, as recorded", "ran on", "3.12.14", "not checkable"] {
+    for part in ["reproduced  bug broken  fails 1 of 1 check, as recorded", "ran on"] {
         assert!(out.contains(part), "{part} in {out}");
     }
     let summary = "OK  1 case: 1 stage reproduced (1 fails as recorded)\n";
     assert!(out.ends_with(summary), "{out}");
     assert_eq!(verify_for_people(&path).arg("-q").run().out, summary);
-    assert!(verify_for_people(&path).arg("-v").run().out.contains("fail  only: false, expected true"));
+    assert_eq!(out.lines().count(), 5, "{out}");
+    let out = verify_for_people(&path).args(["-v", "--strict", "--timeout", "47"]).run().out;
+    for part in ["fail  only: false, expected true", "not checkable", "SHA-256", "  --timeout 47 --strict\n"] {
+        assert!(out.contains(part), "{part} in {out}");
+    }
 }
 
 #[test]

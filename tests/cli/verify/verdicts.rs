@@ -31,7 +31,7 @@ fn assert_all(run: &Run, verdict: &str) {
 #[test]
 fn the_readmes_first_command_passes() {
     let run = failmap("verify").arg(fixture("cases")).run().exits(0);
-    assert!(run.out.contains("as recorded") && run.out.contains("recorded on"), "{}", run.out);
+    assert!(run.out.contains("as recorded") && run.out.contains("ran on"), "{}", run.out);
 }
 
 #[test]

@@ -239,7 +239,7 @@ impl StageResult {
     /// The kind of thing that was judged.
     pub fn target(&self) -> Target {
         match self.unit {
-            Unit::Stage if self.reference.is_some() => Target::Script,
+            Unit::Script => Target::Script,
             Unit::Stage => Target::Record,
             Unit::Test | Unit::File | Unit::Collection | Unit::Session | Unit::Warning => Target::Suite,
         }

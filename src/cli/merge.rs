@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use super::config::Configured;
-use super::outputs::{OutputArgs, Outputs};
+use super::outputs::{OutputArgs, Outputs, Shows};
 use super::score_outputs::ScoreOutputs;
 use crate::exit::{Exit, Failure, usage};
 use crate::render::{Console, Render, ReportFile};
@@ -41,7 +41,7 @@ pub fn run(args: MergeArgs, configured: &Configured) -> Result<Exit, Failure> {
         return merge_scores(&args, configured);
     }
     let shards = Shards::read(&args.reports)?;
-    let mut outputs = Outputs::open(&args.output, None, shards.head())?;
+    let mut outputs = Outputs::open(&args.output, None, shards.head(), Shows::Results)?;
     let mut console = Console::new(args.output.verbosity.get(), None);
     shards.replay(|event| {
         console.announce(&event);

@@ -15,6 +15,7 @@ mod named;
 mod options;
 mod outputs;
 mod record;
+mod replay;
 mod run;
 mod score;
 mod score_outputs;

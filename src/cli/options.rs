@@ -107,7 +107,7 @@ pub struct EngineArgs {
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Limits for each script")]
-struct LimitArgs {
+pub struct LimitArgs {
     /// Wall time; fractions are allowed [default: 10, or 60 for each test]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<f64>,
@@ -146,20 +146,26 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(is_usable).ok_or("expected seconds, from 0.001 up to a year")
 }
 
+impl LimitArgs {
+    pub fn flags(&self) -> LimitFlags {
+        let &Self { timeout, memory, max_output, max_disk, max_files, max_threads, max_descriptors } = self;
+        LimitFlags {
+            timeout: timeout.map(Duration::from_secs_f64),
+            memory,
+            output: max_output,
+            disk: max_disk,
+            files: max_files,
+            threads: max_threads,
+            descriptors: max_descriptors,
+            processes: None,
+        }
+    }
+}
+
 impl EngineArgs {
     pub fn apply(&self, settings: Settings) -> Settings {
-        let LimitArgs { timeout, memory, max_output, max_disk, max_files, max_threads, max_descriptors } = self.limits;
         Settings {
-            limit_flags: LimitFlags {
-                timeout: timeout.map(Duration::from_secs_f64),
-                memory,
-                output: max_output,
-                disk: max_disk,
-                files: max_files,
-                threads: max_threads,
-                descriptors: max_descriptors,
-                ..settings.limit_flags
-            },
+            limit_flags: self.limits.flags().over(settings.limit_flags),
             confined: !self.no_sandbox,
             also_readable: self.allow_read.clone(),
             project: self.project.clone(),

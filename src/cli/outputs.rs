@@ -57,17 +57,25 @@ impl OutputArgs {
     }
 }
 
+/// What a run puts on stdout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shows {
+    Results,
+    /// The command has something else to say of them.
+    Nothing,
+}
+
 pub struct Outputs<'a> {
     args: &'a OutputArgs,
     gate: Gate,
-    screen: Screen,
+    screen: Option<Screen>,
     files: Vec<(&'a ReportFile, Destination)>,
     pub resume: Option<Arc<Resume>>,
 }
 
 impl<'a> Outputs<'a> {
     /// Fails at once if something that the run is to write cannot be written, or would replace an input.
-    pub fn open(args: &'a OutputArgs, journal: Option<&Path>, head: Head) -> Result<Self, Failure> {
+    pub fn open(args: &'a OutputArgs, journal: Option<&Path>, head: Head, shows: Shows) -> Result<Self, Failure> {
         let mut guard = Guard::default();
         let updated = args.baseline.as_deref().filter(|_| args.update_baseline);
         let updated = updated.map(|path| guard.allow("--baseline", path, Replaces::Baseline)).transpose()?;
@@ -82,7 +90,7 @@ impl<'a> Outputs<'a> {
             .map(Arc::new);
         Ok(Self {
             args,
-            screen: Screen::new(args.format, args.verbosity.get(), head.command),
+            screen: (shows == Shows::Results).then(|| Screen::new(args.format, args.verbosity.get(), head.command)),
             resume: journal.clone().map(|journal| Arc::new(Resume::new(journal, guard.outputs()))),
             gate: Gate::new(head, baseline, journal),
             files,
@@ -92,17 +100,32 @@ impl<'a> Outputs<'a> {
     pub fn take(&mut self, event: Event<Output>, console: &mut Console) -> Result<()> {
         match event {
             Event::Item(Output::Row(_)) => console.advance(),
-            Event::Restart => {
-                self.screen = Screen::new(self.args.format, console.verbosity, self.gate.report.head.command)
+            Event::Restart if self.screen.is_some() => {
+                self.screen = Some(Screen::new(self.args.format, console.verbosity, self.gate.report.head.command))
             }
             _ => {}
         }
-        self.gate.take(event)?.into_iter().try_for_each(|result| self.screen.add(result, console))
+        let results = self.gate.take(event)?;
+        let Some(screen) = &mut self.screen else { return Ok(()) };
+        results.into_iter().try_for_each(|result| screen.add(result, console))
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.gate.report
     }
 
     /// Writes everything, and the summary last, so that it can tell of an output that failed.
-    /// One that fails does not keep the others from being written.
     pub fn conclude(mut self, console: &Console) -> Result<Exit> {
+        self.save(console);
+        if let Some(screen) = self.screen {
+            screen.finish(&self.gate.report)?;
+        }
+        self.gate.retire_journal().unwrap_or_else(|error| console.warn(&format!("{error:#}")));
+        Ok(self.gate.report.status().exit())
+    }
+
+    /// Writes the baseline and the report files. One that fails does not keep the others from being written.
+    pub fn save(&mut self, console: &Console) {
         match self.gate.settle_baseline() {
             Ok(warnings) => {
                 for warning in warnings {
@@ -115,15 +138,12 @@ impl<'a> Outputs<'a> {
         self.files.sort_by_key(|(_, destination)| destination.is_device());
         let was_sound = !self.gate.report.is_unsaved;
         self.write_files();
-        let summarised = self.screen.summarise_step(&self.gate.report, console);
+        let summarised = self.screen.as_ref().map_or(Ok(()), |it| it.summarise_step(&self.gate.report, console));
         self.check(summarised);
         if was_sound && self.gate.report.is_unsaved {
             // The files that were written must not say OK either.
             self.write_files();
         }
-        self.screen.finish(&self.gate.report)?;
-        self.gate.retire_journal().unwrap_or_else(|error| console.warn(&format!("{error:#}")));
-        Ok(self.gate.report.status().exit())
     }
 
     /// Keeps in `files` only those that could be written again.

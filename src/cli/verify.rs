@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{Args, value_parser};
+use clap::{Arg, Args, value_parser};
 
-use super::drive;
-use super::options::{EngineArgs, InputArgs, PythonArg};
-use super::outputs::{OutputArgs, Outputs};
+use super::options::{EngineArgs, InputArgs};
+use super::outputs::{OutputArgs, Outputs, Shows};
+use super::{drive, replay};
 use crate::changes::Committed;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::verify::{Compare, TextAllowance, Verify};
 use crate::input::{Selected, is_script};
 use crate::model::{Command, Head, Output};
+use crate::python::Spec;
 use crate::render::Console;
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
 use crate::settings::Settings;
@@ -26,14 +27,24 @@ Examples:
   failmap verify archive.jsonl.gz --python 3.14 --report report.html
   failmap verify archive.jsonl --id 'FA-1002*' --stage broken -v
   failmap verify cases/ --baseline baseline.json --report junit.xml
+  failmap verify --replay published.json
 
 A script that fails exactly as recorded has reproduced.";
 
+const DECIDED_BY_A_REPORT: [&str; 9] =
+    ["id", "stage", "category", "group", "shard", "expect_records", "changed_since", "baseline", "resume"];
+
 #[derive(Debug, Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args(with_optional_paths))]
 pub struct VerifyArgs {
-    #[command(flatten)]
-    python: PythonArg,
+    /// A path, a command, a version such as 3.12, or `recorded` for each record's own [default: python3]
+    #[arg(long, value_name = "SPEC")]
+    python: Option<Spec>,
+
+    /// Run again what this JSON report describes, and exit with 0 if every result is the same; PATH is then where
+    /// its inputs are now
+    #[arg(long, value_name = "REPORT", conflicts_with_all = DECIDED_BY_A_REPORT)]
+    replay: Option<PathBuf>,
 
     #[command(flatten)]
     judging: JudgingArgs,
@@ -49,17 +60,11 @@ pub struct JudgingArgs {
     #[arg(long, value_name = "REF", help_heading = "Selection")]
     changed_since: Option<String>,
 
-    /// Count a difference in raw stdout or stderr as drift, not as a note
-    #[arg(long, help_heading = "Judging")]
-    strict: bool,
-
-    /// Run each stage N times, under different hash seeds, to expose flaky ones
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
-    #[arg(help_heading = "Judging")]
-    repeat: u32,
+    #[command(flatten)]
+    rules: RuleArgs,
 
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
 
     /// Keep a journal in this file, and go on from it after an interruption
     #[arg(long, value_name = "FILE", help_heading = "Gating")]
@@ -72,15 +77,35 @@ pub struct JudgingArgs {
     no_config: bool,
 }
 
+#[derive(Debug, Args)]
+pub struct RuleArgs {
+    /// Count a difference in raw stdout or stderr as drift, not as a note
+    #[arg(long, help_heading = "Judging")]
+    pub strict: bool,
+
+    /// Run each stage N times, under different hash seeds, to expose flaky ones
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
+    #[arg(help_heading = "Judging")]
+    pub repeat: u32,
+}
+
+fn with_optional_paths(arg: Arg) -> Arg {
+    if arg.get_id() == "paths" { arg.required(false).required_unless_present("replay") } else { arg }
+}
+
 pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
-    let settings = args.judging.settings(Settings { pythons: vec![args.python.python], ..Settings::default() })?;
+    if let Some(report) = &args.replay {
+        return replay::run(report, args.python, &args.judging);
+    }
+    let settings =
+        args.judging.settings(Settings { pythons: vec![args.python.unwrap_or_default()], ..Settings::default() })?;
     args.judging.run(settings, None, Compare::Nothing, |records| records)
 }
 
 impl JudgingArgs {
     /// Adds these flags to the Pythons and the tests that the command has named.
     pub fn settings(&self, Settings { pythons, tests, doctests, words, .. }: Settings) -> Result<Settings, Failure> {
-        let (strict, repeat, list_checks) = (self.strict, self.repeat, self.output.verbosity.verbose);
+        let (strict, repeat, list_checks) = (self.rules.strict, self.rules.repeat, self.output.verbosity.verbose);
         let committed = self.changed_since.as_ref().map(|reference| Committed::read(reference, &self.input.paths));
         let committed = committed.transpose().map_err(usage)?.map(Arc::new);
         let input = Settings { committed, ignores_config: self.no_config, ..self.input.settings()? };
@@ -98,9 +123,26 @@ impl JudgingArgs {
     where
         J: Job<Output = Output>,
     {
+        let (outputs, console, cut_short) = self.judge(settings, for_suites, compare, Shows::Results, complete)?;
+        let concluded = outputs.conclude(&console);
+        cut_short.map_or(concluded, Ok).map_err(Failure::from)
+    }
+
+    /// Like [`Self::run`], but leaves the outputs to be concluded. Also gives the exit code of a run that was cut short.
+    pub fn judge<J>(
+        &self,
+        settings: Settings,
+        for_suites: Option<&Settings>,
+        compare: Compare,
+        shows: Shows,
+        complete: impl Fn(Verify) -> J,
+    ) -> Result<(Outputs<'_>, Console, Option<Exit>), Failure>
+    where
+        J: Job<Output = Output>,
+    {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
         let head = Head::new(command, &settings, for_suites);
-        let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head)?;
+        let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head, shows)?;
         let has_own_code = settings.has_tests() || settings.paths.iter().any(|path| is_script(path));
         let things = if has_own_code { "results" } else { "stages" };
         let mut console = Console::new(self.output.verbosity.get(), Some(things));
@@ -118,8 +160,7 @@ impl JudgingArgs {
         let new_job = || complete(Verify { explainer: Default::default(), ..job.clone() });
         let consume = |event, console: &mut Console| outputs.take(event, console);
         let cut_short = drive::run(&settings, &Cases::new(&settings), new_job, &mut console, consume)?;
-        let concluded = outputs.conclude(&console);
-        cut_short.map_or(concluded, Ok).map_err(Failure::from)
+        Ok((outputs, console, cut_short))
     }
 }
 

@@ -4,7 +4,7 @@ pub mod drift;
 mod own_case;
 mod python_notes;
 pub mod record;
-mod rerun;
+pub mod rerun;
 pub mod resume;
 pub mod run;
 pub mod score;

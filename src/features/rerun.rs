@@ -73,7 +73,7 @@ fn quote(word: &OsStr) -> String {
 }
 
 /// A glob for `name` that survives being printed and pasted.
-fn glob_for(name: &str) -> String {
+pub fn glob_for(name: &str) -> String {
     let mut glob = String::new();
     for (index, letter) in name.char_indices() {
         let text = &name[index..index + letter.len_utf8()];

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::Globs;
+use crate::input::{Globs, Selection};
 use crate::settings::Settings;
 
 /// The values of each selection flag. They let `compare` tell a stage that was left out from one that is gone.
@@ -21,6 +21,21 @@ impl Selectors {
         let [id, stage, category, group] = settings.selection.patterns().map(<[String]>::to_vec);
         let changed_since = settings.committed.as_ref().map(|committed| committed.reference.clone());
         Self { id, stage, category, group, changed_since }
+    }
+
+    /// `None` if it takes a git repository to select again.
+    pub fn selection(&self) -> Option<anyhow::Result<Selection>> {
+        let selection = || {
+            let (ids, stages) = (Globs::new(&self.id)?, Globs::new(&self.stage)?);
+            Ok(Selection {
+                ids,
+                stages,
+                categories: Globs::new(&self.category)?,
+                groups: Globs::new(&self.group)?,
+                shard: None,
+            })
+        };
+        self.changed_since.is_none().then(selection)
     }
 
     /// As command-line words.

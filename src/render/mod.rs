@@ -22,6 +22,7 @@ mod medium;
 mod messages;
 mod progress;
 pub mod record;
+pub mod replay;
 mod report;
 mod run;
 #[cfg(test)]

@@ -139,6 +139,20 @@ pub struct LimitFlags {
 }
 
 impl LimitFlags {
+    /// These flags, and those of `others` where one is not given.
+    pub fn over(self, others: Self) -> Self {
+        Self {
+            timeout: self.timeout.or(others.timeout),
+            memory: self.memory.or(others.memory),
+            output: self.output.or(others.output),
+            disk: self.disk.or(others.disk),
+            files: self.files.or(others.files),
+            threads: self.threads.or(others.threads),
+            descriptors: self.descriptors.or(others.descriptors),
+            processes: self.processes.or(others.processes),
+        }
+    }
+
     pub fn or(self, defaults: Limits) -> Limits {
         Limits {
             timeout: self.timeout.unwrap_or(defaults.timeout),

@@ -41,7 +41,7 @@ pub enum Transition {
 pub struct ComparedRun {
     pub file: String,
     pub head: Head,
-    input_errors: u64,
+    pub input_errors: u64,
     coverage: Coverage,
     stages: Vec<JudgedStage>,
 }
@@ -101,6 +101,11 @@ impl ComparedRun {
     fn condense(path: &Path) -> Result<Self, Failure> {
         let mut report = Report::default();
         let head = read_whole_report(path, &mut report, |_| {})?;
+        Self::of(path, head, &report)
+    }
+
+    /// `report` holds the lists of a whole run.
+    pub fn of(path: &Path, head: Head, report: &Report) -> Result<Self, Failure> {
         let pythons: Vec<_> = head.interpreters.iter().cloned().map(Rc::new).collect();
         let mut stages = Vec::new();
         let mut add = |row: Row| {
@@ -182,6 +187,10 @@ impl<'a> Comparison<'a> {
             packages: old.package_changes_to(new),
         });
         Ok(Self { old, new, pythons: pythons.collect(), pairs })
+    }
+
+    pub fn pairs(&self) -> &[Pair<'a>] {
+        &self.pairs
     }
 
     pub fn with(&self, transition: Transition) -> impl Iterator<Item = &Pair<'a>> {

@@ -11,6 +11,7 @@ mod journal;
 mod merge;
 mod migration;
 mod pairing;
+mod replay;
 mod report;
 mod review;
 mod rows;
@@ -26,6 +27,7 @@ pub use comparison::{
 pub use gate::Gate;
 pub use journal::JournalFile;
 pub use merge::Shards;
+pub use replay::{CitedRun, Replay};
 pub use report::{Report, Status};
 pub use review::{Date, Review};
 pub use rows::Agreement;

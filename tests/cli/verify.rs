@@ -9,6 +9,7 @@ mod endings;
 mod html;
 mod limits;
 mod memory_layout;
+mod replay;
 mod reports;
 mod resume;
 mod verdicts;

@@ -57,6 +57,8 @@ impl Configured {
         let file = match given.get_one::<PathBuf>("config") {
             _ if UNCONFIGURED.contains(&command.get_name()) || is_given(given, "no_config") => None,
             Some(path) => Some(SettingsFile::named(path, &cli)?),
+            // A replay is to repeat its report's run, and not this folder's.
+            None if is_given(given, "replay") => None,
             None => SettingsFile::find(&cli)?,
         };
         if let Some(file) = file {

@@ -33,6 +33,7 @@ pub fn check(file: &SettingsFile, KeyEntry { key, values, .. }: &KeyEntry) -> Re
         _ if is_among(PLACES) => None,
         "python" => (!values.iter().all(|spec| is_version(spec))).then_some("name a program to run, only a version"),
         "no-sandbox" => Some("lift the sandbox"),
+        "replay" => Some("replay a report in place of the run that was asked for"),
         "allow-port" => Some("let tests reach a port"),
         "allow-read" | "project" | "tests" | "doctests" => Some("widen what scripts may read"),
         "install-missing" | "packages-at" => Some("install anything"),

@@ -142,13 +142,18 @@ def records(python: str, count: int, is_varied: bool = False) -> Iterator[Record
         }
 
 
-def repairs(case: Record, count: int) -> Iterator[tuple[Record, str]]:
-    """Samples for `case`, of which half pass, each with the script that it makes."""
+def repairs(case: Record, count: int, answers_differ: bool = False) -> Iterator[tuple[Record, str]]:
+    """Samples for `case`, of which half pass, each with the script that it makes.
+
+    With `answers_differ`, each gives a wrong answer of its own, so that every one needs a run of the fixture.
+    """
     source = case["implementations"]["broken"]["source"]
     broken = source[source.index("def solve") : source.index("def check")]
     for number in range(count):
         hours = "-((start - end) // 60)" if number % 2 else STAGES["attempt"]
         completion = broken.replace(STAGES["broken"], hours).replace("total", f"total_{number}")
+        if answers_differ:
+            completion = completion.replace(" = 0\n", f" = {number + 1}\n")
         yield {"task_id": case["id"], "completion": completion}, source.replace(broken, completion)
 
 

@@ -15,6 +15,7 @@ mod port;
 mod prelude;
 mod proof;
 mod rearrange;
+mod replay;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod warm;

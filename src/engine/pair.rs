@@ -18,11 +18,13 @@ use super::declined::Declined;
 use super::fresh::{self, Allowance};
 use super::outcome::Outcome;
 use super::port::{Port, Said};
+use super::replay::Conversations;
 use super::warm::{Clearance, Pool};
 use crate::case::{Script, Text};
 use crate::guest::Bytecode;
 use crate::sandbox::{Role, Sandbox};
 use crate::settings::{EngineKind, Settings};
+use crate::syntax::Chance;
 
 const GUEST: &str = "score.main";
 /// The signals with which a person, a scheduler or the kernel ends a process that has done nothing wrong.
@@ -35,6 +37,8 @@ pub struct LinkedScript {
     script: Script,
     blank_line: usize,
     clearance: OnceLock<Result<Clearance, Declined>>,
+    /// `None` if the script may read the clock or draw a random number.
+    conversations: OnceLock<Option<Conversations>>,
 }
 
 impl LinkedScript {
@@ -44,11 +48,18 @@ impl LinkedScript {
             script: Script::authored(&[head, "\n", body].concat()),
             blank_line: head.len(),
             clearance: OnceLock::new(),
+            conversations: OnceLock::new(),
         }
     }
 
     pub fn source(&self) -> &str {
         self.script.source()
+    }
+
+    fn conversations(&self) -> Option<&Conversations> {
+        self.conversations
+            .get_or_init(|| Chance::of(self.source()).is_deterministic.then(Conversations::default))
+            .as_ref()
     }
 }
 
@@ -265,15 +276,7 @@ impl Pair<'_> {
     async fn side(&self, side: usize, way: &Way<'_>, mut port: Port, terms: Terms) -> Result<SideEnd> {
         let declined = match way {
             Way::Fresh(declined) => declined.clone(),
-            Way::Warm(clearance) => {
-                let (pool, mut port) = (&self.loaded.pools[side], Some(port));
-                let ran = pool.run_with(self.sandbox, &clearance.script, 0, &clearance.imports, &mut port).await;
-                let said = port.map(Port::close).unwrap_or_default();
-                return Ok(match clearance.conclude(ran) {
-                    Ok(outcome) => SideEnd::Ran(Box::new(outcome), said, Duration::ZERO),
-                    Err(declined) => SideEnd::Declined(declined),
-                });
-            }
+            Way::Warm(clearance) => return Ok(self.warm_side(side, clearance, port).await),
         };
         let (head, body) = self.scripts[side].source().split_at(self.scripts[side].blank_line);
         let script = Script::authored(&[head, &self.loaded.prelude, body].concat());
@@ -287,6 +290,29 @@ impl Pair<'_> {
             never = port.relay(&mut socket) => match never {},
         };
         port.finish(&socket);
-        Ok(SideEnd::Ran(Box::new(Outcome { declined, ..outcome }), port.close(), starved))
+        Ok(SideEnd::Ran(Box::new(Outcome { declined, ..outcome }), port.close().0, starved))
+    }
+
+    /// Only a warm fixture is replayed, since the guards have shown that it sees nothing of its process.
+    async fn warm_side(&self, side: usize, clearance: &Clearance, mut port: Port) -> SideEnd {
+        let conversations = (side == FIXTURE).then(|| self.scripts[side].conversations()).flatten();
+        if let Some(conversations) = conversations
+            && let Some(known) = conversations.replay(&mut port).await
+        {
+            return SideEnd::Ran(Box::new(known.outcome.clone()), known.said.clone(), Duration::ZERO);
+        }
+        let (pool, mut port) = (&self.loaded.pools[side], Some(port));
+        let ran = pool.run_with(self.sandbox, &clearance.script, 0, &clearance.imports, &mut port).await;
+        let (said, log) = port.map(Port::close).unwrap_or_default();
+        match clearance.conclude(ran) {
+            Err(declined) => SideEnd::Declined(declined),
+            Ok(_) if said.has_strayed => SideEnd::Declined(Declined::new("it varies from run to run")),
+            Ok(outcome) => {
+                if let Some(conversations) = conversations {
+                    conversations.add(log, &outcome, &said);
+                }
+                SideEnd::Ran(Box::new(outcome), said, Duration::ZERO)
+            }
+        }
     }
 }

@@ -17,6 +17,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use crate::sandbox::Size;
 
 pub const MAX_MESSAGE: Size = Size(64 << 20);
+/// How much is kept of the conversations of one script.
+pub const MAX_LOG_BYTES: usize = 64 << 10;
 /// The latest are kept.
 const MAX_NOTES: usize = 2000;
 const MAX_NOTE_BYTES: usize = 2000;
@@ -32,6 +34,19 @@ pub struct Port {
     from_peer: UnboundedReceiver<Vec<u8>>,
     unread: Vec<u8>,
     said: Said,
+    /// `None` unless it was asked for, and once it has grown too long.
+    log: Option<Log>,
+    /// The messages that the other script has sent or been sent already, and that this one has yet to catch up on.
+    to_hear: VecDeque<Vec<u8>>,
+    to_repeat: VecDeque<Vec<u8>>,
+}
+
+/// The messages that a script was given and that it sent, each in order.
+#[derive(Default)]
+pub struct Log {
+    pub heard: Vec<Vec<u8>>,
+    pub sent: Vec<Vec<u8>>,
+    pub bytes: usize,
 }
 
 /// What a script told failmap itself.
@@ -40,13 +55,22 @@ pub struct Said {
     pub notes: VecDeque<String>,
     /// Whether it began a message of more than [`MAX_MESSAGE`], which ended the conversation.
     pub is_too_long: bool,
+    /// Whether it did not repeat what the other script had been told in its name.
+    pub has_strayed: bool,
 }
 
 impl Port {
     pub fn pair() -> (Self, Self) {
         let ((to_second, from_first), (to_first, from_second)) = (unbounded_channel(), unbounded_channel());
-        let port =
-            |to_peer, from_peer| Self { to_peer: Some(to_peer), from_peer, unread: Vec::new(), said: Said::default() };
+        let port = |to_peer, from_peer| Self {
+            to_peer: Some(to_peer),
+            from_peer,
+            unread: Vec::new(),
+            said: Said::default(),
+            log: None,
+            to_hear: VecDeque::new(),
+            to_repeat: VecDeque::new(),
+        };
         (port(to_second, from_second), port(to_first, from_first))
     }
 
@@ -59,10 +83,42 @@ impl Port {
                     return pending().await;
                 }
             }
-            let message = if self.said.is_too_long { None } else { self.from_peer.recv().await };
+            let message = self.receive().await;
             // A script that has ended needs no answer.
-            let _ = socket.write_all(message.as_deref().unwrap_or(&HANG_UP)).await;
+            let _ = socket.write_all(&message).await;
+            self.record(message, |log| &mut log.heard);
         }
+    }
+
+    /// The other script's next message.
+    pub async fn receive(&mut self) -> Vec<u8> {
+        let message = match self.to_hear.pop_front() {
+            _ if self.said.is_too_long || self.said.has_strayed => None,
+            Some(earlier) => Some(earlier),
+            None => self.from_peer.recv().await,
+        };
+        message.unwrap_or_else(|| HANG_UP.to_vec())
+    }
+
+    pub fn send(&mut self, message: Vec<u8>) {
+        if let Some(earlier) = self.to_repeat.pop_front() {
+            self.said.has_strayed |= earlier != message;
+        } else if let Some(peer) = &self.to_peer {
+            let _ = peer.send(message);
+        }
+    }
+
+    /// Has the script go through a conversation that was held without it, and logs all of its run.
+    pub fn resume(&mut self, so_far: Log) {
+        (self.to_hear, self.to_repeat, self.log) = (so_far.heard.into(), so_far.sent.into(), Some(Log::default()));
+    }
+
+    fn record(&mut self, message: Vec<u8>, list: fn(&mut Log) -> &mut Vec<Vec<u8>>) {
+        if let Some(log) = &mut self.log {
+            log.bytes += message.len();
+            list(log).push(message);
+        }
+        self.log.take_if(|log| log.bytes > MAX_LOG_BYTES);
     }
 
     /// Reads what a script that can no longer run has left in the socket.
@@ -72,8 +128,8 @@ impl Port {
     }
 
     /// Hangs up on the other script.
-    pub fn close(self) -> Said {
-        self.said
+    pub fn close(self) -> (Said, Option<Log>) {
+        (Said { has_strayed: self.said.has_strayed || !self.to_repeat.is_empty(), ..self.said }, self.log)
     }
 
     /// Handles whole frames up to one after which the script waits, and tells whether there was one.
@@ -92,8 +148,11 @@ impl Port {
                 self.keep_note(&frame[HEADER_BYTES..]);
                 continue;
             }
-            if let (MESSAGE, Some(peer)) = (kind, &self.to_peer) {
-                let _ = peer.send(frame);
+            if kind == MESSAGE {
+                if self.log.is_some() {
+                    self.record(frame.clone(), |log| &mut log.sent);
+                }
+                self.send(frame);
             }
             return true;
         }

@@ -41,6 +41,7 @@ const MODULES: &[(&str, &str)] = embed![
     "score/main",
     "score/objects",
     "score/preview",
+    "score/rehearsal",
     "score/sample",
     "score/shape",
     "score/stand_ins",

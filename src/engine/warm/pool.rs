@@ -59,7 +59,7 @@ impl Pool {
         Self { state, shared: SharedPoolState::new(sandbox), max_kibibytes: jobs.saturating_mul(KIB_PER_JOB) }
     }
 
-    /// Makes it a pool for one side of pairs. Each template runs the statement `link` as it starts.
+    /// Makes it a pool for one side of pairs. Each template evaluates `link` as it starts.
     pub fn linked(mut self, link: String) -> Self {
         self.shared.link = Some(link);
         self

@@ -62,16 +62,15 @@ pub struct Root {
 }
 
 impl Root {
-    /// `link` is a statement that prepares a template for the scripts of pairs.
+    /// `link` is an expression that prepares a template for the scripts of pairs.
     pub async fn start(sandbox: &Sandbox, seed: u32, link: Option<&str>) -> Result<(Self, LoadedModules)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(ours)?;
         control.write_all(sandbox::child_setup(sandbox.is_confined())?.as_bytes()).await?;
-        let serve =
-            guest::call("warm.template.main", &["globals()", "loaded", if link.is_some() { "True" } else { "False" }]);
+        let prepare = link.map_or("None".to_owned(), |link| format!("lambda: {link}"));
+        let serve = guest::call("warm.template.main", &["globals()", "loaded", &prepare]);
         let far_end = link.map(|_| theirs.try_clone()).transpose()?.map(OwnedFd::from);
-        let serve = [link.unwrap_or_default(), &serve].join("\n");
         let scratch = Scratch::with_script(&format!("import sys\nloaded = set(sys.modules)\n{serve}\n"))?;
         let mut process = sandbox.spawn(scratch, Role::Template, seed, OwnedFd::from(theirs).into())?;
         let capture = Capture::new(&mut process, sandbox.limits().output)?;

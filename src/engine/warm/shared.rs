@@ -15,7 +15,7 @@ const MAX_FAILED_WORKERS: u32 = 3;
 pub struct SharedPoolState {
     /// Start-up and run each get this part of the timeout, so a fresh run would have met it too.
     pub timeout: Duration,
-    /// The statement that prepares a template for the scripts of pairs, if the pool is for those.
+    /// The expression that prepares a template for the scripts of pairs, if the pool is for those.
     pub link: Option<String>,
     kibibytes: Arc<AtomicUsize>,
     failures: Mutex<KnownFailures>,

@@ -153,6 +153,33 @@ fn a_case_that_cannot_be_split_is_not_scored_and_says_why() {
 }
 
 #[test]
+fn a_sample_that_repeats_the_start_of_another_is_judged_by_its_own_answers() {
+    let checks =
+        "first = solve(1)\ncheck('first', first, 2)\ncheck('next', solve(first), 3)\ncheck('last', solve(9), 10)";
+    let wrong_at = |at: u8| format!("def solve(n): return 0 if n == {at} else n + 1");
+    let completions = [0, 9, 2, 1, 9, 0, 1, 2].map(wrong_at);
+    let case = case("T", "def solve(n): return n", checks);
+    let told = |engine: &str| -> Vec<Value> {
+        let samples =
+            judged(case.clone(), &completions.each_ref().map(String::as_str), &["-j", "1", "--engine", engine]);
+        samples.iter().map(|sample| json!([sample["checks_passed"], sample["failures"]])).collect()
+    };
+    let warm = told("warm");
+    assert_eq!(warm.iter().map(|it| it[0].as_u64().unwrap()).collect::<Vec<_>>(), [3, 2, 2, 1, 2, 3, 1, 2]);
+    assert_eq!(warm, told("fresh"));
+}
+
+#[test]
+fn a_fixture_that_draws_its_inputs_draws_them_for_each_sample() {
+    let checks =
+        "import random\nrows = random.sample(range(10 ** 9), 3)\ncheck('sorted', solve(rows) == sorted(rows), True)";
+    let samples = judged(case("T", "def solve(items): return []", checks), &["    return [0]"; 3], &["-j", "1"]);
+    let calls: std::collections::BTreeSet<_> =
+        samples.iter().map(|it| it["failures"][0]["calls"].to_string()).collect();
+    assert_eq!(calls.len(), 3);
+}
+
+#[test]
 fn a_sample_says_why_it_ran_fresh() {
     let threaded = format!("import threading\n{REPAIR}");
     let reasons = |case| -> Vec<Value> {

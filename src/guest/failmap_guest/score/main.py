@@ -5,6 +5,7 @@ import os
 import sys
 
 from .fixture import FixtureLink
+from .rehearsal import rehearse
 from .sample import SampleLink
 from .wire import Wire
 
@@ -16,7 +17,9 @@ def install(is_template: bool) -> None:
     standard input.
     """
     descriptor = 0
-    if not is_template:
+    if is_template:
+        rehearse()
+    else:
         descriptor, null = os.dup(0), os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
         os.close(null)

@@ -9,12 +9,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from .wire import Wire
+
 
 class SampleLink(Link):
-    def run(self) -> None:
-        """Serves the fixture. An exception that the fixture did not catch is raised again, with its traceback."""
+    def __init__(self, wire: "Wire", namespace: "dict[str, Any]", shared: str, common: str) -> None:
+        super().__init__(wire, namespace, shared, common)
         self.streams = {name: getattr(sys, name) for name in STREAMS}
         self.redirected: dict[str, object] = {}
+
+    def run(self) -> None:
+        """Serves the fixture. An exception that the fixture did not catch is raised again, with its traceback."""
         if "<warnings>" in self.shared:
             warnings: Any = __import__("warnings")
             warnings.simplefilter("always")

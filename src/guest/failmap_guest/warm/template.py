@@ -36,6 +36,7 @@ UNUSUAL_ENDING = "it ends in an unusual way"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FunctionType
     from typing import NoReturn
 else:  # A script that has not imported `types` must not find it loaded.
@@ -200,9 +201,14 @@ def exit_code_for(ending: BaseException, guards: Guards) -> int:
     decline(UNUSUAL_ENDING)
 
 
-def main(main_namespace: "dict[str, object]", loaded_at_start: "set[str]", is_linked: bool) -> "NoReturn":
+def main(
+    main_namespace: "dict[str, object]", loaded_at_start: "set[str]", link: "Callable[[], None] | None"
+) -> "NoReturn":
     """Serve requests, and then run the script in each fork that was made for one."""
-    template = Template(main_namespace, loaded_at_start, is_linked)
+    template = Template(main_namespace, loaded_at_start, link is not None)
+    # Only now, since the guards change types, which undoes what the interpreter has specialized.
+    if link:
+        link()
     template.serve()
     guards = template.guards
     try:

@@ -126,6 +126,11 @@ impl Engine {
         self.pairs.run((&self.sandbox, &self.audit), self.why_only_fresh(), author, [sample, fixture]).await
     }
 
+    /// The files and folders that the user opened to scripts.
+    pub fn also_readable(&self) -> &[std::path::PathBuf] {
+        &self.pairs.also_readable
+    }
+
     /// Whether a confined script has been allowed to read a file.
     pub fn may_read(&self, path: &std::path::Path) -> bool {
         self.pairs.may_read(&self.sandbox, path)

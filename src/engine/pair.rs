@@ -101,7 +101,7 @@ impl PairOutcome {
 pub struct Pairs {
     jobs: usize,
     wants_warm: bool,
-    also_readable: Vec<PathBuf>,
+    pub(super) also_readable: Vec<PathBuf>,
     loaded: OnceCell<Loaded>,
 }
 

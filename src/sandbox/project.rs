@@ -73,6 +73,11 @@ impl Project {
         Ok(Self { named: named.to_owned(), root, files, readable })
     }
 
+    /// Every file that scripts may read.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
     /// The files and whole folders that scripts may read.
     pub fn readable(&self) -> &[PathBuf] {
         &self.readable

@@ -1,6 +1,7 @@
-//! Addresses in Python's documentation, built from names alone.
+//! Addresses in Python's documentation. An entry is linked to only if the manual's index lists it.
 
 use super::trace::{Form, LibraryCode};
+use crate::features::manual;
 use crate::python::{Interpreter, Version};
 
 const DOCS: &str = "https://docs.python.org";
@@ -12,18 +13,15 @@ const NEW_BUILTINS: &[&str] = &[
     "BaseExceptionGroup", "EncodingWarning", "ExceptionGroup", "ImportCycleError", "PythonFinalizationError", "aiter",
     "anext", "frozendict", "sentinel",
 ];
-/// The built-in classes that are documented beside the built-in functions.
-const FUNCTION_LIKE: &[&str] = &["classmethod", "object", "property", "staticmethod", "super", "type"];
-/// Modules, with all below them, that are documented on a page of another name.
-#[rustfmt::skip]
-const PAGES: &[(&str, &str)] = &[
-    ("cProfile", "profile"), ("ctypes", "ctypes"), ("dbm", "dbm"), ("distutils", "distutils"),
-    ("email.mime", "email.mime"), ("encodings", "codecs"), ("importlib.abc", "importlib"),
-    ("importlib.machinery", "importlib"), ("importlib.util", "importlib"), ("multiprocessing.connection", "multiprocessing"),
-    ("multiprocessing.managers", "multiprocessing"), ("multiprocessing.pool", "multiprocessing"), ("pstats", "profile"),
-    ("wsgiref", "wsgiref"), ("xml.parsers.expat", "pyexpat"), ("xml.sax.saxutils", "xml.sax.utils"),
-    ("xml.sax.xmlreader", "xml.sax.reader"),
+/// Names that the manual has under another, by their starts.
+const ALIASES: &[(&str, &str)] = &[
+    ("ntpath.", "os.path."),
+    ("random.Random.", "random."),
+    ("multiprocessing.context.BaseContext.", "multiprocessing."),
+    ("multiprocessing.context.DefaultContext.", "multiprocessing."),
 ];
+/// Pages whose entries a later manual has elsewhere, with the first minor version that does.
+const SPLIT_PAGES: &[(&str, u32)] = &[("profile", 15)];
 
 pub fn is_new_module(module: &str) -> bool {
     NEW_MODULES.contains(&module)
@@ -33,42 +31,43 @@ pub fn is_new_builtin(name: &str) -> bool {
     NEW_BUILTINS.contains(&name)
 }
 
-/// The page on `subject` in the manual of `version`, if it is part of the standard library.
+/// The entry on `subject` in the manual of `version`, or else that on its class or its module.
 pub fn documentation(subject: &LibraryCode, version: &Version) -> Option<String> {
-    let is_name = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._".contains(letter));
-    let (module, name) = (subject.module.as_str(), subject.name.as_str());
-    let class = name.split_once('.').map(|(class, _)| class);
-    // Special methods have no entries of their own.
-    let entry = if name.ends_with("__") { class.unwrap_or_default() } else { name };
-    let entry = if entry.starts_with('_') { "" } else { entry };
-    let page = match (subject.form, module) {
+    // Some pages were arranged differently before the manual that was indexed.
+    let minor = version.minor.max(manual::INDEXED_MINOR);
+    let address = match subject.form {
         _ if !subject.is_standard => return None,
-        (Form::Entry | Form::Handed, _) => "reference/datamodel.html".to_owned(),
-        _ if !is_name(module) || !is_name(name) || module.starts_with('_') || module.starts_with("sre_") => {
-            return None;
+        Form::Entry | Form::Handed => "reference/datamodel.html".to_owned(),
+        _ if subject.module == "builtins" && subject.name.ends_with(".__format__") => {
+            "library/string.html#formatspec".to_owned()
         }
-        (_, "lib2to3") => "library/2to3.html".to_owned(),
-        (_, "random") if let Some(function) = entry.strip_prefix("Random.") => {
-            format!("library/random.html#random.{function}")
+        _ => {
+            let (page, anchor) = entry(subject)?;
+            if SPLIT_PAGES.iter().any(|&(split, since)| page == split && minor >= since) {
+                return None;
+            }
+            format!("library/{page}.html{}", anchor.map(|anchor| format!("#{anchor}")).unwrap_or_default())
         }
-        (_, "builtins") if name.ends_with(".__format__") => "library/string.html#formatspec".to_owned(),
-        (_, "builtins") if entry.ends_with("Error") || entry.contains("Exception") => {
-            format!("library/exceptions.html#{entry}")
-        }
-        (_, "builtins") if class.is_some_and(|class| !FUNCTION_LIKE.contains(&class)) => {
-            format!("library/stdtypes.html{}", if entry == name { format!("#{name}") } else { String::new() })
-        }
-        (_, "builtins") => format!("library/functions.html#{entry}"),
-        (_, "ntpath") => format!("library/os.path.html#os.path.{entry}"),
-        _ if entry.is_empty() => format!("library/{}.html", page_of(module)),
-        _ => format!("library/{}.html#{module}.{entry}", page_of(module)),
     };
-    Some(format!("{DOCS}/{}.{}/{page}", version.major, version.minor))
+    Some(format!("{DOCS}/3.{minor}/{address}"))
 }
 
-fn page_of(module: &str) -> String {
-    let is_within = |package| module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    PAGES.iter().find(|(package, _)| is_within(*package)).map_or(module, |(_, page)| page).to_lowercase()
+/// A page, and an anchor on it.
+fn entry(subject: &LibraryCode) -> Option<(&'static str, Option<String>)> {
+    let name = subject.full_name();
+    let alias =
+        ALIASES.iter().find_map(|(start, documented)| Some(format!("{documented}{}", name.strip_prefix(start)?)));
+    let class = name.rsplit_once('.').map(|(class, _)| class.to_owned()).filter(|_| subject.name.contains('.'));
+    let mut names = [Some(name), alias, class].into_iter().flatten();
+    if let Some(found) = names.find_map(|name| Some((manual::page_of(&name)?, Some(name)))) {
+        return Some(found);
+    }
+    // The first page of a module that has several may say nothing of the subject.
+    let page = manual::page_of_module(&subject.module).filter(|_| subject.module != "builtins")?;
+    let is_elsewhere = |(anchor, other): (&str, &str)| {
+        other != page && anchor.rsplit_once('.').is_some_and(|(module, _)| module == subject.module)
+    };
+    (subject.name.is_empty() || !manual::entries().any(is_elsewhere)).then_some((page, None))
 }
 
 /// What's New for each release after the older Python up to the newer, or the changelog within one release.
@@ -94,7 +93,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_link_is_built_only_from_a_plain_standard_name() {
+    fn a_link_leads_to_an_entry_that_the_manual_has_or_is_absent() {
         let version = Version { major: 3, minor: 14, micro: 0, level: "final".to_owned(), serial: 0 };
         let page = |module, name| {
             let link = documentation(&LibraryCode::standard(Form::Call, module, name), &version)?;
@@ -107,6 +106,11 @@ mod tests {
         assert_eq!(page("typing", "_UnionGenericAlias.__repr__").unwrap(), "typing.html");
         assert_eq!(page("importlib.util", "find_spec").unwrap(), "importlib.html#importlib.util.find_spec");
         assert_eq!(page("email.mime.text", "MIMEText").unwrap(), "email.mime.html#email.mime.text.MIMEText");
+        assert_eq!(page("builtins", "dict").unwrap(), "stdtypes.html#dict");
+        assert_eq!(page("asyncio", "Queue.shutdown").unwrap(), "asyncio-queue.html#asyncio.Queue");
+        assert_eq!(page("imghdr", "").unwrap(), "imghdr.html");
+        assert_eq!(page("asyncio", "_private"), None);
+        assert_eq!(page("multiprocessing.context", "Unknown.name"), None);
         assert_eq!(page("../../x", "y"), None);
         let third_party = LibraryCode { is_standard: false, ..LibraryCode::standard(Form::Call, "rates", "of") };
         assert_eq!(documentation(&third_party, &version), None);

@@ -6,6 +6,7 @@ use super::diagnosis::kind;
 use super::trace::{Key, Origin, PrintCandidate};
 use crate::case::Script;
 use crate::engine::Engine;
+use crate::features::secrets::{self, Secrets};
 use crate::guest::literal;
 use crate::model::Evidence;
 
@@ -80,13 +81,15 @@ pub async fn add_first_confirmed(
 ) -> Result<()> {
     let is_short = |one: &Proposal| one.source.lines().count() <= MAX_LINES && one.source.len() <= MAX_TEXT_BYTES;
     'proposals: for proposal in proposals.into_iter().filter(is_short).take(MAX_PROPOSALS) {
+        // It is run with its stand-ins, so the program that is shown is the one that was confirmed.
+        let proposal = Proposal { source: Secrets::of(engines[1]).conceal_in_code(&proposal.source), ..proposal };
         let Some(outputs) = proposal.outputs(engines, SEEDS[0]).await? else { continue };
         for &seed in &SEEDS[1..] {
             if proposal.outputs(engines, seed).await?.as_ref() != Some(&outputs) {
                 continue 'proposals;
             }
         }
-        [evidence.good_output, evidence.bad_output] = outputs.map(Some);
+        [evidence.good_output, evidence.bad_output] = outputs.map(|text| Some(secrets::conceal(engines[1], &text)));
         evidence.reproducer = Some(proposal.source);
         break;
     }

@@ -6,6 +6,7 @@ use super::reproducer::{self, Proposal};
 use super::trace::{self, Log, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
+use crate::features::secrets::Secrets;
 use crate::guest::{self, literal};
 use crate::judge::{Expected, Observed, Source};
 use crate::model::Difference;
@@ -48,17 +49,17 @@ impl TracedRuns<'_> {
     /// Costs two traced runs, and a third if something on the way could vary by chance.
     pub async fn origin(&self) -> Result<Origin, TraceError> {
         let label = self.drift.iter().find_map(|difference| difference.check.as_deref());
-        let mut logs = Vec::new();
+        let (mut logs, secrets) = (Vec::new(), Secrets::of(self.bad));
         for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
             if let [good, bad] = &logs[..]
-                && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer())
+                && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer(), &secrets)
                 && origin.is_deterministic
             {
                 return Ok(origin);
             }
             logs.push(self.log(engine, untraced).await?);
         }
-        trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer())
+        trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer(), &secrets)
             .map_err(|why| TraceError::Unexplained(why.to_owned()))
     }
 

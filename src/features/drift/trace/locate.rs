@@ -1,8 +1,9 @@
 //! Describes the place where two traces diverge.
 
-use super::log::{Key, Log, SiteRole};
+use super::log::{Key, Log, LoggedValue, SiteRole};
 use super::origin::{NoOrigin, Path, TraceDiff};
 use super::subject::{Form, LibraryCode};
+use crate::features::secrets::Secrets;
 use crate::syntax;
 
 /// How many events a reproducer is tried for, and how many it is told to differ.
@@ -52,7 +53,12 @@ pub struct PrintCandidate {
 
 /// `logs` are of the good interpreter, the bad one, and the good one again. `label` is that of the
 /// first check that changed. The error says why the origin is unknown.
-pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Result<Origin, &'static str> {
+pub fn locate(
+    logs: [&Log; 3],
+    label: Option<&str>,
+    bad_is_newer: bool,
+    secrets: &Secrets,
+) -> Result<Origin, &'static str> {
     let [good, bad, control] = logs;
     if good.files.iter().any(|one| bad.files.iter().any(|other| one.name == other.name && one.shape != other.shape)) {
         return Err("the two Pythons parse the script differently");
@@ -76,8 +82,8 @@ pub fn locate(logs: [&Log; 3], label: Option<&str>, bad_is_newer: bool) -> Resul
         source: line.map(str::to_owned),
         expression: site.text(&file.source),
         subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
-        good: side(good, bad, key, event.role),
-        bad: side(bad, good, key, event.role),
+        good: side(good, bad, key, event.role, secrets),
+        bad: side(bad, good, key, event.role, secrets),
         is_deterministic: is_deterministic(good, key),
         print_candidates: print_candidates(&path, [good, bad]),
         differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
@@ -119,12 +125,23 @@ fn raised(log: &Log, key: Key) -> Option<String> {
     log.value(key).filter(|value| value.raised).map(|value| value.text.clone())
 }
 
-fn side(log: &Log, other: &Log, key: Key, role: SiteRole) -> Side {
+fn side(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> Side {
     let lacks_subject = log.subject(key).is_some_and(|subject| subject.form == Form::Absent);
-    Side { shown: show(log, other, key, role), raised: raised(log, key), lacks_subject }
+    let raised = log.value(key).filter(|value| value.raised).map(|value| concealed(value, secrets));
+    Side { shown: show(log, other, key, role, secrets), raised, lacks_subject }
 }
 
-fn show(log: &Log, other: &Log, key: Key, role: SiteRole) -> String {
+/// The type of an exception comes from code, and so does a name that was not found.
+fn concealed(value: &LoggedValue, secrets: &Secrets) -> String {
+    let names_code = ["ModuleNotFoundError", "ImportError: cannot import name", "AttributeError: module"];
+    if value.raised && names_code.iter().any(|start| value.text.starts_with(start)) {
+        return value.text.clone();
+    }
+    let start = if value.raised { value.text.find([':', '(']).unwrap_or(value.text.len()) } else { 0 };
+    value.text[..start].to_owned() + &secrets.conceal(&value.text[start..])
+}
+
+fn show(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> String {
     let in_both = log.event(key).is_some() && other.event(key).is_some();
     let Some(value) = log.value(key) else {
         return match role {
@@ -134,11 +151,12 @@ fn show(log: &Log, other: &Log, key: Key, role: SiteRole) -> String {
         }
         .to_owned();
     };
+    let text = concealed(value, secrets);
     let text = match other.value(key) {
         _ if value.is_undescribed() => "an object".to_owned(),
-        // The values differ only after the part that the log kept.
-        Some(other) if other.text == value.text => format!("{} (CRC-32 {:08x})", value.text, value.checksum),
-        _ => value.text.clone(),
+        // The values differ only in a part that is not shown.
+        Some(other) if concealed(other, secrets) == text => format!("{text} (CRC-32 {:08x})", value.checksum),
+        _ => text,
     };
     match role {
         _ if value.raised => format!("raises {text}"),

@@ -56,6 +56,7 @@ const MODULES: &[(&str, &str)] = embed![
     "suite/main",
     "suite/reporter",
     "suite/selection",
+    "suite/start_up",
     "suite/statements",
     "suite/traced",
     "suite/with_doctest",

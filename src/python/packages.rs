@@ -37,6 +37,10 @@ impl Packages {
         Self(found.filter(|(name, _)| seen.insert(normalised(name))).collect())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.keys().any(|known| normalised(known) == name)
+    }
+
     /// In order of name.
     pub fn changes_to(&self, new: &Self) -> Vec<PackageChange> {
         let [old, new] =

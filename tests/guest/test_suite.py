@@ -34,7 +34,7 @@ def drive(run, project):
         for name, text in files.items():
             (project / name).write_text(dedent(text))
         request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False)
-        request.update(files=None, only=None, done=[], only_lists=False)
+        request.update(files=None, only=None, done=[], only_lists=False, keeps_bytecode=False)
         start = f"""
             from failmap_guest.suite import import_path
             import_path.remove_project()

@@ -82,7 +82,7 @@ impl Suite {
     /// The labels of the Pythons that have no pytest.
     pub(super) async fn lacking_pytest(&self, engines: &[Arc<Engine>]) -> Result<Vec<String>> {
         let mut lacking = Vec::new();
-        for engine in engines {
+        for engine in engines.iter().filter(|engine| !engine.python().packages.has("pytest")) {
             if engine.run_fresh(&Script::authored(FINDS_PYTEST), 0).await?.exit_code != 0 {
                 lacking.push(engine.python().label.clone());
             }
@@ -106,6 +106,7 @@ impl Suite {
             only: None,
             done: Vec::new(),
             only_lists: false,
+            keeps_bytecode: engine.is_own_code() && engine.is_confined(),
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Request {
     /// The tests to leave out, and the classes, files and folders not to collect.
     pub done: Vec<Collected>,
     pub only_lists: bool,
+    /// Whether bytecode goes to the sandbox's own cache, and not into the user's folders.
+    pub keeps_bytecode: bool,
 }
 
 impl Request {

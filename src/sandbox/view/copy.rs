@@ -13,6 +13,8 @@ use super::plan::{Entry, Plan};
 use crate::sandbox::tree::{self, Usage, private_folder};
 use crate::temporary::Temporary;
 
+const BYTECODE_FOLDER: &str = "__pycache__";
+
 /// Differs after any change to a file. A copy keeps the original's older time, so even a coarse clock shows a write.
 #[derive(Debug, PartialEq, Eq)]
 struct Stamp {
@@ -110,6 +112,11 @@ impl View {
         if found.is_some() && !is_kept {
             remove(&place)?;
         }
+        // Bytecode may have been made from the file as a process had changed it.
+        let bytecode = place.with_file_name(BYTECODE_FOLDER);
+        if !is_kept && self.stamps[index].is_some() && bytecode.symlink_metadata().is_ok() {
+            remove(&bytecode)?;
+        }
         match entry {
             Entry::Folder => return self.restore_folder(original, &place, is_kept),
             Entry::Copy => copy(original, &place)?,
@@ -129,7 +136,9 @@ impl View {
         fs::set_permissions(place, Permissions::from_mode(if is_base { 0o700 } else { 0o755 }))?;
         for entry in fs::read_dir(place)? {
             let entry = entry?;
-            if !self.plan.entries.contains_key(&original.join(entry.file_name())) {
+            // Bytecode stays, or each process would compile the project and rewrite its tests again.
+            let is_bytecode = entry.file_name() == BYTECODE_FOLDER && entry.file_type()?.is_dir();
+            if !is_bytecode && !self.plan.entries.contains_key(&original.join(entry.file_name())) {
                 remove(&entry.path())?;
             }
         }

@@ -14,6 +14,7 @@ from time import monotonic_ns
 from . import statements
 from .failures import Normalizer, exceeded_limit, is_from_set_up, is_worded_by_pytest, message_of
 from .selection import Selection
+from .start_up import StartUp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         only: list[Test] | None
         done: list[Test]
         only_lists: bool
+        keeps_bytecode: bool
 
 
 # A warning of these kinds comes when the collector happens to run, so its line says nothing.
@@ -70,6 +72,7 @@ class Ending:
 class Reporter:
     def __init__(self, request: Request, channel: Channel) -> None:
         self.request, self.root = request, request["root"] or os.getcwd()
+        self.start_up = StartUp(request["only"] is not None, request["keeps_bytecode"])
         self.selection = Selection(request)
         self.normalizer = Normalizer(self.root)
         self.channel, self.pid = channel, getpid()
@@ -98,6 +101,7 @@ class Reporter:
         to_run = [at for at, test in enumerate(named) if test in chosen]
         self.send({"tests": {"all": named, "to_run": to_run, "left_out": [test[:2] for test in left_out]}})
         self.has_collected = True
+        self.start_up.end()
         return chosen
 
     def begin(self, file: str, name: str) -> None:

@@ -189,6 +189,8 @@ class Plugin:
         if item not in self.endings:
             self.add_tests([item])
             self.reporter.begin(*self.tests[item][:2])
+            # Choosing the frames to draw takes longer than most tests, and no traceback is drawn.
+            vars(item)["_traceback_filter"] = lambda raised: raised.traceback[-1:]
             # An inherited test is defined in another file.
             path, line, _ = item.location
             is_here = line is not None and line >= 0 and path_of(item).endswith(os.path.basename(path))

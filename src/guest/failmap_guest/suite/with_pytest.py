@@ -268,9 +268,8 @@ def run(reporter: Reporter) -> int:
     # A broken pytest has to be reported, so it is not imported while the observer loads.
     import pytest
 
-    for name, hook in vars(Plugin).items():
-        if isgeneratorfunction(hook):
-            pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
+    for hook in filter(isgeneratorfunction, vars(Plugin).values()):
+        pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", os.path.join(os.environ["HOME"], "hypothesis"))
     paths = reporter.selection.paths
     flags = reporter.pytest_flags

@@ -11,8 +11,10 @@ use super::medium::Verbosity;
 use super::progress::Progress;
 use super::wording;
 use crate::runner::{Event, TestProgress};
-use crate::text::SafeJson;
+use crate::text::{SafeJson, count};
 
+/// How many changed tests are named before they are explained.
+const MAX_ANNOUNCED: usize = 5;
 const CANNOT_PRINT: &str = "cannot write to standard output";
 
 /// Writes text for people to stdout. Whatever comes from a record must have been made printable.
@@ -75,13 +77,27 @@ impl Console {
             Event::PassedOver { file, why } if self.verbosity == Verbosity::Verbose => {
                 self.print_line(Style::Dim.text(format!("passed over {file}: {why}")));
             }
-            Event::Progress(TestProgress { done, expected }) => {
+            Event::Progress(TestProgress::Running(runs)) => {
                 self.count_tests(true);
-                self.progress.set(*done, Some(*expected));
+                self.progress.set(runs.done, Some(runs.expected));
             }
+            Event::Progress(TestProgress::Explaining { changed, results }) => self.announce_changes(changed, *results),
             Event::Restart => self.done = 0,
             Event::File(_) | Event::PassedOver { .. } | Event::Item(_) | Event::Python(_) | Event::End(_) => {}
         }
+    }
+
+    /// Tracing takes a while, and a person can start on the changed tests meanwhile.
+    fn announce_changes(&mut self, changed: &[String], results: u64) {
+        if self.things.is_none() {
+            return;
+        }
+        self.count_tests(false);
+        self.total.get_or_init(|| results);
+        let mut names: Vec<String> = changed.iter().take(MAX_ANNOUNCED).map(|id| wording::name(id)).collect();
+        names.extend((changed.len() > MAX_ANNOUNCED).then(|| "…".to_owned()));
+        let tests = count(changed.len() as u64, "changed test");
+        self.print_line(Style::Dim.text(format!("tracing {tests}: {}", names.join(", "))));
     }
 
     /// Counts one more thing as done.

@@ -14,7 +14,7 @@ use super::engines::Engines;
 use super::event::Event;
 use super::job::Job;
 use super::ordered::ordered;
-use super::progress::Progress;
+use super::progress::{Progress, TestProgress};
 use super::queue::Kind;
 use super::reading::{Cases, Found};
 use crate::case::Script;
@@ -108,12 +108,16 @@ async fn attempt<J: Job>(
                 made = &mut making => break made?,
                 Ok(()) = changes.changed() => {
                     let latest = *changes.borrow_and_update();
-                    relay.pass(Event::Progress(latest))?;
+                    relay.pass(Event::Progress(TestProgress::Running(latest)))?;
                 }
             }
         }
     };
     made.warnings.drain(..).try_for_each(|warning| relay.warn(warning))?;
+    if !made.to_explain.is_empty() {
+        let changed = std::mem::take(&mut made.to_explain);
+        relay.pass(Event::Progress(TestProgress::Explaining { changed, results: made.results }))?;
+    }
     let job = Arc::new(job);
     let tasks = read_aside(cases.after(made), Arc::clone(&job))?;
     let for_workers = Arc::clone(&engines);

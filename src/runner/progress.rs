@@ -2,8 +2,17 @@
 
 use tokio::sync::watch;
 
+pub enum TestProgress {
+    Running(TestRuns),
+    /// These tests have changed, and are about to be traced. `results` is how many rows all the tests have.
+    Explaining {
+        changed: Vec<String>,
+        results: u64,
+    },
+}
+
 #[derive(Debug, Clone, Copy, Default)]
-pub struct TestProgress {
+pub struct TestRuns {
     /// Each test counts once for each run of it.
     pub done: u64,
     /// It grows as runs collect their tests.
@@ -12,7 +21,7 @@ pub struct TestProgress {
 
 /// A handle on which workers count.
 #[derive(Clone, Default)]
-pub struct Progress(watch::Sender<TestProgress>);
+pub struct Progress(watch::Sender<TestRuns>);
 
 impl Progress {
     pub fn expect(&self, tests: u64) {
@@ -23,7 +32,7 @@ impl Progress {
         self.0.send_modify(|progress| progress.done += 1);
     }
 
-    pub(super) fn subscribe(&self) -> watch::Receiver<TestProgress> {
+    pub(super) fn subscribe(&self) -> watch::Receiver<TestRuns> {
         self.0.subscribe()
     }
 }

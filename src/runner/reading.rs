@@ -26,6 +26,10 @@ pub struct Found {
 pub struct Made {
     pub cases: Vec<Case>,
     pub warnings: Vec<String>,
+    /// The ids of the changed tests that are still to be traced.
+    pub to_explain: Vec<String>,
+    /// How many rows the cases will have.
+    pub results: u64,
     problems: Vec<Problem>,
 }
 

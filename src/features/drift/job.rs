@@ -52,6 +52,9 @@ impl Job for Drift {
             let run = SuiteRun::new(suite, lineup, self.records.resume.as_ref(), progress, &mut made).await?;
             runs.push((run.map(Arc::new), made.cases.len() as u64));
         }
+        if self.records.compare != Compare::Lines {
+            made.to_explain.clear();
+        }
         self.runs.get_or_init(|| runs);
         Ok(made)
     }

@@ -92,6 +92,8 @@ impl SuiteRun {
         let cases: BTreeMap<&str, (u64, &Case)> =
             cases.map(|(file, at)| (file.as_str(), (at as u64, &made.cases[at]))).collect();
         let rows = arrange(suite, &comparison, &cases);
+        made.to_explain.extend(rows.values().flatten().filter_map(|row| Some(row.changed.as_ref()?.1.clone())));
+        made.results += rows.values().map(|rows| rows.len() as u64).sum::<u64>();
         let origins = Origins::new(&comparison, &cases);
         if is_all_skipped(&comparison.sessions) {
             made.complain(format!("nothing to check: every test that {} names is skipped", suite.flag()));

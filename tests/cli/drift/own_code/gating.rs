@@ -40,6 +40,7 @@ fn every_report_names_the_tests_and_the_rerun_command_works() {
     let folder = project(&[("test_a.py", TESTS), (".env", ""), ("test_b.py", CALM)]);
     let reports = ["r.json", "r.xml", "r.md", "r.html"];
     let run = drift(&folder, &pythons, "--tests .").args(reports.map(|name| format!("--report={name}"))).run().exits(1);
+    assert!(run.err.contains("tracing 1 changed test: test_a.py::T::test_dot\n"), "{}", run.err);
     let written = reports.map(|name| std::fs::read_to_string(folder.path().join(name)).unwrap());
     for report in written.iter().chain([&run.out]) {
         for words in ["test_dot", "test_hidden", "test_wrong", "src/shop/files.py"] {

@@ -58,6 +58,9 @@ pub enum FileOperation {
 pub enum BlockedCall {
     OpenSocket,
     OpenUnusualSocket,
+    ServeNetwork,
+    /// The file is made, but only opening it finds it.
+    KeepFileInSharedMemory,
     UseSystemV,
     RaiseLimit,
     LimitLocks,
@@ -110,6 +113,8 @@ impl BlockedCall {
         match self {
             Self::OpenSocket => "open a socket",
             Self::OpenUnusualSocket => "open an unusual kind of socket",
+            Self::ServeNetwork => "bind a link-local or multicast IPv6 address",
+            Self::KeepFileInSharedMemory => "keep an ordinary file in /dev/shm",
             Self::UseSystemV => "use System V shared memory, semaphores or queues",
             Self::RaiseLimit => "raise a resource limit",
             Self::Unseen => "do something that this host keeps failmap from seeing",
@@ -162,8 +167,16 @@ impl Refusal {
             || is_write && path.iter().any(|part| part == "__pycache__")
             // joblib then uses the temporary folder.
             || text.starts_with("/dev/shm/joblib_")
-            // Tools ask git whether they run in a repository.
-            || *self == Self::File(FileOperation::Read, path.to_owned()) && (path.ends_with(".git/HEAD") || path.ends_with(".git"))
+    }
+
+    /// The `.git` folder, if git was kept from finding it or from refreshing its index. It does without either.
+    pub fn repository(&self) -> Option<&Path> {
+        let path = match self {
+            Self::File(FileOperation::Read, path) if path.ends_with("HEAD") || path.ends_with(".git") => path,
+            Self::File(FileOperation::Create, path) if path.ends_with("index.lock") => path,
+            _ => return None,
+        };
+        path.ancestors().find(|folder| folder.ends_with(".git"))
     }
 
     /// What lets the user's own code do it. The text follows a semicolon.
@@ -171,7 +184,7 @@ impl Refusal {
         use {BlockedCall as Call, FileOperation as File};
         match self {
             Self::File(File::Read | File::List | File::Run | File::Watch, path) if !is_about_a_process(path) => {
-                let path = path.to_string_lossy();
+                let path = self.repository().unwrap_or(path).to_string_lossy();
                 format!("--allow-read {} allows it", shlex::try_quote(&path).unwrap_or_else(|_| path.clone()))
             }
             Self::Connect(Endpoint::Internet(to))

@@ -10,6 +10,8 @@ use crate::text::count;
 
 /// Libraries look around in these folders to learn about the machine, and do without what they cannot read.
 const SYSTEM_FOLDERS: [&str; 9] = ["/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"];
+/// Containers keep the project here.
+const SOURCES: &str = "/usr/src";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,18 +49,24 @@ pub struct Refused {
     pub remedy: String,
     /// Whether it looks like a library's probe of the machine, which no test that passes depends on.
     pub is_probe: bool,
+    /// Whether git met it. Tools also run git to describe a failure, so it may be an effect and not the cause.
+    #[serde(default)]
+    pub is_from_git: bool,
 }
 
 impl Refused {
     pub fn new(refusal: &Refusal) -> Self {
+        let is_from_git = refusal.repository().is_some();
         let is_probe = match refusal.path() {
-            Some(path) => SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)),
+            Some(path) => SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(SOURCES),
             None => matches!(
                 refusal,
-                Refusal::UnknownCall(_) | Refusal::BusyPort(_) | Refusal::Call(BlockedCall::UseExtendedAttributes)
+                Refusal::UnknownCall(_)
+                    | Refusal::BusyPort(_)
+                    | Refusal::Call(BlockedCall::UseExtendedAttributes | BlockedCall::KeepFileInSharedMemory)
             ),
         };
-        Self { act: refusal.to_string(), remedy: refusal.remedy(), is_probe }
+        Self { act: refusal.to_string(), remedy: refusal.remedy(), is_probe: is_probe || is_from_git, is_from_git }
     }
 }
 
@@ -164,4 +172,16 @@ impl Ending {
 /// The [`Ending::summary`], also of a test that was not collected.
 pub fn summary(ending: Option<&Ending>) -> String {
     ending.map_or_else(|| "missing".to_owned(), Ending::summary)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::FileOperation;
+
+    #[test]
+    fn a_file_of_a_project_under_usr_is_no_probe() {
+        let is_probe = |path: &str| Refused::new(&Refusal::File(FileOperation::Read, path.into())).is_probe;
+        assert!(is_probe("/usr/etc/settings") && !is_probe("/usr/src/app/.env"));
+    }
 }

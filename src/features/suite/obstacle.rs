@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::ending::{Ending, Refused, Status};
+use super::ending::{Comparable, Ending, Refused, Status};
 use super::request::Runner;
 use super::session::Session;
 use super::test_id::TestId;
@@ -88,13 +88,34 @@ impl Side<'_> {
             Some(other) if other.passes() && ending.fails() || other.fails() && ending.passes() => false,
             _ => !ending.passes() || !refused.is_probe,
         };
-        let own = ending.refusals.iter().filter(is_to_blame).min_by_key(|refused| refused.is_probe);
+        let own = ending.refusals.iter().filter(|refused| !refused.is_from_git);
+        let own = own.filter(is_to_blame).min_by_key(|refused| refused.is_probe);
         let inherited = || match ending.status {
             Status::Skipped => self.refusal_in_holders(id).or_else(|| self.refusal_in_fixture(id, ending)),
             _ if ending.failed_in_set_up => self.refusal_in_fixture(id, ending),
             _ => None,
         };
-        own.map(|refused| (id, refused)).or_else(inherited)
+        let blamed = own.map(|refused| (id, refused)).or_else(|| inherited().filter(|(_, it)| !it.is_from_git));
+        blamed.or_else(|| self.refusal_of_git(id, ending, counterpart?))
+    }
+
+    /// Git is refused on both Pythons, so it explains no difference. It may be why a test fails or skips alike.
+    fn refusal_of_git<'a>(
+        &'a self,
+        id: &'a TestId,
+        ending: &'a Ending,
+        counterpart: &Ending,
+    ) -> Option<(&'a TestId, &'a Refused)> {
+        let essentials = Comparable { subtests: false, runner_wording: false, statements: false };
+        if ending.passes() || ending.describe(essentials) != counterpart.describe(essentials) {
+            return None;
+        }
+        // Plugins run git as they start, which says nothing about a test that is skipped for its platform.
+        let names_git = ending.message.split(|c: char| !c.is_alphabetic()).any(|it| it.eq_ignore_ascii_case("git"));
+        let holders = id.holders().filter_map(|holder| self.session.endings.get_key_value(&holder));
+        let holders = holders.filter(|(holder, _)| holder.file == id.file || ending.fails() || names_git);
+        let mut steps = [(id, ending)].into_iter().chain(holders);
+        steps.find_map(|(step, its_ending)| Some((step, its_ending.refusals.iter().find(|it| it.is_from_git)?)))
     }
 
     /// A refusal while its file or a `conftest.py` was imported.
@@ -103,7 +124,7 @@ impl Side<'_> {
         let refusals = holders.flat_map(|(holder, ending)| ending.refusals.iter().map(move |one| (holder, one)));
         refusals
             .filter(|(holder, refused)| holder.file == id.file || !refused.is_probe)
-            .min_by_key(|(_, it)| it.is_probe)
+            .min_by_key(|(_, it)| (it.is_probe, it.is_from_git))
     }
 
     /// A shared fixture runs for its first test only, and the others get the same exception again.

@@ -64,11 +64,12 @@ impl FileAccess {
         if code == Code::Own {
             // Whatever it can read it could also copy and run.
             read |= AccessFs::Execute;
-            let root = policy.project.as_ref().map(|project| &project.root);
-            // A folder around the project would open the project's hidden files too.
-            let holds_project =
-                |path: &Path| root.zip(path.canonicalize().ok()).is_some_and(|(root, path)| root.starts_with(path));
-            for path in system_files::for_own_code(python).iter().filter(|path| !holds_project(path)) {
+            // A folder around the project or among its visible ones would open hidden files too.
+            let overlaps_project = |path: &Path| {
+                let both = policy.project.as_ref().zip(path.canonicalize().ok());
+                both.is_some_and(|(project, path)| project.root.starts_with(&path) || project.reaches(&path))
+            };
+            for path in system_files::for_own_code(python).iter().filter(|path| !overlaps_project(path)) {
                 let _ = access.grant(path, read);
             }
             for device in system_files::WRITABLE_DEVICES {

@@ -1,7 +1,7 @@
 //! A socket address that has been copied out of the caller's memory, so that the one checked is the one used.
 
 use std::ffi::OsStr;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -63,6 +63,18 @@ impl RawAddress {
     /// Only for an Internet address.
     pub fn with_port(mut self, port: u16) -> Self {
         self.0[2..4].copy_from_slice(&port.to_be_bytes());
+        self
+    }
+
+    /// The kernel would read a wildcard as the address that the socket is bound to.
+    pub fn wildcard_as_loopback(mut self) -> Self {
+        let Address::Internet(to) = self.parse() else { return self };
+        let end = if self.0.starts_with(&(AF_INET as u16).to_ne_bytes()) { 8 } else { 24 };
+        match to.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => self.0[end - 4..end].copy_from_slice(&Ipv4Addr::LOCALHOST.octets()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => self.0[8..end].copy_from_slice(&Ipv6Addr::LOCALHOST.octets()),
+            _ => {}
+        }
         self
     }
 

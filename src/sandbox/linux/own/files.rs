@@ -16,13 +16,14 @@ use rustix::io::{Errno, Result};
 use super::redirects::Redirects;
 use super::request::Request;
 use super::terminals::Terminals;
+use crate::sandbox::incident::SHARED_MEMORY;
 use crate::sandbox::os::access::FileAccess;
 use crate::sandbox::os::call::CallPath;
 use crate::sandbox::os::layout::Layout;
 use crate::sandbox::os::listener::Reply;
 use crate::sandbox::os::process_tree::ProcessTree;
 use crate::sandbox::os::target::{CopiedPath, Pinned};
-use crate::sandbox::{FileOperation, Refusal};
+use crate::sandbox::{BlockedCall, FileOperation, Refusal};
 
 /// What own code may read in the `/proc` folders of its own processes.
 #[rustfmt::skip]
@@ -50,6 +51,9 @@ impl Files {
         let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
         let target = request.caller.target(place.following(!flags.contains(OFlags::NOFOLLOW) && !is_exclusive))?;
         if let Some(reply) = self.redirects.open(&target.spelled, flags, mode) {
+            if is_ordinary_file_in_shared_memory(&target.spelled, flags) {
+                request.refusal = Some(Refusal::Call(BlockedCall::KeepFileInSharedMemory));
+            }
             return Ok(reply);
         }
         let file = match target.find() {
@@ -196,6 +200,14 @@ impl Files {
     fn refusal(&self, operation: FileOperation, location: &Path) -> Refusal {
         Refusal::File(operation, self.layout.original(location))
     }
+}
+
+/// Such a file can be opened, but `stat` does not find it. Semaphores and shared memory are never looked for that way.
+fn is_ordinary_file_in_shared_memory(path: &Path, flags: OFlags) -> bool {
+    let Ok(name) = path.strip_prefix(SHARED_MEMORY) else { return false };
+    // `tempfile` opens a file with the flags that the C library uses for those.
+    let is_temporary = name.as_os_str().as_bytes().starts_with(b"tmp");
+    flags.contains(OFlags::CREATE) && (is_temporary || !flags.intersects(OFlags::EXCL | OFlags::NOFOLLOW))
 }
 
 fn file_type(file: &Pinned) -> Result<FileType> {

@@ -7,6 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 static CLAIMED: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+/// The ports of runs that have ended. Their closed connections may still linger there.
+static RELEASED: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
 
 #[derive(Default)]
 pub struct Ports {
@@ -20,7 +22,7 @@ impl Ports {
         if let Some(&substitute) = self.substitutes.get(&wanted) {
             return substitute;
         }
-        if wanted != 0 && claimed().insert(wanted) {
+        if wanted != 0 && lock(&CLAIMED).insert(wanted) {
             self.claimed.insert(wanted);
         }
         if self.claimed.contains(&wanted) { wanted } else { 0 }
@@ -35,24 +37,34 @@ impl Ports {
         self.substitutes.get(&port).copied().unwrap_or(port)
     }
 
+    pub fn is_claimed(&self, port: u16) -> bool {
+        self.claimed.contains(&port)
+    }
+
+    /// Whether an earlier run had `port`, and this one is the first to ask since.
+    pub fn take_over(&self, port: u16) -> bool {
+        lock(&RELEASED).remove(&port)
+    }
+
     pub fn is_of_another_run(&self, port: u16) -> bool {
-        !self.claimed.contains(&port) && claimed().contains(&port)
+        !self.claimed.contains(&port) && lock(&CLAIMED).contains(&port)
     }
 
     /// For a port that turned out to be in use by something other than a run.
     pub fn give_up(&mut self, port: u16) {
         if self.claimed.remove(&port) {
-            claimed().remove(&port);
+            lock(&CLAIMED).remove(&port);
         }
     }
 }
 
 impl Drop for Ports {
     fn drop(&mut self) {
-        claimed().retain(|port| !self.claimed.contains(port));
+        lock(&RELEASED).extend(&self.claimed);
+        lock(&CLAIMED).retain(|port| !self.claimed.contains(port));
     }
 }
 
-fn claimed() -> MutexGuard<'static, BTreeSet<u16>> {
-    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(ports: &Mutex<BTreeSet<u16>>) -> MutexGuard<'_, BTreeSet<u16>> {
+    ports.lock().unwrap_or_else(PoisonError::into_inner)
 }

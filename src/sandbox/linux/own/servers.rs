@@ -44,7 +44,8 @@ pub struct Servers {
     inodes: HashSet<u64>,
     /// The latest on each port. The system's tables are slow to read, and are not needed while it is still open.
     by_port: HashMap<(Protocol, u16), (IpAddr, Holder, u64)>,
-    by_name: HashMap<Vec<u8>, u64>,
+    /// Each type of socket has abstract names of its own.
+    by_name: HashMap<(SocketType, Vec<u8>), u64>,
 }
 
 impl Servers {
@@ -55,7 +56,7 @@ impl Servers {
             Address::Internet(at) => {
                 _ = self.by_port.insert((Protocol::of(socket)?, at.port()), (at.ip(), holder, inode))
             }
-            Address::Abstract(name) => _ = self.by_name.insert(name.to_owned(), inode),
+            Address::Abstract(name) => _ = self.by_name.insert((sockopt::socket_type(socket)?, name.to_owned()), inode),
             _ => return Ok(()),
         }
         self.inodes.insert(inode);
@@ -87,11 +88,12 @@ impl Servers {
         owner
     }
 
-    pub fn owner_of_name(&self, name: &[u8]) -> Owner {
+    pub fn owner_of_name(&self, kind: SocketType, name: &[u8]) -> Owner {
         let shown = format!(" @{}", String::from_utf8_lossy(name).replace('\0', "@"));
-        let ours = self.by_name.get(name).map(u64::to_string);
+        let ours = self.by_name.get(&(kind, name.to_owned())).map(u64::to_string);
+        let kind = format!("{:04X}", kind.as_raw());
         let mut owner = Owner::Nobody;
-        for row in rows("unix").filter(|row| row.ends_with(&shown)) {
+        for row in rows("unix").filter(|row| row.ends_with(&shown) && row.split_whitespace().nth(4) == Some(&kind)) {
             if row.split_whitespace().nth(6) == ours.as_deref() {
                 return Owner::Run;
             }

@@ -4,7 +4,7 @@
 //! address it binds, no other machine can reach it. An address lies in memory that the caller could change after a
 //! check, so failmap copies it, checks the copy, and makes the call itself on a duplicate of the socket.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 
@@ -103,9 +103,10 @@ impl Sockets {
         let address = RawAddress::read(request.caller, request.arguments[1], request.int(2))?;
         self.duplicates.release_closed();
         let socket = self.duplicates.get(request.caller, request.int(0))?;
+        let domain = c_int::from(sockopt::socket_domain(&socket)?.as_raw());
         match address.parse() {
             // Landlock decides where a socket file may be made.
-            Address::Path(path) => {
+            Address::Path(path) if domain == AF_UNIX => {
                 let target = request.caller.named(path);
                 let (folder, name) = target.pin_parent()?;
                 if !self.layout.is_writable(&folder.location) {
@@ -114,7 +115,11 @@ impl Sockets {
                 }
                 return Ok(Reply::Continue);
             }
-            Address::Netlink => return Ok(Reply::Continue),
+            Address::Netlink if domain == AF_NETLINK => return Ok(Reply::Continue),
+            // Such an address names a device. The kernel ties the socket to that one, even if the call then fails.
+            Address::Internet(SocketAddr::V6(at)) if at.ip().is_unicast_link_local() || at.ip().is_multicast() => {
+                return Ok(request.refuse(Refusal::Call(BlockedCall::ServeNetwork)));
+            }
             Address::Internet(wanted) => self.bind_port(request, &socket, address, wanted)?,
             _ => _ = address.bind(&socket)?,
         }
@@ -136,6 +141,9 @@ impl Sockets {
         let is_taken = may_share
             && port != 0
             && self.servers.owner_of_port(protocol, SocketAddr::new(wanted.ip(), port)) == Owner::Other;
+        if protocol == Protocol::Tcp && self.ports.take_over(port) {
+            sockopt::set_socket_reuseaddr(socket, true)?;
+        }
         let bound = if is_taken { Err(Errno::ADDRINUSE) } else { address.with_port(port).bind(socket) };
         if bound.is_err() && self.servers.owner_of_port(protocol, wanted) == Owner::Other {
             self.ports.give_up(port);
@@ -152,6 +160,10 @@ impl Sockets {
         // Listening reaches nothing, so the kernel may have a call that failmap cannot make.
         let Ok(socket) = self.duplicates.get(request.caller, request.int(0)) else { return Ok(Reply::Continue) };
         rustix::net::listen(&socket, request.int(1))?;
+        // Its connections inherit this. Without it they would keep the next run from the port for a minute.
+        if local_port(&socket)?.is_some_and(|port| self.ports.is_claimed(port)) {
+            sockopt::set_socket_reuseaddr(&socket, true)?;
+        }
         self.servers.add(&socket, (request.caller.thread, request.int(0)))?;
         self.duplicates.release(&socket);
         Ok(Reply::Finished(Ok(())))
@@ -213,19 +225,15 @@ impl Sockets {
 
     /// Fails, and records the refusal if it is one, unless own code may send to `address`.
     fn destination(&mut self, request: &mut Request, socket: &OwnedFd, address: RawAddress) -> Result<Destination> {
+        let address = address.wildcard_as_loopback();
         let refused = match address.parse() {
-            Address::Internet(to) if to.ip().is_loopback() || to.ip().is_unspecified() => {
+            Address::Internet(to) if to.ip().is_loopback() => {
                 self.bind_for_replies(request, socket)?;
                 let port = self.ports.actual(to.port());
                 if self.allowed_ports.contains(&port) {
                     return Ok(Destination::Reachable(address.with_port(port), None));
                 }
-                let ip = match to {
-                    _ if to.ip().is_loopback() => to.ip(),
-                    SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-                    SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
-                };
-                match self.servers.owner_of_port(Protocol::of(socket)?, SocketAddr::new(ip, port)) {
+                match self.servers.owner_of_port(Protocol::of(socket)?, SocketAddr::new(to.ip(), port)) {
                     Owner::Run => return Ok(Destination::Reachable(address.with_port(port), None)),
                     Owner::Nobody => return Ok(Destination::Vacant(address.with_port(port))),
                     Owner::Other if self.ports.is_of_another_run(port) => {
@@ -242,7 +250,7 @@ impl Sockets {
                 }
                 Endpoint::Path(self.layout.original(&file.location))
             }
-            Address::Abstract(name) => match self.servers.owner_of_name(name) {
+            Address::Abstract(name) => match self.servers.owner_of_name(sockopt::socket_type(socket)?, name) {
                 Owner::Run => return Ok(Destination::Reachable(address, None)),
                 Owner::Nobody => return Err(Errno::CONNREFUSED),
                 Owner::Other => Endpoint::Abstract(String::from_utf8_lossy(name).into_owned()),

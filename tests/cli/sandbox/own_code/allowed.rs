@@ -85,6 +85,22 @@ fn its_sockets_work_where_the_host_refuses_to_duplicate_them() {
 }
 
 #[test]
+fn a_fixed_port_is_free_again_for_the_next_python() {
+    // The side that closes first keeps its port for a minute.
+    let suite = Suite::new(
+        "def main():\n server = socket.socket(); server.bind(('127.0.0.1', int(os.environ['PORT']))); server.listen()\n \
+         client = socket.create_connection(server.getsockname()); server.accept()[0].close(); client.recv(1)\n \
+         report(server.getsockname()[1])",
+    );
+    let (other, _) = python_with_module(&suite.path("other"), "unused", "");
+    // The kernel gives no other test a port this low.
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = (20_000 + (std::process::id() % 10_000) as u16..).find(is_free).unwrap();
+    suite.drift_between(&PYTHON, &other).args(["--jobs", "1"]).env("PORT", port.to_string()).run().exits(0);
+    assert_eq!(suite.reports(), [port, port]);
+}
+
+#[test]
 fn own_code_has_the_callers_variables_apart_from_its_folders() {
     let suite = Suite::new("def main(): report({**os.environ, 'cwd': os.getcwd()})");
     let mut command = suite.drift();

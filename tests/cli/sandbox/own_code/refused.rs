@@ -21,6 +21,22 @@ const MORE_ACTS: &[(&str, &str)] = &[
     ("udp-by-message", "socket.socket(type=socket.SOCK_DGRAM).sendmsg([b'x'], [], 0, ('127.0.0.1', UDP))"),
     ("unix-by-link", "os.symlink(OUT + '/stream', 'link'); socket.socket(socket.AF_UNIX).connect('link')"),
     ("unix-by-message", "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'x'], [], 0, OUT + '/datagram')"),
+    (
+        "unix-abstract-of-another-type",
+        "own = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); own.bind('\\0' + OUT); own.listen()\n\
+         socket.socket(socket.AF_UNIX).connect('\\0' + OUT)",
+    ),
+    (
+        "udp-by-wildcard-from-another-address",
+        "s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.2', 0))\n\
+         s.connect(('0.0.0.0', int(os.environ['SECOND_PORT']))); assert s.getpeername()[0] == '127.0.0.2'",
+    ),
+    (
+        // No device has that number. Option 62 tells which one the socket is tied to.
+        "ipv6-leave-loopback",
+        "s = socket.socket(socket.AF_INET6)\ntry: s.bind(('fe80::1', 0, 0, 99999))\nexcept OSError: pass\n\
+         assert s.getsockopt(socket.SOL_SOCKET, 62) == 99999",
+    ),
     ("bind-outside", "socket.socket(socket.AF_UNIX).bind(OUT + '/bound')"),
     ("signal-group", "os.killpg(PID, 0)"),
     (
@@ -54,13 +70,16 @@ fn terminal() -> (File, String) {
 /// Tries every act under the command that `adapt` makes, and checks that all of them work, or none.
 #[track_caller]
 fn expect(works: bool, adapt: impl FnOnce(&Suite, Command) -> Command) {
-    let acts: Vec<_> = ACTS.iter().chain(MORE_ACTS).filter(|(name, _)| !ALLOWED.contains(name)).copied().collect();
+    let mut acts: Vec<_> = ACTS.iter().chain(MORE_ACTS).filter(|(name, _)| !ALLOWED.contains(name)).copied().collect();
+    acts.retain(|(name, _)| !name.starts_with("ipv6-") || std::path::Path::new("/proc/net/if_inet6").exists());
+    let second = UdpSocket::bind("127.0.0.2:0").unwrap();
     let (targets, (_master, terminal)) = (Targets::new(User::CURRENT), terminal());
     let shared_memory = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     assert!(Command::new("cp").arg("/bin/true").arg(targets.outside().join("program")).status().unwrap().success());
     let (suite, before) = (Suite::attempting(&targets.header(), &acts), targets.state());
     let mut command = suite.drift();
     command.env("TERMINAL", terminal).env("SHARED_MEMORY", shared_memory.path());
+    command.env("SECOND_PORT", second.local_addr().unwrap().port().to_string());
     let failed = suite.report_of(&mut adapt(&suite, command));
     if works {
         return assert_eq!(failed, json!({}));

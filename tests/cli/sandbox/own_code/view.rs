@@ -1,6 +1,7 @@
 //! The writable view of the project.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -38,6 +39,20 @@ fn what_is_hidden_or_outside_is_closed_and_not_absent() {
     assert_eq!(suite.report_of(&mut suite.drift()), json!([closed, closed, closed, closed, "x", "FileNotFoundError"]));
     let allowed = [".env", ".github", "../fixtures"].map(|path| format!("--allow-read={path}"));
     assert_eq!(suite.report_of(suite.drift().args(allowed)), json!(["x", "x", ["a"], "x", "x", "FileNotFoundError"]));
+}
+
+#[test]
+fn a_folder_of_the_project_on_path_keeps_its_hidden_files_closed() {
+    let suite =
+        Suite::new(&format!("{READ}def main(): report([read('bin/.env'), subprocess.getoutput('tool; hidden-tool')])"));
+    suite.write("shop/bin/.env", "x");
+    for name in ["shop/bin/tool", "shop/.tools/bin/hidden-tool"] {
+        suite.write(name, "#!/bin/sh\nprintf a\n");
+        fs::set_permissions(suite.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{0}/bin:{0}/.tools/bin:/usr/bin:/bin", suite.path("shop").display());
+    assert_eq!(suite.report_of(suite.drift().env("PATH", &path)), json!(["PermissionError", "aa"]));
+    assert_eq!(suite.report_of(suite.drift().env("PATH", &path).arg("--no-sandbox")), json!(["x", "aa"]));
 }
 
 #[test]

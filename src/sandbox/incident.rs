@@ -63,6 +63,9 @@ pub enum BlockedCall {
     KeepFileInSharedMemory,
     UseSystemV,
     RaiseLimit,
+    /// A limit that no flag sets.
+    RaiseFixedLimit,
+    OverrideMode,
     LimitLocks,
     /// failmap may not read the caller's memory, so any call of own code may have been refused.
     Unseen,
@@ -117,6 +120,8 @@ impl BlockedCall {
             Self::KeepFileInSharedMemory => "keep an ordinary file in /dev/shm",
             Self::UseSystemV => "use System V shared memory, semaphores or queues",
             Self::RaiseLimit => "raise a resource limit",
+            Self::RaiseFixedLimit => "raise the limit on core files or processes",
+            Self::OverrideMode => "let root use a file that its mode closes",
             Self::Unseen => "do something that this host keeps failmap from seeing",
             Self::LimitLocks => "change the limit on file locks",
             Self::StartProcess => "start a process",

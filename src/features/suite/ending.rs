@@ -63,7 +63,12 @@ impl Refused {
                 refusal,
                 Refusal::UnknownCall(_)
                     | Refusal::BusyPort(_)
-                    | Refusal::Call(BlockedCall::UseExtendedAttributes | BlockedCall::KeepFileInSharedMemory)
+                    | Refusal::Call(
+                        BlockedCall::UseExtendedAttributes
+                            | BlockedCall::KeepFileInSharedMemory
+                            | BlockedCall::RaiseFixedLimit
+                            | BlockedCall::OverrideMode
+                    )
             ),
         };
         Self { act: refusal.to_string(), remedy: refusal.remedy(), is_probe: is_probe || is_from_git, is_from_git }

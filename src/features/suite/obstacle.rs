@@ -10,6 +10,8 @@ use crate::engine::Engine;
 use crate::judge::Flakiness;
 use crate::model::{Reason, Verdict};
 
+const INTERRUPTED: &str = "[Errno 4] Interrupted system call";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstacle {
     /// The test itself, or the class, file, folder or run that kept it from running.
@@ -54,6 +56,11 @@ impl Side<'_> {
         }
         if let Some((step, refused)) = self.refusal(source, ending, counterpart) {
             return Some(Obstacle::refusal(source, refused, step));
+        }
+        // Outside the sandbox, Python repeats every call that a signal can interrupt.
+        if self.engine.is_confined() && ending.fails() && ending.message.starts_with(INTERRUPTED) {
+            let why = "a signal interrupted a call while the sandbox checked it; --no-sandbox avoids that";
+            return aborted(Reason::Sandbox, why.to_owned());
         }
         if self.session.has_unseen_refusals && !ending.passes() && !counterpart.is_some_and(Ending::passes) {
             let why = "it does not pass, and this host hides what the sandbox refuses; `failmap doctor` says why";

@@ -53,11 +53,7 @@ impl ProcessTree {
 
     /// Whether the process or thread with this id is a member.
     pub fn has(self, task: i32) -> bool {
-        let mut limit = [0u64; 2];
-        // SAFETY: two numbers are the kernel's `rlimit64`, and nothing is set.
-        let result =
-            unsafe { libc::syscall(libc::SYS_prlimit64, task, MARKED_LIMIT as usize, null::<u8>(), &mut limit) };
-        task > 0 && result == 0 && limit[1] == self.mark
+        hard_limit_of(task, MARKED_LIMIT) == Some(self.mark)
     }
 
     pub fn members(self) -> Vec<Pid> {
@@ -139,6 +135,14 @@ impl ProcessTree {
         }
         end_with(status)
     }
+}
+
+/// The hard limit of the process or thread with this id. Does not allocate.
+pub fn hard_limit_of(task: i32, resource: Resource) -> Option<u64> {
+    let mut limit = [0u64; 2];
+    // SAFETY: two numbers are the kernel's `rlimit64`, and nothing is set.
+    let result = unsafe { libc::syscall(libc::SYS_prlimit64, task, resource as usize, null::<u8>(), &mut limit) };
+    (task > 0 && result == 0).then_some(limit[1])
 }
 
 /// Reaps orphans until `child` ends. `None` if the run is to be ended before that.

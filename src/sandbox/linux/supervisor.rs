@@ -16,6 +16,7 @@ use super::confinement::{Confinement, Handover};
 use super::layout::Layout;
 use super::listener::{Listener, Notification, Reply};
 use super::own::{OwnCodeRules, Request};
+use super::process_tree::hard_limit_of;
 use super::target::{Caller, CopiedPath, Pinned};
 use super::{procfs, proxy};
 use crate::sandbox::host::hard_limit;
@@ -228,8 +229,18 @@ impl Supervisor {
             (Resource::Nofile, Limit::Descriptors, limits.descriptors),
         ];
         let mut wanted = [[0; 8]; 2];
+        if caller.read(address, wanted.as_flattened_mut()).is_err() {
+            return;
+        }
+        if let Some(fixed) = [Resource::Core, Resource::Nproc].into_iter().find(|fixed| *fixed as u32 == resource)
+            && self.own.is_some()
+            && hard_limit_of(caller.thread as i32, fixed).is_some_and(|present| {
+                (present.saturating_add(1)..=hard_limit(fixed)).contains(&u64::from_ne_bytes(wanted[1]))
+            })
+        {
+            self.note(Refusal::Call(BlockedCall::RaiseFixedLimit));
+        }
         if let Some((resource, limit, max)) = ours.into_iter().find(|(ours, ..)| *ours as u32 == resource)
-            && caller.read(address, wanted.as_flattened_mut()).is_ok()
             && wanted.into_iter().any(|value| u64::from_ne_bytes(value) > max)
         {
             self.incidents.tried_to_raise = Some(limit);

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use landlock::AccessFs;
 use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
+use rustix::process::{getegid, geteuid};
 
 use super::redirects::Redirects;
 use super::request::Request;
@@ -64,7 +65,11 @@ impl Files {
             found => found?,
         };
         let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
-        if is_exclusive || self.layout.is_writable(&file.location) {
+        if is_exclusive {
+            return Ok(Reply::Continue);
+        }
+        request.refusal = refusal_of_privilege(&file, writes);
+        if self.layout.is_writable(&file.location) {
             return Ok(Reply::Continue);
         }
         let (right, operation) = match (file_type(&file)?, writes) {
@@ -87,6 +92,7 @@ impl Files {
             return Ok(Reply::opened(self.list_of_members(), flags));
         }
         if !writes && self.describes_member(&file.location) {
+            request.refusal = None;
             let opened = rustix::fs::open(file.path(), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
             return Ok(Reply::opened(opened, flags));
         }
@@ -194,7 +200,9 @@ impl Files {
         let is_refused = !self.layout.is_writable(&folder.location)
             && must_exist.is_none_or(|wanted| exists(&folder, name) == wanted)
             && is_possible(&folder, Access::WRITE_OK);
-        is_refused.then(|| self.refusal(operation, &folder.location.join(name)))
+        is_refused
+            .then(|| self.refusal(operation, &folder.location.join(name)))
+            .or_else(|| self.layout.is_writable(&folder.location).then(|| refusal_of_privilege(&folder, true))?)
     }
 
     fn refusal(&self, operation: FileOperation, location: &Path) -> Refusal {
@@ -221,6 +229,18 @@ fn exists(folder: &Pinned, name: &OsStr) -> bool {
 /// Whether the user could do it outside the sandbox.
 fn is_possible(file: &Pinned, access: Access) -> bool {
     rustix::fs::access(file.path(), access).is_ok()
+}
+
+/// In a shell, root may use a file whatever its mode says. Confined, it may not.
+fn refusal_of_privilege(file: &Pinned, writes: bool) -> Option<Refusal> {
+    let stat = geteuid().is_root().then(|| rustix::fs::fstat(&file.handle))?.ok()?;
+    let wanted = match (stat.st_uid, stat.st_gid == getegid().as_raw()) {
+        (0, _) => [Mode::RUSR, Mode::WUSR],
+        (_, true) => [Mode::RGRP, Mode::WGRP],
+        (_, false) => [Mode::ROTH, Mode::WOTH],
+    };
+    let is_denied = !Mode::from_raw_mode(stat.st_mode).contains(wanted[usize::from(writes)]);
+    is_denied.then_some(Refusal::Call(BlockedCall::OverrideMode))
 }
 
 /// The program that a script names after `#!`, which the kernel executes too.

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use rustix::process::{Resource, geteuid, getrlimit};
+
 use super::suite::Suite;
 use crate::support::Finish;
 
@@ -46,13 +48,29 @@ fn looking_for_the_repository_after_a_failure_hides_no_drift() {
 }
 
 #[test]
-fn a_test_that_misses_its_file_in_shared_memory_is_not_checked() {
-    let suite = Suite::new(
-        "del Test\nclass Test(unittest.TestCase):\n def test_other(self): pass\n def test(self):\n  \
-         with tempfile.NamedTemporaryFile(dir='/dev/shm') as file: assert os.path.exists(file.name); report(1)",
-    );
-    let run = suite.drift().run();
-    assert!(run.code != 0 && run.out.contains("/dev/shm"), "{run:?}");
-    suite.drift().arg("--no-sandbox").run().exits(0);
-    assert_eq!(suite.reports(), [1, 1]);
+fn a_test_that_fails_only_in_the_sandbox_is_not_checked() {
+    let mut acts = vec![
+        ("with tempfile.NamedTemporaryFile(dir='/dev/shm') as file: os.stat(file.name)", "keep an ordinary file"),
+        (
+            "signal.signal(signal.SIGALRM, lambda *_: None); signal.setitimer(0, 1e-4, 1e-4)\n  \
+             try: [os.mkdir('d') or os.rmdir('d') for _ in range(3000)]\n  finally: signal.setitimer(0, 0)",
+            "a signal interrupted a call",
+        ),
+    ];
+    if getrlimit(Resource::Core).maximum.is_none() {
+        acts.push(("resource.setrlimit(resource.RLIMIT_CORE, (0, -1))", "raise the limit on core files"));
+    }
+    if geteuid().is_root() {
+        acts.push(("open('f', 'w').close(); os.chmod('f', 0o444); open('f', 'w').close()", "let root use a file"));
+    }
+    for (act, why) in acts {
+        let suite = Suite::new(&format!(
+            "import resource, signal\nclass Test(unittest.TestCase):\n def test_other(self): pass\n \
+             def test(self):\n  {act}\n  report(1)"
+        ));
+        let run = suite.drift().run();
+        assert!(run.code == 1 && run.out.contains(why), "{run:?}");
+        suite.drift().arg("--no-sandbox").run().exits(0);
+        assert_eq!(suite.reports(), [1, 1]);
+    }
 }

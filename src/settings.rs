@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use regex_lite::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::changes::Committed;
 use crate::environment;
-use crate::input::Selection;
+use crate::input::{Selection, is_script};
 use crate::python::Spec;
 use crate::sandbox::{Code, LimitFlags, Limits, Policy, Project};
 
@@ -47,7 +48,7 @@ pub enum Target {
 impl Target {
     /// Whether it runs under the policy for the user's own code, unless `--isolated` is given.
     fn is_own_code(self) -> bool {
-        matches!(self, Self::Suite)
+        matches!(self, Self::Script | Self::Suite)
     }
 
     fn default_limits(self) -> Limits {
@@ -66,8 +67,12 @@ pub struct Settings {
     pub paths: Vec<PathBuf>,
     /// The user's test files, folders and ids. With an empty list, the test runner finds the tests.
     pub tests: Option<Vec<PathBuf>>,
-    /// The arguments for the test runner.
+    /// The arguments for the test runner, and for named scripts.
     pub words: Vec<String>,
+    /// The file that named scripts get as standard input.
+    pub stdin: Option<PathBuf>,
+    /// What does not count in the output of the user's own code.
+    pub ignored: Vec<Regex>,
     /// The files and folders whose doctests are to be run.
     pub doctests: Vec<PathBuf>,
     /// The folder that scripts and tests may read and import from.
@@ -110,6 +115,8 @@ impl Default for Settings {
             paths: Vec::new(),
             tests: None,
             words: Vec::new(),
+            stdin: None,
+            ignored: Vec::new(),
             doctests: Vec::new(),
             project: None,
             selection: Selection::default(),
@@ -143,10 +150,16 @@ impl Settings {
         self.tests.is_some() || !self.doctests.is_empty()
     }
 
-    /// The settings under which `target` runs. Tests have the working directory as their project, unless one is named.
+    pub fn names_scripts(&self) -> bool {
+        self.paths.iter().any(|path| is_script(path))
+    }
+
+    /// The settings under which `target` runs. Tests and named scripts have the working directory as their project,
+    /// unless one is named.
     pub fn for_target(&self, target: Target) -> Result<Self> {
+        let has_project = target == Target::Suite || target == Target::Script && !self.isolated && self.names_scripts();
         let project = match &self.project {
-            None if target == Target::Suite => Some(Arc::new(Project::open(Path::new("."))?)),
+            None if has_project => Some(Arc::new(Project::open(Path::new("."))?)),
             named => named.clone(),
         };
         Ok(Self { target, project, ..self.clone() })
@@ -159,6 +172,7 @@ impl Settings {
     pub fn policy(&self) -> Policy {
         Policy {
             code: if self.target.is_own_code() && !self.isolated { Code::Own } else { Code::Record },
+            runs_scripts: self.target == Target::Script,
             allowed_ports: self.allowed_ports.clone(),
             limits: self.limits(),
             also_readable: self.also_readable.clone(),
@@ -194,8 +208,12 @@ impl Settings {
         }
         let ports = self.allowed_ports.iter().map(|port| ("--allow-port", port.to_string()));
         let valued = ports.chain(self.limit_flags.processes.map(|count| ("--max-processes", count.to_string())));
+        let stdin = self.stdin.iter().filter(|_| self.target == Target::Script);
         valued
             .flat_map(|(flag, value)| [flag.into(), value.into()])
+            // A pattern may start with a dash.
+            .chain(self.ignored.iter().map(|pattern| format!("--ignore={pattern}").into()))
+            .chain(stdin.flat_map(|path| ["--stdin".into(), Path::new(".").join(path).into()]))
             .chain(self.isolated.then(|| "--isolated".into()))
             .collect()
     }
@@ -225,6 +243,11 @@ impl Settings {
             let rest: String = project.map(|it| it.code_sha256()).into_iter().chain(since).collect();
             let flags: Vec<_> = flags.iter().map(|flag| flag.to_string_lossy()).collect();
             digest.update(serde_json::json!([flags, settings.words, settings.selection.patterns(), rest]).to_string());
+            // A command's own settings list no flag for own code, and its scripts have these.
+            for pattern in &settings.ignored {
+                digest.update(format!("{:?}", pattern.as_str()));
+            }
+            digest.update(settings.stdin.as_deref().unwrap_or(Path::new("")).as_os_str().as_encoded_bytes());
         }
         hex::encode(digest.finalize())
     }

@@ -16,6 +16,6 @@ impl Case {
         let mut stages: Vec<_> =
             stages.into_iter().map(|(name, script)| Stage { name, script: Ok(script), recording: None }).collect();
         Stage::sort(&mut stages);
-        Self { id: id.to_owned(), origin, stages, withheld: Vec::new(), notes: Vec::new(), record }
+        Self { id: id.to_owned(), origin, stages, withheld: Vec::new(), notes: Vec::new(), snapshot: None, record }
     }
 }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use super::recording::Recording;
 use super::script::{DigestMismatch, Script};
+use super::snapshot::Snapshot;
 use super::value::{Text, Value};
 
 /// Shown in this order; any other stage follows in the record's order.
 pub const KNOWN_STAGES: [&str; 3] = ["broken", "attempt", "fixed"];
 /// Fields are looked up for every stage, so a record with very many of both would take quadratic time.
 const MAX_FIELDS: usize = 1000;
+/// What a snapshot's stage has for a source until its file is read. It cannot pass for the script.
+const NO_SOURCE: &str = "raise SystemExit('A snapshot holds no source. It names a file of its project.')\n";
 
 /// Where a record starts.
 #[derive(Debug, Clone)]
@@ -49,25 +52,40 @@ pub struct Case {
     pub withheld: Vec<String>,
     /// What the reader had to repair, or noticed.
     pub notes: Vec<String>,
+    /// Present if its one stage is a file of the user's project.
+    pub snapshot: Option<Snapshot>,
     /// The whole record, unknown fields included.
     pub record: Value,
 }
 
 impl Case {
     /// The error is a message for the user, without file and line.
-    pub fn from_record(record: Value, origin: Origin) -> Result<Self, String> {
+    pub fn from_record(mut record: Value, origin: Origin) -> Result<Self, String> {
         check_fields(&record)?;
         let id = match record.get("id") {
             Some(Value::Text(id)) if !id.as_bytes().is_empty() => id.to_display().into_owned(),
             Some(_) => return Err("the record's `id` is empty or not a string".to_owned()),
             None => return Err("the record has no `id`".to_owned()),
         };
-        let stages = read_stages(&record)?;
+        Snapshot::join_lines(&mut record);
+        let (stages, snapshot) = if Snapshot::is_one(&record) {
+            let (snapshot, recording) = Snapshot::read(&record)?;
+            let stage = Stage { name: Snapshot::STAGE.to_owned(), script: Ok(Script::authored(NO_SOURCE)), recording };
+            (vec![stage], Some(snapshot))
+        } else {
+            (read_stages(&record)?, None)
+        };
         let mut seen: HashSet<&str> = stages.iter().map(|stage| stage.name.as_str()).collect();
         let member_only = record.get("member_only").and_then(|part| part.get("stages")?.as_list());
         let names = member_only.unwrap_or_default().iter().filter_map(Value::as_str);
         let withheld = names.filter(|name| seen.insert(name)).map(str::to_owned).collect();
-        Ok(Self { id, origin, stages, withheld, notes: Vec::new(), record })
+        Ok(Self { id, origin, stages, withheld, notes: Vec::new(), snapshot, record })
+    }
+
+    /// Why a command that needs the source cannot use this case.
+    pub fn lacks_source(&self) -> Option<String> {
+        let path = &self.snapshot.as_ref()?.path;
+        Some(format!("it is a snapshot, which names {path} and holds no source"))
     }
 
     /// A top-level string field, such as `title`, `category` or `contract`.

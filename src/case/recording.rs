@@ -2,7 +2,9 @@
 
 use sha2::{Digest, Sha256};
 
+use super::files::{Files, files_to_value};
 use super::json::{self, Fault};
+use super::mask::Mask;
 use super::value::{Text, Value};
 
 /// One observation. It is kept whole, because a script may print any shape.
@@ -96,6 +98,10 @@ pub struct Recording {
     pub observations: Option<Vec<Check>>,
     pub passed: Option<bool>,
     pub elapsed_ms: Option<f64>,
+    /// Empty for a record, whose files do not count.
+    pub files: Files,
+    /// Present for one of the user's scripts. It has been applied here, and is applied to each run.
+    pub mask: Option<Box<Mask>>,
 }
 
 impl Recording {
@@ -111,6 +117,8 @@ impl Recording {
             observations: field(block, "observations", "a list", checks)?,
             passed: field(block, "passed", "true or false", Value::as_bool)?,
             elapsed_ms: block.get("elapsed_ms").and_then(Value::as_f64).filter(|ms| ms.is_finite()),
+            files: Files::new(),
+            mask: None,
         };
         if recording.stdout.is_none() && recording.observations.is_none() {
             return Err("has neither `stdout` nor `observations`".to_owned());
@@ -125,8 +133,9 @@ impl Recording {
         // With stdout at hand the second copy adds nothing, and saving it again could change it.
         let copy = self.observations.as_ref().filter(|_| self.stdout.is_none()).map_or(Value::Null, checks);
         let passed = self.passed.map_or(Value::Null, Value::Bool);
-        let parts = Value::List(vec![Value::Int(self.exit_code), passed, text(&self.stdout), text(&self.stderr), copy]);
-        hex::encode(Sha256::digest(parts.to_string()))
+        let mut parts = vec![Value::Int(self.exit_code), passed, text(&self.stdout), text(&self.stderr), copy];
+        parts.extend((!self.files.is_empty()).then(|| files_to_value(&self.files)));
+        hex::encode(Sha256::digest(Value::List(parts).to_string()))
     }
 
     /// The checks in the recorded stdout, which is exact, or else their second copy.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::git::Repository;
 use crate::case::Case;
-use crate::input::{Event, Inputs, is_script};
+use crate::input::{Event, Inputs, is_script, is_snapshot_file};
 use crate::interrupt;
 use crate::temporary::Temporary;
 use crate::text::{count, number, shorten};
@@ -29,11 +30,22 @@ pub struct Committed {
     ids: BTreeMap<String, AtomicBool>,
     /// The submodules whose committed records could not be read.
     missing_submodules: Vec<PathBuf>,
+    /// The folder that `--project` names.
+    project: Option<PathBuf>,
+    project_changes: OnceLock<ProjectChanges>,
+}
+
+/// What has changed in the project since the commit. Whatever git cannot tell counts as changed.
+#[derive(Debug)]
+struct ProjectChanges {
+    any_file: bool,
+    any_module: bool,
 }
 
 impl Committed {
-    pub fn read(reference: &str, paths: &[PathBuf]) -> Result<Self> {
-        let mut committed = Self { reference: reference.to_owned(), ..Self::default() };
+    pub fn read(reference: &str, paths: &[PathBuf], project: Option<&Path>) -> Result<Self> {
+        let mut committed =
+            Self { reference: reference.to_owned(), project: project.map(Path::to_owned), ..Self::default() };
         for path in paths {
             // Git must have ended before its copy is removed, or it would write the copy again.
             let added = interrupt::deferred(|| committed.add(path));
@@ -42,14 +54,37 @@ impl Committed {
         Ok(committed)
     }
 
-    /// Whether the commit has this very record, in whichever file and however it is indented.
+    /// Whether the commit has this very record, in whichever file and however it is indented, and nothing has
+    /// changed that it may use: for a record the project's modules, and for one of the user's scripts any of its files.
     ///
     /// Every case of the input must be passed in, so that [`Self::warnings`] knows which ones are gone.
     pub fn has(&self, case: &Case) -> bool {
         if let Some(is_present) = self.ids.get(&case.id) {
             is_present.store(true, Ordering::Relaxed);
         }
-        self.digests.contains(&digest(case))
+        if !self.digests.contains(&digest(case)) {
+            return false;
+        }
+        if case.snapshot.is_some() || is_script(&case.origin.path) {
+            return !self.project_changes().any_file;
+        }
+        self.project.is_none() || !self.project_changes().any_module
+    }
+
+    fn project_changes(&self) -> &ProjectChanges {
+        self.project_changes.get_or_init(|| {
+            let folder = self.project.as_deref().unwrap_or(Path::new("."));
+            let changed = || {
+                let commit = Repository::for_folder(&folder.canonicalize().ok()?).ok()?.commit(&self.reference)?;
+                Repository::changed(folder, &commit).ok()
+            };
+            let Some(mut files) = changed() else { return ProjectChanges { any_file: true, any_module: true } };
+            files.retain(|file| !is_snapshot_file(file) && file.iter().all(|name| name != "__pycache__"));
+            // A submodule is listed as its folder.
+            let is_module =
+                |file: &PathBuf| file.is_dir() || file.extension().is_some_and(|it| it == "py" || it == "so");
+            ProjectChanges { any_file: !files.is_empty(), any_module: files.iter().any(is_module) }
+        })
     }
 
     /// Describes the changes that select no record, once the whole input has been read.

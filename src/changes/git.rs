@@ -97,6 +97,19 @@ impl Repository {
         Ok(listing.split(|&byte| byte == 0).map(|path| folder.join(OsStr::from_bytes(path))).collect())
     }
 
+    /// The files under `folder` that are not as `commit` has them, untracked ones included.
+    pub fn changed(folder: &Path, commit: &str) -> Result<Vec<PathBuf>> {
+        let git = Self::at(folder);
+        // Unlike a list of names, the counts compare contents, so the index need not be refreshed.
+        let flags = ["--numstat", "-z", "--relative", "--no-renames", "--no-ext-diff", "--no-textconv"];
+        let tracked =
+            git.run(&[&["-c", "diff.autoRefreshIndex=false", "diff"], &flags[..], &[commit, "--"]].concat(), &[])?;
+        let tracked = tracked.split(|&byte| byte == 0).filter_map(|line| line.splitn(3, |&byte| byte == b'\t').nth(2));
+        let untracked = git.run(&["ls-files", "-z", "--others", "--exclude-standard"], &[])?;
+        let names = tracked.chain(untracked.split(|&byte| byte == 0)).filter(|name| !name.is_empty());
+        Ok(names.map(|name| folder.join(OsStr::from_bytes(name))).collect())
+    }
+
     /// Makes `target` a repository at `commit` that borrows this one's objects, and checks out no file.
     pub fn share_history(&self, commit: &str, target: &Path) -> Result<()> {
         let clone = ["clone", "--quiet", "--shared", "--no-checkout", "."].map(OsStr::new);

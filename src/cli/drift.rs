@@ -1,18 +1,17 @@
 //! `failmap drift`: every stage on several Pythons, and where each result changes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::anyhow;
 use clap::{Arg, Args};
 
-use super::options::OwnCodeArgs;
+use super::environments::with_environments;
+use super::options::{OwnCodeArgs, StdinArg};
 use super::verify::JudgingArgs;
-use crate::environment::Request;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::drift::Drift;
 use crate::features::suite::Suite;
 use crate::features::verify::Compare;
-use crate::input::is_script;
 use crate::python::Spec;
 use crate::settings::{Settings, Target};
 
@@ -22,7 +21,7 @@ Examples:
   failmap drift --tests tests --packages-at origin/main --install-missing
   failmap drift --tests --python 3.12 --python 3.14 --install-missing -- -k 'not slow'
   failmap drift --doctests src/shop
-  failmap drift job.py --project . --python 3.12 --python 3.14
+  failmap drift job.py --python 3.12 --python 3.14 -- --rows 10
   failmap drift cases/
   failmap drift cases/ --python recorded --python 3.14
   failmap drift archive.jsonl.gz --python 3.12 --python 3.13 --python pypy3 --report drift.html
@@ -60,7 +59,10 @@ pub struct DriftArgs {
     #[command(flatten)]
     own_code: OwnCodeArgs,
 
-    /// Arguments for the test runner, such as -k WORD
+    #[command(flatten)]
+    stdin: StdinArg,
+
+    /// Arguments for the named scripts, or for the test runner, such as -k WORD
     #[arg(last = true, value_name = "WORD", help_heading = "Arguments")]
     words: Vec<String>,
 }
@@ -70,32 +72,21 @@ fn with_optional_paths(arg: Arg) -> Arg {
 }
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
-    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, words, judging, own_code } = args;
+    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, words, judging, own_code, stdin } = args;
     let settings = judging.settings(Settings { pythons, tests, doctests, words, ..Settings::default() })?;
-    let settings = with_environments(own_code.apply(settings), packages_at.as_deref()).map_err(usage)?;
-    if !settings.words.is_empty() && !settings.has_tests() {
-        return Err(usage(anyhow!("the words after `--` are for a test runner, and there is no --tests")));
+    let settings =
+        with_environments(own_code.apply(Settings { stdin: stdin.stdin, ..settings }), packages_at.as_deref())
+            .map_err(usage)?;
+    if !settings.words.is_empty() && settings.has_tests() == settings.names_scripts() {
+        let found =
+            if settings.has_tests() { "both; compare them in two commands" } else { "no --tests and no script" };
+        return Err(usage(anyhow!("the words after `--` are for a test runner or for a script, and there is {found}")));
+    }
+    if settings.stdin.is_some() && !settings.names_scripts() {
+        return Err(usage(anyhow!("--stdin is for a named .py file, and there is none")));
     }
     let for_suites = settings.has_tests().then(|| settings.for_target(Target::Suite)).transpose().map_err(usage)?;
     let suites = for_suites.as_ref().map(Suite::all).transpose().map_err(usage)?.unwrap_or_default();
     let compare = if no_explain { Compare::Versions } else { Compare::Lines };
     judging.run(settings, for_suites.as_ref(), compare, |records| Drift::new(records, suites.clone()))
-}
-
-/// With `--install-missing`, own code runs in environments that are built from its project.
-fn with_environments(mut settings: Settings, packages_at: Option<&str>) -> Result<Settings> {
-    let has_own_code = settings.has_tests() || settings.paths.iter().any(|path| is_script(path));
-    if packages_at.is_some() {
-        ensure!(has_own_code, "--packages-at is for your own code\n  help: add --tests, --doctests or a script");
-        if settings.pythons.is_empty() {
-            settings.pythons.push(Spec::default());
-        }
-    }
-    // A build runs the project's code unconfined, which `--isolated` must never do.
-    if has_own_code && settings.install_missing && !settings.isolated {
-        let project = settings.project.as_ref().map_or(Path::new("."), |project| &project.root);
-        let tests = settings.has_tests().then(|| settings.tests.as_deref().unwrap_or_default());
-        settings.environments = Some(Request::new(project, tests, packages_at)?);
-    }
-    Ok(settings)
 }

@@ -70,6 +70,10 @@ struct Extraction<'a> {
 
 impl Extraction<'_> {
     fn add(&mut self, case: &Case, console: &Console) -> Result<()> {
+        if let Some(why) = case.lacks_source() {
+            console.warn(&format!("{} was passed over: {why}", case.origin.file));
+            return Ok(());
+        }
         if case.stages.iter().all(|stage| stage.script.is_err()) {
             return Ok(());
         }

@@ -1,11 +1,13 @@
 //! Flags to settings, one file per command, and the exit code.
 
+mod accept;
 mod compare;
 mod completions;
 mod config;
 mod doctor;
 mod drift;
 mod drive;
+mod environments;
 mod extract;
 mod init;
 mod list;

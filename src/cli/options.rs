@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, value_parser};
+use regex_lite::Regex;
 
 use crate::exit::{Failure, usage};
 use crate::input::{Globs, Selection, Shard};
@@ -180,24 +181,46 @@ impl EngineArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Your own code")]
 pub struct OwnCodeArgs {
-    /// Confine tests like a downloaded record: no variables, processes or sockets, and a read-only project
+    /// Confine your tests and scripts like a downloaded record: no variables, processes or sockets, and a read-only project
     #[arg(long)]
     isolated: bool,
 
-    /// Let tests connect to this port on loopback, such as a database's; repeats
+    /// Let them connect to this port on loopback, such as a database's; repeats
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), conflicts_with = "isolated")]
     allow_port: Vec<u16>,
 
-    /// Processes that tests may have at a time [default: 256]
+    /// Processes that they may have at a time [default: 256]
     #[arg(long, value_name = "N")]
     max_processes: Option<u64>,
+
+    /// Text in a script's output and files that does not count, such as a timing; repeats
+    #[arg(long, value_name = "REGEX", value_parser = Regex::new)]
+    ignore: Vec<Regex>,
 }
 
 impl OwnCodeArgs {
     pub fn apply(&self, settings: Settings) -> Settings {
         let limit_flags = LimitFlags { processes: self.max_processes, ..settings.limit_flags };
-        Settings { isolated: self.isolated, allowed_ports: self.allow_port.clone(), limit_flags, ..settings }
+        Settings {
+            isolated: self.isolated,
+            allowed_ports: self.allow_port.clone(),
+            ignored: self.ignore.clone(),
+            limit_flags,
+            ..settings
+        }
     }
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Your own code")]
+pub struct StdinArg {
+    /// Give the named scripts this file as standard input
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(regular_file))]
+    pub stdin: Option<PathBuf>,
+}
+
+fn regular_file(path: PathBuf) -> Result<PathBuf, &'static str> {
+    if path.is_file() { Ok(path) } else { Err("expected an existing file, since each script runs more than once") }
 }
 
 #[derive(Debug, Clone, Args)]

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
-use super::options::LimitArgs;
+use super::options::{LimitArgs, OwnCodeArgs};
 use super::outputs::Shows;
 use super::verify::{JudgingArgs, RuleArgs};
 use crate::exit::{Exit, Failure, usage};
@@ -35,10 +35,10 @@ struct CitedFlags {
     project: Option<String>,
 }
 
-pub fn run(report: &Path, python: Option<Spec>, args: &JudgingArgs) -> Result<Exit, Failure> {
+pub fn run(report: &Path, python: Option<Spec>, args: &JudgingArgs, own_code: &OwnCodeArgs) -> Result<Exit, Failure> {
     let cannot_replay = |failure: Failure| failure.context(format!("cannot replay {}", report.display()));
     let cited = CitedRun::read(report).map_err(cannot_replay)?;
-    let given = args.settings(Settings::default())?;
+    let given = own_code.apply(args.settings(Settings::default())?);
     let console = Console::new(args.output.verbosity.get(), None);
     let settings = settings(&cited, python, given, &console).map_err(usage).map_err(cannot_replay)?;
     for path in &settings.paths {

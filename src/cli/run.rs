@@ -107,6 +107,9 @@ fn only_stage(settings: &Settings, console: &mut Console) -> Result<Case, Failur
             let error = anyhow!("a source that does not match its digest is never run");
             Err(Failure { exit: Exit::Findings, error })
         }
+        Some(case) if let Some(why) = case.lacks_source() => {
+            Err(usage(anyhow!("cannot run {}: {why}", case.origin.file)))
+        }
         Some(case) if !is_miscounted => Ok(case),
         _ => Err(usage(anyhow!("nothing was run"))),
     }

@@ -8,22 +8,24 @@ use std::time::Duration;
 
 use clap::{Arg, Args, value_parser};
 
-use super::options::{EngineArgs, InputArgs};
+use super::environments::with_environments;
+use super::options::{EngineArgs, InputArgs, OwnCodeArgs};
 use super::outputs::{OutputArgs, Outputs, Shows};
-use super::{drive, replay};
+use super::{accept, drive, replay};
 use crate::changes::Committed;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::verify::{Compare, TextAllowance, Verify};
-use crate::input::{Selected, is_script};
+use crate::input::Selected;
 use crate::model::{Command, Head, Output};
 use crate::python::Spec;
-use crate::render::Console;
+use crate::render::{Console, Format};
 use crate::runner::{Cases, Event, Found, Job, STACK_BYTES};
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
 const EXAMPLES: &str = "\
 Examples:
   failmap verify cases/
+  failmap verify snapshots --project .
   failmap verify archive.jsonl.gz --python 3.14 --report report.html
   failmap verify archive.jsonl --id 'FA-1002*' --stage broken -v
   failmap verify cases/ --baseline baseline.json --report junit.xml
@@ -48,6 +50,13 @@ pub struct VerifyArgs {
 
     #[command(flatten)]
     judging: JudgingArgs,
+
+    #[command(flatten)]
+    own_code: OwnCodeArgs,
+
+    /// Rewrite the snapshots that differ, and then verify
+    #[arg(long, requires = "project", conflicts_with = "replay", help_heading = "Gating")]
+    accept: bool,
 }
 
 /// The flags that `verify` and `drift` share.
@@ -95,10 +104,17 @@ fn with_optional_paths(arg: Arg) -> Arg {
 
 pub fn run(args: VerifyArgs) -> Result<Exit, Failure> {
     if let Some(report) = &args.replay {
-        return replay::run(report, args.python, &args.judging);
+        return replay::run(report, args.python, &args.judging, &args.own_code);
     }
     let settings =
         args.judging.settings(Settings { pythons: vec![args.python.unwrap_or_default()], ..Settings::default() })?;
+    let settings = with_environments(args.own_code.apply(settings), None).map_err(usage)?;
+    let output = &args.judging.output;
+    if args.accept
+        && let Some(signal) = accept::run(&settings, output.verbosity.get(), output.format == Format::Human)?
+    {
+        return Ok(signal);
+    }
     args.judging.run(settings, None, Compare::Nothing, |records| records)
 }
 
@@ -106,10 +122,13 @@ impl JudgingArgs {
     /// Adds these flags to the Pythons and the tests that the command has named.
     pub fn settings(&self, Settings { pythons, tests, doctests, words, .. }: Settings) -> Result<Settings, Failure> {
         let (strict, repeat, list_checks) = (self.rules.strict, self.rules.repeat, self.output.verbosity.verbose);
-        let committed = self.changed_since.as_ref().map(|reference| Committed::read(reference, &self.input.paths));
-        let committed = committed.transpose().map_err(usage)?.map(Arc::new);
-        let input = Settings { committed, ignores_config: self.no_config, ..self.input.settings()? };
-        Ok(self.engine.apply(Settings { pythons, tests, doctests, words, strict, repeat, list_checks, ..input }))
+        let input = Settings { ignores_config: self.no_config, ..self.input.settings()? };
+        let settings =
+            self.engine.apply(Settings { pythons, tests, doctests, words, strict, repeat, list_checks, ..input });
+        let project = settings.project.as_ref().map(|project| &*project.root);
+        let committed =
+            self.changed_since.as_ref().map(|reference| Committed::read(reference, &settings.paths, project));
+        Ok(Settings { committed: committed.transpose().map_err(usage)?.map(Arc::new), ..settings })
     }
 
     /// `complete` makes the command's job out of the one that judges records.
@@ -141,9 +160,10 @@ impl JudgingArgs {
         J: Job<Output = Output>,
     {
         let command = if compare == Compare::Nothing { Command::Verify } else { Command::Drift };
+        let for_scripts = settings.for_target(Target::Script).map_err(usage)?;
         let head = Head::new(command, &settings, for_suites);
         let mut outputs = Outputs::open(&self.output, self.resume.as_deref(), head, shows)?;
-        let has_own_code = settings.has_tests() || settings.paths.iter().any(|path| is_script(path));
+        let has_own_code = settings.has_tests() || settings.names_scripts();
         let things = if has_own_code { "results" } else { "stages" };
         let mut console = Console::new(self.output.verbosity.get(), Some(things));
         count_stages_in_background(&settings, &console);
@@ -151,6 +171,7 @@ impl JudgingArgs {
         let allowance = if self.output.describes_stages() { TextAllowance::full() } else { TextAllowance::default() };
         let job = Verify {
             settings: settings.clone(),
+            for_scripts,
             compare,
             resume: outputs.resume.clone(),
             allowance,

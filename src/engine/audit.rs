@@ -107,6 +107,7 @@ mod tests {
             exit_code: 0,
             stdout: text.into(),
             stderr: "".into(),
+            files: Default::default(),
             limit: None,
             incidents: Default::default(),
             elapsed: Default::default(),

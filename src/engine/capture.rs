@@ -65,10 +65,8 @@ impl Capture {
     pub fn take(&mut self, scratch: &Scratch) -> (Text, Text) {
         let (mut stdout, mut stderr) = (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));
         if let Some(view) = scratch.view() {
-            // Behind the view's base comes the original's whole path.
-            let as_original = |bytes: &[u8]| replace(bytes, view.base().as_os_str().as_bytes(), b"");
-            stdout = replace(&as_original(&stdout), scratch.root().as_os_str().as_bytes(), SCRATCH_PLACEHOLDER);
-            stderr = as_original(&stderr);
+            stdout = without_scratch(&stdout, scratch);
+            stderr = replace(&stderr, view.base().as_os_str().as_bytes(), b"");
         }
         if !stderr.is_empty() {
             stderr = replace(&stderr, scratch.work().join("").as_os_str().as_bytes(), b"");
@@ -77,6 +75,13 @@ impl Capture {
         }
         (Text::from_output(&stdout), Text::from_output(&stderr))
     }
+}
+
+/// Makes paths in the view read as the original's, and gives the scratch folder the same name in every run.
+pub fn without_scratch(bytes: &[u8], scratch: &Scratch) -> Vec<u8> {
+    // Behind the view's base comes the original's whole path.
+    let as_original = scratch.view().map(|view| replace(bytes, view.base().as_os_str().as_bytes(), b""));
+    replace(as_original.as_deref().unwrap_or(bytes), scratch.root().as_os_str().as_bytes(), SCRATCH_PLACEHOLDER)
 }
 
 struct Captured<Pipe> {

@@ -8,9 +8,9 @@ use memchr::memmem;
 use tokio::time::{Instant, sleep_until};
 
 use super::capture::Capture;
-use super::editable;
 use super::outcome::Outcome;
-use crate::case::Script;
+use super::{editable, files};
+use crate::case::{Files, Script};
 use crate::sandbox::{Limit, Limits, ProcessEnd, Refusal, Role, Sandbox, Size};
 use crate::settings::EngineKind;
 
@@ -161,8 +161,28 @@ async fn supervise(
         }
     }
     let incidents = process.take_incidents();
+    let files = if sandbox.runs_scripts() && limit.is_none() {
+        let collected = tokio::task::spawn_blocking(move || {
+            // The closure must own the whole process, whose end removes the folder.
+            let process = process;
+            files::collect(&process.scratch)
+        });
+        collected.await?.context("cannot read the files that the script wrote")?
+    } else {
+        Files::new()
+    };
     Ok((
-        Outcome { exit_code, stdout, stderr, limit, incidents, elapsed, engine: EngineKind::Fresh, declined: None },
+        Outcome {
+            exit_code,
+            stdout,
+            stderr,
+            files,
+            limit,
+            incidents,
+            elapsed,
+            engine: EngineKind::Fresh,
+            declined: None,
+        },
         starved,
     ))
 }

@@ -7,6 +7,7 @@ mod audit;
 mod capture;
 mod declined;
 mod editable;
+mod files;
 mod fresh;
 mod interactive;
 mod outcome;
@@ -205,6 +206,19 @@ impl Engine {
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.
     pub async fn run_watched(&self, script: &Script, seed: u32) -> Result<Outcome> {
         fresh::run(&self.sandbox, script, seed, Role::Watched).await
+    }
+
+    /// Runs fresh under seed 0 and the usual time limit, and learns all that is refused. Own code is always watched.
+    pub async fn run_noting_refusals(&self, script: &Script) -> Result<Outcome> {
+        if self.is_own_code() {
+            return self.run_fresh(script, 0).await;
+        }
+        // A watched run is slower, and is given more time.
+        let watched = self.run_watched(script, 0).await?;
+        if watched.elapsed < self.limits().timeout {
+            return Ok(watched);
+        }
+        Ok(Outcome { incidents: watched.incidents, ..self.run_fresh(script, 0).await? })
     }
 
     /// Runs fresh, with failmap's own standard streams relayed to and from the script.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::declined::Declined;
-use crate::case::Text;
+use crate::case::{Files, Text};
 use crate::sandbox::{Incidents, Limit};
 use crate::settings::EngineKind;
 
@@ -15,6 +15,8 @@ pub struct Outcome {
     pub stdout: Text,
     /// Without the path of the scratch folder.
     pub stderr: Text,
+    /// Empty unless it is one of the user's scripts.
+    pub files: Files,
     /// The limit for which failmap ended it.
     pub limit: Option<Limit>,
     pub incidents: Incidents,

@@ -11,7 +11,7 @@ use super::sink::{Flow, Sink};
 use super::text::inspect_text;
 use super::unpack::Packing;
 use super::walk;
-use crate::case::json;
+use crate::case::{Case, json};
 
 /// The bytes that may stand between records. The last three are the byte-order mark of a joined file.
 const SEPARATORS: &[u8] = b"[], \t\r\n\xEF\xBB\xBF";
@@ -46,6 +46,23 @@ impl Contents {
         };
         let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut note));
         if contents == Self::Other && starts_like_baseline(path) { Self::Baseline } else { contents }
+    }
+
+    /// The `wanted` cases that can be read from the file, if there is one. This does not make it an input.
+    pub fn cases(path: &Path, wanted: impl Fn(&Case) -> bool) -> Vec<Case> {
+        let mut cases = Vec::new();
+        let mut visit = |event| {
+            if let Event::Case(case) = event
+                && wanted(&case)
+            {
+                cases.push(*case);
+            }
+            Flow::Continue(())
+        };
+        if path.is_file() {
+            let _stopped = walk::file(path, &Document::found(path), &mut Sink::new(&mut visit));
+        }
+        cases
     }
 
     /// The first thing in a file of records that would be lost if `keep(id, stage)` refuses some of its stages.

@@ -24,6 +24,7 @@ mod script;
 mod select;
 mod signs;
 mod sink;
+mod source;
 mod stream;
 mod text;
 mod unpack;
@@ -37,6 +38,7 @@ pub use inputs::Inputs;
 #[allow(unused_imports, reason = "the fuzz targets compile this module as their own")]
 pub use inputs::read_document;
 pub use limits::{MAX_PROBLEMS_PER_FILE, MAX_RECORD_BYTES};
-pub use script::is_script;
+pub use script::{is_script, is_snapshot_file};
 pub use select::{Globs, Selected, Selection, Shard};
+pub use source::read_source;
 pub use text::{inspect_text, open_text, read_text};

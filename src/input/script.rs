@@ -1,23 +1,32 @@
 //! A `.py` file that the user named is a script: a case with one stage and no recording.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use super::document::Document;
-use super::limits::MAX_RECORD_BYTES;
 use super::sink::{Flow, Sink};
-use super::text::open_text;
-use crate::case::{Case, Script};
-
-const STAGE: &str = "script";
+use super::source::read_with_digest;
+use crate::case::{Case, Script, Snapshot};
 
 pub fn is_script(named: &Path) -> bool {
     named.extension().is_some_and(|ending| ending == "py") && named.is_file()
 }
 
+/// Whether the file begins as one does that `record` wrote snapshots to.
+pub fn is_snapshot_file(path: &Path) -> bool {
+    let mut head = Vec::new();
+    if path.extension().is_some_and(|ending| ending == "json" || ending == "jsonl") && path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head));
+    }
+    head.retain(|byte| !byte.is_ascii_whitespace());
+    memchr::memmem::find(&head, br#""implementations":{"script":{"path":"#).is_some()
+}
+
 pub fn read(path: &Path, document: &Document, sink: &mut Sink<'_>) -> Flow {
-    match open_text(path).and_then(|mut text| Ok((text.read_all(MAX_RECORD_BYTES)?, text.file_sha256()))) {
+    match read_with_digest(path) {
         Ok((source, sha256)) => {
-            let stages = vec![(STAGE.to_owned(), Script::authored(&source))];
+            let stages = vec![(Snapshot::STAGE.to_owned(), Script::authored(&source))];
             sink.record(document, 1, Case::authored(&id(path), stages, document.origin(1)).record, Vec::new())?;
             sink.file(document, sha256)
         }

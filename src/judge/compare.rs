@@ -1,5 +1,6 @@
 //! One run against one recording. Pure: it runs nothing.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use super::observed::Observed;
@@ -7,7 +8,8 @@ use super::presentation::{StderrLine, Warning};
 use super::stderr::{Source, Stderr};
 use super::{checks, traceback};
 use crate::case::json::Fault;
-use crate::case::{Check, Recording, ResultLine, Text, Value};
+use crate::case::{Check, FileContent, Files, Recording, ResultLine, Text, Value};
+use crate::engine::{Engine, Outcome};
 use crate::model::{Crash, Difference};
 use crate::text::shorten;
 
@@ -39,6 +41,19 @@ impl<'a> Expected<'a> {
 
     pub fn source(&self) -> &str {
         self.script.text
+    }
+
+    /// Whether the recording is of one of the user's scripts.
+    pub fn is_own_script(&self) -> bool {
+        self.recording.mask.is_some()
+    }
+
+    /// Reads a run in the way that the recording's own was read.
+    pub fn observe(&self, engine: &Engine, outcome: Outcome) -> Observed {
+        match &self.recording.mask {
+            Some(mask) => Observed::masked(engine, outcome, mask),
+            None => Observed::new(engine, outcome),
+        }
     }
 
     /// Where the recorded stdout and the second copy disagree, beside what was observed now.
@@ -106,6 +121,7 @@ impl<'a> Expected<'a> {
             found.extend(self.stdout_difference(now));
         }
         found.extend(endings);
+        found.extend(file_differences(&self.recording.files, &now.outcome.files));
         found
     }
 
@@ -253,6 +269,15 @@ impl<'a> Expected<'a> {
         let text = || self.recording.stderr.as_ref().map(Text::to_display).unwrap_or_default();
         self.stderr.get_or_init(|| Stderr::read(&text(), self.recording.exit_code, &self.script))
     }
+}
+
+fn file_differences(recorded: &Files, observed: &Files) -> Vec<Difference> {
+    let paths: BTreeSet<&String> = recorded.keys().chain(observed.keys()).collect();
+    let difference = |path: &String| {
+        let [recorded, observed] = [recorded, observed].map(|files| files.get(path).map(FileContent::to_value));
+        of_script(&format!("{}{path}", Difference::FILE_PREFIX), recorded, observed)
+    };
+    paths.into_iter().filter(|path| recorded.get(*path) != observed.get(*path)).map(difference).collect()
 }
 
 fn of_script(field: &str, recorded: Option<Value>, observed: Option<Value>) -> Difference {

@@ -5,6 +5,7 @@ mod checks;
 mod compare;
 mod confirm;
 mod emptiness;
+mod masking;
 mod observed;
 mod presentation;
 mod stage;
@@ -15,7 +16,8 @@ mod variation;
 
 pub use compare::Expected;
 pub use confirm::{Flakiness, OTHER_SEEDS, Repeatable, Survey};
-pub use emptiness::nothing_checked;
+pub use emptiness::{Unchecked, nothing_checked};
+pub use masking::{from_snapshot, stderr_for_snapshot};
 pub use observed::Observed;
 pub use stage::{judge_stage, unjudged};
 pub use stderr::Source;

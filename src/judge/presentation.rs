@@ -80,6 +80,17 @@ pub fn without_places(stderr: &str, project: Option<&Path>) -> String {
     without_addresses(&text)
 }
 
+/// Whether the line opens a traceback or names one of its frames.
+pub fn is_traceback_structure(line: &str) -> bool {
+    line.trim_start_matches([' ', '|']).starts_with("File \"") && line.starts_with("  ")
+        || line.trim_end().ends_with(TRACEBACK)
+}
+
+/// The line without unittest's running time.
+pub fn without_running_time(line: &str) -> Cow<'_, str> {
+    TESTS_RAN.captures(line.trim_end()).map_or(line.into(), |found| format!("{}\n", &found[1]).into())
+}
+
 /// A warning that Python printed. Two are equal if they say the same, wherever they arose.
 #[derive(Clone)]
 pub struct Warning {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Observed;
 use super::compare::Expected;
 use super::confirm::Flakiness;
+use super::emptiness::Unchecked;
 use super::stderr::Source;
 use super::trial::{Run, Trial};
 use super::variation::Variation;
@@ -72,8 +73,10 @@ pub async fn judge_stage(
         result.notes.extend(clock.map(|place| format!("it reads the clock ({place}), which may be why it differs")));
     }
     let refusal = run.observed.last_refusal().filter(|_| !run.reproduces());
+    let knows_seed =
+        expected.is_own_script() || case.record.get("provenance").is_some_and(|it| it.get("recorded_by").is_some());
     match variation {
-        Some(variation) => result.conclude_flaky(variation, expected.crash(&run.observed)),
+        Some(variation) => result.conclude_flaky(variation, expected.crash(&run.observed), knows_seed),
         None if run.reproduces() => (result.verdict, result.message) = (Verdict::Reproduced, None),
         None => result.conclude_drifted(expected.crash(&run.observed), &run),
     }
@@ -84,6 +87,12 @@ pub async fn judge_stage(
             Reason::Sandbox,
             &format!("it differs after the sandbox refused to {refusal}"),
         );
+    }
+    if expected.is_own_script()
+        && result.verdict == Verdict::Reproduced
+        && let Some(why) = Unchecked::of(&run.observed, script.source())
+    {
+        why.conclude(&mut result);
     }
     Ok(result)
 }
@@ -155,8 +164,9 @@ impl StageResult {
         self.message = Some(shorten(message, MAX_MESSAGE).into_owned());
     }
 
-    fn conclude_flaky(&mut self, variation: Variation, crash: Option<Crash>) {
+    fn conclude_flaky(&mut self, variation: Variation, crash: Option<Crash>, knows_seed: bool) {
         let message = match variation.reason {
+            Flakiness::HashOrder if knows_seed => "its outcome depends on the hash seed, as the order of a set does",
             Flakiness::HashOrder => "its outcome depends on the hash seed, and the recording's seed is unknown",
             Flakiness::MemoryLayout => {
                 "its outcome depends on addresses in memory, or on when the garbage collector runs"

@@ -68,6 +68,9 @@ impl<'a> Trial<'a> {
     }
 
     pub async fn first_run(&self) -> Result<Run> {
+        if self.expected.is_own_script() {
+            return Ok(self.read(self.engine.run_noting_refusals(self.script).await?));
+        }
         Ok(self.read(self.engine.run(self.script, 0).await?))
     }
 
@@ -81,7 +84,10 @@ impl<'a> Trial<'a> {
             return Ok((first, variation));
         }
 
-        let mut confirmed = self.read(self.engine.run_watched(self.script, 0).await?);
+        let mut confirmed = match self.expected.is_own_script() {
+            true => self.first_run().await?,
+            false => self.read(self.engine.run_watched(self.script, 0).await?),
+        };
         if confirmed.observed.outcome.limit == Some(Limit::Timeout) {
             // Being watched slows a script down.
             confirmed = self.read(self.engine.run_fresh(self.script, 0).await?);
@@ -89,7 +95,8 @@ impl<'a> Trial<'a> {
         let confirming = first.is_warm().then(|| Declined::new("a difference is confirmed on the fresh engine"));
         confirmed.observed.outcome.declined = confirming.or_else(|| first.observed.outcome.declined.clone());
         // An unexplained permission error that the recording has too is the script's own.
-        confirmed.observed.abort.take_if(|abort| !abort.certain && confirmed.differences.is_empty());
+        let is_as_recorded = confirmed.differences.is_empty() && !self.expected.is_own_script();
+        confirmed.observed.abort.take_if(|abort| !abort.certain && is_as_recorded);
         if confirmed.observed.abort.is_some() {
             return Ok((confirmed, None));
         }
@@ -128,7 +135,7 @@ impl<'a> Trial<'a> {
     }
 
     fn read(&self, outcome: Outcome) -> Run {
-        let observed = Observed::new(self.engine, outcome);
+        let observed = self.expected.observe(self.engine, outcome);
         self.has_met_limit.fetch_or(observed.abort.is_some(), Ordering::Relaxed);
         Run {
             differences: self.expected.differences(&observed),

@@ -1,10 +1,11 @@
 //! How a run differs from its recording, and the line at which two Pythons start to differ.
 
 use super::document::{Block, Table, details, paragraph};
+use super::line_diff::{self, MAX_DIFF_LINES};
 use super::value_diff::ValueDiff;
 use super::vocabulary::Vocabulary;
 use super::wording::{name, sentence};
-use crate::model::{Change, Difference, StageResult};
+use crate::model::{Change, Difference, StageResult, Unit};
 use crate::settings::Target;
 use crate::text::count;
 
@@ -44,9 +45,11 @@ pub fn blocks(result: &StageResult, limit: usize) -> Vec<Block> {
         a.check.is_some() && a.check == b.check && a.field == "actual" && flag_change(b).is_some()
     };
     let groups: Vec<_> = differences.chunk_by(is_value_and_flag).collect();
+    let max_lines = if limit == usize::MAX { limit } else { MAX_DIFF_LINES };
     let shown = groups.iter().take(limit).map(|group| match messages(result, group[0]) {
         Some(messages) => message_block(result, group[0], &messages),
-        None => block(result, group[0], group.get(1).copied().and_then(flag_change)),
+        None => output_diff(result, group[0], max_lines)
+            .unwrap_or_else(|| block(result, group[0], group.get(1).copied().and_then(flag_change))),
     });
     let more =
         (groups.len() > limit).then(|| format!("and {}", count((groups.len() - limit) as u64, "more difference")));
@@ -102,6 +105,20 @@ fn message_block(result: &StageResult, difference: &Difference, [before, now]: &
     if is_test_outcome(result, difference) { table } else { details(format!("{}:", subject(difference)), [table]) }
 }
 
+/// A line diff, if the difference is in the text that one of the user's scripts printed or wrote.
+pub fn output_diff(result: &StageResult, difference: &Difference, max_lines: usize) -> Option<Block> {
+    if result.unit != Unit::Script {
+        return None;
+    }
+    let state = match (difference.file(), &difference.recorded, &difference.observed) {
+        (Some(_), None, _) => ", newly written",
+        (Some(_), _, None) => ", no longer written",
+        _ => "",
+    };
+    let ([before, now], diff) = (side_names(result), line_diff::of_output(difference, max_lines)?);
+    Some(details(format!("{}{state} (- {before}, + {now}):", subject(difference)), [diff]))
+}
+
 /// What a difference is about: `check "ten dimes"`, `exit code`.
 pub fn subject(difference: &Difference) -> String {
     match (difference.check.as_deref().map(name), difference.field.as_str()) {
@@ -112,7 +129,7 @@ pub fn subject(difference: &Difference) -> String {
         (None, "uncaught") => "uncaught exceptions".to_owned(),
         (None, "earlier_results") => "earlier result lines".to_owned(),
         (None, "sha256") => "SHA-256 of the source".to_owned(),
-        (None, field) => name(field),
+        (None, field) => difference.file().map_or_else(|| name(field), |path| format!("file {}", sentence(path))),
     }
 }
 

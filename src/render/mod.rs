@@ -16,6 +16,7 @@ mod github;
 mod html;
 mod json;
 mod junit;
+mod line_diff;
 mod listing;
 mod matrix;
 mod medium;

@@ -161,6 +161,20 @@ impl Engines {
         Ok(for_target.entry(settings.target).or_insert(Lineup { engines, reference: self.reference }).clone())
     }
 
+    /// Like [`Self::for_target`], with the Python of a snapshot's recording if that is asked for. It is never empty.
+    pub async fn for_script(&self, case: &Case, settings: &Settings) -> Result<Lineup> {
+        let mut lineup = self.for_target(settings).await?;
+        if lineup.engines.is_empty() || case.snapshot.is_some() && self.settings.pythons.contains(&Spec::Recorded) {
+            let request = case.recorded_python().and_then(VersionRequest::from_provenance);
+            let python = Arc::clone(self.for_recording(request).await?.0.python());
+            if lineup.engines.iter().all(|engine| !Arc::ptr_eq(engine.python(), &python)) {
+                lineup.engines.push(Arc::new(start_engine(python, settings, self.is_redo).await?));
+                lineup.engines.sort_by(|a, b| Interpreter::release_order(a.python(), b.python()));
+            }
+        }
+        Ok(lineup)
+    }
+
     /// Like [`Self::for_case`], for a job that takes one Python.
     pub async fn one_for_case(&self, case: &Case) -> Result<(Arc<Engine>, Option<String>)> {
         let (mut engines, note) = self.for_case(case).await?;

@@ -22,6 +22,11 @@ pub trait Job: Send + Sync + 'static {
         async { Ok(Made::default()) }
     }
 
+    /// Why it cannot take a selected case. That is then a problem of the input.
+    fn objection(&self, case: &Case) -> Option<String> {
+        case.lacks_source()
+    }
+
     /// Splits a selected case. `record_index` is its place among all the records, from 0.
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Self::Task>;
 

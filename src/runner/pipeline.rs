@@ -19,7 +19,7 @@ use super::queue::Kind;
 use super::reading::{Cases, Found};
 use crate::case::Script;
 use crate::exit::Exit;
-use crate::input::Selected;
+use crate::input::{Problem, Selected};
 use crate::interrupt;
 use crate::settings::Settings;
 
@@ -181,7 +181,13 @@ fn read_aside<J: Job>(cases: Cases, job: Arc<J>) -> Result<Tasks<J>> {
             flow((sender.capacity() > 0 || has_room_for(READ_AHEAD / 2)) && sender.blocking_send((kind, event)).is_ok())
         };
         let tasks = match event.into_item() {
-            Ok(Found { case, record_index, selected: Selected::Yes }) => job.tasks(*case, record_index),
+            Ok(Found { case, record_index, selected: Selected::Yes }) => match job.objection(&case) {
+                Some(message) => {
+                    let (file, line) = (case.origin.file.to_string(), Some(case.origin.line).filter(|line| *line > 1));
+                    return send(Event::Problem(Problem { file, line, message }));
+                }
+                None => job.tasks(*case, record_index),
+            },
             Ok(Found { case, selected, .. }) => job.unselected(&case, selected == Selected::OtherShard),
             Err(end @ Event::End(_)) => {
                 job.further_tasks(&mut |task| send(Event::Item(task)))?;

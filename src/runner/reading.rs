@@ -125,6 +125,9 @@ impl Cases {
         // All that decides whether and where a case runs, so that shards of different inputs never merge.
         let placement = (&case.id, case.group(), case.field("category"), case.recorded_python(), &case.withheld);
         tally.digest.update(format!("{placement:?}"));
+        if let Some(snapshot) = &case.snapshot {
+            tally.digest.update(snapshot.to_value().to_string());
+        }
         for stage in &case.stages {
             tally.digest.update(&stage.name);
             tally.digest.update(stage.script.as_ref().map_or(&[0; 32], |script| script.digest()));

@@ -25,6 +25,7 @@ mod scratch;
 mod tree;
 mod variables;
 mod view;
+mod written;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -46,6 +47,7 @@ pub use process::{Process, ProcessEnd};
 pub use project::Project;
 pub use role::Role;
 pub use scratch::{SCRIPT_NAME, Scratch};
+pub use written::written;
 
 use crate::python::Interpreter;
 use view::Views;
@@ -54,6 +56,7 @@ use view::Views;
 pub struct Sandbox {
     python: Arc<Interpreter>,
     code: Code,
+    runs_scripts: bool,
     limits: Limits,
     confinement: Option<Arc<os::Confinement>>,
     project: Option<Arc<Project>>,
@@ -70,7 +73,15 @@ impl Sandbox {
 
     /// Keeps the variables, the scratch folder and the view, and nothing else.
     pub fn unconfined(python: Arc<Interpreter>, policy: &Policy) -> Self {
-        Self { python, code: policy.code, limits: policy.limits, confinement: None, project: None, views: None }
+        Self {
+            python,
+            code: policy.code,
+            runs_scripts: policy.runs_scripts,
+            limits: policy.limits,
+            confinement: None,
+            project: None,
+            views: None,
+        }
     }
 
     /// Lets scripts read `project`, and gives own code views of it. No process may have been left running.
@@ -80,13 +91,17 @@ impl Sandbox {
                 .and_then(|it| it.open_project(Arc::clone(&project)))
                 .context("the sandbox is in use")?;
         }
-        self.views = self.is_own_code().then(|| Arc::new(Views::new(Arc::clone(&project))));
+        self.views = self.is_own_code().then(|| Arc::new(Views::new(Arc::clone(&project), self.runs_scripts)));
         self.project = Some(project);
         Ok(())
     }
 
     pub fn is_own_code(&self) -> bool {
         self.code == Code::Own
+    }
+
+    pub fn runs_scripts(&self) -> bool {
+        self.runs_scripts
     }
 
     /// The folders for one process that is to run `source`.

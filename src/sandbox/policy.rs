@@ -20,6 +20,8 @@ pub enum Code {
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub code: Code,
+    /// Whether it runs the user's scripts. Their files are compared, and their views lack the project's snapshots.
+    pub runs_scripts: bool,
     pub limits: Limits,
     /// What it may read besides the interpreter's own files and the system's data.
     pub also_readable: Vec<PathBuf>,

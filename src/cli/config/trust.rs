@@ -13,7 +13,7 @@ use crate::python::Spec;
 /// A key that is in neither list needs `--config`, so a new flag is safe until someone has thought about it.
 const HARMLESS: &str = "id stage category group expect-records jobs engine strict repeat no-explain \
     timeout memory max-output max-disk max-files max-threads max-descriptors format verbose quiet full \
-    variants k split seed isolated max-processes";
+    variants k split seed ignore isolated max-processes";
 /// These are allowed inside the file's own folder.
 const PLACES: &str = "paths baseline report resume samples";
 
@@ -34,6 +34,8 @@ pub fn check(file: &SettingsFile, KeyEntry { key, values, .. }: &KeyEntry) -> Re
         "python" => (!values.iter().all(|spec| is_version(spec))).then_some("name a program to run, only a version"),
         "no-sandbox" => Some("lift the sandbox"),
         "replay" => Some("replay a report in place of the run that was asked for"),
+        "stdin" => Some("give scripts a file to read"),
+        "accept" => Some("rewrite snapshots"),
         "allow-port" => Some("let tests reach a port"),
         "allow-read" | "project" | "tests" | "doctests" => Some("widen what scripts may read"),
         "install-missing" | "packages-at" => Some("install anything"),

@@ -56,7 +56,17 @@ pub async fn run(sandbox: &Sandbox, script: &Script, interaction: &Interaction) 
         ProcessEnd::Exceeded(limit) => (-i64::from(libc::SIGKILL), Some(limit)),
     };
     let (stdout, elapsed) = (Text::from_output(b""), started.elapsed());
-    Ok(Outcome { exit_code, stdout, stderr, limit, incidents, elapsed, engine: EngineKind::Fresh, declined: None })
+    Ok(Outcome {
+        exit_code,
+        stdout,
+        stderr,
+        files: Default::default(),
+        limit,
+        incidents,
+        elapsed,
+        engine: EngineKind::Fresh,
+        declined: None,
+    })
 }
 
 /// The time limit holds for each stretch between two waits for input.

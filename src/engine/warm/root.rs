@@ -186,6 +186,7 @@ impl Root {
             exit_code: trusted_exit_code(exit_code?, stderr.as_bytes())?.into(),
             stdout,
             stderr,
+            files: Default::default(),
             limit: None,
             incidents: Incidents::default(),
             elapsed,

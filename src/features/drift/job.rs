@@ -1,4 +1,4 @@
-//! The job of `drift`: records go to [`Verify`], and the user's own code is compared with the reference.
+//! The job of `drift`: records and scripts go to [`Verify`], and the user's tests are compared with the reference.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
@@ -6,17 +6,12 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 use crate::case::Case;
-use crate::features::python_notes;
-use crate::features::script::OwnScript;
 use crate::features::suite::{Suite, SuiteRun, TestRow};
 use crate::features::verify::{self, Compare, Verify};
-use crate::input::is_script;
-use crate::judge::unjudged;
-use crate::model::{Output, Row, StageResult};
-use crate::runner::{Engines, Job, Lineup, Made, Progress};
-use crate::settings::Target;
+use crate::model::Output;
+use crate::runner::{Engines, Job, Made, Progress};
 
-const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --python, the reference first";
+pub const NEEDS_TWO: &str = "it takes two Pythons to compare; name them with --python, the reference first";
 
 pub struct Drift {
     records: Verify,
@@ -27,7 +22,6 @@ pub struct Drift {
 
 pub enum Task {
     Record(verify::VerifyTask),
-    Script(Box<Case>, u64),
     Test(Arc<SuiteRun>, TestRow),
 }
 
@@ -59,14 +53,15 @@ impl Job for Drift {
         Ok(made)
     }
 
+    fn objection(&self, case: &Case) -> Option<String> {
+        self.records.objection(case)
+    }
+
     fn tasks(&self, case: Case, record_index: u64) -> Vec<Task> {
         let opening = || Task::Record(verify::VerifyTask::Pass(Output::Case { withheld: 0, has_case_digest: false }));
         if let Some((Some(run), _)) = self.runs.get().into_iter().flatten().find(|(_, end)| record_index < *end) {
             let rows = run.take_rows(&case).into_iter().map(|row| Task::Test(Arc::clone(run), row));
             return [opening()].into_iter().chain(rows).collect();
-        }
-        if is_script(&case.origin.path) && case.stages.iter().all(|stage| stage.recording.is_none()) {
-            return vec![opening(), Task::Script(Box::new(case), record_index)];
         }
         self.records.tasks(case, record_index).into_iter().map(Task::Record).collect()
     }
@@ -76,35 +71,11 @@ impl Job for Drift {
     }
 
     async fn work(&self, task: Task, engines: &Engines) -> Result<Output> {
-        let Verify { settings, compare, resume, explainer, .. } = &self.records;
-        let explainer = (*compare == Compare::Lines).then_some(&**explainer);
-        let (mut row, compared) = match task {
-            Task::Record(task) => return self.records.work(task, engines).await,
-            Task::Test(run, row) => return Ok(Output::Row(Box::new(run.explain(row, explainer).await?))),
-            Task::Script(case, record_index) => {
-                let settings = &settings.for_target(Target::Script)?;
-                let Lineup { engines: compared, reference } = engines.for_target(settings).await?;
-                let row = match case.stages[0].script.clone() {
-                    Ok(script) if compared.len() > 1 => {
-                        let script =
-                            OwnScript { case: *case, script, record_index, settings, resume: resume.as_deref() };
-                        script.compare(&compared, reference, explainer).await?
-                    }
-                    _ => {
-                        let blank = unjudged(&engines.one_for_case(&case).await?.0, &case, &case.stages[0]);
-                        let message = Some(format!("not checked: {NEEDS_TWO}"));
-                        let reference = Some(blank.interpreter.clone());
-                        Row {
-                            results: vec![StageResult { record_index, message, reference, ..blank }],
-                            explanation: None,
-                        }
-                    }
-                };
-                (row, compared)
-            }
-        };
-        python_notes::add(&compared, &mut row.results);
-        Ok(Output::Row(Box::new(row)))
+        let explainer = (self.records.compare == Compare::Lines).then_some(&*self.records.explainer);
+        match task {
+            Task::Record(task) => self.records.work(task, engines).await,
+            Task::Test(run, row) => Ok(Output::Row(Box::new(run.explain(row, explainer).await?))),
+        }
     }
 
     /// Tells the baseline of the tests that were deselected, so that it keeps their entries.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use explain::Explainer;
-pub use job::Drift;
+pub use job::{Drift, NEEDS_TWO};
 pub use runs::OwnCode;
 
 use crate::case::{Case, Stage};

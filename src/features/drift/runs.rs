@@ -8,7 +8,7 @@ use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
 use crate::features::secrets::Secrets;
 use crate::guest::{self, literal};
-use crate::judge::{Expected, Observed, Source};
+use crate::judge::{Expected, Source};
 use crate::model::Difference;
 
 /// Why tracing names no line.
@@ -114,7 +114,7 @@ impl TracedRuns<'_> {
         }
         let log = Log::take(&mut outcome).ok_or("the script could not be traced to its end")?;
         let expected = Expected::new(self.recording, Source::on(engine, self.script.source()), false);
-        let traced = expected.differences(&Observed::new(engine, outcome));
+        let traced = expected.differences(&expected.observe(engine, outcome));
         // Under --strict the untraced run has raw differences too, and the tracer's own frames change tracebacks.
         let is_raw = |one: &&Difference| matches!(&*one.field, "stdout" | "warnings") && !traced.contains(one);
         let is_drawn = |one: &&Difference| matches!(&*one.field, "stderr" | "uncaught");

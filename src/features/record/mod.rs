@@ -1,65 +1,105 @@
 //! Runs each stage and writes what it printed as the case's new recording. It never prints.
 
+mod accept;
 mod file;
+mod folder;
+mod outcome;
+mod proof;
 mod rewrite;
+mod snapshot;
+mod suggestion;
 
-use anyhow::{Context, Result};
+use std::path::PathBuf;
 
-use crate::case::{Case, Recording, Script, Stage, Value, json};
+use anyhow::Result;
+
+use super::script;
+use crate::case::{Case, Recording, Script, Snapshot, Stage, Value};
 use crate::engine::Engine;
-use crate::input::MAX_RECORD_BYTES;
-use crate::judge::{Expected, OTHER_SEEDS, Observed, Source, judge_stage, nothing_checked};
-use crate::model::{Difference, StageResult, Verdict};
+use crate::input::Contents;
+use crate::judge::{Expected, Observed, Source, nothing_checked};
+use crate::model::StageResult;
 use crate::runner::{Engines, Job};
 use crate::sandbox::Limit;
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
+pub use accept::{Accept, Drifted, replace};
 pub use file::RecordFile;
+pub use folder::RecordFolder;
+pub use outcome::{NotRecorded, Recorded, RecordedStage};
+use proof::{StageError, prove, read_back};
 
-pub struct Record;
-
-pub struct Recorded {
-    /// JSON on one line.
-    pub record: String,
-    pub stages: Vec<RecordedStage>,
+#[derive(Clone)]
+pub struct Record {
+    settings: Settings,
+    for_scripts: Settings,
+    out: PathBuf,
+    /// The records of scripts that `out` holds, if it is a file.
+    earlier: Vec<Case>,
 }
 
-pub struct RecordedStage {
-    /// The new recording's verdict, but with its `differences` from the old one.
-    pub result: StageResult,
-    pub is_new: bool,
-    /// Why comparing with this recording would check nothing.
-    pub emptiness: Option<String>,
-}
+impl Record {
+    pub fn new(settings: &Settings, out: PathBuf) -> Result<Self> {
+        let is_of_script = |case: &Case| matches!(&case.stages[..], [only] if only.name == Snapshot::STAGE);
+        let earlier = if settings.names_scripts() { Contents::cases(&out, is_of_script) } else { Vec::new() };
+        Ok(Self { settings: settings.clone(), for_scripts: settings.for_target(Target::Script)?, out, earlier })
+    }
 
-/// Why a case was not recorded. Its strings are untrusted text.
-pub struct NotRecorded {
-    pub id: String,
-    /// `None` if it is about the record as a whole.
-    pub stage: Option<String>,
-    pub why: String,
-    /// The text that varied, or the checks that did.
-    pub evidence: Vec<Difference>,
+    /// The snapshot that a named script becomes, with the recording that it is to replace. `None` for any other case.
+    fn snapshot_of(&self, case: &Case) -> Result<Option<Case>, String> {
+        if self.settings.isolated || !script::is_named(case) {
+            return Ok(None);
+        }
+        let named = snapshot::for_named(&case.origin.path, &self.for_scripts)?;
+        let file = RecordFolder::at(&self.out).and_then(|folder| folder.file_for(&named.path));
+        let in_folder = file.map(|file| Contents::cases(&file, |_| true)).unwrap_or_default();
+        let earlier = self.earlier.iter().chain(&in_folder).find(|earlier| earlier.id == named.path);
+        let kept = earlier.and_then(|earlier| earlier.snapshot.clone()).unwrap_or_default();
+        let is_given =
+            |pattern: &regex_lite::Regex| self.settings.ignored.iter().any(|it| it.as_str() == pattern.as_str());
+        let takes_from_it = named.arguments.is_empty() && !kept.arguments.is_empty()
+            || named.stdin.is_none() && kept.stdin.is_some()
+            || !kept.ignored.iter().all(is_given);
+        if takes_from_it && self.settings.project.is_none() {
+            let remedy = "pass `--project .` to keep them, or delete the snapshot to drop them";
+            return Err(format!("its snapshot has arguments, input or patterns that this command lacks; {remedy}"));
+        }
+        let snapshot = Snapshot {
+            arguments: if named.arguments.is_empty() { kept.arguments } else { named.arguments },
+            stdin: named.stdin.or(kept.stdin),
+            ignored: kept.ignored,
+            path: named.path,
+        };
+        let (id, origin, notes) = (snapshot.path.clone(), case.origin.clone(), case.notes.clone());
+        let new = Case { id, origin, notes, snapshot: Some(snapshot), ..earlier.unwrap_or(case).clone() };
+        script::objection(&new, self.for_scripts.project.as_deref()).map_or(Ok(Some(new)), Err)
+    }
 }
 
 impl Job for Record {
     type Task = Case;
     type Output = Result<Recorded, NotRecorded>;
 
+    fn objection(&self, case: &Case) -> Option<String> {
+        script::objection(case, self.settings.project.as_deref()).or_else(|| self.snapshot_of(case).err())
+    }
+
     fn tasks(&self, case: Case, _: u64) -> Vec<Case> {
-        if case.stages.is_empty() { Vec::new() } else { vec![case] }
+        if case.stages.is_empty() { Vec::new() } else { vec![self.snapshot_of(&case).ok().flatten().unwrap_or(case)] }
     }
 
     async fn work(&self, old: Case, engines: &Engines) -> Result<Self::Output> {
+        let refuse = |stage: Option<&Stage>, error: StageError| error.into_refusal(&old, stage).map(Err);
+        if old.snapshot.is_some() {
+            let lineup = engines.for_script(&old, &self.for_scripts).await?;
+            let recorded = snapshot::record(&old, &lineup.engines[lineup.reference], &self.for_scripts).await;
+            return recorded.map(Ok).or_else(|error| refuse(None, error));
+        }
         let (engine, substitute_note) = engines.one_for_case(&old).await?;
-        let refuse = |stage: Option<&Stage>, why, evidence| {
-            Ok(Err(NotRecorded { id: old.id.clone(), stage: stage.map(|stage| stage.name.clone()), why, evidence }))
-        };
         let mut runs = Vec::new();
         for stage in &old.stages {
             match observe(&engine, stage).await {
                 Ok(run) => runs.push(run),
-                Err(StageError::Refused { why, evidence }) => return refuse(Some(stage), why, evidence),
-                Err(StageError::Failed(error)) => return Err(error),
+                Err(error) => return refuse(Some(stage), error),
             }
         }
         let blocks = old.stages.iter().zip(&runs).map(|(stage, run)| (stage.name.clone(), block(&run.first))).collect();
@@ -68,14 +108,13 @@ impl Job for Record {
         // The proof is made on the very text that is written.
         let new = match read_back(&record, &old) {
             Ok(new) => new,
-            Err(why) => return refuse(None, format!("it could not be read again: {why}"), Vec::new()),
+            Err(why) => return refuse(None, StageError::refused(why)),
         };
         let mut stages = Vec::new();
         for ((before, after), run) in old.stages.iter().zip(&new.stages).zip(runs) {
-            let proved = match prove(&engine, &new, after, &run.second).await {
+            let proved = match prove(&engine, &new, after, &run.second, None).await {
                 Ok(proved) => proved,
-                Err(StageError::Refused { why, evidence }) => return refuse(Some(after), why, evidence),
-                Err(StageError::Failed(error)) => return Err(error),
+                Err(error) => return refuse(Some(after), error),
             };
             let source = after.script.as_ref().map_or("", Script::source);
             let changes = before
@@ -85,9 +124,9 @@ impl Job for Record {
             let notes = recording_notes(&run).chain(old.notes.iter().chain(&substitute_note).cloned()).collect();
             let result = StageResult { differences: changes.unwrap_or_default(), notes, ..proved };
             let emptiness = nothing_checked(&run.first, source);
-            stages.push(RecordedStage { result, is_new: before.recording.is_none(), emptiness });
+            stages.push(RecordedStage { result, is_new: before.recording.is_none(), emptiness, files: 0 });
         }
-        Ok(Ok(Recorded { record, stages }))
+        Ok(Ok(Recorded { id: old.id.clone(), record, stages }))
     }
 
     fn weigh(output: &Self::Output) -> usize {
@@ -99,26 +138,6 @@ impl Job for Record {
 struct TwoRuns {
     first: Observed,
     second: Observed,
-}
-
-/// Why a stage has no new recording.
-enum StageError {
-    /// The stage is at fault. The fields are those of [`NotRecorded`].
-    Refused { why: String, evidence: Vec<Difference> },
-    /// A fault of failmap's.
-    Failed(anyhow::Error),
-}
-
-impl StageError {
-    fn refused(why: impl Into<String>) -> Self {
-        Self::Refused { why: why.into(), evidence: Vec::new() }
-    }
-}
-
-impl From<anyhow::Error> for StageError {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Failed(error)
-    }
 }
 
 async fn observe(engine: &Engine, stage: &Stage) -> Result<TwoRuns, StageError> {
@@ -146,40 +165,8 @@ async fn run_again(engine: &Engine, script: &Script) -> Result<Observed> {
     Ok(Observed::new(engine, outcome))
 }
 
-/// The new recording has to hold in a second run as under `--strict`, and in its checks under other hash seeds.
-async fn prove(engine: &Engine, case: &Case, stage: &Stage, second: &Observed) -> Result<StageResult, StageError> {
-    let recording = stage.recording.as_ref().context("the new record lacks a recording")?;
-    let source = stage.script.as_ref().map_or("", Script::source);
-    let expected = Expected::new(recording, Source::on(engine, source), true);
-    let varied = expected.differences(second);
-    if !varied.is_empty() {
-        let why = "flaky (unstable): its output changes from run to run, even with the same hash seed";
-        return Err(StageError::Refused { why: why.to_owned(), evidence: varied });
-    }
-    let result =
-        judge_stage(engine, &Settings { repeat: OTHER_SEEDS + 1, ..Settings::default() }, case, stage, None).await?;
-    let Some(reason) = result.reason.filter(|_| result.verdict != Verdict::Reproduced) else { return Ok(result) };
-    let message = result.message.as_deref().unwrap_or("it does not repeat its new recording");
-    let checks: Vec<_> = result.varying.iter().map(|label| format!("\"{label}\"")).collect();
-    let varying = if checks.is_empty() { String::new() } else { format!("; it varies in {}", checks.join(", ")) };
-    let mut varied = Vec::new();
-    for (script, seed) in stage.script.iter().flat_map(|script| (1..=OTHER_SEEDS).map(move |seed| (script, seed))) {
-        if varied.is_empty() && result.verdict == Verdict::Flaky {
-            varied = expected.differences(&Observed::new(engine, engine.run_fresh(script, seed).await?));
-        }
-    }
-    Err(StageError::Refused { why: format!("{} ({reason}): {message}{varying}", result.verdict), evidence: varied })
-}
-
 fn block(Observed { outcome, .. }: &Observed) -> Value {
     rewrite::block(outcome.exit_code, &outcome.stdout, &outcome.stderr, outcome.elapsed.as_secs_f64() * 1000.0)
-}
-
-fn read_back(record: &str, old: &Case) -> Result<Case, String> {
-    if record.len() > MAX_RECORD_BYTES {
-        return Err("it is larger than 64 MiB".to_owned());
-    }
-    Case::from_record(json::parse(record.as_bytes()).map_err(|error| error.to_string())?, old.origin.clone())
 }
 
 /// What the author of a recording would want to know before relying on it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::case::{ResultLine, Text, Value};
+use crate::case::{Recording, ResultLine, Snapshot, Text, Value, files_to_value};
 use crate::python::Interpreter;
 
 /// A `verification` block in the published layout.
@@ -17,6 +17,27 @@ pub fn block(exit_code: i64, stdout: &Text, stderr: &Text, elapsed_ms: f64) -> V
         ("stderr", Value::Text(stderr.clone())),
         ("stdout", Value::Text(stdout.clone())),
     ])
+}
+
+/// A snapshot, with the fields that people added to the `old` record. It holds nothing that varies between runs.
+pub fn snapshot(old: Value, id: &str, snapshot: &Snapshot, recording: &Recording, python: &Interpreter) -> Value {
+    let text = |text: &Option<Text>| Value::Text(text.clone().unwrap_or_default());
+    let block = Value::object([
+        ("exit_code", Value::Int(recording.exit_code)),
+        ("stdout", text(&recording.stdout)),
+        ("stderr", text(&recording.stderr)),
+        ("files", files_to_value(&recording.files)),
+    ]);
+    let mut record = Members::of(Some(old));
+    if record.get("format_version").is_none() {
+        // It was a self-contained record, whose recording has other fields.
+        record.remove(&"verification".into());
+        record.0.insert(0, ("format_version".into(), Value::Null));
+    }
+    record.set("format_version", Value::Int(Snapshot::FORMAT_VERSION));
+    record.set("id", Value::text(id));
+    record.set("implementations", snapshot.to_value());
+    rerecorded(record.into(), &[(Snapshot::STAGE.to_owned(), block)].into(), python)
 }
 
 /// `record` with the new `blocks`. A stage without one is dropped, since `provenance` speaks for every stage.

@@ -10,6 +10,7 @@ use super::drift::{self, Explainer};
 use super::python_notes;
 use super::rerun;
 use super::resume::Resume;
+use super::script::{self, OwnScript};
 use crate::case::{Case, Recording, Script};
 use crate::engine::Engine;
 use crate::judge::judge_stage;
@@ -38,6 +39,8 @@ pub enum Compare {
 #[derive(Clone, Default)]
 pub struct Verify {
     pub settings: Settings,
+    /// The settings for the user's own scripts.
+    pub for_scripts: Settings,
     pub compare: Compare,
     pub resume: Option<Arc<Resume>>,
     pub allowance: TextAllowance,
@@ -46,6 +49,8 @@ pub struct Verify {
 
 pub enum VerifyTask {
     Judge(StageInInput),
+    /// One of the user's scripts, and its place in the input.
+    Script(Box<Case>, u64),
     Pass(Output),
 }
 
@@ -62,9 +67,17 @@ impl Job for Verify {
     type Task = VerifyTask;
     type Output = Output;
 
+    fn objection(&self, case: &Case) -> Option<String> {
+        script::objection(case, self.settings.project.as_deref())
+    }
+
     fn tasks(&self, case: Case, record_index: u64) -> Vec<VerifyTask> {
         let opening =
             Output::Case { withheld: case.withheld.len() as u64, has_case_digest: case.field("sha256").is_some() };
+        let is_script = case.snapshot.is_some() || self.compare != Compare::Nothing && script::is_named(&case);
+        if is_script && !case.stages.is_empty() {
+            return vec![VerifyTask::Pass(opening), VerifyTask::Script(Box::new(case), record_index)];
+        }
         let without_rows = if case.stages.is_empty() { self.unselected(&case, false) } else { Vec::new() };
         let (stages, case) = (0..case.stages.len(), Arc::new(case));
         let stages = stages.map(|stage_index| {
@@ -86,6 +99,7 @@ impl Job for Verify {
     async fn work(&self, task: VerifyTask, engines: &Engines) -> Result<Output> {
         let task = match task {
             VerifyTask::Judge(placed) => placed,
+            VerifyTask::Script(case, record_index) => return self.judge_script(&case, record_index, engines).await,
             VerifyTask::Pass(output) => return Ok(output),
         };
         let (case, stage) = (&*task.case, &task.case.stages[task.stage_index]);
@@ -127,6 +141,22 @@ impl Job for Verify {
 }
 
 impl Verify {
+    async fn judge_script(&self, case: &Case, record_index: u64, engines: &Engines) -> Result<Output> {
+        let lineup = &engines.for_script(case, &self.for_scripts).await?;
+        let script = OwnScript {
+            case,
+            record_index,
+            settings: &self.for_scripts,
+            resume: self.resume.as_deref(),
+            lineup,
+            compares: self.compare != Compare::Nothing,
+            explainer: (self.compare == Compare::Lines).then_some(&*self.explainer),
+        };
+        let mut row = script.judge().await?;
+        python_notes::add(&lineup.engines, &mut row.results);
+        Ok(Output::Row(Box::new(row)))
+    }
+
     /// Adds all that a journal does not keep, because it depends on where the record stands in this run's input.
     fn in_context(
         &self,

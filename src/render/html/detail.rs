@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::model::{Change, CheckSummary, Difference, Row, StageResult, Verdict};
 use crate::render::columns::Columns;
 use crate::render::document::plain_lines;
+use crate::render::line_diff::MAX_DIFF_LINES;
 use crate::render::value_diff::ValueDiff;
 use crate::render::wording::{self, name, sentence};
 use crate::render::{differences, finding};
@@ -118,7 +119,12 @@ impl SharedResult {
         }
         excerpts.retain(|excerpt| !excerpt.is_empty());
 
-        let (significant, cut_off) = differences::significant(result);
+        let (mut significant, cut_off) = differences::significant(result);
+        significant.retain(|difference| {
+            let diff = differences::output_diff(result, difference, MAX_DIFF_LINES);
+            excerpts.extend(diff.as_ref().map(|diff| plain_lines(std::slice::from_ref(diff)).join("\n")));
+            diff.is_none()
+        });
         lines.extend(cut_off.into_iter().chain(wording::baseline_entry(result)));
         let mut notes: Vec<_> = result.notes.iter().map(|note| sentence(note)).collect();
         if let more @ 1.. = significant.len().saturating_sub(MAX_DIFFERENCES) {

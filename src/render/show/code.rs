@@ -1,23 +1,15 @@
 //! A stage's code, and how it changes from one stage to the next.
 
-use std::time::Duration;
-
-use similar::{ChangeTag, DiffTag, TextDiff};
+use similar::{ChangeTag, TextDiff};
 
 use crate::features::score::ParsedScript;
 use crate::render::document::{Block, Style, paragraph};
-use crate::render::value_diff::ValueDiff;
+use crate::render::line_diff::{DIFF_TIMEOUT, hunks, shown};
 use crate::render::wording::source_lines;
-use crate::text::{count, printable};
+use crate::text::count;
 
-/// How many lines are shown before and after each change.
-const CONTEXT_LINES: usize = 3;
 /// This bounds the work for a record with thousands of stages.
 const MAX_COMPARED_STAGES: usize = 8;
-/// After this long, the diff of two huge scripts stops looking for the shortest answer.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
-/// In a longer line, the words that changed are not marked.
-const MAX_COMPARED_LINE_BYTES: usize = 2000;
 
 pub struct Code<'a> {
     source: &'a str,
@@ -62,21 +54,7 @@ impl<'a> Code<'a> {
             let but = if earlier.source == self.source { "" } else { ", apart from its line ends" };
             return paragraph(Style::Dim.text(format!("The same script as {earlier_name}{but}.")));
         }
-        let (diff, mut lines) = (TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new), Vec::new());
-        for hunk in diff.grouped_ops(CONTEXT_LINES) {
-            if !lines.is_empty() {
-                lines.push((ChangeTag::Equal, vec!["…".to_owned()]));
-            }
-            for operation in hunk {
-                let (before, after) = (&old[operation.old_range()], &new[operation.new_range()]);
-                if operation.tag() == DiffTag::Equal {
-                    lines.extend(before.iter().map(|line| (ChangeTag::Equal, vec![shown(line).trim_end().to_owned()])));
-                } else {
-                    lines.extend(marked(before, after).map(|parts| (ChangeTag::Delete, parts)));
-                    lines.extend(marked(after, before).map(|parts| (ChangeTag::Insert, parts)));
-                }
-            }
-        }
+        let lines = hunks(&old, &new, usize::MAX);
         Block::List(vec![paragraph(Style::Dim.text(format!("Changes from {earlier_name}:"))), Block::Diff(lines)])
     }
 }
@@ -86,18 +64,4 @@ fn changed_lines(old: &str, new: &str) -> Vec<(ChangeTag, String)> {
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let changes = diff.iter_all_changes().map(|change| (change.tag(), change.value().trim_end().to_owned()));
     changes.filter(|(tag, line)| *tag != ChangeTag::Equal && !line.is_empty()).collect()
-}
-
-/// Each line in parts. Where the lines replace as many others, the words that changed are parts of their own.
-fn marked<'a>(lines: &'a [&str], others: &'a [&str]) -> impl Iterator<Item = Vec<String>> {
-    lines.iter().enumerate().map(|(index, line)| match others.get(index) {
-        Some(other) if lines.len() == others.len() && line.len().max(other.len()) < MAX_COMPARED_LINE_BYTES => {
-            ValueDiff::of(&shown(line), &shown(other), usize::MAX).into_parts()
-        }
-        _ => vec![shown(line)],
-    })
-}
-
-fn shown(line: &str) -> String {
-    printable(&line.replace('\t', "    ")).into_owned()
 }

@@ -1,5 +1,6 @@
 //! One view on disk, and how it is brought back to its plan after a process has used it.
 
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -17,7 +18,7 @@ const BYTECODE_FOLDER: &str = "__pycache__";
 
 /// Differs after any change to a file. A copy keeps the original's older time, so even a coarse clock shows a write.
 #[derive(Debug, PartialEq, Eq)]
-struct Stamp {
+pub struct Stamp {
     inode: u64,
     mode: u32,
     bytes: u64,
@@ -28,6 +29,10 @@ impl Stamp {
     fn of(found: &Metadata) -> Self {
         let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()];
         Self { inode: found.ino(), mode: found.mode(), bytes: found.len(), times }
+    }
+
+    pub fn fits(&self, found: &Metadata) -> bool {
+        *self == Self::of(found)
     }
 }
 
@@ -77,6 +82,12 @@ impl View {
     pub fn settings_above(&self) -> impl Iterator<Item = &Path> {
         let copies = self.plan.entries.iter().filter(|(_, entry)| **entry == Entry::Copy);
         copies.map(|(path, _)| path.as_path()).filter(|path| !path.starts_with(&self.plan.top))
+    }
+
+    /// Each file and link that failmap put in the writable part, by its place.
+    pub fn stamps(&self) -> HashMap<PathBuf, &Stamp> {
+        let made = self.plan.entries.keys().zip(&self.stamps).filter(|(path, _)| path.starts_with(&self.plan.top));
+        made.filter_map(|(path, stamp)| Some((self.place_of(path), stamp.as_ref()?))).collect()
     }
 
     /// What failmap itself put in the writable part.

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use anyhow::Result;
 
 pub use copy::View;
+pub(super) use plan::is_cache;
 
 use super::project::Project;
 use plan::Plan;
@@ -19,13 +20,14 @@ use plan::Plan;
 #[derive(Debug)]
 pub struct Views {
     project: Arc<Project>,
+    hides_snapshots: bool,
     plan: OnceLock<Arc<Plan>>,
     idle: Mutex<Vec<View>>,
 }
 
 impl Views {
-    pub fn new(project: Arc<Project>) -> Self {
-        Self { project, plan: OnceLock::new(), idle: Mutex::default() }
+    pub fn new(project: Arc<Project>, hides_snapshots: bool) -> Self {
+        Self { project, hides_snapshots, plan: OnceLock::new(), idle: Mutex::default() }
     }
 
     /// Returns a view that is as good as new. Blocks.
@@ -33,7 +35,9 @@ impl Views {
         let used = self.idle().pop();
         let view = match used.and_then(|mut view| view.restore().is_ok().then_some(view)) {
             Some(view) => view,
-            None => View::new(Arc::clone(self.plan.get_or_init(|| Arc::new(Plan::of(&self.project)))))?,
+            None => View::new(Arc::clone(
+                self.plan.get_or_init(|| Arc::new(Plan::of(&self.project, self.hides_snapshots))),
+            ))?,
         };
         Ok(Lease { view: Some(view), owner: self })
     }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::changes::ignored_by_git;
+use crate::input::is_snapshot_file;
 use crate::sandbox::project::Project;
 use crate::sandbox::tree::FOLDER_PREFIX;
 
@@ -57,7 +58,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn of(project: &Project) -> Self {
+    pub fn of(project: &Project, hides_snapshots: bool) -> Self {
         let root = &project.root;
         let configured = root.ancestors().find(|folder| configures_pytest(folder));
         let nearest_with = |name| root.ancestors().find(|folder| folder.join(name).is_file());
@@ -67,8 +68,25 @@ impl Plan {
             plan.add_ancestor(folder, configured.is_none_or(|last| folder.starts_with(last)));
         }
         plan.add_project(project);
+        if hides_snapshots {
+            plan.leave_out_snapshots();
+        }
         plan.entries.extend(root.ancestors().map(|folder| (folder.to_owned(), Entry::Folder)));
         plan
+    }
+
+    /// A script that lists the project must find the same files before and after it is recorded.
+    fn leave_out_snapshots(&mut self) {
+        let is_snapshot = |path: &PathBuf, entry: &mut Entry| *entry == Entry::Copy && is_snapshot_file(path);
+        let snapshots: Vec<_> = self.entries.extract_if(.., is_snapshot).collect();
+        for (snapshot, _) in snapshots {
+            for folder in snapshot.ancestors().skip(1).take_while(|folder| *folder != self.root) {
+                let next = self.entries.range(folder.to_owned()..).nth(1);
+                if !next.is_some_and(|(path, _)| path.starts_with(folder)) && self.entries.remove(folder).is_none() {
+                    break;
+                }
+            }
+        }
     }
 
     /// `is_searched` says whether pytest gets as far as this folder when it looks for its settings.
@@ -122,7 +140,7 @@ fn is_among(name: &OsStr, names: &[&str]) -> bool {
     names.iter().any(|known| name == *known)
 }
 
-fn is_cache(name: &OsStr) -> bool {
+pub fn is_cache(name: &OsStr) -> bool {
     is_among(name, CACHES) || name.as_bytes().starts_with(b".coverage.")
 }
 

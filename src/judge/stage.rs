@@ -67,6 +67,9 @@ pub async fn judge_stage(
         return Ok(result);
     }
     result.notes = expected.notes(&run.observed, &run.differences);
+    if expected.is_own_script() && engine.is_confined() && !run.observed.outcome.incidents.supervised {
+        result.notes.push("this host hides what the sandbox refuses; `failmap doctor` says why".to_owned());
+    }
     result.warnings = expected.new_warnings(&run.observed);
     if !run.reproduces() || variation.is_some() {
         let clock = trial.chance().clock.as_ref();

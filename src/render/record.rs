@@ -101,7 +101,8 @@ impl Changes {
     pub fn summary(&self, path: &Path, is_written: bool) -> String {
         let gap = if self.verbosity == Verbosity::Quiet || self.cases + self.refused == 0 { "" } else { "\n" };
         let path = sentence(&path.to_string_lossy());
-        let refused = format!("{} refused", count(self.refused, "case"));
+        let refused =
+            format!("{} refused", if self.snapshots > 0 { number(self.refused) } else { count(self.refused, "case") });
         let are_snapshots = self.snapshots == self.cases;
         let line = if is_written {
             let totals = [(self.changed, "changed"), (self.unchanged, "unchanged"), (self.new, "new")];

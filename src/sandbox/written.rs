@@ -7,14 +7,15 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 
 use super::scratch::{SCRIPT_NAME, Scratch};
 use super::view::is_cache;
 
 /// The file beside the script in which the guest's `script.py` keeps standard input.
 const STDIN_NAME: &str = ".failmap-stdin";
-/// What the names that `tempfile` makes up there have in common.
-const TEMPORARY_MARK: &[u8] = b"_fm";
 
 /// Each file or link by its path from the working directory, with the place where it lies, or `None` if it was removed.
 ///
@@ -33,14 +34,18 @@ pub fn written(scratch: &Scratch) -> io::Result<BTreeMap<PathBuf, Option<PathBuf
     written.extend(untouched.into_keys().map(|place| (relative(&place, &start), None)));
 
     // The home folder is the temporary one too. Libraries keep their caches in its hidden folders.
-    let is_passing = |name: &OsStr| {
-        let name = name.as_bytes();
-        name.starts_with(b".") || name.starts_with(b"tmp") || memchr::memmem::find(name, TEMPORARY_MARK).is_some()
-    };
+    let is_passing = |name: &OsStr| name.as_bytes().starts_with(b".") || has_random_name(name);
     for place in files_under(&scratch.home(), |name| is_cache(name) || is_passing(name))? {
         written.insert(Path::new("~").join(relative(&place, &scratch.home())), Some(place));
     }
     Ok(written)
+}
+
+/// Whether `mktemp`, or `tempfile` in a child process, made up the name. The script's own `tempfile` counts instead.
+fn has_random_name(name: &OsStr) -> bool {
+    static RANDOM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^tmp(?:\w{8}(?:\.|$)|\.\w{10}$)").expect("it is a valid pattern"));
+    name.to_str().is_some_and(|name| RANDOM.is_match(name) && !name.starts_with("tmp_fm"))
 }
 
 /// Follows no link, and unlocks what the process locked.

@@ -15,6 +15,7 @@ mod sandbox;
 mod score;
 mod settings_file;
 mod show;
+mod snapshots;
 mod support;
 mod transcripts;
 mod verify;

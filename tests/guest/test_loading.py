@@ -52,11 +52,11 @@ def test_the_tracer_imports_no_slow_module(run):
 
 
 def test_a_script_runs_as_main_and_its_traceback_has_no_frame_of_ours(run, project):
-    (project / "data.txt").write_text("from the project")
-    source = "import sys\nprint(__name__, __file__, sys.path[0], open('data.txt').read())\n1 / 0\n"
-    launch = "from failmap_guest import script; script.run(*sys.argv[1:])"
-    process = run(launch, source, str(project), str(project / "job.py"))
-    assert (process.code, process.stdout) == (1, f"__main__ {project}/job.py {project} from the project\n")
+    source = "import sys\nprint(__name__, __file__, sys.argv, input())\n1 / 0\n"
+    (project / "job.py").write_text(source)
+    launch = "from failmap_guest import script; script.Launch(*sys.argv[1:], ['job.py', '-n'], b'in'.hex(), []).run()"
+    process = run(launch, source, str(project / "job.py"))
+    assert (process.code, process.stdout) == (1, f"__main__ {project}/job.py ['job.py', '-n'] in\n")
     assert process.stderr.count('  File "') == 1
     assert "line 3, in <module>\n    1 / 0\n" in process.stderr
 

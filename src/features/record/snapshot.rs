@@ -74,7 +74,7 @@ pub async fn record(old: &Case, engine: &Engine, settings: &Settings) -> Result<
     let second = launch.observe(engine).await?;
     let proved = prove(engine, &new, &new.stages[0], &second, Some(&launch.launcher)).await?;
 
-    let mut notes = old.notes.clone();
+    let mut notes = [&*proved.notes, &old.notes].concat();
     if let Some((place, date, pattern)) = todays_date(&first).filter(|_| !is_unchanged) {
         let shown = format!("{place} holds the date {date}");
         if let Some(clock) = clock {

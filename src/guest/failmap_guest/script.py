@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from .trace.tracer import Tracer
 
-# sandbox/written.rs knows both, and takes neither for the script's output.
+# sandbox/written.rs knows both names.
 STDIN_NAME = ".failmap-stdin"
 TEMPORARY_NAME = "_fm{:05d}"
 

@@ -23,51 +23,59 @@ fn a_script_is_compared_with_its_run_on_the_first_python_named() {
     assert!(!folder.path().join("out").exists());
 }
 
-const EMPTY: [(&str, &str, &str); 4] = [
+#[test]
+fn a_script_gets_its_arguments_input_and_variables_and_its_files_count() {
+    let Some(pythons) = old_and_new() else { return };
+    let job = "import os, subprocess, sys\nfrom shop.files import kind\n\
+               name = subprocess.check_output(['cat'], text=True) + os.environ['ENDING']\n\
+               open(sys.argv[1], 'w').write(kind(name))\n";
+    let folder = project(&[("job.py", job), ("name.txt", "a")]);
+    let mut command = drift(&folder, &pythons, "job.py --stdin name.txt --format json");
+    let run = command.args(["--", "kind.txt"]).env("ENDING", ".").run().exits(1);
+    assert_eq!(run.verdicts(), ["reproduced", "drifted/files"]);
+    assert_eq!(run.results()[1]["differences"][0]["field"], "file:kind.txt");
+    assert_eq!(origins(&run), [ORIGIN]);
+}
+
+const UNCHECKED: [(&str, &str, &str); 7] = [
     ("silent.py", "x = 1\n", "it prints nothing"),
     ("test_it.py", "print(1)\ndef test_it(): assert False\n", "it looks like a test file"),
-    ("lost.py", "print(1)\nimport shop\n", "it cannot import its modules"),
-    ("data.py", "print(1)\nopen('lost.py')\n", "it cannot find a file"),
+    ("lost.py", "print(1)\nimport absent\n", "it cannot import its modules"),
+    ("dies.py", "print(1)\nopen('absent')\n", "it dies at line 2 with FileNotFoundError"),
+    ("quits.py", "print(1)\nraise SystemExit('no key')\n", "it gives up with exit code 1: no key"),
+    ("usage.py", "import argparse\nprint(1)\nargparse.ArgumentParser().error('how')\n", "exit code 2"),
+    ("refused.py", "try: open('.env')\nexcept OSError: print(1)\n", "it went on after the sandbox refused to read"),
 ];
 
 #[test]
-fn a_script_that_shows_nothing_is_never_ok() {
+fn a_script_that_shows_too_little_is_never_ok_and_is_not_recorded() {
     let Some(pythons) = old_and_new() else { return };
-    let folder = project(&EMPTY.map(|(name, source, _)| (name, source)));
-    let run = drift(&folder, &pythons, "silent.py test_it.py lost.py data.py --format json").run().exits(1);
-    let names = EMPTY.map(|(name, ..)| format!("{name} script"));
-    assert_tells(&unchecked(&run), &[0, 1, 2, 3].map(|index| (names[index].as_str(), EMPTY[index].2)));
-    assert_eq!(run.verdicts(), ["unrecorded"; 4]);
+    let others = [(".env", "KEY=1"), ("answers.py", "print(1)\nraise SystemExit(3)\n")];
+    let folder = project(&[&UNCHECKED.map(|(name, source, _)| (name, source))[..], &others].concat());
+    let names = UNCHECKED.map(|(name, ..)| name);
+    let run = drift(&folder, &pythons, &format!("{} answers.py --format json", names.join(" "))).run().exits(1);
+    let results = names.map(|name| format!("{name} script"));
+    let expected: Vec<_> =
+        results.iter().zip(UNCHECKED).map(|(result, (.., words))| (result.as_str(), words)).collect();
+    assert_tells(&unchecked(&run), &expected);
+
+    let mut record = failmap("record");
+    record.current_dir(&folder).args(names).args(["--out", "snaps/", "--python"]).arg(&*PYTHON);
+    let run = record.run().exits(1);
+    assert!(UNCHECKED.iter().all(|(.., words)| run.out.contains(words)), "{}", run.out);
 }
 
 #[test]
-fn a_script_that_is_compared_only_in_part_says_so() {
+fn an_isolated_script_has_no_variable_and_no_process() {
     let Some(pythons) = old_and_new() else { return };
-    let job = "import os\ndef test_shell(): print(os.system('true'))\ntest_shell()\nraise KeyError\n";
-    let folder = project(&[("job.py", job)]);
-    let run = drift(&folder, &pythons, "job.py").run().exits(0);
-    for words in ["it went on after the sandbox refused to start a process", "it ends with KeyError on the reference"] {
-        assert!(run.out.contains(words), "{}", run.out);
-    }
-}
-
-#[test]
-fn record_warns_of_the_same_scripts_and_shows_what_varied() {
-    let clock = ("clock.py", "import time\nprint('steady')\nprint('it is', time.time_ns())\n");
-    let folder = project(&Vec::from_iter(EMPTY.map(|(name, source, _)| (name, source)).into_iter().chain([clock])));
-    let mut command = failmap("record");
-    command.current_dir(&folder).args([
-        "silent.py",
-        "test_it.py",
-        "lost.py",
-        "data.py",
-        "clock.py",
-        "--out",
-        "all.jsonl",
+    let folder = project(&[
+        ("key.py", "import os\nprint(os.environ['KEY'])\n"),
+        ("shell.py", "import os\nprint(os.system('true'))\n"),
     ]);
-    let run = command.arg("--python").arg(&*PYTHON).run().exits(1);
-    assert!(EMPTY.iter().all(|(.., words)| run.err.contains(words)), "{}", run.err);
-    assert!(run.out.matches("it is 1").count() == 2, "{}", run.out);
+    let verdicts =
+        |flag| drift(&folder, &pythons, "key.py shell.py --format json").args(flag).env("KEY", "1").run().verdicts();
+    assert_eq!(verdicts(None), ["reproduced"; 4]);
+    assert_eq!(verdicts(Some("--isolated")), ["unrecorded", "aborted/sandbox"]);
 }
 
 #[test]

@@ -61,6 +61,11 @@ impl Capture {
         Ok(())
     }
 
+    /// Applies [`without_scratch`] to stdout even if there is no view.
+    pub fn hide_scratch(&mut self, scratch: &Scratch) {
+        self.stdout.bytes = without_scratch(&self.stdout.bytes, scratch);
+    }
+
     /// Hands over stdout and stderr so far.
     pub fn take(&mut self, scratch: &Scratch) -> (Text, Text) {
         let (mut stdout, mut stderr) = (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));

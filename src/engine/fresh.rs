@@ -152,6 +152,9 @@ async fn supervise(
         ProcessEnd::Exited(code) => (code, capture.overflowed().then_some(Limit::Output)),
         ProcessEnd::Exceeded(limit) => (KILLED, Some(limit)),
     };
+    if sandbox.runs_scripts() && !sandbox.is_own_code() {
+        capture.hide_scratch(&process.scratch);
+    }
     let (stdout, stderr) = capture.take(&process.scratch);
     if limit.is_none() {
         // A full disk must not pass for drift, and whatever differs is run watched.

@@ -142,7 +142,7 @@ fn an_earlier_output_in_a_folder_that_is_read_is_replaced() {
 fn a_module_of_the_python_in_use_is_not_replaced() {
     let folder = tempdir().unwrap();
     let (python, module) = python_with_module(folder.path(), "lib", "VALUE = 1\n");
-    fs::write(folder.path().join("job.py"), "import lib\n").unwrap();
+    fs::write(folder.path().join("job.py"), "import lib\nprint(lib.VALUE)\n").unwrap();
     let words = format!("record job.py --python {} --out {}", python.display(), module.display());
     assert!(failmap_in(&folder, &words).run().exits(3).err.contains("in a folder that the command reads"));
     assert_eq!(fs::read_to_string(module).unwrap(), "VALUE = 1\n");

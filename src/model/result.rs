@@ -131,6 +131,10 @@ pub struct CheckSummary {
 }
 
 impl CheckSummary {
+    pub fn is_skipped_test(&self) -> bool {
+        self.actual.as_deref() == Some("\"skipped\"")
+    }
+
     pub fn of(check: &Check) -> Self {
         let (actual, expected) = (check.actual().map(Value::to_string), check.expected().map(Value::to_string));
         Self { check: check.label(), actual, expected, passed: check.passed() }

@@ -193,7 +193,7 @@ fn each_test(row: &Row) -> impl Iterator<Item = StageResult> {
 }
 
 fn is_skipped_test(result: &StageResult) -> bool {
-    result.unit == Unit::File && result.checks.iter().any(|test| test.actual.as_deref() == Some("\"skipped\""))
+    result.unit == Unit::File && result.checks.iter().any(|test| test.is_skipped_test())
 }
 
 /// With `details` it tells all that is known of the result.

@@ -71,6 +71,8 @@ struct Seen {
     tests: BTreeSet<(String, String)>,
     /// The test files and folders that could not be collected, so that any of their tests may still exist.
     uncollected: BTreeSet<String>,
+    /// The folder that the ids of test files start from.
+    project: PathBuf,
 }
 
 impl Baseline {
@@ -118,6 +120,7 @@ impl Baseline {
 
     /// What is in order has no result of its own: the other tests of a file, its collection and the session.
     fn note_without_result(&mut self, row: &Row, result: &StageResult, head: &Head) {
+        self.seen.project = result.file.strip_suffix(&result.id).unwrap_or_default().into();
         let folders = Path::new(&result.id).ancestors().filter_map(Path::to_str).filter(|it| !it.is_empty());
         let holders = folders.map(|id| (id, Unit::COLLECTION_STAGE)).chain([(".", Unit::SESSION_STAGE)]);
         let tests = row.other_tests().map(|(name, _)| (result.id.as_str(), name));
@@ -248,7 +251,7 @@ impl Baseline {
 
     /// Whether the case or the test that `entry` is about is known to be gone.
     fn is_deleted(&self, Entry { subject: Subject { id, stage, .. }, revision, .. }: &Entry) -> bool {
-        let Seen { judged, unselected, tests, uncollected, .. } = &self.seen;
+        let Seen { judged, unselected, tests, uncollected, project, .. } = &self.seen;
         // Another run may have added an id since this one began, and this one has not looked for that.
         if !self.has_id(id) || unselected.contains(id) {
             return false;
@@ -257,7 +260,11 @@ impl Baseline {
             return !judged.contains(id);
         }
         let is_hidden = uncollected.iter().any(|holder| holder == "." || Path::new(id).starts_with(holder));
-        !is_hidden && !tests.contains(&(id.clone(), stage.clone())) && !unselected.contains(&format!("{id}::{stage}"))
+        let was_left_out = !judged.contains(id) && project.join(id).is_file();
+        !is_hidden
+            && !was_left_out
+            && !tests.contains(&(id.clone(), stage.clone()))
+            && !unselected.contains(&format!("{id}::{stage}"))
     }
 
     pub(super) fn info(&self) -> BaselineInfo {

@@ -109,7 +109,11 @@ impl ComparedRun {
         let pythons: Vec<_> = head.interpreters.iter().cloned().map(Rc::new).collect();
         let mut stages = Vec::new();
         let mut add = |row: Row| {
-            let other_tests = row.other_tests().map(|(name, _)| name.to_owned()).collect();
+            let other_tests = row
+                .other_tests()
+                .filter(|(_, test)| !test.is_skipped_test())
+                .map(|(name, _)| name.to_owned())
+                .collect();
             let (target, results) = (row.results[0].target(), row.results);
             let StageResult { id, stage, unit, file, line, title, sha256, .. } = results[0].clone();
             let on_python = |result: StageResult| {

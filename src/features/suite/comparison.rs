@@ -149,13 +149,13 @@ impl Comparison {
                 return Standing::Unchecked(obstacle, is_reference);
             }
         }
-        if self.barriers.contains(id) || *id == TestId::SESSION && self.exits_alike(python) {
+        if self.barriers.contains(id) {
             return Standing::Same;
         }
         let comparable = self.comparable(sides, [before, after]);
         let texts = sides.map(|side| self.texts(id, side, comparable));
         match (before, after) {
-            (Some(before), _) if are_same(&texts) && before.fails() && before.failed_in_set_up => {
+            (Some(before), _) if are_same(&texts) && before.status != Status::Skipped && before.failed_in_set_up => {
                 Standing::Unchecked(Obstacle::failed_set_up(id, before), true)
             }
             _ if are_same(&texts) => Standing::Same,
@@ -168,20 +168,16 @@ impl Comparison {
         }
     }
 
-    /// A failing test can hide a plugin's reason for the same exit code, so equal codes are no difference.
-    fn exits_alike(&self, python: usize) -> bool {
-        let [ours, theirs] = [self.reference, python].map(|side| &self.sessions[side]);
-        let has_no_error = |session: &Session| {
-            session.endings.get(&TestId::SESSION).is_none_or(|it| matches!(it.status, Status::Passed | Status::Failed))
-        };
-        ours.exit_code == theirs.exit_code && has_no_error(ours) && has_no_error(theirs)
-    }
-
     fn comparable(&self, sides: [usize; 2], endings: [Option<&Ending>; 2]) -> Comparable {
         let [ours, theirs] = sides.map(|side| self.sessions[side].runner.as_ref());
         let statements = endings.map(|ending| ending.map(|it| &it.statements).filter(|it| !it.is_empty()));
+        let subtests = ours.zip(theirs).is_none_or(|(ours, theirs)| ours.has_subtests == theirs.has_subtests);
+        let alike = endings[0].zip(endings[1]).filter(|(ours, theirs)| ours.summary() == theirs.summary());
+        let total = |ending: &Ending| ending.subtests.saturating_add(ending.skipped_subtests);
         Comparable {
-            subtests: ours.zip(theirs).is_none_or(|(ours, theirs)| ours.has_subtests == theirs.has_subtests),
+            subtests,
+            cause: alike.is_some_and(|(ours, theirs)| ours.cause != theirs.cause),
+            subtest_count: subtests && alike.is_some_and(|(ours, theirs)| total(ours) != total(theirs)),
             runner_wording: ours.zip(theirs).is_none_or(|(ours, theirs)| ours.version == theirs.version),
             statements: statements[0].zip(statements[1]).is_some_and(|(ours, theirs)| ours != theirs),
         }

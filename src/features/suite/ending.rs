@@ -84,10 +84,16 @@ pub struct Comparable {
     pub runner_wording: bool,
     /// Where it failed. This is shown only if it differs.
     pub statements: bool,
+    /// The exception that it was raised from, and how many subtests ran. These too are shown only if they differ.
+    pub cause: bool,
+    pub subtest_count: bool,
 }
 
 impl Comparable {
-    pub const ALL: Self = Self { subtests: true, runner_wording: true, statements: true };
+    pub const ALL: Self =
+        Self { subtests: true, runner_wording: true, statements: true, cause: true, subtest_count: true };
+    /// For a test that is the same on every Python.
+    pub const USUAL: Self = Self { statements: false, cause: false, subtest_count: false, ..Self::ALL };
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -107,7 +113,12 @@ pub struct Ending {
     pub place: Option<(String, u32)>,
     /// The statements of the test's own file that the exception passed, outermost first.
     pub statements: Vec<String>,
+    /// The type of the exception that the first was raised from, or empty.
+    pub cause: String,
+    pub subtests: u32,
     pub skipped_subtests: u32,
+    /// Why its body never ran, if the runner did not stop.
+    pub why_not_run: Option<String>,
     pub failed_in_set_up: bool,
     /// Whether the message is the runner's own, such as that of `pytest.raises`.
     pub is_worded_by_runner: bool,
@@ -151,6 +162,12 @@ impl Ending {
             if comparable.statements && !self.statements.is_empty() {
                 text += &format!(" (at {})", self.statements.join(", "));
             }
+            if comparable.cause && !self.cause.is_empty() {
+                text += &format!(" (raised from {})", self.cause);
+            }
+        }
+        if comparable.subtest_count {
+            text += &format!(" ({} run)", count(self.subtests.into(), "subtest"));
         }
         if self.skipped_subtests > 0 && comparable.subtests {
             text += &format!(" ({} skipped)", count(self.skipped_subtests.into(), "subtest"));

@@ -69,6 +69,7 @@ impl Side<'_> {
         let is_uncollected = ending.status == Status::Uncollected || ending.failed_in_set_up && source.name.is_empty();
         match ending.status {
             Status::NeedsPytest => unrecorded("it needs pytest".to_owned()),
+            Status::NotRun if let Some(why) = &ending.why_not_run => aborted(Reason::NotRun, why.clone()),
             Status::NotRun if ending.message.is_empty() && ending.exception.is_none() => {
                 aborted(Reason::NotRun, format!("{runner} collected it, but did not run it"))
             }

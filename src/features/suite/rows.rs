@@ -171,10 +171,13 @@ impl<'a> Rows<'a> {
         };
         let mut results: Vec<StageResult> = (0..comparison.engines.len()).map(result).collect();
 
+        for (result, session) in results.iter_mut().zip(&comparison.sessions) {
+            let respelled = rest.iter().filter_map(|(id, _)| session.respelled.get_key_value(*id)).take(MAX_NAMED);
+            result.notes.extend(respelled.map(|(id, name)| format!("{} is compared with {name}", id.name)));
+        }
         let check = |&(id, _): &(&TestId, _)| CheckSummary {
             check: self.full_id(id),
-            actual: on_reference(id)
-                .map(|it| literal(&it.describe(Comparable { statements: false, ..Comparable::ALL }))),
+            actual: on_reference(id).map(|it| literal(&it.describe(Comparable::USUAL))),
             expected: None,
             passed: on_reference(id).map(|ending| !ending.fails()),
         };

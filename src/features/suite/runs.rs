@@ -129,7 +129,6 @@ impl Run {
             reader.end(step, ending);
             goes_on |= !reader.ended.is_empty();
         } else if !reader.is_interrupted {
-            reader.session.exit_code = Some(outcome.exit_code);
             let is_explained = match outcome.exit_code {
                 0 | NO_TESTS => true,
                 1 => reader.has_failures,

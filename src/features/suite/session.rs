@@ -34,8 +34,8 @@ pub struct Session {
     pub warnings: Warnings,
     pub notes: BTreeSet<String>,
     pub runner: Option<RunnerVersion>,
-    /// `None` if the runner did not come to its end.
-    pub exit_code: Option<i64>,
+    /// The tests that have another id here than on the reference, with this id.
+    pub respelled: BTreeMap<TestId, String>,
     /// The files whose tests were taken from the journal.
     pub resumed: BTreeSet<String>,
     /// Whether a run beside this one held a port that a test asked for.
@@ -75,6 +75,7 @@ impl Session {
     pub fn rename_after(&mut self, known: &[Collected]) {
         let mut tests = std::mem::take(&mut self.tests);
         let aliases = self.aliases(known, &tests);
+        self.respelled = aliases.iter().map(|(found, known)| (known.clone(), found.name.clone())).collect();
         let rename = |id: TestId| aliases.get(&id).cloned().unwrap_or(id);
         for test in &mut tests {
             test.id = rename(std::mem::take(&mut test.id));

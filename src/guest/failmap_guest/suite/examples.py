@@ -84,7 +84,7 @@ class Examples:
     def reword(self, ending: Ending) -> None:
         """Describes the doctest that has just ended by what its examples did."""
         failures, started, self.failures, self.started = self.failures, self.started, [], 0
-        ending.skipped_subtests = 0
+        ending.subtests = ending.skipped_subtests = 0
         if failures and ending.status in ("failed", "xfailed"):
             ending.errors = [(failures[0][0], "", "\n".join(text for _, text in failures))]
         elif ending.status == "passed" and not started:

@@ -18,6 +18,8 @@ MAX_MESSAGE_LENGTH = 2000
 # Any other number may have been computed. If it varies, further runs show that.
 TIMING = r"(?i)\b((?:took|elapsed|(?:passed|failed|tests?) in):? )\d+\.\d+(?:e-\d+)? ?(?:[mnu\u00b5]?s|secs?|seconds)\b"
 LIMITS = {errno.ENOMEM: "memory", errno.EMFILE: "descriptors", errno.EFBIG: "disk", errno.ENOSPC: "disk"}
+# `CO_GENERATOR`, `CO_COROUTINE` and `CO_ASYNC_GENERATOR`.
+LAZY_CODE_FLAGS = 0x20 | 0x80 | 0x200
 SET_UP_CALLS = ("_callSetUp", "setUp", "asyncSetUp")
 
 
@@ -73,6 +75,18 @@ def is_from_set_up(error: BaseException) -> bool:
     return False
 
 
+def only_makes_an_object(case: object) -> bool:
+    """Says whether a `TestCase` calls a coroutine or generator function as a plain one, so that its body never runs."""
+    plain = getattr(sys.modules.get("unittest"), "TestCase", None)
+    if plain is None or not isinstance(case, plain):
+        return False
+    method = getattr(type(case), getattr(case, "_testMethodName", ""), None)
+    is_lazy = getattr(getattr(method, "__code__", None), "co_flags", 0) & LAZY_CODE_FLAGS
+    return bool(is_lazy) and all(
+        getattr(type(case), name) is getattr(plain, name) for name in ("run", "_callTestMethod")
+    )
+
+
 def is_worded_by_pytest(error: BaseException) -> bool:
     """Says whether the message is pytest's own, such as that of `pytest.raises`, and not a test's."""
     modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -112,7 +126,7 @@ class Normalizer:
             (re.escape(os.environ["HOME"]) + r"(?:/pytest-of-[^/]+/pytest-\d+)?", "<temp>"),
             (scratch, "<temp>"),
             (r"(?<=<temp>/)tmp[a-z0-9_]{8}(?![a-z0-9_])", "tmp<random>"),
-            (r"(?<= at )0x[0-9a-fA-F]{6,}|\b0x[57][0-9a-f]{11}\b|(?<= id=')\d{6,}(?='>)", "<address>"),
+            (r"(?<= at )0x[0-9a-fA-F]{6,}(?=[^<>\n]*>)|\b0x[57][0-9a-f]{11}\b|(?<= id=')\d{6,}(?='>)", "<address>"),
         ]
         self.replacements = [(re.compile(pattern), replacement) for pattern, replacement in replacements]
 

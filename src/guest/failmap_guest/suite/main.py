@@ -31,7 +31,8 @@ def take_stdout() -> Channel:
 def run(runner: Runner, reporter: Reporter) -> int:
     # `multiprocessing` would otherwise run this script again in each of its children.
     name = reporter.request["runner"]
-    sys.modules["__main__"].__spec__ = ModuleSpec(f"{name}.__main__", None)
+    script = sys.modules["__main__"]
+    script.__spec__ = ModuleSpec(f"{name}.__main__", vars(script).get("__loader__"))
     sys.argv[:] = [f"python -m {name}"]
     try:
         import_path.enter_project(reporter.root)

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 # A warning of these kinds comes when the collector happens to run, so its line says nothing.
 COLLECTOR_WARNINGS = ("ResourceWarning", "PytestUnraisableExceptionWarning")
 MAX_WARNING_LENGTH = 300
+NEVER_AWAITED = "it is a coroutine or generator function, and nothing here runs its body"
 
 
 class Ending:
@@ -52,7 +53,9 @@ class Ending:
         self.status, self.line = status, line
         # Each has a label if it is a subtest's, and a text.
         self.errors: list[tuple[BaseException, str, str]] = []
-        self.skipped_subtests = 0
+        self.subtests = self.skipped_subtests = 0
+        # Why its body never ran, if no exception says so.
+        self.reason = ""
         self.failed_in_set_up = False
         if error is not None:
             self.add_error(error)
@@ -62,6 +65,9 @@ class Ending:
 
     def add_error(self, error: BaseException, label: str = "", text: str | None = None) -> None:
         self.errors.append((error, label, message_of(error) if text is None else text))
+
+    def never_ran(self, reason: str) -> None:
+        self.status, self.errors, self.reason = "not run", [], reason
 
     def update(self, status: str) -> None:
         """A failure stands, whatever follows it."""
@@ -118,8 +124,10 @@ class Reporter:
         if (file, name) in self.running:
             self.running.remove((file, name))
         result: dict[str, object] = {"status": ending.status, "line": ending.line}
-        if ending.skipped_subtests:
-            result["skipped_subtests"] = ending.skipped_subtests
+        if ending.subtests or ending.skipped_subtests:
+            result.update(subtests=ending.subtests, skipped_subtests=ending.skipped_subtests)
+        if ending.reason:
+            result["why_not_run"] = ending.reason
         if ending.errors:
             error, label, text = ending.errors[0]
             further = [f"{label} {text}".strip() for _, label, text in ending.errors[1:]]
@@ -130,6 +138,7 @@ class Reporter:
                 further_errors=self.normalizer.message("\n".join(further)),
                 place=self.normalizer.location(error),
                 statements=statements.in_traceback(error, self.normalizer.root + file),
+                cause=type(error.__cause__).__name__ if error.__cause__ else "",
                 failed_in_set_up=ending.failed_in_set_up or is_from_set_up(error),
                 is_worded_by_runner=is_worded_by_pytest(error),
                 limit=next(filter(None, (exceeded_limit(one) for one, _, _ in ending.errors)), None),

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from contextlib import suppress
 from inspect import isgeneratorfunction
 
 from .discovery import has_examples
 from .examples import Examples
-from .failures import message_of
-from .reporter import Ending
+from .failures import message_of, only_makes_an_object
+from .reporter import NEVER_AWAITED, Ending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ WITHOUT_REPORTS: dict[str, object] = {
 }  # fmt: skip
 # Plugins that shuffle the tests must do so in the same way on each Python.
 SEED_OPTIONS: dict[str, object] = {"randomly_seed": 0, "random_order_seed": "0"}
+# pytest fails or skips a coroutine function with these words if no plugin runs it.
+UNSUPPORTED_ASYNC = ("async def functions are not natively supported", "async def function and no async plugin")
 # pytest wraps the exception of a failed import in one of these.
 WRAPPER_EXCEPTIONS = ("CollectError", "ConftestImportFailure")
 # pytest cuts an explanation at 640 characters, and both sides of a comparison have to fit.
@@ -46,6 +49,10 @@ MAX_OPERAND_LENGTH = 240
 
 class Failed(Exception):
     """Stands for the exception of a report that a plugin turned into a failure, or made in another process."""
+
+
+class SessionFailed(Exception):
+    """Stands for a plugin or a hook that fails the run by itself, as pytest-cov does for too little coverage."""
 
 
 def unwrap(error: BaseException) -> BaseException:
@@ -71,6 +78,10 @@ def is_doctest(node: object) -> bool:
     return type(node).__name__.startswith("Doctest") or hasattr(node, "dtest")
 
 
+def asks_for_workers(item: Item, skip_reason: str) -> bool:
+    return "worker_id" in getattr(item, "fixturenames", ()) or bool(re.search("(?i)xdist|worker|parallel", skip_reason))
+
+
 class Plugin:
     """A hook that yields is a wrapper around all the others, so it sees their last word."""
 
@@ -83,6 +94,10 @@ class Plugin:
         # The latest exception of each test in each phase.
         self.raised: dict[tuple[str, str | None], BaseException] = {}
         self.examples: Examples | None = None
+        self.never_awaited: set[Item] = set()
+        self.wants_workers = False
+        # How many failures pytest has been told of.
+        self.failed_reports = 0
 
     def override(self, options: object) -> None:
         has_reports = self.request["root"] is None and self.request["only"] is None and not self.request["only_lists"]
@@ -107,6 +122,7 @@ class Plugin:
         yield
 
     def pytest_cmdline_main(self, config: Config) -> Wrapper:
+        self.wants_workers = bool(getattr(config.option, "numprocesses", None))
         self.override(config.option)
         # `-o cache_dir=` would be an error in a project that turns the cache off.
         getattr(config, "_inicache", {})["cache_dir"] = os.path.join(os.environ["HOME"], "pytest-cache")
@@ -127,6 +143,26 @@ class Plugin:
         """`pytest.exit` comes here too."""
         self.report_error(excinfo.value)
         yield
+
+    def pytest_collectreport(self, report: CollectReport) -> Wrapper:
+        yield
+        self.failed_reports += report.failed
+
+    def pytest_sessionfinish(self, session: Session) -> Wrapper:
+        """A failing test gives the same exit code as a plugin that fails the run, so the plugin is watched for."""
+        codes: list[object] = []
+
+        def set_attribute(instance: object, name: str, value: object) -> None:
+            codes.extend([value] if name == "exitstatus" else [])
+            object.__setattr__(instance, name, value)
+
+        own_class, has_added_failure = type(session), session.testsfailed > self.failed_reports
+        session.__class__ = type(own_class.__name__, (own_class,), {"__setattr__": set_attribute})
+        yield
+        session.__class__ = own_class
+        code = codes[-1] if codes else int(has_added_failure)
+        if isinstance(code, int) and code:
+            self.reporter.fail_run(SessionFailed(f"a plugin or a hook ends the run with exit code {int(code)}"))
 
     def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
         warning, item = warning_message, self.by_node_id.get(nodeid)
@@ -198,9 +234,16 @@ class Plugin:
         return self.endings[item]
 
     def end(self, item: Item) -> None:
-        ending = self.endings.pop(item)
+        ending, is_never_awaited = self.endings.pop(item), item in self.never_awaited
         if self.examples and is_doctest(item):
             self.examples.reword(ending)
+        text = ending.errors[0][2] if ending.errors else ""
+        if text.startswith(UNSUPPORTED_ASYNC):
+            ending.never_ran(f"{NEVER_AWAITED}; install a plugin such as pytest-asyncio")
+        elif ending.status == "passed" and is_never_awaited:
+            ending.never_ran(NEVER_AWAITED)
+        elif ending.status == "skipped" and self.wants_workers and asks_for_workers(item, text):
+            ending.never_ran("it is skipped without xdist's workers, and failmap runs one test at a time")
         self.reporter.end(*self.tests[item][:2], ending)
 
     def pytest_runtest_protocol(self, item: Item) -> Wrapper:
@@ -215,6 +258,10 @@ class Plugin:
 
     def pytest_runtest_makereport(self, item: Item, call: CallInfo[None]) -> Wrapper:
         yield
+        if call.when == "setup" and only_makes_an_object(
+            getattr(item, "_testcase", None) or vars(item).get("_instance")
+        ):
+            self.never_awaited.add(item)
         self.raised.pop((item.nodeid, call.when), None)
         if call.excinfo:
             self.raised[item.nodeid, call.when] = call.excinfo.value
@@ -224,6 +271,7 @@ class Plugin:
     def pytest_runtest_logreport(self, report: TestReport) -> Wrapper:
         """This has the final outcome, after every plugin has had its say."""
         yield
+        self.failed_reports += report.failed and not hasattr(report, "wasxfail")
         # A plugin with a loop of its own runs tests without `pytest_runtest_protocol`.
         is_current = self.current is not None and self.current.nodeid == report.nodeid
         item = self.current if is_current else self.by_node_id.get(report.nodeid)
@@ -238,6 +286,10 @@ class Plugin:
         # A plugin may run a test again, and then its last run counts.
         if report.when == "setup":
             ending.status, ending.errors, ending.failed_in_set_up = "not run", [], report.failed
+            ending.subtests = ending.skipped_subtests = 0
+            # `xfail` hides a fixture's error too.
+            ending.failed_in_set_up |= hasattr(report, "wasxfail") and isinstance(error, Exception)
+        ending.subtests += is_subtest and not report.skipped
         if report.failed:
             if error is None and not ending.fails():
                 error = Failed(getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext))

@@ -11,7 +11,8 @@ from fnmatch import fnmatch
 
 from . import discovery
 from .examples import Examples
-from .reporter import Ending
+from .failures import only_makes_an_object
+from .reporter import NEVER_AWAITED, Ending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -218,6 +219,8 @@ class Observer:
             (self.last_file, name, _), _, ending = self.pending.pop(id(case))
             if is_doctest(case):
                 self.examples.reword(ending)
+            elif ending.status == "passed" and only_makes_an_object(case):
+                ending.never_ran(NEVER_AWAITED)
             self.reporter.end(self.last_file, name, ending)
             self.begin_next()
 
@@ -257,6 +260,8 @@ class Result(unittest.TextTestResult):
         super().addUnexpectedSuccess(test)
 
     def addSubTest(self, test: TestCase, subtest: TestCase, err: OptExcInfo | None) -> None:
+        if id(test) in self.observer.pending:
+            self.observer.pending[id(test)][2].subtests += 1
         if err:
             self.observer.record(test, "failed", err, subtest.id()[len(test.id()) :].strip())
         super().addSubTest(test, subtest, err)

@@ -96,6 +96,8 @@ fn a_baseline_has_an_entry_for_each_test() {
 
     // Neither a test that is deselected nor one that cannot be collected is gone.
     gate("--update-baseline --prune --tests test_a.py::T::test_added").run().exits(0);
+    std::fs::write(folder.path().join("test_b.py"), CALM).unwrap();
+    gate("--update-baseline --prune --tests test_b.py").run().exits(0);
     write("import not_installed\n");
     gate("--tests --update-baseline --prune").run().exits(1);
     assert_eq!(entries(), ["T::test_dot", "T::test_other"]);

@@ -104,10 +104,10 @@ def pytest_runtest_makereport(item, call):
     if NEW and item.name == "test_soft" and report.when == "call":
         report.outcome, report.longrepr = "failed", "a soft failure"
 def pytest_sessionfinish(session):
-    if NEW: session.exitstatus = 7
+    if NEW: session.exitstatus = 1
 "#;
 const VARYING_IDS: &str = r#"
-import os, sys, time, typing, uuid, pytest
+import os, sys, time, typing, unittest, uuid, pytest
 from shop.files import kind
 def test_soft(): pass
 @pytest.mark.parametrize("hint", [typing.Optional[int]])
@@ -119,6 +119,12 @@ def test_now_runs(): pass
 def test_varying_message(): raise KeyError(f"{time.time_ns()} lost")
 def test_varying_and_changed(): raise KeyError(f"{time.time_ns()} {kind('a.') or 'none'}")
 def test_variable(): assert os.environ["SHOP_MODE"] == "test"
+def test_number(): raise KeyError(f"bad opcode at {sys.version_info[1]:#010x}")
+def test_cause(): raise KeyError() from (OSError if sys.version_info < (3, 14) else ValueError)()
+class T(unittest.TestCase):
+    def test_rows(self):
+        for row in kind("a."):
+            with self.subTest(row): pass
 def test_deselected(): assert kind("a.")
 "#;
 
@@ -129,7 +135,10 @@ fn the_last_word_of_plugins_counts_and_ids_that_vary_are_paired() {
     let mut command = drift(&folder, &pythons, "--tests --no-explain --format json");
     let run = command.env("SHOP_MODE", "test").args(["--", "-k", "not deselected"]).run().exits(1);
     let expected = [
-        (".", "passed -> failed: exit code 7"),
+        (".", "passed -> error: SessionFailed: a plugin or a hook ends the run with exit code 1"),
+        ("test_a.py::T::test_rows", "passed (4 subtests run) -> passed (0 subtests run)"),
+        ("test_a.py::test_cause", "(raised from OSError) -> failed: KeyError (raised from ValueError)"),
+        ("test_a.py::test_number", "at 0x0000000e"),
         ("test_a.py::test_key[#2]", "passed -> failed: AssertionError"),
         ("test_a.py::test_soft", "passed -> failed: Failed: a soft failure"),
         ("test_a.py::test_varying_and_changed", "'⟨varies⟩ misc' -> failed: KeyError: '⟨varies⟩ none'"),
@@ -144,12 +153,17 @@ fn the_last_word_of_plugins_counts_and_ids_that_vary_are_paired() {
 fn what_keeps_a_test_from_running_is_quoted() {
     let Some(pythons) = with_pytest() else { return };
     let tests = "import pytest\ndef test_calm(): pass\n@pytest.fixture\ndef broken(): raise KeyError('URL')\n\
-                 def test_set_up(broken): pass\ndef test_stops(): pytest.exit('no database')\ndef test_after(): pass\n";
+                 def test_set_up(broken): pass\n@pytest.mark.xfail\ndef test_hidden(broken): pass\nasync def test_async(): pass\n\
+                 class T(__import__('unittest').TestCase):\n    def test_lazy(self): yield\n\
+                 def test_stops(): pytest.exit('no database')\ndef test_after(): pass\n";
     let folder = project(&[("test_a.py", tests)]);
     let run = drift(&folder, &pythons, "--tests --format json").run().exits(1);
     let expected = [
         ("test_a.py test_after", "aborted/not-run: not checked: pytest stopped before it ran: Exit: no database"),
         ("test_a.py test_set_up", "its body never ran, because its set-up fails on each Python: KeyError: 'URL'"),
+        ("test_a.py test_hidden", "its set-up fails on each Python"),
+        ("test_a.py test_async", "install a plugin such as pytest-asyncio"),
+        ("test_a.py T::test_lazy", "nothing here runs its body"),
         ("test_a.py test_stops", "Exit: no database"),
     ];
     assert_tells(&unchecked(&run), &expected);

@@ -1,0 +1,1 @@
+"""Records what the project's own functions give while its tests run."""

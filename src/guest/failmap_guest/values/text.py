@@ -1,0 +1,108 @@
+"""The text of a value that is compared between runs. It leaves out what is known to differ in each."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from time import gmtime, localtime, strftime, time
+
+from ..suite.failures import is_from_raise_statement
+from ..trace.contents import Contents, bases_of, name_of, package_of
+from .files import LIBRARY, OwnModules, path_of_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..suite.failures import Normalizer
+    from ..trace.contents import Layout
+    from ..trace.describe import UserCode
+
+# shape.rs knows both marks. The first stands for what was too large or is not known, and the second for an object.
+CUT, HIDDEN = "<cut>", "<...>"
+# How many objects of installed packages are opened, one inside the other.
+MAX_PACKAGE_DEPTH = 2
+TEST_TOOLS = {"_pytest", "pytest", "pluggy", "py", "mock", "pytest_mock", "hypothesis"}
+RANDOM_UUID = re.compile(r"\b[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b")
+# pytest numbers the folders of tests whose names begin alike, and `tempfile` ends a name with eight random letters.
+TEMPORARY_NAME = re.compile(r"(<temp>/test\w*?)\d+\b|(<temp>/(?:[\w.-]+/)*tmp)[a-z0-9_]{8}(?![a-z0-9_])")
+
+
+def package_name(cls: type) -> str:
+    """The installed package that a class comes from. It is empty for the standard library."""
+    package = package_of(cls).partition(".")[0]
+    return package if package not in TEST_TOOLS and "-packages/" in path_of_module(package) else ""
+
+
+class Value(Contents):
+    """With `opens_packages`, it shows the public attributes of the objects of installed packages."""
+
+    def __init__(self, value: object, user_code: UserCode, max_parts: int, opens_packages: bool) -> None:
+        self.package_depth = 0 if opens_packages else MAX_PACKAGE_DEPTH
+        super().__init__(value, user_code, max_parts=max_parts)
+
+    def cut(self) -> str:
+        self.is_cut = True
+        return CUT
+
+    def of_unknown(self, value: object, layout: Layout, depth: int) -> str:
+        package = self.package_depth < MAX_PACKAGE_DEPTH and package_name(type(value))
+        if not package:
+            return self.hidden()
+        public = {name: item for name, item in layout.state(value) if type(name) is str and name[:1] != "_"}
+        self.package_depth += 1
+        fields = [f"{name}={self.of(public[name], depth)}" for name in sorted(public) if self.parts_left > 0]
+        self.package_depth -= 1
+        return f"{package}.{layout.name}({', '.join(fields)})" if fields else self.hidden()
+
+    def of_library_error(self, error: BaseException, arguments: tuple[object, ...], depth: int) -> str:
+        """Python and libraries reword their messages, and Python refines its classes. Only the project's words count."""
+        cls = type(error)
+        if not package_name(cls):
+            cls = next(base for base in bases_of(cls) if package_of(base) == "builtins")
+        entry: Any = vars(BaseException)["__traceback__"].__get__(error)
+        while entry and entry.tb_next:
+            entry = entry.tb_next
+        modules = self.user_code.modules
+        assert isinstance(modules, OwnModules)
+        if entry and (modules.files[entry.tb_frame.f_code.co_filename] == LIBRARY or not is_from_raise_statement(error)):
+            return f"{name_of(cls)}({HIDDEN})"
+        # pytest explains a failed assertion in words of its own.
+        return f"{name_of(cls)}({self.of_items(arguments, depth) if entry else HIDDEN})"
+
+
+class Scrubber:
+    """Replaces paths, addresses, the present time and random UUIDs, so that calls which hold them can be paired."""
+
+    def __init__(self, normalizer: Normalizer) -> None:
+        self.normalizer = normalizer
+        self.prefixes = sorted({sys.prefix, sys.base_prefix} - {"/", "/usr", "/usr/local"}, key=len, reverse=True)
+        self.places = [os.path.dirname(os.environ["HOME"]), normalizer.root[:-1], sys.prefix, sys.base_prefix]
+        self.minute = 0
+
+    def look_at_clock(self) -> None:
+        now = int(time())
+        if now // 60 == self.minute:
+            return
+        self.minute = now // 60
+        near = (now - 60, now + 120)
+        epochs = {str(moment)[:-3] for moment in near}
+        minutes = {strftime("%Y-%m-%d[ T]%H:%M", split(now + step)) for split in (gmtime, localtime) for step in (0, 60)}
+        self.signs = [*epochs, *{minute[:10] for minute in minutes}]
+        counted = rf"(?<![\w.])(?:{'|'.join(epochs)})(?:\d\d\d){{1,4}}(?:\.\d+)?\b"
+        self.now = re.compile(rf"{counted}|(?:{'|'.join(minutes)}):\d\d(?:[.,]\d+)?")
+
+    def scrub(self, text: str) -> str:
+        if len(text) < 10:
+            return text
+        if "0x" in text or " id='" in text or ("/" in text and any(place in text for place in self.places)):
+            text = TEMPORARY_NAME.sub(lambda found: found[1] or found[2], self.normalizer.normalize(text))
+            for prefix in self.prefixes:
+                text = text.replace(prefix, "<python>")
+        if "-4" in text:
+            text = RANDOM_UUID.sub("<uuid>", text)
+        for sign in self.signs:
+            if sign in text:
+                return self.now.sub("<now>", text)
+        return text

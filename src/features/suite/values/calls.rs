@@ -1,0 +1,163 @@
+//! The calls of the project's functions in one run of one test, as calls.py reports them. Every string is untrusted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// What a function asks about the Python that runs it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    Nothing,
+    Version,
+    /// Its stack, its bytecode or its build.
+    Interpreter,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Function {
+    /// Relative to the project.
+    pub file: String,
+    /// That of its first decorator, or else of its `def`.
+    pub line: u32,
+    /// Without its class, which older Pythons do not tell.
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Definition {
+    pub function: Function,
+    /// Whether it is nested, or has a name that starts with an underscore.
+    pub is_private: bool,
+    pub reads: Reads,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    /// Its place in `definitions`.
+    definition: usize,
+    /// The place of the nearest call that it is part of.
+    caller: Option<usize>,
+    /// The digests of two texts.
+    pub arguments: u64,
+    pub outcome: u64,
+    /// Whether an argument holds a library's object, so that equal texts do not prove equal arguments.
+    has_hidden_arguments: bool,
+    /// Whether its outcome says nothing of what it did.
+    gives_nothing: bool,
+    /// Whether a part of its outcome was too large to describe.
+    pub is_cut: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Calls {
+    definitions: Vec<Definition>,
+    /// In the order in which they began.
+    pub calls: Vec<Call>,
+    /// Some of the texts, by their digests. They may hold secrets, so a journal does not keep them.
+    #[serde(default, skip_serializing)]
+    texts: Vec<(u64, String)>,
+    /// Whether the test made further calls.
+    pub is_partial: bool,
+    pub has_threads: bool,
+}
+
+/// Finds a call again in another run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CallKey {
+    pub function: Function,
+    pub arguments: u64,
+    /// Its place among the calls with that function and those arguments.
+    pub ordinal: usize,
+}
+
+/// How the calls of two runs correspond.
+#[derive(Default)]
+pub struct Pairing<'a> {
+    /// The functions that have a pair of calls.
+    pub functions: BTreeSet<&'a Function>,
+    /// The places in the first run of the calls that have a partner.
+    pub paired: Vec<usize>,
+    /// The pairs whose outcomes differ, with their places in the two runs.
+    pub differing: Vec<(CallKey, [usize; 2])>,
+}
+
+impl Calls {
+    pub fn definition(&self, place: usize) -> Option<&Definition> {
+        self.definitions.get(self.calls.get(place)?.definition)
+    }
+
+    pub fn text(&self, digest: u64) -> Option<&str> {
+        self.texts.iter().find(|(known, _)| *known == digest).map(|(_, text)| text.as_str())
+    }
+
+    /// The places of the calls that this one is part of, innermost first.
+    pub fn callers(&self, place: usize) -> impl Iterator<Item = usize> {
+        let caller = |&place: &usize| self.calls.get(place)?.caller.filter(|&caller| caller < place);
+        std::iter::successors(caller(&place), caller)
+    }
+
+    fn by_arguments(&self) -> BTreeMap<(&Function, u64), Vec<usize>> {
+        let mut groups = BTreeMap::<_, Vec<usize>>::new();
+        for (place, call) in self.calls.iter().enumerate() {
+            if let Some(definition) = self.definition(place) {
+                groups.entry((&definition.function, call.arguments)).or_default().push(place);
+            }
+        }
+        groups
+    }
+
+    pub fn find(&self, key: &CallKey) -> Option<&Call> {
+        let is_like = |(place, call): &(usize, &Call)| {
+            call.arguments == key.arguments && self.definition(*place).is_some_and(|it| it.function == key.function)
+        };
+        self.calls.iter().enumerate().filter(is_like).nth(key.ordinal).map(|(_, call)| call)
+    }
+
+    /// Calls pair by their arguments, since their order and number may change where no result does.
+    pub fn pair_with<'a>(&'a self, other: &Self) -> Pairing<'a> {
+        let (theirs, mut pairing) = (other.by_arguments(), Pairing::default());
+        for ((function, arguments), ours) in self.by_arguments() {
+            let Some(theirs) = theirs.get(&(function, arguments)) else { continue };
+            let outcomes = [(self, &ours), (other, theirs)].map(|(run, places)| {
+                let mut outcomes: Vec<u64> = places.iter().map(|&place| run.calls[place].outcome).collect();
+                outcomes.sort_unstable();
+                outcomes
+            });
+            // A function with state of its own gives several outcomes, and only their order can pair them.
+            if ours.len() != theirs.len() && outcomes.iter().any(|it| it.first() != it.last()) {
+                continue;
+            }
+            pairing.functions.insert(function);
+            for (ordinal, (&ours, &theirs)) in ours.iter().zip(theirs).enumerate() {
+                pairing.paired.push(ours);
+                if outcomes[0] != outcomes[1] && self.calls[ours].outcome != other.calls[theirs].outcome {
+                    pairing.differing.push((CallKey { function: function.clone(), arguments, ordinal }, [ours, theirs]));
+                }
+            }
+        }
+        pairing
+    }
+
+    /// Whether the call is a detail of a caller that gives the same as before. `differs` says which calls do not.
+    pub fn is_absorbed(&self, place: usize, differs: impl Fn(usize) -> bool) -> bool {
+        let is_detail = |place| self.is_doubtful(place) || self.definition(place).is_some_and(|it| it.is_private);
+        if !is_detail(place) {
+            return false;
+        }
+        for caller in self.callers(place) {
+            if differs(caller) && !is_detail(caller) {
+                return false;
+            }
+            if !differs(caller) && !self.calls[caller].gives_nothing {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether the project passed it something that may have differed already.
+    pub fn is_doubtful(&self, place: usize) -> bool {
+        self.calls[place].has_hidden_arguments && self.calls[place].caller.is_some()
+    }
+}

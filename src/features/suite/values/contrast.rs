@@ -1,0 +1,296 @@
+//! Compares the outcomes that one call had in several runs on two Pythons, part by part.
+//!
+//! A part that varies between runs is no difference, and does not excuse the parts beside it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::calls::Reads;
+use super::shape::{CUT, HIDDEN, Shape};
+use crate::python::Interpreter;
+
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)").expect("it is a valid pattern"));
+/// The end of the text before the attributes of an installed package's object.
+static PACKAGE_OBJECT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w\.\w+\($").expect("it is a valid pattern"));
+/// Stands for the parts that are left out of a shown value because they do not differ.
+const SAME: &str = "…";
+/// How many differing items of one group are shown.
+const MAX_SHOWN_ITEMS: usize = 5;
+
+/// The same part in each run on the reference, and in each run on the other Python.
+type Sides<'a> = [Vec<&'a Shape<'a>>; 2];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Contrast {
+    Alike,
+    Unsteady,
+    /// It differs only in what tells which Python is running.
+    ReflectsPython,
+    Differs {
+        /// The parts that differ, on each side.
+        shown: [String; 2],
+        /// Whether chance could well give this difference several times in a row.
+        may_be_luck: bool,
+    },
+}
+
+/// The ways in which two Pythons spell their own versions and those of their packages.
+pub struct Versions {
+    of_python: Vec<[String; 2]>,
+    of_packages: Vec<[String; 2]>,
+}
+
+impl Versions {
+    pub fn new(pythons: [&Interpreter; 2]) -> Self {
+        let spellings = |python: &Interpreter| {
+            let (version, build) = (&python.version, python.build.clone());
+            let (major, minor, micro) = (version.major, version.minor, version.micro);
+            let whole = [build, version.to_string(), format!("{major}, {minor}, {micro}")];
+            whole.into_iter().chain([".", ", ", "_", ""].map(|mark| format!("{major}{mark}{minor}")))
+        };
+        let packages = pythons[0].packages.changes_to(&pythons[1].packages);
+        Self {
+            of_python: spellings(pythons[0]).zip(spellings(pythons[1])).map(Into::into).collect(),
+            of_packages: packages.into_iter().filter_map(|change| Some([change.old?, change.new?])).collect(),
+        }
+    }
+
+    fn explain(&self, texts: [&str; 2]) -> bool {
+        // A number outside a string may equal a package's version by accident.
+        let is_string = texts.iter().all(|text| text.ends_with(['\'', '"']));
+        let mut texts = texts.map(str::to_owned);
+        for pair in self.of_python.iter().chain(self.of_packages.iter().filter(|_| is_string)) {
+            if texts[0].contains(&pair[0]) && texts[1].contains(&pair[1]) {
+                texts = [0, 1].map(|side| texts[side].replace(&pair[side], "\0"));
+            }
+        }
+        texts[0] == texts[1]
+    }
+}
+
+pub struct Rules<'a> {
+    pub versions: &'a Versions,
+    pub tolerance: f64,
+    pub reads: Reads,
+    /// Whether threads ran the project's code, which then decide the order of things.
+    pub has_threads: bool,
+}
+
+/// `outcomes` has at least one text for each side.
+pub fn contrast(outcomes: &[Vec<&str>; 2], rules: &Rules) -> Contrast {
+    let shapes = outcomes.each_ref().map(|texts| texts.iter().map(|text| Shape::of_items(text)).collect::<Vec<_>>());
+    let mut walk = Walk { rules, has_varied: false, reflects_python: false, may_be_luck: false };
+    match walk.item(&shapes.each_ref().map(|shapes| shapes.iter().collect())) {
+        Some(shown) => Contrast::Differs { shown, may_be_luck: walk.may_be_luck || walk.has_varied },
+        None if walk.reflects_python => Contrast::ReflectsPython,
+        None if walk.has_varied => Contrast::Unsteady,
+        None => Contrast::Alike,
+    }
+}
+
+struct Walk<'a> {
+    rules: &'a Rules<'a>,
+    has_varied: bool,
+    reflects_python: bool,
+    may_be_luck: bool,
+}
+
+impl Walk<'_> {
+    /// The item on each side with only the parts that differ, if any do.
+    fn item(&mut self, sides: &Sides) -> Option<[String; 2]> {
+        let (first, all) = (sides[0][0], || sides.iter().flatten());
+        let texts = sides.each_ref().map(|side| side[0].text);
+        let varies = sides.iter().any(|side| side.iter().any(|it| it.text != side[0].text));
+        if sides[0].iter().any(|ours| sides[1].iter().any(|theirs| ours.text == theirs.text)) {
+            self.has_varied |= varies;
+            return None;
+        }
+        if !first.groups.is_empty() && self.rules.versions.explain(texts) {
+            self.reflects_python = true;
+            return None;
+        }
+        let is_reordered = !first.groups.is_empty() && sorted_items(first) == sorted_items(sides[1][0]);
+        if is_reordered && first.groups.iter().flatten().any(|it| it.label.is_empty()) {
+            if varies || self.rules.has_threads {
+                self.has_varied = true;
+                return None;
+            }
+            self.may_be_luck = true;
+        }
+        if !first.groups.is_empty() && all().all(|it| it.frame == first.frame) {
+            let rows = (0..first.groups.len()).map(|group| self.align(sides, group)).collect::<Option<Vec<_>>>();
+            if let Some(rows) = rows {
+                return self.parts(first, rows);
+            }
+        }
+        if varies {
+            self.has_varied = true;
+            return None;
+        }
+        self.differ(sides.each_ref().map(|side| side[0])).then(|| texts.map(str::to_owned))
+    }
+
+    fn parts(&mut self, whole: &Shape, groups: Vec<Vec<Sides>>) -> Option<[String; 2]> {
+        let (mut shown, mut differs) = ([whole.frame[0].to_owned(), whole.frame[0].to_owned()], false);
+        for (rows, after) in groups.iter().zip(&whole.frame[1..]) {
+            let (mut items, mut count) = (Vec::<[String; 2]>::new(), 0);
+            for row in rows {
+                let difference = match row {
+                    _ if count == MAX_SHOWN_ITEMS => None,
+                    [ours, theirs] if !ours.is_empty() && !theirs.is_empty() => self.item(row),
+                    _ => self.lone(row),
+                };
+                count += usize::from(difference.is_some());
+                // The parts of an outcome are not in brackets, and need no mark for those that are left out.
+                let mark = (!after.is_empty() && items.last().is_none_or(|last| last[0] != SAME)).then_some(SAME);
+                items.extend(difference.or_else(|| mark.map(|mark| [mark.to_owned(), mark.to_owned()])));
+            }
+            differs |= count > 0;
+            for (side, shown) in shown.iter_mut().enumerate() {
+                let texts: Vec<&str> = items.iter().map(|it| it[side].as_str()).filter(|it| !it.is_empty()).collect();
+                *shown += &(texts.join(", ") + after);
+            }
+        }
+        differs.then_some(shown)
+    }
+
+    /// An item that only one side has.
+    fn lone(&mut self, row: &Sides) -> Option<[String; 2]> {
+        let present = row.iter().find(|side| !side.is_empty())?;
+        if self.rules.reads == Reads::Interpreter {
+            self.reflects_python = true;
+            return None;
+        }
+        let is_steady = present.iter().all(|it| it.text == present[0].text);
+        self.may_be_luck = true;
+        let text = if is_steady { present[0].text.to_owned() } else { format!("{}{SAME}", present[0].label) };
+        Some(row.each_ref().map(|side| if side.is_empty() { String::new() } else { text.clone() }))
+    }
+
+    /// The items of one group that belong together: by label if they have one, and else by place.
+    fn align<'a>(&mut self, sides: &Sides<'a>, group: usize) -> Option<Vec<Sides<'a>>> {
+        let known = |shape: &&'a Shape<'a>| shape.groups[group].split(|it| it.text == CUT).next().unwrap_or_default();
+        let runs = sides.each_ref().map(|side| side.iter().map(known).collect::<Vec<_>>());
+        let all = || runs.iter().flatten();
+        let is_cut = sides.iter().flatten().any(|shape| known(shape).len() < shape.groups[group].len());
+        let by_label = |items: &&'a [Shape<'a>]| items.iter().map(|it| (it.label, it)).collect::<HashMap<_, _>>();
+        let tables = runs.each_ref().map(|side| side.iter().map(by_label).collect::<Vec<_>>());
+        if tables.iter().flatten().zip(all()).any(|(table, items)| table.contains_key("") || table.len() < items.len()) {
+            let shortest = all().map(|items| items.len()).min()?;
+            let row = |place: usize| runs.each_ref().map(|side| side.iter().map(|items| &items[place]).collect());
+            return (is_cut || all().all(|items| items.len() == shortest)).then(|| (0..shortest).map(row).collect());
+        }
+        let labels_vary = tables.iter().flat_map(|side| side.windows(2)).any(|pair| {
+            pair[0].len() != pair[1].len() || pair[0].keys().any(|label| !pair[1].contains_key(label))
+        });
+        self.has_varied |= labels_vary;
+        // A package's new release may give its objects further attributes.
+        let needs_both = is_cut || labels_vary || PACKAGE_OBJECT.is_match(sides[0][0].frame[group]);
+        let mut seen = BTreeSet::new();
+        let labels = runs.iter().flat_map(|side| side[0]).map(|it| it.label).filter(|label| seen.insert(*label));
+        let row = |label| tables.each_ref().map(|side| side.iter().filter_map(|it| it.get(label).copied()).collect());
+        let is_whole = |row: &Sides| row.iter().zip(sides).all(|(items, runs)| items.len() == runs.len());
+        Some(labels.map(row).filter(|row| !needs_both || is_whole(row)).collect())
+    }
+
+    /// Whether two steady items, which cannot be taken apart, differ in a way that counts.
+    fn differ(&mut self, shapes: [&Shape; 2]) -> bool {
+        let (texts, values) = (shapes.map(|it| it.text), shapes.map(Shape::value));
+        let is_unknown = values.contains(&CUT) || values.contains(&HIDDEN) && !values.contains(&"None");
+        if is_unknown || self.rules.tolerance > 0.0 && are_close(texts, self.rules.tolerance) {
+            return false;
+        }
+        let both = |is_so: fn(&str) -> bool| values.into_iter().all(is_so);
+        let is_flag = both(|value| matches!(value, "True" | "False") || value.parse::<u8>().is_ok());
+        let reflects_python = match self.rules.reads {
+            Reads::Nothing => false,
+            Reads::Version => is_flag,
+            Reads::Interpreter => !both(|value| value.contains('.') && value.parse::<f64>().is_ok()),
+        };
+        let is_stack = both(|value| value.contains("File \"") && value.contains("\", line "));
+        if reflects_python || is_stack || both(|value| value.contains("<python>")) || self.rules.versions.explain(texts) {
+            self.reflects_python = true;
+            return false;
+        }
+        let [ours, theirs] = values.map(|value| {
+            let mut bytes = value.as_bytes().to_vec();
+            bytes.sort_unstable();
+            bytes
+        });
+        if ours == theirs && self.rules.has_threads {
+            self.has_varied = true;
+            return false;
+        }
+        self.may_be_luck |= is_flag || ours == theirs;
+        true
+    }
+}
+
+fn sorted_items<'a>(shape: &Shape<'a>) -> (Vec<&'a str>, Vec<&'a str>) {
+    let mut items: Vec<&str> = shape.groups.iter().flatten().map(|it| it.text).collect();
+    items.sort_unstable();
+    (shape.frame.clone(), items)
+}
+
+/// Whether two texts differ only in floats that are within `tolerance`. A checksum may stand for such floats.
+fn are_close([ours, theirs]: [&str; 2], tolerance: f64) -> bool {
+    let numbers = |text| NUMBER.find_iter(text).map(|it| it.as_str().parse().unwrap_or(f64::NAN));
+    let is_close = |(a, b): (f64, f64)| a == b || (a - b).abs() <= tolerance * a.abs().max(b.abs());
+    let is_checksum = |text: &str| text.trim_start().starts_with("checksum ");
+    NUMBER.split(ours).eq(NUMBER.split(theirs)) && numbers(ours).zip(numbers(theirs)).all(is_close)
+        || is_checksum(ours) && is_checksum(theirs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compare(ours: &[&str], theirs: &[&str], tolerance: f64) -> Contrast {
+        let pair = |old: &str, new: &str| vec![[old.to_owned(), new.to_owned()]];
+        let versions = Versions { of_python: pair("3.11", "3.14"), of_packages: pair("1.0", "2.0") };
+        let rules = Rules { versions: &versions, tolerance, reads: Reads::Nothing, has_threads: false };
+        contrast(&[ours.to_vec(), theirs.to_vec()], &rules)
+    }
+
+    fn shown(ours: &[&str], theirs: &[&str]) -> [String; 2] {
+        match compare(ours, theirs, 0.0) {
+            Contrast::Differs { shown, .. } => shown,
+            other => panic!("{ours:?} and {theirs:?} are {other:?}"),
+        }
+    }
+
+    #[test]
+    fn only_the_parts_that_differ_in_every_run_are_shown() {
+        let ours = ["returns: {'id': 7, 'on': '3.11', 'sum': [1, 2]}", "returns: {'id': 8, 'on': '3.11', 'sum': [1, 2]}"];
+        let theirs = ["returns: {'id': 9, 'on': '3.14', 'sum': [1, 3]}"];
+        assert_eq!(shown(&ours, &theirs), ["returns: {…, 'sum': […, 2]}", "returns: {…, 'sum': […, 3]}"]);
+        assert_eq!(shown(&["returns: 1.0"], &["returns: 2.0"]), ["returns: 1.0", "returns: 2.0"]);
+        assert_eq!(shown(&["returns: [1]"], &["returns: [1, 2]"]), ["returns: [1]", "returns: [1, 2]"]);
+        assert_eq!(shown(&["returns: None"], &["raises: KeyError('a')"]), ["returns: None", "raises: KeyError('a')"]);
+        assert_eq!(shown(&["returns: 1, leaves a: [1]"], &["returns: 1"]), ["leaves a: [1]", ""]);
+    }
+
+    #[test]
+    fn what_is_unknown_or_within_the_tolerance_is_alike() {
+        for (ours, theirs, tolerance) in [
+            ("yields: [1, <cut>], <cut>", "yields: [1, 2], returns: None", 0.0),
+            ("raises: <cut>", "raises: KeyError('a')", 0.0),
+            ("returns: {'a': 1, 'b': 2}", "returns: {'b': 2, 'a': 1}", 0.0),
+            ("returns: web.Reply(code=200)", "returns: web.Reply(code=200, new=1)", 0.0),
+            ("returns: (0.9999999999999999, 'is 1e-20')", "returns: (1.0, 'is 1.0000000001e-20')", 1e-9),
+        ] {
+            assert_eq!(compare(&[ours], &[theirs], tolerance), Contrast::Alike, "{ours}");
+        }
+        assert_ne!(compare(&["returns: 1000000"], &["returns: 1000001"], 0.1), Contrast::Alike);
+    }
+
+    #[test]
+    fn chance_and_versions_are_no_difference() {
+        assert_eq!(compare(&["returns: [1, 2, 3]", "returns: [1, 3, 2]"], &["returns: [2, 1, 3]"], 0.0), Contrast::Unsteady);
+        assert_eq!(compare(&["returns: {'a': 1}", "returns: {'b': 1}"], &["returns: {'c': 1}"], 0.0), Contrast::Unsteady);
+        assert_eq!(compare(&["returns: 'web/1.0 3.11'"], &["returns: 'web/2.0 3.14'"], 0.0), Contrast::ReflectsPython);
+    }
+}

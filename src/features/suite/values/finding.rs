@@ -1,0 +1,90 @@
+//! A call that gives something else on another Python, as a result shows it.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::calls::{Calls, Function};
+use super::contrast::Contrast;
+use super::suspect::Suspect;
+use crate::guest::literal;
+use crate::model::Difference;
+use crate::text::{abridge, shorten};
+
+/// How many functions one result names.
+const MAX_CHANGES: usize = 8;
+/// In characters: of a shown value, of the equal text on each side of a difference in it, and of the arguments.
+const MAX_VALUE: usize = 1000;
+const MAX_CONTEXT: usize = 40;
+const MAX_ARGUMENTS: usize = 200;
+
+#[derive(Debug, Clone)]
+pub struct ValueChange {
+    pub python: usize,
+    pub function: Function,
+    pub arguments: String,
+    /// What differs in the outcome, on the reference and on `python`.
+    pub outcomes: [String; 2],
+}
+
+impl ValueChange {
+    /// One for each function that differs in a test. First come those whose difference no call inside them explains.
+    pub fn all(python: usize, first: &Calls, suspects: &[Suspect]) -> Vec<Self> {
+        let differing = || {
+            suspects.iter().filter_map(|suspect| match &suspect.contrast {
+                Some(Contrast::Differs { shown, .. }) => Some((suspect, shown)),
+                _ => None,
+            })
+        };
+        let proven = differing().filter(|(it, _)| !first.is_doubtful(it.place));
+        let passing_on: HashSet<usize> = proven.flat_map(|(it, _)| first.callers(it.place)).collect();
+        let mut differing: Vec<_> = differing().collect();
+        // A baseline keeps this order, so it must not be that of the calls, which threads may change.
+        differing.sort_by_key(|&(it, shown)| {
+            let Function { file, name, .. } = &it.key.function;
+            (first.is_doubtful(it.place), passing_on.contains(&it.place), file, name, shown)
+        });
+        let mut named = HashSet::new();
+        differing.retain(|(it, _)| named.insert(&it.key.function));
+        let change = |(suspect, shown): (&Suspect, &[String; 2])| Self {
+            python,
+            function: suspect.key.function.clone(),
+            arguments: suspect.arguments.clone().unwrap_or_default(),
+            outcomes: around_difference(shown),
+        };
+        differing.into_iter().take(MAX_CHANGES).map(change).collect()
+    }
+
+    pub fn message(&self) -> String {
+        let Function { file, line, name } = &self.function;
+        format!("{name}({}) in {file}:{line} gives something else", shorten(&self.arguments, MAX_ARGUMENTS))
+    }
+
+    /// Its field leaves out the line, so that a baseline's entry outlives edits.
+    pub fn difference(&self, test: &str) -> Difference {
+        let [recorded, observed] = self.outcomes.each_ref().map(|text| (!text.is_empty()).then(|| literal(text)));
+        let field = format!("{}() in {}", self.function.name, self.function.file);
+        Difference { check: Some(test.to_owned()), field, recorded, observed, recorded_copy: None }
+    }
+}
+
+impl fmt::Display for Function {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}() in {}:{}", self.name, self.file, self.line)
+    }
+}
+
+/// Cuts long texts that begin or end alike down to the part between.
+fn around_difference(texts: &[String; 2]) -> [String; 2] {
+    let [ours, theirs] = texts.each_ref().map(|text| text.chars().collect::<Vec<_>>());
+    let start = ours.iter().zip(&theirs).take_while(|(a, b)| a == b).count();
+    let end = ours[start..].iter().rev().zip(theirs[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    [ours, theirs].map(|mut letters| {
+        if end > 2 * MAX_CONTEXT {
+            letters.splice(letters.len() - end + MAX_CONTEXT.., ['…']);
+        }
+        if start > 3 * MAX_CONTEXT {
+            letters.splice(MAX_CONTEXT..start - MAX_CONTEXT, ['…']);
+        }
+        abridge(&letters.into_iter().collect::<String>(), MAX_VALUE)
+    })
+}

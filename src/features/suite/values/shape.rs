@@ -1,0 +1,99 @@
+//! Reads the text of a value back into its parts, so that they can be compared one by one.
+
+/// text.py writes these for what was too large or is not known, and for an object that it does not open.
+pub const CUT: &str = "<cut>";
+pub const HIDDEN: &str = "<...>";
+/// Brackets that lie deeper are plain text.
+const MAX_DEPTH: usize = 64;
+
+/// One item of a list, a mapping or an object: `'kind': ''`, `due=1.0`, `Cart(due=1.0)`.
+#[derive(Debug, Default)]
+pub struct Shape<'a> {
+    pub text: &'a str,
+    /// Its key or its name, up to the value. It is empty if it has none.
+    pub label: &'a str,
+    /// The text around its groups, brackets included. There is one more of these than there are groups.
+    pub frame: Vec<&'a str>,
+    /// The items inside each pair of brackets.
+    pub groups: Vec<Vec<Shape<'a>>>,
+}
+
+impl<'a> Shape<'a> {
+    /// `text` is items with commas between them. They become the only group.
+    pub fn of_items(text: &'a str) -> Self {
+        Self { text, label: "", frame: vec!["", ""], groups: vec![items(text, &mut 0, 0)] }
+    }
+
+    pub fn value(&self) -> &'a str {
+        &self.text[self.label.len()..]
+    }
+}
+
+/// Reads from `at` up to the bracket that closes the group.
+fn items<'a>(text: &'a str, at: &mut usize, depth: usize) -> Vec<Shape<'a>> {
+    let (bytes, mut found) = (text.as_bytes(), Vec::new());
+    let (mut item, mut start, mut piece, mut unread_depth) = (Shape::default(), *at, *at, 0);
+    loop {
+        let byte = bytes.get(*at).copied();
+        let is_followed_by_space = bytes.get(*at + 1) == Some(&b' ');
+        match byte {
+            Some(quote @ (b'\'' | b'"')) => *at = end_of_string(bytes, *at, quote),
+            Some(b'(' | b'[' | b'{') if depth >= MAX_DEPTH => (unread_depth, *at) = (unread_depth + 1, *at + 1),
+            Some(b')' | b']' | b'}') if unread_depth > 0 => (unread_depth, *at) = (unread_depth - 1, *at + 1),
+            Some(b'(' | b'[' | b'{') => {
+                *at += 1;
+                item.frame.push(&text[piece..*at]);
+                item.groups.push(items(text, at, depth + 1));
+                piece = *at;
+                *at = bytes.len().min(*at + 1);
+            }
+            Some(b'=' | b':') if item.label.is_empty() && (byte == Some(b'=') || is_followed_by_space) => {
+                *at += if byte == Some(b'=') { 1 } else { 2 };
+                item.label = &text[start..*at];
+            }
+            Some(b',') | Some(b')' | b']' | b'}') | None if unread_depth == 0 || byte.is_none() => {
+                item.frame.push(&text[piece..*at]);
+                item.text = &text[start..*at];
+                found.extend(Some(std::mem::take(&mut item)).filter(|item| !item.text.is_empty()));
+                if byte != Some(b',') {
+                    return found;
+                }
+                *at += 1 + usize::from(is_followed_by_space);
+                (start, piece) = (*at, *at);
+            }
+            _ => *at += 1,
+        }
+    }
+}
+
+fn end_of_string(bytes: &[u8], start: usize, quote: u8) -> usize {
+    let mut at = start + 1;
+    while let Some(&byte) = bytes.get(at) {
+        at += if byte == b'\\' { 2 } else { 1 };
+        if byte == quote {
+            break;
+        }
+    }
+    at.min(bytes.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_have_labels_and_groups_and_a_string_is_one_piece() {
+        let shape = Shape::of_items(r"returns: Cart(due=1.0, notes={'a\', (': (2,)}), <cut>");
+        let [returns, cut] = &shape.groups[0][..] else { panic!("{shape:?}") };
+        assert_eq!((returns.label, &returns.frame[..], cut.text), ("returns: ", &["returns: Cart(", ")"][..], CUT));
+        let entry = &returns.groups[0][1].groups[0][0];
+        assert_eq!((entry.label, entry.value()), (r"'a\', (': ", "(2,)"));
+    }
+
+    #[test]
+    fn any_text_can_be_read() {
+        for text in ["(".repeat(100_000), "'é\\".to_owned(), "é)(é".to_owned(), "(é: ".to_owned()] {
+            assert_eq!(Shape::of_items(&text).text, text);
+        }
+    }
+}

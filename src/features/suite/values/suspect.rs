@@ -1,0 +1,88 @@
+//! A call whose outcome differed in the first runs, and what its reruns have shown.
+
+use super::calls::{Call, CallKey, Calls, Reads};
+use super::contrast::{Contrast, Rules, Versions, contrast};
+
+/// How many times a difference must show again on both Pythons, and how often if it could be a run of luck.
+const CONFIRMING_ROUNDS: u32 = 4;
+const ROUNDS_AGAINST_LUCK: u32 = 10;
+
+pub struct Suspect {
+    pub key: CallKey,
+    /// Its place in the first run on the reference.
+    pub place: usize,
+    /// The most that it, or a differing call inside it, asks about the interpreter.
+    pub reads: Reads,
+    /// Only a rerun tells them.
+    pub arguments: Option<String>,
+    /// `None` while the outcomes differ and their texts are not known.
+    pub contrast: Option<Contrast>,
+    has_threads: bool,
+    /// On each side, the digest and the text of each outcome that it has had.
+    outcomes: [Vec<(u64, Option<String>)>; 2],
+}
+
+impl Suspect {
+    pub fn new(key: CallKey, places: [usize; 2], runs: [&Calls; 2]) -> Self {
+        let reads = [0, 1].into_iter().filter_map(|side| Some(runs[side].definition(places[side])?.reads)).max();
+        let mut this = Self {
+            key,
+            place: places[0],
+            reads: reads.unwrap_or(Reads::Nothing),
+            arguments: None,
+            contrast: None,
+            has_threads: false,
+            outcomes: Default::default(),
+        };
+        for side in [0, 1] {
+            this.add(side, runs[side], &runs[side].calls[places[side]]);
+        }
+        this
+    }
+
+    fn add(&mut self, side: usize, run: &Calls, call: &Call) {
+        let text = run.text(call.outcome).map(str::to_owned);
+        match self.outcomes[side].iter_mut().find(|(digest, _)| *digest == call.outcome) {
+            Some((_, known)) => *known = known.take().or(text),
+            None => self.outcomes[side].push((call.outcome, text)),
+        }
+        self.arguments = self.arguments.take().or_else(|| run.text(call.arguments).map(str::to_owned));
+        self.has_threads |= run.has_threads;
+    }
+
+    /// `run` is `None` if the test ended in another way this time.
+    pub fn add_rerun(&mut self, side: usize, run: Option<&Calls>) {
+        match run.and_then(|run| Some((run, run.find(&self.key)?))) {
+            Some((run, call)) => self.add(side, run, call),
+            None => self.contrast = Some(Contrast::Unsteady),
+        }
+    }
+
+    pub fn judge(&mut self, versions: &Versions, tolerance: f64) {
+        if !self.differs() {
+            return;
+        }
+        let texts = self.outcomes.each_ref().map(|side| side.iter().map(|(_, text)| text.as_deref()).collect());
+        self.contrast = match texts {
+            [Some(ours), Some(theirs)] => {
+                let rules = Rules { versions, tolerance, reads: self.reads, has_threads: self.has_threads };
+                Some(contrast(&[ours, theirs], &rules))
+            }
+            _ => self.outcomes.iter().any(|side| side.len() > 1).then_some(Contrast::Unsteady),
+        };
+    }
+
+    pub fn differs(&self) -> bool {
+        matches!(self.contrast, None | Some(Contrast::Differs { .. }))
+    }
+
+    /// `has_unsteady_kin` says whether another call of its function was left to chance.
+    pub fn rounds_needed(&self, has_unsteady_kin: bool) -> u32 {
+        match self.contrast {
+            Some(Contrast::Differs { may_be_luck, .. }) if may_be_luck || has_unsteady_kin => ROUNDS_AGAINST_LUCK,
+            Some(Contrast::Differs { .. }) => CONFIRMING_ROUNDS,
+            None => 1,
+            Some(Contrast::Alike | Contrast::Unsteady | Contrast::ReflectsPython) => 0,
+        }
+    }
+}

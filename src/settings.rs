@@ -100,6 +100,10 @@ pub struct Settings {
     pub allowed_ports: Vec<u16>,
     /// Whether a difference in raw stdout or stderr is drift.
     pub strict: bool,
+    /// Whether only the outcomes of tests are compared, and not the values beneath them.
+    pub outcomes_only: bool,
+    /// The fraction by which floats among those values may differ.
+    pub tolerance: f64,
     /// Under how many hash seeds a stage that matches is run.
     pub repeat: u32,
     /// Whether results carry each check.
@@ -133,6 +137,8 @@ impl Default for Settings {
             isolated: false,
             allowed_ports: Vec::new(),
             strict: false,
+            outcomes_only: false,
+            tolerance: 0.0,
             repeat: 1,
             list_checks: false,
             ignores_config: false,
@@ -209,12 +215,15 @@ impl Settings {
         let ports = self.allowed_ports.iter().map(|port| ("--allow-port", port.to_string()));
         let valued = ports.chain(self.limit_flags.processes.map(|count| ("--max-processes", count.to_string())));
         let stdin = self.stdin.iter().filter(|_| self.target == Target::Script);
+        let is_suite = self.target == Target::Suite;
         valued
+            .chain((is_suite && self.tolerance > 0.0).then(|| ("--tolerance", format!("{:e}", self.tolerance))))
             .flat_map(|(flag, value)| [flag.into(), value.into()])
             // A pattern may start with a dash.
             .chain(self.ignored.iter().map(|pattern| format!("--ignore={pattern}").into()))
             .chain(stdin.flat_map(|path| ["--stdin".into(), Path::new(".").join(path).into()]))
             .chain(self.isolated.then(|| "--isolated".into()))
+            .chain((is_suite && self.outcomes_only).then(|| "--outcomes-only".into()))
             .collect()
     }
 

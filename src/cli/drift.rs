@@ -49,6 +49,14 @@ pub struct DriftArgs {
     #[arg(long, value_name = "REF", requires = "install_missing", conflicts_with = "isolated")]
     packages_at: Option<String>,
 
+    /// Compare how tests end, and not the values that the project's functions give beneath them
+    #[arg(long)]
+    outcomes_only: bool,
+
+    /// The fraction by which floats among those values may differ, such as 1e-9
+    #[arg(long, value_name = "REL", default_value_t = 0.0, value_parser = fraction)]
+    tolerance: f64,
+
     /// Name the versions only, without tracing scripts to find the line
     #[arg(long)]
     no_explain: bool,
@@ -67,13 +75,22 @@ pub struct DriftArgs {
     words: Vec<String>,
 }
 
+fn fraction(text: &str) -> Result<f64> {
+    let number: f64 = text.parse()?;
+    ensure!((0.0..=1.0).contains(&number), "it must be a number from 0 to 1");
+    Ok(number)
+}
+
 fn with_optional_paths(arg: Arg) -> Arg {
     if arg.get_id() == "paths" { arg.required(false).required_unless_present_any(["tests", "doctests"]) } else { arg }
 }
 
 pub fn run(args: DriftArgs) -> Result<Exit, Failure> {
-    let DriftArgs { python: pythons, tests, doctests, packages_at, no_explain, words, judging, own_code, stdin } = args;
+    let DriftArgs {
+        python: pythons, tests, doctests, packages_at, no_explain, words, judging, own_code, stdin, ..
+    } = args;
     let settings = judging.settings(Settings { pythons, tests, doctests, words, ..Settings::default() })?;
+    let settings = Settings { outcomes_only: args.outcomes_only, tolerance: args.tolerance, ..settings };
     let settings =
         with_environments(own_code.apply(Settings { stdin: stdin.stdin, ..settings }), packages_at.as_deref())
             .map_err(usage)?;

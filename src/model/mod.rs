@@ -13,6 +13,7 @@ mod row;
 mod selectors;
 mod test_counts;
 mod unit;
+mod value_counts;
 
 pub use cause::{Cause, Touched};
 pub use difference::Difference;
@@ -27,3 +28,4 @@ pub use row::{Output, Row};
 pub use selectors::{Coverage, Selectors};
 pub use test_counts::TestCounts;
 pub use unit::Unit;
+pub use value_counts::ValueCounts;

@@ -10,7 +10,6 @@ use sha2::{Digest, Sha256};
 use super::difference::Difference;
 use super::pattern::Pattern;
 use super::result::{Crash, Reason, StageResult, Verdict};
-use super::unit::Unit;
 use crate::text::{abridge, without_addresses};
 
 mod inexact;
@@ -69,7 +68,7 @@ impl Outcome {
             crash_details: crash.and_then(|crash| Some(abridge(crash.details.as_ref()?, VALUE_WIDTH))),
             patterns: result.patterns.iter().cloned().collect(),
             crashes: result.crashes.iter().cloned().collect(),
-            differences: steady.map(|one| KnownDifference::of(one, result.unit)).collect(),
+            differences: steady.map(|one| KnownDifference::of(one, result)).collect(),
             varying,
             inexact: false,
         }
@@ -166,8 +165,12 @@ fn are_equal(a: &[KnownDifference], b: &[KnownDifference]) -> bool {
 }
 
 impl KnownDifference {
-    fn of(difference: &Difference, unit: Unit) -> Self {
-        let stored = |value: &str| if unit.is_stage() { abridge(value, VALUE_WIDTH) } else { without_details(value) };
+    fn of(difference: &Difference, result: &StageResult) -> Self {
+        let stored = |value: &str| match result.reason {
+            _ if result.unit.is_stage() => abridge(value, VALUE_WIDTH),
+            Some(Reason::Value) => format!("a value with SHA-256 {}", hex::encode(&Sha256::digest(value)[..16])),
+            _ => without_details(value),
+        };
         let abridged = |value: &Option<String>| value.as_deref().map(stored);
         Self {
             check: difference.check.clone(),

@@ -44,6 +44,8 @@ pub enum Reason {
     RawOutput,
     /// Drifted: a file that the script creates, changes or removes differs.
     Files,
+    /// Drifted: a test ends alike, and a function of the project gives another value beneath it.
+    Value,
     /// Flaky: the outcome depends on the hash seed.
     HashOrder,
     /// Flaky: the outcome depends on addresses, or on when the garbage collector runs.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::value_counts::ValueCounts;
+
 /// Each test counts once, however many Pythons ran it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -16,6 +18,9 @@ pub struct TestCounts {
     pub skipped: u64,
     /// Tests that were refused, stopped, flaky or never run on some Python.
     pub not_checked: u64,
+    /// For a whole suite, on its first result. Absent under `--outcomes-only`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<ValueCounts>,
 }
 
 impl TestCounts {
@@ -26,5 +31,8 @@ impl TestCounts {
         self.fail_alike = self.fail_alike.saturating_add(other.fail_alike);
         self.skipped = self.skipped.saturating_add(other.skipped);
         self.not_checked = self.not_checked.saturating_add(other.not_checked);
+        if let Some(values) = &other.values {
+            self.values.get_or_insert_default().add(values);
+        }
     }
 }

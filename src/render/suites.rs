@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::document::{Block, Style, section};
 use super::wording::{name, sentence};
-use crate::model::{CheckSummary, TestCounts};
+use crate::model::{CheckSummary, TestCounts, ValueCounts};
 use crate::store::Report;
 use crate::text::{count, number};
 
@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 20;
 
 /// The totals, and the tests that fail alike, as labels and their text.
 pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
-    let Some(TestCounts { same, changed, fail_alike, skipped, not_checked }) = report.head.summary.tests else {
+    let Some(TestCounts { same, changed, fail_alike, skipped, not_checked, values }) = report.head.summary.tests else {
         return Ok(Vec::new());
     };
     let mut totals = format!("{} changed, {} the same", number(changed), number(same));
@@ -21,16 +21,36 @@ pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
     for (tests, words) in [(skipped, "skipped"), (not_checked, "not checked")] {
         totals.extend((tests > 0).then(|| format!(", {} {words}", number(tests))));
     }
-    let mut facts = vec![("tests", totals)];
+    let mut facts = Vec::new();
     for row in (fail_alike > 0).then(|| report.rows()).into_iter().flatten() {
         let row = row?;
         let failing = row.other_tests().map(|(_, test)| test).filter(|test| test.passed == Some(false));
-        facts.extend(failing.take(MAX_NAMED + 1 - facts.len()).map(|check| ("fails alike", with_outcome(check))));
+        facts.extend(failing.take(MAX_NAMED - facts.len()).map(|check| ("fails alike", with_outcome(check))));
     }
-    if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64 - 1) {
+    if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64) {
         facts.push(("fails alike", format!("and {}; the JSON report has each", count(more, "more test"))));
     }
-    Ok(facts)
+    Ok([("tests", totals)]
+        .into_iter()
+        .chain(values.map(|values| ("values", value_totals(values))))
+        .chain(facts)
+        .collect())
+}
+
+fn value_totals(values: ValueCounts) -> String {
+    let ValueCounts { functions, calls, too_large, unsteady, reflect_python, unpaired, tests_in_part } = values;
+    let mut totals = format!("{} of {} compared", count(calls, "call"), count(functions, "function"));
+    let set_aside = [
+        (reflect_python, "call", "only reflecting the Python"),
+        (unsteady, "call", "too unsteady"),
+        (too_large, "call", "too large"),
+        (unpaired, "call", "without a match"),
+        (tests_in_part, "test", "watched in part"),
+    ];
+    for (number, noun, words) in set_aside.into_iter().filter(|(number, ..)| *number > 0) {
+        totals += &format!(", {} {words}", count(number, noun));
+    }
+    totals
 }
 
 /// Every test that was compared, with its outcome on the reference.

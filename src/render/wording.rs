@@ -93,6 +93,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::Crash => "crash",
         Reason::RawOutput => "output differs",
         Reason::Files => "files differ",
+        Reason::Value => "a value differs",
         Reason::HashOrder => "depends on the hash seed",
         Reason::MemoryLayout => "depends on memory addresses",
         Reason::Unstable => "unstable",

@@ -13,7 +13,7 @@ use crate::python::Spec;
 /// A key that is in neither list needs `--config`, so a new flag is safe until someone has thought about it.
 const HARMLESS: &str = "id stage category group expect-records jobs engine strict repeat no-explain \
     timeout memory max-output max-disk max-files max-threads max-descriptors format verbose quiet full \
-    variants k split seed ignore isolated max-processes";
+    outcomes-only tolerance variants k split seed ignore isolated max-processes";
 /// These are allowed inside the file's own folder.
 const PLACES: &str = "paths baseline report resume samples";
 

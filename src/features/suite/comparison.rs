@@ -12,6 +12,7 @@ use super::request::Request;
 use super::runs::Run;
 use super::session::Session;
 use super::test_id::TestId;
+use super::values::Values;
 use super::warnings::{self, Warnings};
 use crate::engine::Engine;
 use crate::guest::literal;
@@ -40,6 +41,8 @@ pub struct Comparison {
     /// Of every test, and of every holder that has an ending.
     pub standings: BTreeMap<TestId, Vec<Standing>>,
     pub new_warnings: Vec<Warnings>,
+    /// What differs beneath the tests that end alike.
+    pub values: Values,
     /// Those of `standings` that are a class, a file, a folder or the whole run.
     holders: BTreeSet<TestId>,
     /// The holders that keep some known test from being collected. Those tests tell what became of them.
@@ -69,14 +72,19 @@ impl Comparison {
             reference,
             standings: ids.iter().map(|&id| (id.clone(), Vec::new())).collect(),
             new_warnings: Vec::new(),
+            values: Values::default(),
             holders: holders.map(|&id| id.clone()).collect(),
             barriers: fates.map(|(holder, _)| holder.clone()).collect(),
             confirmations: BTreeMap::new(),
             sessions,
         };
         this.judge();
-        this.confirmations = confirmer.confirm(this.subjects(confirmer.settings.repeat), &mut this.sessions).await?;
+        let repeat = confirmer.settings.repeat;
+        let early = confirmer.undo_disturbance(&this.subjects(repeat), &mut this.sessions).await?;
         this.judge();
+        this.confirmations = confirmer.confirm(this.subjects(repeat), &mut this.sessions, early).await?;
+        this.judge();
+        this.values = Values::compare(&this, &confirmer).await?;
         this.find_new_warnings(&confirmer).await?;
         Ok(this)
     }
@@ -198,6 +206,12 @@ impl Comparison {
     pub fn ending(&self, id: &TestId, python: usize) -> Option<&Ending> {
         static COLLECTED: LazyLock<Ending> = LazyLock::new(Ending::default);
         self.sessions[python].ending(id).or_else(|| self.is_holder(id).then_some(&*COLLECTED))
+    }
+
+    /// Whether the test ends in another way on some Python, or a value beneath it differs.
+    pub fn has_changed(&self, id: &TestId) -> bool {
+        let mut standings = self.standings.get(id).into_iter().flatten();
+        self.values.changes.contains_key(id) || standings.any(|it| matches!(it, Standing::Changed(_)))
     }
 
     pub fn is_holder(&self, id: &TestId) -> bool {

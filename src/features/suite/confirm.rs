@@ -14,6 +14,7 @@ use super::request::Request;
 use super::runs::Run;
 use super::session::Session;
 use super::test_id::TestId;
+use super::values::disturbance;
 use crate::engine::Engine;
 use crate::judge::{Flakiness, Repeatable, Survey};
 use crate::runner::Progress;
@@ -50,6 +51,9 @@ struct Conditions {
 /// For each test in each rerun so far, its ending. `None` if it was not collected.
 type Endings = HashMap<Conditions, HashMap<TestId, Option<Ending>>>;
 
+/// The reruns that were made before the judge asked for them.
+pub struct EarlyReruns(Endings);
+
 pub struct Confirmer<'a> {
     pub request: &'a Request,
     pub engines: &'a [Arc<Engine>],
@@ -63,8 +67,9 @@ impl Confirmer<'_> {
         &self,
         mut subjects: BTreeMap<Subject, bool>,
         sessions: &mut [Session],
+        EarlyReruns(mut endings): EarlyReruns,
     ) -> Result<BTreeMap<Subject, Confirmation>> {
-        let (mut confirmed, mut endings) = (BTreeMap::new(), Endings::new());
+        let mut confirmed = BTreeMap::new();
         while !subjects.is_empty() {
             let mut needed = BTreeMap::<Conditions, Vec<TestId>>::new();
             for (subject, differs) in std::mem::take(&mut subjects) {
@@ -90,10 +95,44 @@ impl Confirmer<'_> {
         Ok(confirmed)
     }
 
-    /// The whole suite once more on `python`, apart from the tests that met a limit.
+    /// Runs the tests that failed once more, unwatched, and corrects those that failed only because they were watched.
+    /// The `subjects` that differ need just such a run, so they share it.
+    pub async fn undo_disturbance(
+        &self,
+        subjects: &BTreeMap<Subject, bool>,
+        sessions: &mut [Session],
+    ) -> Result<EarlyReruns> {
+        let mut needed = BTreeMap::<Conditions, BTreeSet<TestId>>::new();
+        let alone = |python| Conditions { python, is_whole_suite: false, seed: 0, layout: None, repetition: 0 };
+        for (python, first) in sessions.iter().enumerate().filter(|_| self.request.watch.is_some()) {
+            for id in disturbance::failed_while_watched(first, &self.engines[python]) {
+                needed.entry(alone(python)).or_default().insert(id.clone());
+            }
+        }
+        for ((id, python), _) in subjects.iter().filter(|((id, _), differs)| **differs && is_separable(id)) {
+            needed.entry(alone(*python)).or_default().insert(id.clone());
+        }
+        let run = |(at, tests): (&Conditions, &BTreeSet<TestId>)| {
+            let mut run = self.rerun(*at, &tests.iter().cloned().collect::<Vec<_>>(), &sessions[at.python]);
+            run.request.done.clone_from(&self.request.done);
+            run
+        };
+        let again = Run::all(needed.iter().map(run).collect(), self.settings.jobs, self.progress).await?;
+        let mut endings = Endings::new();
+        for ((at, tests), again) in needed.into_iter().zip(again) {
+            if self.request.watch.is_some() {
+                disturbance::undo(at.python, &mut sessions[at.python], &again, self).await?;
+            }
+            endings.insert(at, tests.into_iter().map(|id| (id.clone(), again.ending(&id).cloned())).collect());
+            sessions[at.python].varying_ids.extend(again.varying_ids);
+        }
+        Ok(EarlyReruns(endings))
+    }
+
+    /// The whole suite once more on `python`, unwatched, and apart from the tests that met a limit.
     pub fn whole_suite(&self, python: usize, first: &Session) -> Run {
         let stopped = first.endings.iter().filter(|(id, it)| it.limit.is_some() && **id != TestId::SESSION);
-        let request = Request { done: first.locate(stopped.map(|(id, _)| id)), ..self.request.clone() };
+        let request = Request { done: first.locate(stopped.map(|(id, _)| id)), watch: None, ..self.request.clone() };
         Run { known: first.tests.clone(), ..Run::first(&self.engines[python], &request) }
     }
 
@@ -121,8 +160,7 @@ impl Confirmer<'_> {
             used: Mutex::default(),
         };
         let mut confirmation = Confirmation::default();
-        // A folder or the run as a whole cannot be run by itself.
-        let is_separable = !id.name.is_empty() || id.file.ends_with(".py");
+        let is_separable = is_separable(id);
         if differs && is_separable {
             let alone = reruns(false);
             let again = alone.run(0).await?;
@@ -144,6 +182,11 @@ impl Confirmer<'_> {
         let variation = Survey::new(&whole, whole.summary(first), repeats).conclude(seeds, !is_unconfirmed).await?;
         Ok(Confirmation { needs_whole_suite: confirmation.needs_whole_suite, ..whole.conclude(variation, first) })
     }
+}
+
+/// A folder or the run as a whole cannot be run by itself.
+fn is_separable(id: &TestId) -> bool {
+    !id.name.is_empty() || id.file.ends_with(".py")
 }
 
 /// The reruns of one test on one Python, as far as they have been made.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::values::Calls;
 use crate::model::Crash;
 use crate::sandbox::{BlockedCall, Limit, Refusal};
 use crate::text::count;
@@ -124,6 +125,8 @@ pub struct Ending {
     pub is_worded_by_runner: bool,
     pub refusals: Vec<Refused>,
     pub limit: Option<Limit>,
+    /// Present if the run was watched.
+    pub calls: Option<Box<Calls>>,
 }
 
 impl Ending {

@@ -19,6 +19,7 @@ mod run;
 mod runs;
 mod session;
 mod test_id;
+mod values;
 mod warnings;
 
 pub use named::Suite;

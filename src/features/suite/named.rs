@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::ending::Status;
-use super::request::{Request, Runner};
+use super::request::{Request, Runner, Watch};
 use super::session::Session;
 use super::test_id::TestId;
 use crate::case::{Case, Origin, Script};
@@ -107,6 +107,7 @@ impl Suite {
             done: Vec::new(),
             only_lists: false,
             keeps_bytecode: engine.is_own_code() && engine.is_confined(),
+            watch: (!self.settings.outcomes_only).then(Watch::default),
         }
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::session::Session;
 use super::test_id::Collected;
 use crate::case::Script;
 use crate::guest::{self, literal};
@@ -43,11 +44,29 @@ pub struct Request {
     pub only_lists: bool,
     /// Whether bytecode goes to the sandbox's own cache, and not into the user's folders.
     pub keeps_bytecode: bool,
+    /// Present if the values beneath the tests are recorded.
+    pub watch: Option<Watch>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Watch {
+    /// How many tests the first run had. That decides how many calls are recorded of each.
+    suite_size: Option<usize>,
+    /// Whether the text of every value is wanted, and not only its digest.
+    in_full: bool,
+}
+
+impl Watch {
+    /// Records the same calls as `first` did.
+    pub fn again(first: &Session) -> Self {
+        Self { suite_size: Some(first.tests.len()), in_full: true }
+    }
 }
 
 impl Request {
     pub fn script(&self) -> Script {
-        Script::authored(&format!("{}\n", self.call("suite.main", "")))
+        let entry = if self.watch.is_some() && !self.only_lists { "suite.watched" } else { "suite.main" };
+        Script::authored(&format!("{}\n", self.call(entry, "")))
     }
 
     /// A line that runs `test` under the tracer named `tracer`, and prints its outcome as a result line.

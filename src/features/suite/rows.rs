@@ -61,14 +61,13 @@ impl<'a> Rows<'a> {
 
     /// The row of a test or a holder, if it is a finding.
     pub fn of_finding(&self, id: &TestId, standings: &[Standing]) -> Option<Vec<StageResult>> {
-        if !has_own_row(id, standings) {
+        let (comparison, has_changed) = (self.comparison, self.comparison.has_changed(id));
+        if !has_changed && !has_own_row(id, standings) {
             return None;
         }
-        let comparison = self.comparison;
         let is_own = |(_, standing): &(usize, &Standing)| obstacle(standing).is_none_or(|it| it.source == *id);
         let mut results: Vec<_> =
             standings.iter().enumerate().filter(is_own).map(|(at, it)| self.result(id, at, it)).collect();
-        let has_changed = standings.iter().any(|standing| matches!(standing, Standing::Changed(_)));
         let itself = u64::from(*id != TestId::SESSION);
         let not_checked = self.folded.get(id).copied().unwrap_or(if has_changed { 0 } else { itself });
         let changed = if has_changed { itself } else { 0 };
@@ -100,7 +99,14 @@ impl<'a> Rows<'a> {
         };
         let check = self.full_id(id);
         match standing {
-            Standing::Same | Standing::NowRuns => return result,
+            Standing::Same | Standing::NowRuns => {
+                let changes = comparison.values.changes.get(id).into_iter().flatten();
+                let changes: Vec<_> = changes.filter(|change| change.python == python).collect();
+                let Some(first) = changes.first() else { return result };
+                (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Value));
+                result.message = Some(first.message());
+                result.differences = changes.iter().map(|change| change.difference(&check)).collect();
+            }
             Standing::Changed([recorded, observed]) => {
                 let barrier = comparison.sessions[python].fate(id).filter(|(source, it)| *source != id && it.fails());
                 let (recorded, observed) = (recorded.clone(), observed.clone().filter(|_| barrier.is_none()));
@@ -144,6 +150,7 @@ impl<'a> Rows<'a> {
             let is_skipped =
                 || on_reference(id).is_some_and(|it| it.status == Status::Skipped) && !comparison.is_barrier(id);
             standings.iter().all(|it| matches!(it, Standing::Same | Standing::NowRuns))
+                && !comparison.values.changes.contains_key(id)
                 && (!comparison.is_holder(id) || is_skipped())
         };
         let rest: Vec<_> = in_file.filter(is_rest).collect();
@@ -186,6 +193,7 @@ impl<'a> Rows<'a> {
         let first = &mut results[comparison.reference];
         first.checks = rest.iter().map(check).collect();
         first.notes.extend(self.naming("fails alike on every Python", &failing));
+        first.notes.extend(comparison.values.notes(file));
         let (same, fail_alike) = (rest.len() as u64 - skipped, failing.len() as u64);
         first.tests = Some(TestCounts { same, fail_alike, skipped, ..TestCounts::default() });
         Some(results)

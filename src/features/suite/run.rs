@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::comparison::{Comparison, Standing};
+use super::comparison::Comparison;
 use super::confirm::Confirmer;
 use super::ending::{Ending, Status};
 use super::journal::FileJournal;
@@ -168,7 +168,7 @@ fn arrange(
     let mut has_session_row = false;
     for (id, standings) in &comparison.standings {
         if let Some(results) = rows.of_finding(id, standings) {
-            let has_changed = standings.iter().any(|standing| matches!(standing, Standing::Changed(_)));
+            let has_changed = comparison.has_changed(id);
             let changed = has_changed.then(|| (id.clone(), rows.full_id(id)));
             by_file.entry(host(&id.file)).or_default().push(TestRow { results, changed });
             has_session_row |= *id == TestId::SESSION && !has_changed;
@@ -183,6 +183,10 @@ fn arrange(
     }
     if suite.settings.strict {
         first.extend(rows.of_warnings().into_iter().map(plain));
+    }
+    let mut results = by_file.values_mut().flatten().flat_map(|row| &mut row.results);
+    if let Some(counts) = results.find_map(|result| result.tests.as_mut()) {
+        counts.values = comparison.values.counts;
     }
     for (engine, warnings) in comparison.engines.iter().zip(&comparison.new_warnings) {
         for (warning, files) in warnings {

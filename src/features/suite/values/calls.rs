@@ -132,7 +132,9 @@ impl Calls {
             for (ordinal, (&ours, &theirs)) in ours.iter().zip(theirs).enumerate() {
                 pairing.paired.push(ours);
                 if outcomes[0] != outcomes[1] && self.calls[ours].outcome != other.calls[theirs].outcome {
-                    pairing.differing.push((CallKey { function: function.clone(), arguments, ordinal }, [ours, theirs]));
+                    pairing
+                        .differing
+                        .push((CallKey { function: function.clone(), arguments, ordinal }, [ours, theirs]));
                 }
             }
         }

@@ -178,14 +178,16 @@ impl Walk<'_> {
         let is_cut = sides.iter().flatten().any(|shape| known(shape).len() < shape.groups[group].len());
         let by_label = |items: &&'a [Shape<'a>]| items.iter().map(|it| (it.label, it)).collect::<HashMap<_, _>>();
         let tables = runs.each_ref().map(|side| side.iter().map(by_label).collect::<Vec<_>>());
-        if tables.iter().flatten().zip(all()).any(|(table, items)| table.contains_key("") || table.len() < items.len()) {
+        if tables.iter().flatten().zip(all()).any(|(table, items)| table.contains_key("") || table.len() < items.len())
+        {
             let shortest = all().map(|items| items.len()).min()?;
             let row = |place: usize| runs.each_ref().map(|side| side.iter().map(|items| &items[place]).collect());
             return (is_cut || all().all(|items| items.len() == shortest)).then(|| (0..shortest).map(row).collect());
         }
-        let labels_vary = tables.iter().flat_map(|side| side.windows(2)).any(|pair| {
-            pair[0].len() != pair[1].len() || pair[0].keys().any(|label| !pair[1].contains_key(label))
-        });
+        let labels_vary = tables
+            .iter()
+            .flat_map(|side| side.windows(2))
+            .any(|pair| pair[0].len() != pair[1].len() || pair[0].keys().any(|label| !pair[1].contains_key(label)));
         self.has_varied |= labels_vary;
         // A package's new release may give its objects further attributes.
         let needs_both = is_cut || labels_vary || PACKAGE_OBJECT.is_match(sides[0][0].frame[group]);
@@ -211,7 +213,8 @@ impl Walk<'_> {
             Reads::Interpreter => !both(|value| value.contains('.') && value.parse::<f64>().is_ok()),
         };
         let is_stack = both(|value| value.contains("File \"") && value.contains("\", line "));
-        if reflects_python || is_stack || both(|value| value.contains("<python>")) || self.rules.versions.explain(texts) {
+        if reflects_python || is_stack || both(|value| value.contains("<python>")) || self.rules.versions.explain(texts)
+        {
             self.reflects_python = true;
             return false;
         }
@@ -239,7 +242,7 @@ fn sorted_items<'a>(shape: &Shape<'a>) -> (Vec<&'a str>, Vec<&'a str>) {
 fn are_close([ours, theirs]: [&str; 2], tolerance: f64) -> bool {
     let numbers = |text| NUMBER.find_iter(text).map(|it| it.as_str().parse().unwrap_or(f64::NAN));
     let is_close = |(a, b): (f64, f64)| a == b || (a - b).abs() <= tolerance * a.abs().max(b.abs());
-    let is_checksum = |text: &str| text.trim_start().starts_with("checksum ");
+    let is_checksum = |text: &str| text.contains("<checksum ");
     NUMBER.split(ours).eq(NUMBER.split(theirs)) && numbers(ours).zip(numbers(theirs)).all(is_close)
         || is_checksum(ours) && is_checksum(theirs)
 }
@@ -264,7 +267,8 @@ mod tests {
 
     #[test]
     fn only_the_parts_that_differ_in_every_run_are_shown() {
-        let ours = ["returns: {'id': 7, 'on': '3.11', 'sum': [1, 2]}", "returns: {'id': 8, 'on': '3.11', 'sum': [1, 2]}"];
+        let ours =
+            ["returns: {'id': 7, 'on': '3.11', 'sum': [1, 2]}", "returns: {'id': 8, 'on': '3.11', 'sum': [1, 2]}"];
         let theirs = ["returns: {'id': 9, 'on': '3.14', 'sum': [1, 3]}"];
         assert_eq!(shown(&ours, &theirs), ["returns: {…, 'sum': […, 2]}", "returns: {…, 'sum': […, 3]}"]);
         assert_eq!(shown(&["returns: 1.0"], &["returns: 2.0"]), ["returns: 1.0", "returns: 2.0"]);
@@ -289,8 +293,14 @@ mod tests {
 
     #[test]
     fn chance_and_versions_are_no_difference() {
-        assert_eq!(compare(&["returns: [1, 2, 3]", "returns: [1, 3, 2]"], &["returns: [2, 1, 3]"], 0.0), Contrast::Unsteady);
-        assert_eq!(compare(&["returns: {'a': 1}", "returns: {'b': 1}"], &["returns: {'c': 1}"], 0.0), Contrast::Unsteady);
+        assert_eq!(
+            compare(&["returns: [1, 2, 3]", "returns: [1, 3, 2]"], &["returns: [2, 1, 3]"], 0.0),
+            Contrast::Unsteady
+        );
+        assert_eq!(
+            compare(&["returns: {'a': 1}", "returns: {'b': 1}"], &["returns: {'c': 1}"], 0.0),
+            Contrast::Unsteady
+        );
         assert_eq!(compare(&["returns: 'web/1.0 3.11'"], &["returns: 'web/2.0 3.14'"], 0.0), Contrast::ReflectsPython);
     }
 }

@@ -6,6 +6,7 @@
 
 mod calls;
 mod contrast;
+pub mod disturbance;
 mod finding;
 mod shape;
 mod suspect;
@@ -23,19 +24,23 @@ use super::request::Watch;
 use super::runs::Run;
 use super::test_id::TestId;
 use crate::model::ValueCounts;
+use crate::text::count;
 use calls::Reads;
 use contrast::{Contrast, Versions};
 use suspect::Suspect;
+
+/// How many functions one note names.
+const MAX_NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Values {
     /// For each test, the calls that differ on some Python. The first for each Python is the one to explain.
     pub changes: BTreeMap<TestId, Vec<ValueChange>>,
     /// For each test file, the functions whose values differ only in what tells which Python is running.
-    pub reflecting: BTreeMap<String, BTreeSet<Function>>,
+    reflecting: BTreeMap<String, BTreeSet<Function>>,
     /// The same for the functions whose values vary from run to run, and for those whose values are too large.
-    pub unsteady: BTreeMap<String, BTreeSet<Function>>,
-    pub too_large: BTreeMap<String, BTreeSet<Function>>,
+    unsteady: BTreeMap<String, BTreeSet<Function>>,
+    too_large: BTreeMap<String, BTreeSet<Function>>,
     /// `None` under `--outcomes-only`.
     pub counts: Option<ValueCounts>,
 }
@@ -79,6 +84,23 @@ impl Values {
         Ok(Self { counts: Some(counts), ..this })
     }
 
+    /// What was set aside beneath the tests of one file.
+    pub fn notes(&self, file: &str) -> impl Iterator<Item = String> {
+        let lists = [
+            ("differs only in what tells which Python is running", &self.reflecting),
+            ("varies from run to run, so it was not compared", &self.unsteady),
+            ("is too large to compare whole", &self.too_large),
+        ];
+        lists.into_iter().filter_map(move |(what, list)| {
+            let functions = list.get(file)?;
+            let mut names: Vec<String> = functions.iter().take(MAX_NAMED).map(Function::to_string).collect();
+            if let more @ 1.. = functions.len().saturating_sub(MAX_NAMED) {
+                names.push(format!("and {}", count(more as u64, "other function")));
+            }
+            Some(format!("a value {what}: {}", names.join(", ")))
+        })
+    }
+
     fn pair_calls<'a>(&mut self, comparison: &'a Comparison, counts: &mut ValueCounts) -> Vec<Inquiry<'a>> {
         let (mut inquiries, mut functions) = (Vec::new(), BTreeSet::new());
         for (test, standings) in &comparison.standings {
@@ -97,7 +119,8 @@ impl Values {
                 let suspects: Vec<Suspect> = pairing.differing.into_iter().map(suspect).collect();
                 inquiries.extend((!suspects.is_empty()).then(|| Inquiry::new(test, python, first, suspects)));
             }
-            for definition in paired.iter().filter(|&&at| first.calls[at].is_cut).filter_map(|&at| first.definition(at)) {
+            for definition in paired.iter().filter(|&&at| first.calls[at].is_cut).filter_map(|&at| first.definition(at))
+            {
                 self.too_large.entry(test.file.clone()).or_default().insert(definition.function.clone());
                 counts.too_large += 1;
             }

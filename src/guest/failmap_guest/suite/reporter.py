@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from ..reply import Channel
     from .selection import Test
 
+    class Watch(TypedDict):
+        suite_size: int | None
+        in_full: bool
+
     class Request(TypedDict):
         """Says which tests to run. request.rs writes it and describes its fields."""
 
@@ -38,6 +42,7 @@ if TYPE_CHECKING:
         done: list[Test]
         only_lists: bool
         keeps_bytecode: bool
+        watch: Watch | None
 
 
 # A warning of these kinds comes when the collector happens to run, so its line says nothing.
@@ -173,6 +178,12 @@ class Reporter:
 
     def send_result(self, file: str, name: str, result: dict[str, object]) -> None:
         self.send({"end": [[file, name], result]})
+
+    def enter_test_code(self, is_body: bool) -> None:
+        """Called before pytest runs a test's body or sets up a fixture."""
+
+    def leave_test_code(self) -> None:
+        """Called after it has."""
 
     def on_failure(self, error: BaseException) -> None:
         """Called as soon as a step fails, before anything is cleaned up."""

@@ -44,7 +44,8 @@ class WatchingReporter(Reporter):
         chosen = super().choose(tests, left_out)
         watch = self.request["watch"]
         if chosen and watch and self.hooks is None:
-            budget = budget_for(watch["suite_size"] or len(tests))
+            named = [test for test in tests if self.selection.wants_file(test[0]) and self.selection.is_named(test)]
+            budget = budget_for(watch["suite_size"] or len(named))
             calls = Calls(Files(self.root, tests), Scrubber(self.normalizer), budget, watch["in_full"])
             self.hooks = best_for(calls)
             self.watch_files(calls)

@@ -316,12 +316,37 @@ class Plugin:
             outcome.force_result([[f"{left} {op} {right}", *explanation[1:]]])
 
 
+class InnerPlugin:
+    """Its hooks are wrappers inside all the others, so that little of pytest's own work lies between their halves."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter, self.depth = reporter, 0
+
+    def around_test_code(self, is_body: bool) -> Wrapper:
+        # A test or a fixture can ask for a further fixture.
+        self.depth += 1
+        if self.depth == 1:
+            self.reporter.enter_test_code(is_body)
+        yield
+        self.depth -= 1
+        if self.depth == 0:
+            self.reporter.leave_test_code()
+
+    def pytest_fixture_setup(self) -> Wrapper:
+        yield from self.around_test_code(is_body=False)
+
+    def pytest_runtest_call(self) -> Wrapper:
+        yield from self.around_test_code(is_body=True)
+
+
 def run(reporter: Reporter) -> int:
     # A broken pytest has to be reported, so it is not imported while the observer loads.
     import pytest
 
     for hook in filter(isgeneratorfunction, vars(Plugin).values()):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
+    for hook in (InnerPlugin.pytest_fixture_setup, InnerPlugin.pytest_runtest_call):
+        pytest.hookimpl(hookwrapper=True, trylast=True)(hook)
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", os.path.join(os.environ["HOME"], "hypothesis"))
     paths = reporter.selection.paths
     flags = reporter.pytest_flags
@@ -331,4 +356,4 @@ def run(reporter: Reporter) -> int:
         flags += [f"--doctest-glob={os.path.basename(path)}" for path in guides]
     sys.argv[0] = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
     sys.argv += [*flags, *(os.path.join(".", path) for path in paths), *reporter.request["words"]]
-    return int(pytest.main(sys.argv[1:], [Plugin(pytest, reporter)]))
+    return int(pytest.main(sys.argv[1:], [Plugin(pytest, reporter), InnerPlugin(reporter)]))

@@ -185,17 +185,7 @@ class Contents(Description):
 
     def checksum(self, data: bytes) -> str:
         self.parts_left -= len(data) >> 12
-        return f"<{len(data)} bytes, checksum {crc32(data):08x}>"
-
-    def of_items(self, items: Iterable[object], depth: int) -> str:
-        text = super().of_items(items, depth)
-        self.is_cut |= self.parts_left <= 0
-        return text
-
-    def of_pairs(self, pairs: Iterable[tuple[object, object]], depth: int) -> str:
-        text = super().of_pairs(pairs, depth)
-        self.is_cut |= self.parts_left <= 0
-        return text
+        return f"<checksum {crc32(data):08x} of {len(data)} bytes>"
 
     def fields(self, value: object, layout: Layout, depth: int) -> list[str]:
         """In the order of their names, since that of their assignment is no part of a value."""
@@ -220,10 +210,13 @@ class Contents(Description):
     def of_state(self, value: object, layout: Layout, depth: int) -> str:
         has_state = layout.dict_place is not None or layout.slots
         if not (layout.is_own or layout.names is None or (self.inside_libraries and has_state)):
-            return self.hidden()
+            return self.of_unknown(value, layout, depth)
         # A base class that is written in C may hold more.
         self.opaque |= layout.names is not None
         return f"{layout.name}({', '.join(self.fields(value, layout, depth))})"
+
+    def of_unknown(self, value: object, layout: Layout, depth: int) -> str:
+        return self.hidden()
 
     def of_class(self, value: type, layout: Layout, depth: int) -> str:
         self.opaque = True
@@ -302,9 +295,10 @@ class Contents(Description):
         if layout.is_own:
             parts = [self.of_items(arguments, depth)] if arguments else []
             return f"{layout.name}({', '.join(parts + self.fields(value, layout, depth))})"
-        return self.of_library_error(layout.name, arguments, depth)
+        return self.of_library_error(value, arguments, depth)
 
-    def of_library_error(self, name: str, arguments: tuple[object, ...], depth: int) -> str:
+    def of_library_error(self, error: BaseException, arguments: tuple[object, ...], depth: int) -> str:
+        name: str = name_of(type(error))
         if name == "RecursionError" or not arguments:
             return name  # The message of a RecursionError depends on just where the stack ran out.
         if len(arguments) == 1 and type(arguments[0]) is str:

@@ -84,6 +84,10 @@ class Description:
         self.opaque = True
         return "<...>"
 
+    def cut(self) -> str:
+        """Stands for what is too large."""
+        return self.hidden()
+
     def of(self, value: object, depth: int) -> str:
         self.parts_left -= 1
         cls = type(value)
@@ -151,7 +155,7 @@ class Description:
         texts = []
         for item in items:
             if self.parts_left <= 0:
-                texts.append(self.hidden())
+                texts.append(self.cut())
                 break
             texts.append(self.of(item, depth))
         return ", ".join(texts)
@@ -160,7 +164,7 @@ class Description:
         texts = []
         for key, item in pairs:
             if self.parts_left <= 0:
-                texts.append(self.hidden())
+                texts.append(self.cut())
                 break
             texts.append(f"{self.of(key, depth)}: {self.of(item, depth)}")
         return ", ".join(texts)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .text import Scrubber
 
 # These are the flags of a code object.
-OPTIMIZED, VARARGS, VARKEYWORDS, GENERATOR, COROUTINE, ASYNC_GENERATOR = 1, 4, 8, 0x20, 0x80, 0x200
+OPTIMIZED, VARARGS, VARKEYWORDS, NESTED, GENERATOR, COROUTINE, ASYNC_GENERATOR = 1, 4, 8, 0x10, 0x20, 0x80, 0x200
 # The interpreter decides when these run, or what they give.
 UNWATCHED = {"__hash__", "__del__", "__sizeof__", "__dir__", "__annotate__"}
 # What a function gives that uses one of these names tells of the interpreter, not of the project.
@@ -50,13 +50,17 @@ class Function:
         count = code.co_argcount + code.co_kwonlyargcount + bool(flags & VARARGS) + bool(flags & VARKEYWORDS)
         # What a closure captures is as much its input as its arguments are.
         self.inputs = [name for name in code.co_varnames[:count] + code.co_freevars if not name.startswith("__")]
-        self.yields, self.suspends = flags & (GENERATOR | ASYNC_GENERATOR), flags & (GENERATOR | ASYNC_GENERATOR | COROUTINE)
+        self.yields, self.suspends = (
+            flags & (GENERATOR | ASYNC_GENERATOR),
+            flags & (GENERATOR | ASYNC_GENERATOR | COROUTINE),
+        )
         reads = "version" if "version_info" in names else "nothing"
         if not names.isdisjoint(INTERPRETER_NAMES) or any(pair <= names for pair in INTERPRETER_ATTRIBUTES):
             reads = "interpreter"
         name = code.co_name
-        self.is_private = bool(flags & 0x10) or name == "<lambda>" or (name[0] == "_" and name[-2:] != "__")
-        self.message = [file, code.co_firstlineno, name, self.is_private, reads]
+        is_private = bool(flags & NESTED) or name == "<lambda>" or (name[0] == "_" and name[-2:] != "__")
+        self.line, self.name = code.co_firstlineno, name
+        self.message = [[file, self.line, name], is_private, reads]
 
 
 def is_watched(code: CodeType) -> bool:
@@ -231,7 +235,10 @@ class Calls:
             given, gave = digest(call.arguments), digest(outcome)
             if self.in_full:
                 texts[given] = call.arguments[:MAX_SHORT_TEXT]
-            if len(outcome) <= (MAX_TEXT if self.in_full else min(MAX_SHORT_TEXT, self.text_left)) and gave not in texts:
+            if (
+                len(outcome) <= (MAX_TEXT if self.in_full else min(MAX_SHORT_TEXT, self.text_left))
+                and gave not in texts
+            ):
                 texts[gave] = outcome
                 self.text_left -= len(outcome)
             function = functions.setdefault(call.function, len(functions))

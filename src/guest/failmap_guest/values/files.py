@@ -37,7 +37,9 @@ class Files(dict):  # type: ignore[type-arg]
     def __init__(self, root: str, tests: Iterable[Test]) -> None:
         self.root = os.path.join(root, "")
         prefixes = (os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
-        self.inner_pythons = tuple(prefix for prefix in prefixes if prefix.startswith(self.root) and prefix != self.root)
+        self.inner_pythons = tuple(
+            prefix for prefix in prefixes if prefix.startswith(self.root) and prefix != self.root
+        )
         # A doctest has the name of its module or a dotted one, and its file holds the project's code.
         named = ((file, name.partition("[")[0]) for file, name, _ in tests)
         self.test_files = {file for file, name in named if "." not in name and name not in file[:-3].split("/")}

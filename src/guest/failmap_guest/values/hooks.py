@@ -115,8 +115,12 @@ class Monitoring(Hooks):
             return
         count = self.ignored[id(code)] = self.ignored.get(id(code), 0) + 1
         if count == MAX_IGNORED or count >= MAX_IGNORED_WHILE_OPEN:
-            place = [code.co_firstlineno, code.co_name]
-            own = [identity for identity, call in list(calls.open.items()) if call.function.message[1:3] == place]
+            place = code.co_firstlineno, code.co_name
+            own = [
+                identity
+                for identity, call in list(calls.open.items())
+                if (call.function.line, call.function.name) == place
+            ]
             if not own or count > MAX_IGNORED:
                 for identity in own:
                     calls.abandon(identity).mutable.clear()
@@ -146,7 +150,7 @@ class Monitoring(Hooks):
 
     def finish(self, frame: FrameType, code: CodeType, verb: str, value: object) -> None:
         call = self.calls.open.get(id(frame))
-        if call and call.function.message[1] == code.co_firstlineno:
+        if call and call.function.line == code.co_firstlineno:
             self.calls.finish(frame, verb, value)
             if not call.caller and self.calls.outer_left > 0:
                 self.unmute()
@@ -241,18 +245,16 @@ class Tracing(Hooks):
     def on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         try:
             call = self.calls.open.get(id(frame))
-            if call is None or call.function.message[1] != frame.f_code.co_firstlineno:
+            if call is None or call.function.line != frame.f_code.co_firstlineno:
                 return
             if event == "exception":
                 error = argument[1]
                 # Before 3.12 the traceback is attached only once the exception is caught.
                 vars(BaseException)["__traceback__"].__set__(error, argument[2])
                 # A loop or an `await` ends with one of these.
-                is_routine = type(error) in (StopIteration, StopAsyncIteration)
-                kept = [one for one in call.errors[-1:] if one is not error and type(one) is not StopIteration]
-                call.errors, call.error_place = [*kept, error], frame.f_lasti
-                if is_routine and call.function.suspends:
-                    call.errors, call.error_place = kept, -1
+                if type(error) not in (StopIteration, StopAsyncIteration) or not call.function.suspends:
+                    others = [one for one in call.errors if one is not error and type(one) is not StopIteration]
+                    call.errors, call.error_place = [*others[-1:], error], frame.f_lasti
             elif event == "return":
                 self.leave(frame, call, argument)
                 if not call.caller and not self.is_profiling:
@@ -281,7 +283,9 @@ class Tracing(Hooks):
 
 
 def best_for(calls: Calls) -> Hooks:
+    if not hasattr(sys, "monitoring"):
+        return Tracing(calls)
     try:
-        return Monitoring(calls) if hasattr(sys, "monitoring") else Tracing(calls)
+        return Monitoring(calls)
     except ValueError:  # Another tool has one of the ids.
-        return Tracing(calls) if not hasattr(sys, "monitoring") else Hooks(calls)
+        return Hooks(calls)

@@ -66,7 +66,9 @@ class Value(Contents):
             entry = entry.tb_next
         modules = self.user_code.modules
         assert isinstance(modules, OwnModules)
-        if entry and (modules.files[entry.tb_frame.f_code.co_filename] == LIBRARY or not is_from_raise_statement(error)):
+        if entry and (
+            modules.files[entry.tb_frame.f_code.co_filename] == LIBRARY or not is_from_raise_statement(error)
+        ):
             return f"{name_of(cls)}({HIDDEN})"
         # pytest explains a failed assertion in words of its own.
         return f"{name_of(cls)}({self.of_items(arguments, depth) if entry else HIDDEN})"
@@ -88,7 +90,9 @@ class Scrubber:
         self.minute = now // 60
         near = (now - 60, now + 120)
         epochs = {str(moment)[:-3] for moment in near}
-        minutes = {strftime("%Y-%m-%d[ T]%H:%M", split(now + step)) for split in (gmtime, localtime) for step in (0, 60)}
+        minutes = {
+            strftime("%Y-%m-%d[ T]%H:%M", split(now + step)) for split in (gmtime, localtime) for step in (0, 60)
+        }
         self.signs = [*epochs, *{minute[:10] for minute in minutes}]
         counted = rf"(?<![\w.])(?:{'|'.join(epochs)})(?:\d\d\d){{1,4}}(?:\.\d+)?\b"
         self.now = re.compile(rf"{counted}|(?:{'|'.join(minutes)}):\d\d(?:[.,]\d+)?")

@@ -246,7 +246,7 @@ class Calls:
             flags = [call.has_hidden_arguments, gives_nothing, CUT in outcome and call.outcome is not None]
             rows.append([function, call.caller and call.caller.index, given, gave, *flags])
         result = {
-            "functions": [function.message for function in functions],
+            "definitions": [function.message for function in functions],
             "calls": rows,
             "texts": list(texts.items()),
             "is_partial": self.is_partial,

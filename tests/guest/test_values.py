@@ -1,0 +1,110 @@
+import json
+from textwrap import dedent
+
+import pytest
+
+SHOP = """
+    import asyncio, contextlib, os, time, uuid
+
+    class Cart:
+        def fill(self, prices):
+            self.due = len([price for price in prices])
+            prices.clear()
+
+    def refuse(n):
+        try:
+            raise ValueError(f"no {n}")
+        finally:
+            n += 1
+
+    def divide(n):
+        with contextlib.nullcontext():
+            return 1 / n
+
+    def pairs():
+        yield 1
+        yield from [2, None]
+
+    async def later(n):
+        await asyncio.sleep(0)
+        return n
+
+    async def stream():
+        yield await later(1)
+
+    def save(path):
+        with open(path + ".new", "w") as file:
+            file.write("text")
+        os.replace(path + ".new", path)
+
+    def stamp(): return [time.time(), str(uuid.uuid4()), repr(object()), __file__]
+    def double(n): return 2 * n
+    def busy(): return sum(double(n) for n in range(100_000))
+"""
+
+
+@pytest.fixture
+def watch(run, project):
+    """Runs the statements as one test, and returns each call as `name(arguments) outcome`."""
+
+    def watch(statements, framework="unittest", before=""):
+        body = "".join(f"        {line}\n" for line in dedent(statements).splitlines())
+        head = "import unittest\nfrom shop import *\nclass T(unittest.TestCase):\n    def test_a(self):\n"
+        (project / "shop.py").write_text(dedent(SHOP))
+        (project / "test_a.py").write_text(head + body)
+        request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False, files=None)
+        request.update(only=None, done=[], only_lists=False, watch={"suite_size": None, "in_full": True})
+        start = f"""
+            from failmap_guest.suite import import_path
+            import_path.remove_project()
+            from failmap_guest.suite import watched, with_{framework}
+            {before}
+            watched.main(with_{framework}.run, sys.argv[1])
+        """
+        (result,) = [message["end"][1] for _, message in run(start, json.dumps(request)).replies if "end" in message]
+        assert result["status"] == "passed", result
+        names, texts = [one[0][2] for one in result["calls"]["definitions"]], dict(result["calls"]["texts"])
+        return [f"{names[call[0]]}({texts[call[2]]}) {texts[call[3]]}" for call in result["calls"]["calls"]]
+
+    return watch
+
+
+@pytest.mark.parametrize("framework", ["unittest", "pytest"])
+def test_every_python_reports_the_same_outcomes(watch, framework):
+    statements = """
+        Cart().fill([5, 6])
+        self.assertRaises(ValueError, refuse, 1)
+        self.assertRaises(ZeroDivisionError, divide, 0)
+        list(pairs()), next(pairs())
+        async def read(): return [item async for item in stream()]
+        asyncio.run(read())
+        save(os.path.expanduser("~/a"))
+        stamp()
+    """
+    assert watch(statements, framework) == [
+        "fill(self=Cart(), prices=[5, 6]) returns: None, leaves self: Cart(due=2), leaves prices: []",
+        "refuse(n=1) raises: ValueError('no 1')",
+        "divide(n=0) raises: ZeroDivisionError(<...>)",
+        "pairs() yields: [1, 2, None], returns: None",
+        "pairs() yields: [1, <cut>], <cut>",
+        "stream() yields: [1], returns: None",
+        "later(n=1) returns: 1",
+        "save(path='<temp>/a') returns: None, writes '<temp>/a': 'text'",
+        "stamp() returns: [<now>, '<uuid>', '<object object at 0x...>', 'shop.py']",
+    ]
+
+
+def test_a_busy_call_is_recorded_with_few_of_its_own_and_so_is_the_next(watch):
+    calls = watch("busy()\ndouble(-1)")
+    assert (calls[0], calls[-1]) == ("busy() returns: 9999900000", "double(n=-1) returns: -2")
+    assert len(calls) < 100
+
+
+def test_a_coverage_tool_keeps_its_trace_function(watch):
+    calls = watch("double(1)\nself.assertIs(vars(__import__('sys'))['get' + 'trace'](), getattr(os, 'tool'))",
+                  before="import os; os.tool = lambda *_: None; sys.settrace(os.tool)")  # fmt: skip
+    assert calls == ["double(n=1) returns: 2"]
+
+
+def test_a_test_that_looks_for_a_hook_finds_none(watch):
+    assert watch("import sys\nself.assertIsNone(sys.gettrace())\ndouble(1)") == []

@@ -9,7 +9,7 @@ use super::finding;
 use super::medium::Medium;
 use super::urgency::{MostUrgent, Urgency};
 use super::wording;
-use crate::model::{Change, Row, StageResult, Verdict};
+use crate::model::{Change, Reason, Row, StageResult, Verdict};
 use crate::text::count;
 
 /// How many tests of a group are named after its first, in a terminal without `-v` and in a file.
@@ -37,6 +37,11 @@ impl<'a> TestGroups<'a> {
     /// Groups a test with those that end alike, and with the other parameters of its function that end in the same
     /// type of exception.
     pub fn add_by_outcome(&mut self, row: &Row) {
+        // The field of a value's difference names its function.
+        if let Some(result) = row.results.iter().find(|result| result.reason == Some(Reason::Value)) {
+            let function = result.differences.first().map(|difference| &difference.field);
+            return self.add(row, [format!("{:?}", (&result.interpreter, result.accepted, function))]);
+        }
         let key = |ending: &dyn Fn(&StageResult) -> String| {
             let findings = row.results.iter().filter(|result| result.verdict != Verdict::Reproduced);
             let findings = findings.map(|it| (&it.interpreter, it.verdict, it.accepted, &it.message, ending(it)));

@@ -133,7 +133,7 @@ impl OwnTotals {
     }
 
     fn words(&self, words: Vocabulary, report: &Report) -> String {
-        let TestCounts { same, changed, fail_alike, skipped, not_checked } = self.counts;
+        let TestCounts { same, changed, fail_alike, skipped, not_checked, .. } = self.counts;
         let total = [same, changed, skipped, not_checked].into_iter().fold(0, u64::saturating_add);
         let columns = Columns::new(&report.head.interpreters);
         let all = words.count(total) + &in_shard(report);

@@ -39,7 +39,6 @@ namespace_of, bases_of, name_of, module_of = (
     vars(type)[name].__get__ for name in ("__dict__", "__mro__", "__name__", "__module__")
 )
 Function, Member, GetSet = type(quote), type(vars(slice)["start"]), type(vars(type)["__dict__"])
-NUMBERS = {id(int), id(float)}
 # Deriving from these gives an object no state that changes with the version.
 STATELESS_MODULES = {"builtins", "abc", "typing", "collections.abc", "_collections_abc", "collections", "numbers"}
 # The attributes of these library classes are data that the user gave them.
@@ -58,6 +57,10 @@ def package_of(cls: type) -> str:
 def is_special(name: object) -> bool:
     """What the interpreter keeps under such names changes with most releases."""
     return type(name) is str and name.startswith("__") and name.endswith("__")
+
+
+def are_numbers(items: list[object]) -> bool:
+    return all(type(item) is float or (type(item) is int and item.bit_length() < 64) for item in items)
 
 
 def names_used_by(cls: type) -> set[str]:
@@ -103,17 +106,17 @@ class Layout:
         elif package_of(cls).partition(".")[0] in VALUE_MODULES and self.method is Contents.of_state:
             self.method = Contents.of_spelled
 
-    def state(self, value: object) -> list[tuple[str, object]]:
+    def state(self, value: object) -> dict[str, object]:
         bases = bases_of(type(value))
-        pairs = []
+        state = {}
         if self.dict_place is not None:
-            pairs = list(dict.items(namespace_of(bases[self.dict_place])["__dict__"].__get__(value)))
+            state = dict.copy(namespace_of(bases[self.dict_place])["__dict__"].__get__(value))
         for name, place in self.slots:
             try:
-                pairs.append((name, namespace_of(bases[place])[name].__get__(value)))
+                state[name] = namespace_of(bases[place])[name].__get__(value)
             except AttributeError:
                 continue
-        return pairs
+        return state
 
 
 # By the id of a class, with a weak reference that removes the entry. A class's own hash could be the user's code.
@@ -142,35 +145,40 @@ class Contents(Description):
         cls = type(value)
         if cls is str:
             return self.of_text(value)
-        if value is None or cls is bool or cls is float or cls is complex or cls is range:
-            return repr(value)
         if cls is int:
             return repr(value) if value.bit_length() < 2000 else hex(value)
+        if value is None or cls is bool or cls is float or cls is complex or cls is range:
+            return repr(value)
         if cls is bytes:
             return self.of_bytes(value)
         if cls is Module:
             return "<module>"
-        identity = id(value)
-        if identity in self.enclosing:
+        identity, enclosing = id(value), self.enclosing
+        if identity in enclosing:
             return "<cycle>"
         self.mutable.append(identity)
         if depth > MAX_DEPTH:
             return self.cut()
-        known = LAYOUTS.get(id(cls))
-        if known is None:
-            key, forget = id(cls), LAYOUTS.pop
-            known = LAYOUTS[key] = Layout(cls, self.user_code), ref(cls, lambda _: forget(key, None))
-        self.enclosing.add(identity)
+        layout = LIST if cls is list else DICT if cls is dict else TUPLE if cls is tuple else self.layout_of(cls)
+        enclosing.add(identity)
         try:
-            return known[0].method(self, value, known[0], depth + 1)
+            return layout.method(self, value, layout, depth + 1)
         except RecursionError:
             raise
         except Exception:
             return self.hidden()
         finally:
-            self.enclosing.discard(identity)
+            enclosing.remove(identity)
+
+    def layout_of(self, cls: type) -> Layout:
+        key, forget = id(cls), LAYOUTS.pop
+        if key not in LAYOUTS:
+            LAYOUTS[key] = Layout(cls, self.user_code), ref(cls, lambda _: forget(key, None))
+        return LAYOUTS[key][0]
 
     def of_text(self, text: str) -> str:
+        if len(text) <= MAX_SHOWN_LENGTH and " at 0x" not in text:
+            return quote(text)
         if len(text) > MAX_CHECKSUM_BYTES:
             return self.cut()
         text = without_addresses(text) if " at 0x" in text else text
@@ -189,18 +197,18 @@ class Contents(Description):
 
     def fields(self, value: object, layout: Layout, depth: int) -> list[str]:
         """In the order of their names, since that of their assignment is no part of a value."""
-        names, pairs = layout.names, [pair for pair in layout.state(value) if type(pair[0]) is str]
-        if names is not None and not self.inside_libraries:
-            shown = [pair for pair in pairs if pair[0] in names or pair[0] in self.user_code.attributes]
-            self.opaque |= len(shown) < len(pairs)
-            pairs = shown
-        texts = []
-        for name, item in sorted(pairs, key=lambda pair: pair[0]):
-            if self.parts_left <= 0:
+        state, texts = layout.state(value), []
+        names = None if self.inside_libraries else layout.names
+        for name in sorted(state):
+            if name[:2] == "__" == name[-2:]:
+                continue
+            if names is not None and name not in names and name not in self.user_code.attributes:
+                self.opaque = True
+            elif self.parts_left <= 0:
                 texts.append(self.cut())
                 break
-            if not is_special(name):
-                texts.append(f"{name}={self.of(item, depth)}")
+            else:
+                texts.append(f"{name}={self.of(state[name], depth)}")
         return texts
 
     def with_state(self, text: str, value: object, layout: Layout, depth: int) -> str:
@@ -230,7 +238,7 @@ class Contents(Description):
         return f"<function {value.__name__}>" if is_own else "<...>"
 
     def of_enum(self, value: object, layout: Layout, depth: int) -> str:
-        return f"{layout.name}({self.of(dict(layout.state(value))['_value_'], depth)})"
+        return f"{layout.name}({self.of(layout.state(value)['_value_'], depth)})"
 
     def of_spelled(self, value: Any, layout: Layout, depth: int) -> str:
         zone = value.tzinfo if layout.name in ("datetime", "time") else None
@@ -250,7 +258,7 @@ class Contents(Description):
         return self.with_state(self.of(plain, depth), value, layout, depth)
 
     def of_list(self, value: Any, layout: Layout, depth: int) -> str:
-        if type(value) is list and 8 < len(value) <= MAX_NUMBERS and NUMBERS.issuperset(map(id, map(type, value))):
+        if layout is LIST and 8 < len(value) <= MAX_NUMBERS and are_numbers(value):
             self.parts_left -= len(value) >> 4
             return repr(value)
         return self.with_state(f"[{self.of_items(list.__iter__(value), depth)}]", value, layout, depth)
@@ -261,14 +269,14 @@ class Contents(Description):
 
     def of_dict(self, value: Any, layout: Layout, depth: int) -> str:
         # An OrderedDict has an order of its own, but to read it is to hash the keys.
-        is_ordered = issubclass(type(value), OrderedDict) and all(type(key) in (str, int) for key in dict.keys(value))
         pairs: Iterable[tuple[object, object]] = dict.items(value)
-        if is_ordered:
+        if layout is not DICT and issubclass(type(value), OrderedDict) and all(type(key) is str for key, _ in pairs):
             pairs = [(key, dict.__getitem__(value, key)) for key in OrderedDict.__iter__(value)]
         if dict.__contains__(value, "__module__") or dict.__contains__(value, "__builtins__"):
             self.opaque = True
             pairs = [pair for pair in pairs if not is_special(pair[0])]
-        return self.with_state(f"{{{self.of_pairs(pairs, depth)}}}", value, layout, depth)
+        text = f"{{{self.of_pairs(pairs, depth)}}}"
+        return text if layout is DICT else self.with_state(text, value, layout, depth)
 
     def of_view(self, value: object, layout: Layout, depth: int) -> str:
         """A mapping proxy would ask its mapping, which may be the user's."""
@@ -367,7 +375,7 @@ class Contents(Description):
 
     def of_frame(self, value: object, layout: Layout, depth: int) -> str:
         """Reads pandas' blocks, since to ask for a column is to change how later assignments copy."""
-        state = dict(layout.state(value))
+        state = layout.state(value)
         manager: Any = state["_mgr"]
         index = self.of_index(manager.axes[-1], None, depth)
         if len(manager.axes) == 1:
@@ -414,3 +422,4 @@ METHODS = methods({
     Contents.of_pandas_scalar: "pandas._libs.tslibs.timestamps._Timestamp pandas._libs.tslibs.timedeltas._Timedelta "
     "pandas._libs.tslibs.nattype._NaT pandas._libs.missing.C_NAType pandas._libs.tslibs.period._Period",
 })  # fmt: skip
+LIST, DICT, TUPLE = (Layout(cls, UserCode()) for cls in (list, dict, tuple))

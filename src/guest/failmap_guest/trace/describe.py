@@ -62,6 +62,8 @@ def without_addresses(text: str) -> str:
 
 def quote(text: str) -> str:
     """Quotes like repr(), but does not escape unprintable characters, since versions disagree on which those are."""
+    if text.isascii() and text.isprintable():
+        return repr(text)
     text = text.translate(ESCAPES)
     return f'"{text}"' if "'" in text and '"' not in text else "'" + text.replace("'", "\\'") + "'"
 

@@ -15,6 +15,7 @@ from .text import CUT, HIDDEN, Value
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
+    from typing import Any
 
     from .files import Files
     from .text import Scrubber
@@ -126,13 +127,13 @@ class Calls:
             frame = frame.f_back
         return None, is_inner
 
-    def describe(self, call: Call, value: object, opens_packages: bool = False) -> tuple[str, bool]:
+    def describe(self, call: Call, value: Any, opens_packages: bool = False) -> tuple[str, bool]:
         """Also says whether the value can change."""
         cls = type(value)
-        if value is None or cls is bool:
+        if value is None or cls is bool or ((cls is int or cls is float) and -1e9 < value < 1e9):
             return repr(value), False
         described = Value(value, self.user_code, call.max_parts, opens_packages)
-        cost = call.max_parts - described.parts_left + (len(described.text) >> 5) + 1
+        cost = call.max_parts - described.parts_left + (len(described.text) >> 5) + len(described.mutable) + 2
         if call.caller:
             self.inner_left -= cost
         else:

@@ -94,20 +94,20 @@ class Monitoring(Hooks):
                 if self.is_on:
                     self.give_up()
                 return None
-            if file and file != TESTS and is_watched(code):
-                # Another tool may have had this one hear of the function again.
-                if not self.api.get_local_events(self.WATCHER, code):
-                    self.api.set_local_events(self.WATCHER, code, self.events)
-                    self.start(_getframe(1), code)
+            # Another tool may have had this one hear of the function again.
+            if file and file != TESTS and is_watched(code) and not self.api.get_local_events(self.WATCHER, code):
+                self.api.set_local_events(self.WATCHER, code, self.events)
+                self.start(_getframe(1), code)
         except Exception:
-            self.is_on = False
+            # There may be no stack left for a call.
+            self.is_on, self.calls.is_partial = False, True
         return self.api.DISABLE
 
     def on_start(self, code: CodeType, _: int) -> None:
         try:
             self.start(_getframe(1), code)
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
 
     def start(self, frame: FrameType, code: CodeType) -> None:
         calls = self.calls
@@ -133,20 +133,20 @@ class Monitoring(Hooks):
             if call:
                 self.yielded(call, code, value)
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
 
     def on_return(self, code: CodeType, _: int, value: object) -> None:
         try:
             self.finish(_getframe(1), code, "returns", value)
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
 
     def on_unwind(self, code: CodeType, _: int, error: BaseException) -> None:
         try:
             if self.calls.open:
                 self.finish(_getframe(1), code, "raises", error)
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
 
     def finish(self, frame: FrameType, code: CodeType, verb: str, value: object) -> None:
         call = self.calls.open.get(id(frame))
@@ -213,7 +213,7 @@ class Tracing(Hooks):
             elif file:
                 return self.start(frame, code, file)
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
         return None
 
     def start(self, frame: FrameType, code: CodeType, file: str) -> Any:
@@ -260,7 +260,7 @@ class Tracing(Hooks):
                 if not call.caller and not self.is_profiling:
                     self.wake()
         except Exception:
-            self.is_on = False
+            self.is_on, self.calls.is_partial = False, True
 
     def leave(self, frame: FrameType, call: Call, value: object) -> None:
         """The same event tells of a return, a yield and an exception. The instruction tells them apart."""

@@ -50,14 +50,14 @@ class Value(Contents):
         package = self.package_depth < MAX_PACKAGE_DEPTH and package_name(type(value))
         if not package:
             return self.hidden()
-        public = {name: item for name, item in layout.state(value) if type(name) is str and name[:1] != "_"}
+        public = {name: item for name, item in layout.state(value).items() if name[:1] != "_"}
         self.package_depth += 1
         fields = [f"{name}={self.of(public[name], depth)}" for name in sorted(public) if self.parts_left > 0]
         self.package_depth -= 1
         return f"{package}.{layout.name}({', '.join(fields)})" if fields else self.hidden()
 
     def of_library_error(self, error: BaseException, arguments: tuple[object, ...], depth: int) -> str:
-        """Python and libraries reword their messages, and Python refines its classes. Only the project's words count."""
+        """Python and libraries reword their messages and refine their classes. Only the project's words count."""
         cls = type(error)
         if not package_name(cls):
             cls = next(base for base in bases_of(cls) if package_of(base) == "builtins")

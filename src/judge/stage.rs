@@ -130,6 +130,7 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         notes: Vec::new(),
         accepted: false,
         baseline_note: None,
+        values_sha256: None,
         resumed: false,
         exit_code: None,
         checks_run: 0,

@@ -166,10 +166,10 @@ fn are_equal(a: &[KnownDifference], b: &[KnownDifference]) -> bool {
 
 impl KnownDifference {
     fn of(difference: &Difference, result: &StageResult) -> Self {
-        let stored = |value: &str| match result.reason {
+        let stored = |value: &str| match &result.values_sha256 {
             _ if result.unit.is_stage() => abridge(value, VALUE_WIDTH),
-            Some(Reason::Value) => format!("a value with SHA-256 {}", hex::encode(&Sha256::digest(value)[..16])),
-            _ => without_details(value),
+            Some(digest) => format!("values with SHA-256 {digest}"),
+            None => without_details(value),
         };
         let abridged = |value: &Option<String>| value.as_deref().map(stored);
         Self {

@@ -200,6 +200,9 @@ pub struct StageResult {
     pub message: Option<String>,
     /// How the run differs from the recording. For a flaky stage, only what differs in every run.
     pub differences: Vec<Difference>,
+    /// For the reason `value`: the SHA-256 of the values that differ, before any secret in them is concealed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values_sha256: Option<String>,
     /// For a flaky stage, the labels of the checks that vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub varying: Vec<String>,

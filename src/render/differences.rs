@@ -5,7 +5,7 @@ use super::line_diff::{self, MAX_DIFF_LINES};
 use super::value_diff::ValueDiff;
 use super::vocabulary::Vocabulary;
 use super::wording::{name, sentence};
-use crate::model::{Change, Difference, StageResult, Unit};
+use crate::model::{Change, Difference, Reason, StageResult, Unit};
 use crate::settings::Target;
 use crate::text::count;
 
@@ -74,6 +74,7 @@ pub fn is_test_outcome(result: &StageResult, difference: &Difference) -> bool {
 pub fn messages(result: &StageResult, difference: &Difference) -> Option<[String; 2]> {
     let absent = match difference.field.as_str() {
         _ if is_test_outcome(result, difference) => "not collected",
+        _ if result.reason == Some(Reason::Value) => "nothing",
         "uncaught" | "warnings" if difference.check.is_none() => "none",
         _ => return None,
     };
@@ -102,6 +103,9 @@ fn message_block(result: &StageResult, difference: &Difference, [before, now]: &
         rows.extend((next < lines.len()).then(|| [String::new(), "…".to_owned()]));
     }
     let table = Block::Table(Table { gap: 1, ..Table::new(rows) });
+    if result.reason == Some(Reason::Value) {
+        return details(format!("{}:", name(&difference.field)), [table]);
+    }
     if is_test_outcome(result, difference) { table } else { details(format!("{}:", subject(difference)), [table]) }
 }
 

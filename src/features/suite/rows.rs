@@ -8,6 +8,7 @@ use super::ending::{Comparable, Ending, Status};
 use super::named::Suite;
 use super::obstacle::Obstacle;
 use super::test_id::TestId;
+use super::values::ValueChange;
 use super::warnings::Warning;
 use crate::case::Case;
 use crate::engine::Engine;
@@ -102,10 +103,10 @@ impl<'a> Rows<'a> {
             Standing::Same | Standing::NowRuns => {
                 let changes = comparison.values.changes.get(id).into_iter().flatten();
                 let changes: Vec<_> = changes.filter(|change| change.python == python).collect();
-                let Some(first) = changes.first() else { return result };
-                (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Value));
-                result.message = Some(first.message());
-                result.differences = changes.iter().map(|change| change.difference(&check)).collect();
+                if changes.is_empty() {
+                    return result;
+                }
+                ValueChange::fill_in(&mut result, &changes, &check, &comparison.engines[python]);
             }
             Standing::Changed([recorded, observed]) => {
                 let barrier = comparison.sessions[python].fate(id).filter(|(source, it)| *source != id && it.fails());

@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use sha2::{Digest, Sha256};
+
 use super::calls::{Calls, Function};
 use super::contrast::Contrast;
 use super::suspect::Suspect;
+use crate::engine::Engine;
+use crate::features::secrets::Secrets;
 use crate::guest::literal;
-use crate::model::Difference;
+use crate::model::{Difference, Reason, StageResult, Verdict};
 use crate::text::{abridge, shorten};
 
 /// How many functions one result names.
@@ -21,9 +25,10 @@ const MAX_ARGUMENTS: usize = 200;
 pub struct ValueChange {
     pub python: usize,
     pub function: Function,
-    pub arguments: String,
+    /// They may hold secrets, as may the outcomes.
+    arguments: String,
     /// What differs in the outcome, on the reference and on `python`.
-    pub outcomes: [String; 2],
+    outcomes: [String; 2],
 }
 
 impl ValueChange {
@@ -49,21 +54,30 @@ impl ValueChange {
             python,
             function: suspect.key.function.clone(),
             arguments: suspect.arguments.clone().unwrap_or_default(),
-            outcomes: around_difference(shown),
+            outcomes: shown.clone(),
         };
         differing.into_iter().take(MAX_CHANGES).map(change).collect()
     }
 
-    pub fn message(&self) -> String {
-        let Function { file, line, name } = &self.function;
-        format!("{name}({}) in {file}:{line} gives something else", shorten(&self.arguments, MAX_ARGUMENTS))
-    }
-
-    /// Its field leaves out the line, so that a baseline's entry outlives edits.
-    pub fn difference(&self, test: &str) -> Difference {
-        let [recorded, observed] = self.outcomes.each_ref().map(|text| (!text.is_empty()).then(|| literal(text)));
-        let field = format!("{}() in {}", self.function.name, self.function.file);
-        Difference { check: Some(test.to_owned()), field, recorded, observed, recorded_copy: None }
+    /// Makes `result` a finding about `changes`, which are those of its test on its Python.
+    pub fn fill_in(result: &mut StageResult, changes: &[&Self], test: &str, engine: &Engine) {
+        let Some(first) = changes.first() else { return };
+        let (secrets, Function { file, line, name }) = (Secrets::of(engine), &first.function);
+        let arguments = secrets.conceal(&first.arguments);
+        let difference = |change: &&Self| {
+            let shown = around_difference(&change.outcomes.each_ref().map(|text| secrets.conceal(text)));
+            let [recorded, observed] =
+                shown.map(|text| Some(literal(if text.is_empty() { "does not" } else { &text })));
+            // The field leaves out the line, so that a baseline's entry outlives edits.
+            let field = format!("{}() in {}", change.function.name, change.function.file);
+            Difference { check: Some(test.to_owned()), field, recorded, observed, recorded_copy: None }
+        };
+        let compared: Vec<_> = changes.iter().map(|change| around_difference(&change.outcomes)).collect();
+        (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Value));
+        result.message =
+            Some(format!("{name}({}) in {file}:{line} gives something else", shorten(&arguments, MAX_ARGUMENTS)));
+        result.differences = changes.iter().map(difference).collect();
+        result.values_sha256 = Some(hex::encode(Sha256::digest(literal(&compared))));
     }
 }
 

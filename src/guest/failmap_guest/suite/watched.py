@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .selection import Test
 
 # In parts of values. The tests of a small suite may each have more, since starting the runner costs more than they do.
-MIN_BUDGET, MAX_BUDGET, SUITE_BUDGET = 2048, 32768, 300_000
+MIN_BUDGET, MAX_BUDGET, SUITE_BUDGET = 1024, 32768, 200_000
 
 
 def budget_for(tests: int) -> int:

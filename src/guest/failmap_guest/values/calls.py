@@ -151,7 +151,7 @@ class Calls:
         key = file, code.co_firstlineno, code.co_name
         function = self.functions.get(key) or self.functions.setdefault(key, Function(code, file))
         count = self.counts.get(function, 0)
-        is_spent = count >= self.budget >> 9
+        is_spent = count >= self.budget >> 8
         caller, is_inner = (None, True) if is_spent and self.running else self.caller_of(frame.f_back)
         if (caller is None or is_spent or self.inner_left <= 0) if is_inner else self.outer_left <= 0:
             self.is_partial = True

@@ -127,6 +127,7 @@ fn results(report: &Report, medium: Medium) -> Result<Vec<Block>> {
     }
     blocks.push(messages::warnings(report, medium)?);
     blocks.push(notes.section(words.choose("Notes on stages that reproduced", "Notes"), "note", &columns));
+    blocks.extend(suites::values(report));
     blocks.extend(matrix.blocks());
     Ok(blocks)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::document::{Block, Style, section};
+use super::document::{Block, Style, paragraph, section};
 use super::wording::{name, sentence};
 use crate::model::{CheckSummary, TestCounts, ValueCounts};
 use crate::store::Report;
@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 20;
 
 /// The totals, and the tests that fail alike, as labels and their text.
 pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
-    let Some(TestCounts { same, changed, fail_alike, skipped, not_checked, values }) = report.head.summary.tests else {
+    let Some(TestCounts { same, changed, fail_alike, skipped, not_checked, .. }) = report.head.summary.tests else {
         return Ok(Vec::new());
     };
     let mut totals = format!("{} changed, {} the same", number(changed), number(same));
@@ -30,11 +30,13 @@ pub fn facts(report: &Report) -> Result<Vec<(&'static str, String)>> {
     if let more @ 1.. = fail_alike.saturating_sub(facts.len() as u64) {
         facts.push(("fails alike", format!("and {}; the JSON report has each", count(more, "more test"))));
     }
-    Ok([("tests", totals)]
-        .into_iter()
-        .chain(values.map(|values| ("values", value_totals(values))))
-        .chain(facts)
-        .collect())
+    Ok([("tests", totals)].into_iter().chain(facts).collect())
+}
+
+/// How much was compared beneath the tests.
+pub fn values(report: &Report) -> Option<Block> {
+    let values = report.head.summary.tests?.values.filter(|values| *values != ValueCounts::default())?;
+    Some(section("Values beneath the tests", [paragraph(value_totals(values))]))
 }
 
 fn value_totals(values: ValueCounts) -> String {

@@ -7,6 +7,7 @@ mod pytest;
 mod released;
 mod scripts;
 mod unittest;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -53,7 +53,8 @@ def watch(run, project):
         (project / "shop.py").write_text(dedent(SHOP))
         (project / "test_a.py").write_text(head + body)
         request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False, files=None)
-        request.update(only=None, done=[], only_lists=False, watch={"suite_size": None, "in_full": True})
+        request.update(only=None, done=[], only_lists=False, keeps_bytecode=False)
+        request.update(watch={"suite_size": None, "in_full": True})
         start = f"""
             from failmap_guest.suite import import_path
             import_path.remove_project()

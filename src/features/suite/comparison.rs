@@ -14,6 +14,7 @@ use super::session::Session;
 use super::test_id::TestId;
 use super::values::Values;
 use super::warnings::{self, Warnings};
+use crate::case::Mask;
 use crate::engine::Engine;
 use crate::guest::literal;
 use crate::model::Pattern;
@@ -43,6 +44,8 @@ pub struct Comparison {
     pub new_warnings: Vec<Warnings>,
     /// What differs beneath the tests that end alike.
     pub values: Values,
+    /// Replaces what `--ignore` matches in messages and values.
+    pub mask: Mask,
     /// Those of `standings` that are a class, a file, a folder or the whole run.
     holders: BTreeSet<TestId>,
     /// The holders that keep some known test from being collected. Those tests tell what became of them.
@@ -73,6 +76,7 @@ impl Comparison {
             standings: ids.iter().map(|&id| (id.clone(), Vec::new())).collect(),
             new_warnings: Vec::new(),
             values: Values::default(),
+            mask: Mask { ignored: confirmer.settings.ignored.clone(), ..Mask::default() },
             holders: holders.map(|&id| id.clone()).collect(),
             barriers: fates.map(|(holder, _)| holder.clone()).collect(),
             confirmations: BTreeMap::new(),
@@ -194,7 +198,13 @@ impl Comparison {
     /// Each way in which its runs on `python` describe the test, as JSON text.
     fn texts(&self, id: &TestId, python: usize, comparable: Comparable) -> BTreeSet<String> {
         let later = self.confirmations.get(&(id.clone(), python)).into_iter().flat_map(|it| &it.endings);
-        self.ending(id, python).into_iter().chain(later).map(|ending| literal(&ending.describe(comparable))).collect()
+        let describe = |ending: &Ending| {
+            let (text, summary) = (ending.describe(comparable), ending.summary());
+            // No pattern can hide how a test ends.
+            let (outcome, details) = text.split_at(if text.starts_with(&summary) { summary.len() } else { text.len() });
+            literal(&details.split_inclusive('\n').fold(outcome.to_owned(), |text, line| text + &self.mask.line(line)))
+        };
+        self.ending(id, python).into_iter().chain(later).map(describe).collect()
     }
 
     fn summaries(&self, id: &TestId, python: usize) -> BTreeSet<String> {

@@ -23,6 +23,7 @@ use super::confirm::Confirmer;
 use super::request::Watch;
 use super::runs::Run;
 use super::test_id::TestId;
+use crate::case::Mask;
 use crate::model::ValueCounts;
 use crate::text::count;
 use calls::Reads;
@@ -66,7 +67,7 @@ impl Values {
             (0..comparison.engines.len()).map(|at| Versions::new([python(comparison.reference), python(at)])).collect();
         for round in 0.. {
             for inquiry in &mut inquiries {
-                inquiry.judge(&versions[inquiry.python], confirmer.settings.tolerance);
+                inquiry.judge(&versions[inquiry.python], confirmer.settings.tolerance, &comparison.mask);
             }
             let suspects = inquiries.iter().flat_map(|inquiry| &inquiry.suspects);
             let unsteady = suspects.filter(|it| it.contrast == Some(Contrast::Unsteady));
@@ -162,9 +163,9 @@ impl<'a> Inquiry<'a> {
         Self { test, python, first, suspects }
     }
 
-    fn judge(&mut self, versions: &Versions, tolerance: f64) {
+    fn judge(&mut self, versions: &Versions, tolerance: f64, mask: &Mask) {
         for suspect in &mut self.suspects {
-            suspect.judge(versions, tolerance);
+            suspect.judge(versions, tolerance, mask);
         }
         let differing: HashSet<usize> = self.suspects.iter().filter(|it| it.differs()).map(|it| it.place).collect();
         let first = self.first;

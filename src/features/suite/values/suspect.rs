@@ -2,6 +2,7 @@
 
 use super::calls::{Call, CallKey, Calls, Reads};
 use super::contrast::{Contrast, Rules, Versions, contrast};
+use crate::case::Mask;
 
 /// How many times a difference must show again on both Pythons, and how often if it could be a run of luck.
 const CONFIRMING_ROUNDS: u32 = 4;
@@ -58,15 +59,16 @@ impl Suspect {
         }
     }
 
-    pub fn judge(&mut self, versions: &Versions, tolerance: f64) {
+    pub fn judge(&mut self, versions: &Versions, tolerance: f64, mask: &Mask) {
         if !self.differs() {
             return;
         }
-        let texts = self.outcomes.each_ref().map(|side| side.iter().map(|(_, text)| text.as_deref()).collect());
+        let masked = |(_, text): &(u64, Option<String>)| Some(mask.line(text.as_ref()?));
+        let texts: [Option<Vec<String>>; 2] = self.outcomes.each_ref().map(|side| side.iter().map(masked).collect());
         self.contrast = match texts {
             [Some(ours), Some(theirs)] => {
                 let rules = Rules { versions, tolerance, reads: self.reads, has_threads: self.has_threads };
-                Some(contrast(&[ours, theirs], &rules))
+                Some(contrast(&[&ours, &theirs].map(|side| side.iter().map(String::as_str).collect()), &rules))
             }
             _ => self.outcomes.iter().any(|side| side.len() > 1).then_some(Contrast::Unsteady),
         };

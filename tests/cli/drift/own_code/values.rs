@@ -32,6 +32,7 @@ fn a_value_that_no_test_asserts_is_found_and_chance_is_not() {
     assert_eq!(["functions", "unsteady", "reflect_python"].map(|key| counts[key].as_u64()), [5, 1, 1].map(Some));
 
     run(" --outcomes-only").exits(0);
+    run(r" --ignore [01]\.\d+").exits(0);
     run(" --tolerance 1e-9").exits(0);
     run(" --baseline b.json --update-baseline").exits(0);
     assert!(!std::fs::read_to_string(folder.path().join("b.json")).unwrap().contains("0.99"));

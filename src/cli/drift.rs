@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow, ensure};
 use clap::{Arg, Args};
 
 use super::environments::with_environments;

@@ -114,7 +114,7 @@ impl Side<'_> {
         ending: &'a Ending,
         counterpart: &Ending,
     ) -> Option<(&'a TestId, &'a Refused)> {
-        let essentials = Comparable { subtests: false, runner_wording: false, statements: false };
+        let essentials = Comparable { subtests: false, runner_wording: false, ..Comparable::USUAL };
         if ending.passes() || ending.describe(essentials) != counterpart.describe(essentials) {
             return None;
         }

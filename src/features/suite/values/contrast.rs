@@ -201,7 +201,9 @@ impl Walk<'_> {
     /// Whether two steady items, which cannot be taken apart, differ in a way that counts.
     fn differ(&mut self, shapes: [&Shape; 2]) -> bool {
         let (texts, values) = (shapes.map(|it| it.text), shapes.map(Shape::value));
-        let is_unknown = values.contains(&CUT) || values.contains(&HIDDEN) && !values.contains(&"None");
+        // A private attribute that holds a library's object or else `None` is a cache, and its use will show.
+        let is_lost = values.contains(&"None") && !shapes[0].label.starts_with('_');
+        let is_unknown = values.contains(&CUT) || values.contains(&HIDDEN) && !is_lost;
         if is_unknown || self.rules.tolerance > 0.0 && are_close(texts, self.rules.tolerance) {
             return false;
         }

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 # These are the flags of a code object.
 OPTIMIZED, VARARGS, VARKEYWORDS, NESTED, GENERATOR, COROUTINE, ASYNC_GENERATOR = 1, 4, 8, 0x10, 0x20, 0x80, 0x200
-# The interpreter decides when these run, or what they give.
-UNWATCHED = {"__hash__", "__del__", "__sizeof__", "__dir__", "__annotate__"}
+# The interpreter decides when these run, or what they give, or is their only reader.
+UNWATCHED = {"__hash__", "__del__", "__sizeof__", "__dir__", "__annotate__", "__reduce__", "__reduce_ex__"}
 # What a function gives that uses one of these names tells of the interpreter, not of the project.
 INTERPRETER_NAMES = {
     "format_stack", "extract_stack", "print_stack", "walk_stack", "format_exc", "print_exc", "format_tb", "extract_tb",

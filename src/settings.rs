@@ -160,12 +160,15 @@ impl Settings {
         self.paths.iter().any(|path| is_script(path))
     }
 
-    /// The settings under which `target` runs. Tests and named scripts have the working directory as their project,
-    /// unless one is named.
+    /// Tests and named scripts have the working directory as their project, unless one is named. A snapshot has none.
+    fn has_default_project(&self, target: Target) -> bool {
+        target == Target::Suite || target == Target::Script && !self.isolated && self.names_scripts()
+    }
+
+    /// The settings under which `target` runs.
     pub fn for_target(&self, target: Target) -> Result<Self> {
-        let has_project = target == Target::Suite || target == Target::Script && !self.isolated && self.names_scripts();
         let project = match &self.project {
-            None if has_project => Some(Arc::new(Project::open(Path::new("."))?)),
+            None if self.has_default_project(target) => Some(Arc::new(Project::open(Path::new("."))?)),
             named => named.clone(),
         };
         Ok(Self { target, project, ..self.clone() })
@@ -193,7 +196,7 @@ impl Settings {
         let defaults = Self { target: self.target, ..Self::default() }.valued_flags();
         let valued = self.valued_flags().into_iter().filter(|flag| !defaults.contains(flag));
         let valued = valued.map(|(flag, value)| (flag, value.into()));
-        let is_implied = |named: &Path| self.target.is_own_code() && named == Path::new(".");
+        let is_implied = |named: &Path| self.has_default_project(self.target) && named == Path::new(".");
         let project = self.project.iter().filter(|it| !is_implied(&it.named)).map(|it| ("--project", &it.named));
         let readable = self.also_readable.iter().map(|path| ("--allow-read", path)).chain(project);
         let readable = readable.map(|(flag, path)| (flag, PathBuf::from(".").join(path).components().as_path().into()));

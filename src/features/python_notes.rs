@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::model::{StageResult, Verdict};
 use crate::python::{Interpreter, PackageChange, VersionRequest};
 use crate::runner::Engines;
-use crate::settings::Settings;
+use crate::settings::{Settings, Target};
 
 /// Adds a note to each drifted result that needs one. `results` are those of one stage, and `engines` ran them.
 pub fn add(engines: &[Arc<Engine>], results: &mut [StageResult]) {
@@ -24,7 +24,8 @@ pub fn add(engines: &[Arc<Engine>], results: &mut [StageResult]) {
         let source = result.context.as_ref().and_then(|context| context.source.as_deref()).unwrap_or_default();
         let twin = good.iter().find(|good| good.release() == bad.release());
         if twin.is_none() && result.recorded_python.as_deref().is_some_and(|version| bad.is_version(version)) {
-            result.notes.push(on_recorded_version(bad));
+            // A snapshot follows its file, so an edit is the likely cause.
+            result.notes.extend((result.target() != Target::Script).then(|| on_recorded_version(bad)));
         }
         let nearest = good
             .iter()

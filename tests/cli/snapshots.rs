@@ -73,7 +73,9 @@ fn a_snapshot_follows_its_file_until_a_change_is_accepted() {
 
     write(&folder, "tools/a.py", job(222));
     let failed = run(&folder, "verify snaps --project . --report r.json --report r.md --report r.xml --report r.html");
-    assert!(read(&folder, "r.json").contains("\"files\""));
+    let result = &serde_json::from_str::<Value>(&read(&folder, "r.json")).unwrap()["results"][0];
+    assert_eq!(result["reason"], "files");
+    assert!(result["context"]["rerun"].as_str().unwrap().ends_with(" --project ."), "{result}");
     for text in ["r.md", "r.xml", "r.html"].map(|name| read(&folder, name)).into_iter().chain([failed.exits(1).out]) {
         assert!(text.contains("- total 111") && text.contains("+ total 222"), "{text}");
     }

@@ -108,6 +108,8 @@ impl OwnScript<'_> {
             recording_sha256: stage.and_then(|stage| stage.recording.as_ref()).map(digest).unwrap_or_default(),
             ..Context::default()
         });
+        let can_be_accepted = !self.compares && result.verdict == Verdict::Drifted && result.crash.is_none();
+        let hint = can_be_accepted.then(|| "if this is intended, --accept rewrites the snapshot".to_owned());
         StageResult {
             unit: Unit::Script,
             reference: self.case.snapshot.is_none().then(|| reference.python().label.clone()),
@@ -115,7 +117,7 @@ impl OwnScript<'_> {
             line: self.case.origin.line,
             record_index: self.record_index,
             engine_reason: None,
-            notes: result.notes.iter().chain(&self.case.notes).cloned().collect(),
+            notes: result.notes.iter().chain(&self.case.notes).cloned().chain(hint).collect(),
             context: context.map(Box::new),
             ..result
         }
@@ -123,8 +125,8 @@ impl OwnScript<'_> {
 
     fn rerun(&self, engine: &Engine) -> String {
         if self.case.snapshot.is_some() {
-            // A snapshot has its own standard input.
-            let settings = Settings { stdin: None, ..self.settings.clone() };
+            // A snapshot has its own standard input, and no script beside it may imply its project.
+            let settings = Settings { stdin: None, paths: Vec::new(), ..self.settings.clone() };
             return rerun::command(self.case, &self.case.stages[0], engine.python(), &settings);
         }
         let Lineup { engines, reference } = self.lineup;

@@ -10,6 +10,9 @@ import sys
 from types import FrameType
 from typing import Any
 
+# A virtual environment runs its `.pth` files twice, and both runs must write the same.
+found: set[str] = set()
+
 
 def is_the_projects(frame: FrameType | None) -> bool:
     path = frame.f_code.co_filename if frame else ""
@@ -19,7 +22,6 @@ def is_the_projects(frame: FrameType | None) -> bool:
 
 def list_calls(output: str) -> None:
     """Writes each as `module:qualified name`."""
-    found = set()
 
     def profile(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and is_the_projects(frame) and function.__module__ not in (None, "builtins"):

@@ -113,6 +113,11 @@ pub fn unjudged(engine: &Engine, case: &Case, stage: &Stage) -> StageResult {
         title: field("title"),
         category: field("category"),
         sha256: stage.script.as_ref().map_or_else(|mismatch| mismatch.stated.to_lowercase(), |script| script.sha256()),
+        withheld: if case.stages.first().is_some_and(|first| first.name == stage.name) {
+            case.withheld.clone()
+        } else {
+            Vec::new()
+        },
         interpreter: engine.python().label.clone(),
         recorded_python: case.recorded_python().map(str::to_owned),
         reference: None,

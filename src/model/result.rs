@@ -181,6 +181,9 @@ pub struct StageResult {
     pub category: Option<String>,
     /// The source's digest as the record states it, in lower case. It is empty for a single test.
     pub sha256: String,
+    /// On a case's first stage, the names of its withheld stages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     /// The label of the interpreter.
     pub interpreter: String,
     /// The version that made the recording.

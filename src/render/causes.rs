@@ -8,7 +8,7 @@ use super::test_groups::{self, TestGroups};
 use super::urgency::{MostUrgent, Urgency};
 use super::vocabulary::{self, Vocabulary};
 use super::wording::{self, agreeing, name, sentence};
-use crate::model::{Cause, Change, Evidence, Row, Touched, Unit};
+use crate::model::{Cause, Change, Evidence, Row, StageResult, Touched, Unit};
 use crate::settings::Target;
 use crate::text::{number, shorten};
 
@@ -53,6 +53,8 @@ pub struct CauseReport<'a> {
     /// Each stage or script in full, and in brief.
     stages: MostUrgent<(Block, Vec<String>)>,
     tests: TestGroups<'a>,
+    /// For the first of the user's scripts, what to do about it.
+    next_for_script: Option<String>,
     now_passing: u64,
 }
 
@@ -60,7 +62,7 @@ impl<'a> CauseReport<'a> {
     pub fn new(cause: &'a Cause, max_in_full: usize, has_baseline: bool, columns: &'a Columns, medium: Medium) -> Self {
         let stages = MostUrgent::new(max_in_full.saturating_add(MAX_FURTHER_STAGES));
         let tests = TestGroups::new(columns, medium);
-        Self { cause, medium, has_baseline, max_in_full, stages, tests, now_passing: 0 }
+        Self { cause, medium, has_baseline, max_in_full, stages, tests, next_for_script: None, now_passing: 0 }
     }
 
     pub fn add(&mut self, row: &Row, change: &Change, columns: &Columns) {
@@ -68,6 +70,9 @@ impl<'a> CauseReport<'a> {
         self.now_passing += u64::from(result.turned_to_passing() == Some(true));
         if result.target() == Target::Suite {
             return self.tests.add_by_origin(row, change);
+        }
+        if result.target() == Target::Script && !result.accepted {
+            self.next_for_script.get_or_insert_with(|| next_step(result, Some(change), self.has_baseline));
         }
         self.stages.add(Urgency::of(row), || {
             let file = change.file.as_deref().filter(|file| *file != result.id);
@@ -96,8 +101,9 @@ impl<'a> CauseReport<'a> {
         let heading = Style::Bad.text(format!("CAUSE {rank}")) + "  " + Style::Name.text(sentence(&cause.title));
         let (tests, first) = self.tests.under_cause(&cause.id, self.medium.limit(MAX_ORIGINS, MAX_ORIGINS_IN_FILE));
         let mut body = vec![paragraph(facts.join("; ")), Block::List(tests), evidence(cause)];
+        let next_for_script = self.next_for_script.filter(|_| first.is_none()).map(|step| format!("next: {step}"));
         if let Some((result, change)) = first {
-            let next = format!("next: {}", next_step(&change, self.has_baseline));
+            let next = format!("next: {}", next_step(&result, Some(&change), self.has_baseline));
             body.push(Block::lines([next].into_iter().chain(finding::rerun(&result).map(|it| format!("rerun: {it}")))));
         }
         let mut blocks = vec![details(heading, body)];
@@ -111,6 +117,7 @@ impl<'a> CauseReport<'a> {
         }
         if let Some(Block::Details(_, body)) = blocks.last_mut() {
             body.push(test_groups::also(further.into_iter().chain(more)));
+            body.push(Block::lines(next_for_script));
         }
         blocks
     }
@@ -126,11 +133,14 @@ fn size(cause: &Cause) -> String {
 }
 
 /// What the user can do about a change in their own code.
-pub fn next_step(change: &Change, has_baseline: bool) -> String {
-    let place = change.file.as_deref().filter(|file| !file.starts_with('<')).zip(change.line);
+pub fn next_step(result: &StageResult, change: Option<&Change>, has_baseline: bool) -> String {
+    let place = change.and_then(|it| it.file.as_deref().filter(|file| !file.starts_with('<')).zip(it.line));
     let place = place.map_or_else(|| "your code".to_owned(), |(file, line)| format!("{}:{line}", sentence(file)));
     let flags = if has_baseline { "--update-baseline" } else { "--baseline FILE --update-baseline" };
-    format!("make {place} do the same on both, or accept the change with {flags}")
+    match &result.reference {
+        Some(_) => format!("make {place} do the same on both, or accept the change with {flags}"),
+        None => format!("mend {place}, or keep the new output with `verify --accept`"),
+    }
 }
 
 /// `same on 3.13.16, differs on 3.14.8`.

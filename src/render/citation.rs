@@ -16,6 +16,7 @@ use crate::text::{count, number, shorten};
 pub const MAX_INPUTS: usize = 200;
 /// A run of up to this many stages lists each of them.
 const MAX_STAGES: usize = 200;
+const MAX_WITHHELD: usize = 20;
 /// This leaves room for the digest in a sentence.
 const MAX_PATH_CHARS: usize = 500;
 
@@ -88,8 +89,26 @@ pub fn facts(report: &Report, max_inputs: usize) -> Result<Vec<(&'static str, St
     facts.extend(counted("not checkable", not_checkable, "case digest", " (source digests are checked)"));
     let withheld = " that only Failure Map's members get, neither run nor verified";
     facts.extend(counted("withheld", summary.withheld, "stage", withheld));
+    facts.extend(withheld_names(report)?.map(|names| ("withheld", names)));
     facts.extend(left_out(report).chain(baseline(report)));
     Ok(facts.into_iter().map(|(label, text)| (label, sentence(&text))).collect())
+}
+
+/// `FX-1 fixed, FX-2 fixed and 3 more`, if the report names any withheld stage.
+pub fn withheld_names(report: &Report) -> Result<Option<String>> {
+    let total = report.head.summary.withheld;
+    let mut names = Vec::new();
+    for row in report.rows() {
+        if names.len() as u64 >= total.min(MAX_WITHHELD as u64) {
+            break;
+        }
+        let first = &row?.results[0];
+        names.extend(first.withheld.iter().map(|stage| format!("{} {}", name(&first.id), name(stage))));
+    }
+    names.truncate(MAX_WITHHELD);
+    let more = Some(total.saturating_sub(names.len() as u64)).filter(|more| *more > 0);
+    let more = more.map(|more| format!(" and {} more", number(more))).unwrap_or_default();
+    Ok((!names.is_empty()).then(|| names.join(", ") + &more))
 }
 
 fn recorded_on(report: &Report) -> String {

@@ -15,6 +15,7 @@ use super::vocabulary::Vocabulary;
 use super::wording::{self, name, sentence};
 use crate::model::{Head, VERDICTS, Verdict};
 use crate::python::PackageChange;
+use crate::settings::Target;
 use crate::store::{JudgedStage, OnPython, Pair, Replay, Report};
 use crate::text::{count, number};
 
@@ -84,8 +85,11 @@ fn entry(pair: &Pair) -> Block {
 /// Each fact that differs between the two runs.
 fn circumstances(replay: &Replay) -> Vec<(&'static str, String)> {
     let comparison = &replay.comparison;
+    let has_scripts = comparison.old.has(Target::Script);
     let facts_of = |head: &Head| {
         let or_else = |text: String, empty: &str| if text.is_empty() { empty.to_owned() } else { text };
+        // A report does not choose these, since `--ignore` could hide any difference.
+        let own_flags = head.run.own_code_flags.as_ref().or(head.run.flags.as_ref()).filter(|_| has_scripts);
         let releases: BTreeSet<String> = head.interpreters.iter().map(|python| python.release()).collect();
         [
             ("failmap", Some(head.run.failmap.clone())),
@@ -93,6 +97,7 @@ fn circumstances(replay: &Replay) -> Vec<(&'static str, String)> {
             ("Python", Some(releases.into_iter().collect::<Vec<_>>().join(", "))),
             ("sandbox", Some(or_else(head.sandbox.join(", "), "none"))),
             ("flags", head.run.flags.as_deref().map(|flags| or_else(spelled(flags), "the defaults"))),
+            ("for snapshots", own_flags.map(|flags| or_else(spelled(flags), "the defaults"))),
         ]
     };
     let mut facts = Vec::new();

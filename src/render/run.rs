@@ -12,6 +12,7 @@ use super::matrix::Matrix;
 use super::medium::Medium;
 use super::messages::{self, Messages};
 use super::test_groups::TestGroups;
+use super::totals::Counted;
 use super::urgency::{MostUrgent, Urgency};
 use super::vocabulary::Vocabulary;
 use super::wording::{self, sentence};
@@ -27,8 +28,9 @@ const MAX_LINES: usize = 20;
 const MAX_LINES_IN_FILE: usize = 200;
 
 pub fn headline(report: &Report, medium: Medium) -> Headline {
-    let legend = if medium.is_file() || medium.is_verbose() { totals::legend(report) } else { Vec::new() };
-    let (status, totals) = (wording::status(report.status()), totals::line(report));
+    let counted = if medium == Medium::Html { Counted::Stages } else { Counted::Runs };
+    let legend = if medium.is_file() || medium.is_verbose() { totals::legend(report, counted) } else { Vec::new() };
+    let (status, totals) = (wording::status(report.status()), totals::counting(report, counted));
     Headline { title: "failmap", status, totals, legend: legend.join(" ") }
 }
 

@@ -68,7 +68,12 @@ pub fn tests(report: &Report) -> Result<Block> {
     Ok(section(format!("Tests on the reference, {}", reference.unwrap_or_default()), [Block::lines(lines)]))
 }
 
-fn with_outcome(check: &CheckSummary) -> String {
-    let outcome: String = check.actual.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    format!("{}  {}", sentence(&check.check), name(outcome.lines().next().unwrap_or_default()))
+fn with_outcome(test: &CheckSummary) -> String {
+    format!("{}  {}", sentence(&test.check), outcome(test))
+}
+
+/// The first line of how a test ends on the reference.
+pub fn outcome(test: &CheckSummary) -> String {
+    let outcome: String = test.actual.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    name(outcome.lines().next().unwrap_or_default())
 }

@@ -14,7 +14,20 @@ use crate::text::{count, number};
 
 /// `3 of 598 tests change from 3.11.17 to 3.14.8, for 1 cause`, or `3 cases: 6 stages reproduced, 3 withheld`.
 pub fn line(report: &Report) -> String {
-    let mut line = match parts(report) {
+    counting(report, Counted::Runs)
+}
+
+/// What the totals of records count, if there are several Pythons.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counted {
+    Runs,
+    /// As the page's tiles do: a stage counts once under each verdict that it has on some Python.
+    Stages,
+}
+
+pub fn counting(report: &Report, counted: Counted) -> String {
+    let counted = if report.head.compares_pythons() { counted } else { Counted::Runs };
+    let mut line = match parts(report, counted) {
         Ok(parts) => parts.join("; "),
         Err(error) => return format!("{error:#}"),
     };
@@ -27,16 +40,17 @@ pub fn line(report: &Report) -> String {
     line
 }
 
-fn parts(report: &Report) -> Result<Vec<String>> {
+fn parts(report: &Report, counted: Counted) -> Result<Vec<String>> {
     let head = &report.head;
     if report.targets.is_empty() && head.command == Command::Drift && head.summary.records == 0 {
         return Ok(vec![format!("nothing was compared{}", in_shard(report))]);
     }
-    if Vocabulary::of_report(report).is_of_records() {
-        return Ok(vec![of_records(&head.summary, report)]);
+    if Vocabulary::of_report(report).is_of_records() && (counted == Counted::Runs || report.targets.is_empty()) {
+        return Ok(vec![of_records(&head.summary, head.summary.findings(), Counted::Runs, report)]);
     }
     let (mut tests, mut scripts) = (OwnTotals::default(), OwnTotals::default());
     let (mut records, mut last_record) = (Summary { records: 0, ..head.summary.without_results() }, None);
+    let mut findings = 0;
     for row in report.rows() {
         let row = row?;
         match row.results[0].target() {
@@ -45,51 +59,76 @@ fn parts(report: &Report) -> Result<Vec<String>> {
             Target::Record => {
                 let index = row.results[0].record_index;
                 records.records += u64::from(last_record.replace(index) != Some(index));
-                for result in &row.results {
-                    records.add(result);
-                }
+                findings += add_record(&mut records, &row, counted);
             }
         }
+    }
+    if Vocabulary::of_report(report).is_of_records() {
+        records.records = head.summary.records;
     }
     let part = |target: &Target| match target {
         Target::Suite => tests.words(Vocabulary::Tests, report),
         Target::Script => scripts.words(Vocabulary::Scripts, report),
-        Target::Record => of_records(&records, report),
+        Target::Record => of_records(&records, findings, counted, report),
     };
     Ok(report.targets.iter().rev().map(part).collect())
+}
+
+/// Returns how many findings it added.
+fn add_record(summary: &mut Summary, row: &Row, counted: Counted) -> u64 {
+    let mut findings: Vec<_> = row.results.iter().filter(|result| result.verdict != Verdict::Reproduced).collect();
+    if counted == Counted::Runs {
+        for result in &row.results {
+            summary.add(result);
+        }
+        return findings.len() as u64;
+    }
+    if findings.is_empty() {
+        summary.add(&row.results[0]);
+        return 0;
+    }
+    let accepted = summary.accepted + u64::from(findings.iter().all(|result| result.accepted));
+    findings.sort_by_key(|result| result.verdict);
+    findings.dedup_by_key(|result| result.verdict);
+    for result in findings {
+        summary.add(result);
+    }
+    summary.accepted = accepted;
+    1
 }
 
 fn in_shard(report: &Report) -> String {
     report.head.shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default()
 }
 
-fn of_records(summary: &Summary, report: &Report) -> String {
+fn of_records(summary: &Summary, findings: u64, counted: Counted, report: &Report) -> String {
     let several = report.head.compares_pythons();
     let mut line = count(summary.records, "case");
     if several {
         line += &format!(" on {}", count(report.head.interpreters.len() as u64, "Python"));
     }
     line += &in_shard(report);
-    line += &format!(": {} reproduced", count(summary.reproduced, if several { "run" } else { "stage" }));
+    line += &match counted {
+        Counted::Runs => format!(": {} reproduced", count(summary.reproduced, if several { "run" } else { "stage" })),
+        Counted::Stages => format!(": {} reproduced on all", count(summary.reproduced, "stage")),
+    };
     if summary.failed_as_recorded > 0 {
         line += &format!(" ({} as recorded)", agreeing(summary.failed_as_recorded, "fails", "fail"));
     }
     for &verdict in VERDICTS[1..].iter().filter(|&&verdict| summary.of(verdict) > 0) {
         line += &format!(", {} {verdict}", number(summary.of(verdict)));
     }
-    line += &acceptance(summary.accepted, summary.findings());
+    line.extend(acceptance(summary.accepted, findings).map(|text| format!(" ({text})")));
     if summary.withheld > 0 {
         line += &format!(", {} withheld", number(summary.withheld));
     }
     line
 }
 
-fn acceptance(accepted: u64, findings: u64) -> String {
-    match (accepted, findings - accepted) {
-        (0, _) => String::new(),
-        (_, 0) => format!(" ({} accepted by the baseline)", count(accepted, "finding")),
-        (_, new) => format!(" ({} accepted by the baseline, {} not)", count(accepted, "finding"), number(new)),
-    }
+fn acceptance(accepted: u64, findings: u64) -> Option<String> {
+    let rest = Some(findings - accepted).filter(|rest| *rest > 0).map(|rest| format!(", {} not", number(rest)));
+    (accepted > 0)
+        .then(|| format!("{} accepted by the baseline{}", count(accepted, "finding"), rest.unwrap_or_default()))
 }
 
 /// The user's tests or scripts. Each counts once, however many Pythons ran it.
@@ -150,9 +189,10 @@ impl OwnTotals {
             let verb = if same == 1 { "is" } else { "are" };
             format!("{some} {verb} the same{as_before} on {}", columns.in_words(&self.pythons))
         }];
-        let mut add = |amount: u64, text: String| parts.extend((amount > 0).then_some(text));
-        let explained = if self.with_cause < changed { number(self.with_cause) + " of them " } else { String::new() };
-        add(self.with_cause, format!("{explained}for {}", count(self.causes.len() as u64, "cause")));
+        if self.with_cause > 0 {
+            let some = if self.with_cause < changed { number(self.with_cause) + " of them " } else { String::new() };
+            parts.push(format!("{some}for {}", count(self.causes.len() as u64, "cause")));
+        }
         let others = [
             (not_checked, format!("{} not checked", number(not_checked))),
             (fail_alike, format!("{} alike", agreeing(fail_alike, "fails", "fail"))),
@@ -162,18 +202,20 @@ impl OwnTotals {
             (self.unchecked_sessions, "the run as a whole is not checked".to_owned()),
         ];
         let others: Vec<String> = others.into_iter().filter(|(amount, _)| *amount > 0).map(|(_, text)| text).collect();
-        let others = if others.is_empty() { String::new() } else { format!(" ({})", others.join(", ")) };
-        parts.join(", ") + &others + &acceptance(self.accepted, self.findings)
+        let others = (!others.is_empty()).then(|| others.join(", "));
+        let rest: Vec<String> = others.into_iter().chain(acceptance(self.accepted, self.findings)).collect();
+        let rest = if rest.is_empty() { String::new() } else { format!(" ({})", rest.join("; ")) };
+        parts.join(", ") + &rest
     }
 }
 
 /// What a newcomer needs in order to read the summary of records, in sentences.
-pub fn legend(report: &Report) -> Vec<&'static str> {
+pub fn legend(report: &Report, counted: Counted) -> Vec<&'static str> {
     let summary = &report.head.summary;
     let has_stages = report.targets.contains(&Target::Record);
     let sentences = [
         (has_stages, "A stage is one script of a case."),
-        (has_stages && report.head.compares_pythons(), "A run is one stage on one Python."),
+        (has_stages && report.head.compares_pythons() && counted == Counted::Runs, "A run is one stage on one Python."),
         (
             summary.failed_as_recorded > 0 && Vocabulary::of_report(report).is_of_records(),
             "A stage that shows a bug is meant to fail: if it fails as recorded, it has reproduced.",

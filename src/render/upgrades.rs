@@ -40,6 +40,8 @@ pub struct Cell {
     accepted: bool,
     /// Equal in the cells of one stage that have the same outcome.
     outcome: usize,
+    /// Whether it passes, if it did the opposite in the recording or on the reference.
+    passes: Option<bool>,
 }
 
 /// One stage's cell on each Python. Even a large archive has few different profiles.
@@ -55,7 +57,8 @@ impl Profile {
         let mut cells = vec![None; columns.count()];
         for result in &row.results {
             let outcome = row.results.iter().position(|other| other.has_same_outcome(result)).unwrap_or_default();
-            let cell = Cell { verdict: result.verdict, accepted: result.accepted, outcome };
+            let passes = result.turned_to_passing().filter(|_| result.verdict == Verdict::Drifted);
+            let cell = Cell { verdict: result.verdict, accepted: result.accepted, outcome, passes };
             if let Some(column) = columns.of(result) {
                 cells[column] = Some(cell);
             }

@@ -37,6 +37,19 @@ impl ValueDiff {
         Self(parts)
     }
 
+    /// Like [`Self::of`] for each of the first `max_lines` lines, with the line feeds kept.
+    pub fn of_lines(value: &str, other: &str, width: usize, max_lines: usize) -> Self {
+        let (mut parts, mut others) = (vec![String::new()], other.split('\n'));
+        for (index, line) in value.split('\n').enumerate().take(max_lines + 1) {
+            let line = if index < max_lines { line } else { "…" };
+            let Self(mut more) = Self::of(line, others.next().unwrap_or_default(), width);
+            // Both lists start and end with a part that is the same on both sides.
+            more[0].insert_str(0, &(parts.pop().unwrap_or_default() + if index > 0 { "\n" } else { "" }));
+            parts.extend(more);
+        }
+        Self(parts)
+    }
+
     pub fn text(&self) -> String {
         self.0.concat()
     }

@@ -115,6 +115,9 @@ pub fn as_recorded(result: &StageResult) -> String {
     let checks = count(result.checks_run as u64, "check");
     let (failed, tests) = (result.checks_failed as u64, count(result.checks_run as u64, "test"));
     let what = match (failed, result.exit_code.unwrap_or(0)) {
+        _ if result.target() == Target::Suite && result.unit != Unit::File => {
+            return if failed > 0 { "it fails" } else { "" }.to_owned();
+        }
         (0, _) if result.target() == Target::Suite => return tests,
         _ if result.target() == Target::Suite => {
             return format!("{tests}, of which {}", agreeing(failed, "fails", "fail"));

@@ -146,6 +146,10 @@ impl ComparedRun {
         differs_only_in_options || !self.coverage.includes(&stage.id, &stage.stage)
     }
 
+    pub fn has(&self, target: Target) -> bool {
+        self.stages.iter().any(|stage| stage.target == target)
+    }
+
     fn shard(&self) -> String {
         match self.head.shard {
             Some(Shard { index, count: count @ 2.. }) => format!("shard {index}/{count}"),

@@ -6,7 +6,7 @@ mod changed_since;
 mod citation;
 mod console;
 mod endings;
-mod html;
+pub mod html;
 mod limits;
 mod memory_layout;
 mod replay;

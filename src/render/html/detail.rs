@@ -1,20 +1,24 @@
 //! What the page shows of one stage when it is opened. Every string is printable.
 
 use serde::Serialize;
+use similar::ChangeTag;
 
-use crate::model::{Change, CheckSummary, Difference, Row, StageResult, Verdict};
+use super::origin::{Origin, value_diff, values};
+use crate::model::{CheckSummary, Difference, Row, StageResult, Verdict};
 use crate::render::columns::Columns;
-use crate::render::document::plain_lines;
+use crate::render::document::Block;
 use crate::render::line_diff::MAX_DIFF_LINES;
 use crate::render::value_diff::ValueDiff;
+use crate::render::vocabulary::Vocabulary;
 use crate::render::wording::{self, name, sentence};
-use crate::render::{differences, finding};
+use crate::render::{causes, differences, finding};
 use crate::store::Agreement;
 use crate::text::{count, printable_block, shorten};
 
 const MAX_DIFFERENCES: usize = 50;
 const MAX_CHECKS: usize = 200;
 const MAX_VALUE_CHARS: usize = 1000;
+const MAX_MESSAGE_LINES: usize = 40;
 const MAX_TEXT_CHARS: usize = 5000;
 /// A longer source is cut to the part around the marked line.
 const MAX_SOURCE_LINES: usize = 500;
@@ -23,6 +27,9 @@ const MAX_SOURCE_LINES: usize = 500;
 type CheckRow = (String, Option<bool>, Option<ValueDiff>, Option<ValueDiff>);
 /// A line of the script, what to say under it, and the value there on each Python.
 type MarkedLine = (u32, String, Vec<(String, ValueDiff)>);
+
+/// A heading, and each line with its sign. Every second part of a line is a word that changed.
+type OutputDiff = (String, Vec<(char, Vec<String>)>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -34,8 +41,10 @@ pub enum Depth {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StagePanel {
-    place: String,
-    sha256: String,
+    /// Where it is, which Python recorded it, and its digest.
+    about: String,
+    /// The case's stages that were not published.
+    withheld: Vec<String>,
     outcomes: Vec<SharedResult>,
     contract: Option<String>,
     checks: Vec<CheckRow>,
@@ -47,8 +56,10 @@ pub struct StagePanel {
 
 /// The result that some Pythons share.
 #[derive(Serialize)]
-struct SharedResult {
+pub struct SharedResult {
     verdict: Verdict,
+    /// The verdict in the words for its kind of code.
+    word: &'static str,
     accepted: bool,
     summary: String,
     /// The column of each Python, and the command that runs the stage on it.
@@ -56,9 +67,17 @@ struct SharedResult {
     /// The column of the Python that `lines` speak of.
     nearest: Option<usize>,
     lines: Vec<String>,
-    /// Lines of code, and values that are aligned under them.
+    /// The rest of an exception's message.
     excerpts: Vec<String>,
-    /// Subject, recorded, observed.
+    /// Of what a script printed or wrote.
+    diffs: Vec<OutputDiff>,
+    /// Those that cannot be marked in the stage's source.
+    origins: Vec<Origin>,
+    /// For a change in the user's own code, what to do about it.
+    next: Option<String>,
+    /// What to call the two sides of the differences.
+    sides: [String; 2],
+    /// Subject, recorded, observed. How a test ends has no subject.
     differences: Vec<(String, Option<ValueDiff>, Option<ValueDiff>)>,
     marks: Vec<MarkedLine>,
     notes: Vec<String>,
@@ -73,43 +92,57 @@ struct SourceView {
 }
 
 impl StagePanel {
-    pub fn of(row: &Row, columns: &Columns, depth: Depth) -> Self {
+    pub fn of(row: &Row, columns: &Columns, depth: Depth, has_baseline: bool) -> Self {
         let first = &row.results[0];
-        let recorded =
-            first.recorded_python.as_deref().map(|version| format!(", recorded on Python {}", name(version)));
-        let place = format!("{}:{}{}", sentence(&first.file), first.line, recorded.unwrap_or_default());
+        let words = Vocabulary::of(first);
+        let version = first.recorded_python.as_deref().filter(|_| first.reference.is_none());
+        let about = [
+            finding::place(first),
+            version
+                .map(|version| format!("{} on Python {}", words.choose("recorded", "snapshot taken"), name(version))),
+            (!first.sha256.is_empty()).then(|| format!("SHA-256 {}", name(&first.sha256))),
+        ];
+        let about = about.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let contexts =
             || row.results.iter().filter_map(|result| result.context.as_deref()).filter(|_| depth == Depth::Full);
         let contract = contexts().find_map(|it| it.contract.as_deref()).map(|text| block(text, MAX_TEXT_CHARS));
         let source = contexts().find_map(|context| context.source.clone());
         let checks = contexts().next().map_or(&[][..], |context| &context.recorded_checks);
-        let is_brief = contexts().next().is_none();
+        let is_brief = contexts().next().is_none() && words.is_of_records();
         let (more_checks, checks) =
             (checks.len().saturating_sub(MAX_CHECKS), checks.iter().take(MAX_CHECKS).map(check).collect());
-        let sha256 = name(&first.sha256);
-        let outcome = |agreement: &Agreement| SharedResult::of(agreement, &row.results, columns, source.is_some());
+        let withheld = first.withheld.iter().take(MAX_CHECKS).map(|stage| name(stage)).collect();
+        let outcome =
+            |agreement: &Agreement| SharedResult::of(agreement, &row.results, columns, source.is_some(), has_baseline);
         let mut outcomes: Vec<_> = row.agreements().iter().map(outcome).collect();
         outcomes.sort_by_key(|outcome| (outcome.verdict == Verdict::Reproduced, outcome.accepted));
         let marked = outcomes.iter().flat_map(|outcome| &outcome.marks).map(|(line, ..)| *line as usize).next();
         let source = source.map(|source| SourceView::around(marked.unwrap_or(0), &source));
-        Self { place, sha256, outcomes, contract, checks, more_checks, source, is_brief }
+        Self { about, withheld, outcomes, contract, checks, more_checks, source, is_brief }
     }
 }
 
 impl SharedResult {
-    fn of(agreement: &Agreement, results: &[StageResult], columns: &Columns, has_source: bool) -> Self {
+    pub fn of(
+        agreement: &Agreement,
+        results: &[StageResult],
+        columns: &Columns,
+        has_source: bool,
+        has_baseline: bool,
+    ) -> Self {
         let result = &agreement.result;
         let mut lines = finding::what_happened(result);
-        let (mut excerpts, mut marks) = (Vec::new(), Vec::new());
+        let (mut excerpts, mut marks, mut origins) = (Vec::new(), Vec::new(), Vec::new());
         for change in &agreement.changes {
-            lines.extend(finding::cause(change));
+            lines.extend(change.unexplained.iter().map(|why| format!("line unknown: {}", sentence(why))));
             // A line of another file cannot be marked in the script.
-            match change.line.filter(|_| has_source && change.file.is_none()) {
+            match change.line.filter(|_| has_source && change.file.as_ref().is_none_or(|file| *file == result.id)) {
                 Some(line) => {
                     marks.push((line, change.expression.as_deref().map(sentence).unwrap_or_default(), values(change)))
                 }
-                None => excerpts.push(plain_lines(&[differences::origin(change)]).join("\n")),
+                None => origins.extend(Origin::of(change)),
             }
+            lines.extend(finding::cause(change));
         }
         if let Some(crash) = &result.crash {
             let raised = sentence(&format!("{}: {}", crash.exception, crash.message));
@@ -120,10 +153,12 @@ impl SharedResult {
         excerpts.retain(|excerpt| !excerpt.is_empty());
 
         let (mut significant, cut_off) = differences::significant(result);
+        let mut diffs = Vec::new();
         significant.retain(|difference| {
-            let diff = differences::output_diff(result, difference, MAX_DIFF_LINES);
-            excerpts.extend(diff.as_ref().map(|diff| plain_lines(std::slice::from_ref(diff)).join("\n")));
-            diff.is_none()
+            let diff = output_diff(result, difference);
+            let is_other = diff.is_none();
+            diffs.extend(diff);
+            is_other
         });
         lines.extend(cut_off.into_iter().chain(wording::baseline_entry(result)));
         let mut notes: Vec<_> = result.notes.iter().map(|note| sentence(note)).collect();
@@ -131,8 +166,11 @@ impl SharedResult {
             notes.push(format!("the JSON report has {}", count(more as u64, "more difference")));
         }
         let run = |result: &StageResult| Some((columns.of(result)?, finding::rerun(result)));
+        let words = Vocabulary::of(result);
+        let needs_action = result.verdict == Verdict::Drifted && !result.accepted && !words.is_of_records();
         Self {
             verdict: result.verdict,
+            word: words.verdict(result.verdict),
             accepted: result.accepted,
             summary: wording::outcome(result),
             runs: results
@@ -143,21 +181,28 @@ impl SharedResult {
             nearest: columns.of(result),
             lines,
             excerpts,
-            differences: significant.into_iter().take(MAX_DIFFERENCES).flat_map(rows).collect(),
+            diffs,
+            origins,
+            next: needs_action.then(|| causes::next_step(result, agreement.changes.first(), has_baseline)),
+            sides: differences::side_names(result),
+            differences: significant.into_iter().take(MAX_DIFFERENCES).flat_map(|one| rows(result, one)).collect(),
             marks,
             notes,
         }
     }
 }
 
-fn value_diff(value: Option<&str>, other: Option<&str>) -> Option<ValueDiff> {
-    Some(ValueDiff::of(value?, other.or(value)?, MAX_VALUE_CHARS))
-}
-
-fn values(change: &Change) -> Vec<(String, ValueDiff)> {
-    let (good, bad) = (change.good_value.as_deref(), change.bad_value.as_deref());
-    let sides = [(change.good.as_ref(), value_diff(good, bad)), (Some(&change.bad), value_diff(bad, good))];
-    sides.into_iter().filter_map(|(python, value)| Some((name(python?), value?))).collect()
+fn output_diff(result: &StageResult, difference: &Difference) -> Option<OutputDiff> {
+    let Block::Details(heading, mut body) = differences::output_diff(result, difference, MAX_DIFF_LINES)? else {
+        return None;
+    };
+    let Block::Diff(lines) = body.pop()? else { return None };
+    let sign = |tag| match tag {
+        ChangeTag::Equal => ' ',
+        ChangeTag::Delete => '-',
+        ChangeTag::Insert => '+',
+    };
+    Some((heading.plain(), lines.into_iter().map(|(tag, parts)| (sign(tag), parts)).collect()))
 }
 
 fn check(check: &CheckSummary) -> CheckRow {
@@ -166,8 +211,18 @@ fn check(check: &CheckSummary) -> CheckRow {
 }
 
 /// A contradiction has two recorded values, and so two rows.
-fn rows(difference: &Difference) -> Vec<(String, Option<ValueDiff>, Option<ValueDiff>)> {
+fn rows(result: &StageResult, difference: &Difference) -> Vec<(String, Option<ValueDiff>, Option<ValueDiff>)> {
     let (subject, observed) = (differences::subject(difference), difference.observed.as_deref());
+    if let Some([before, now]) = differences::messages(result, difference) {
+        let is_outcome = differences::is_test_outcome(result, difference);
+        // Between `passed` and `failed` there is no small difference to point at.
+        let is_unlike = is_outcome && before.split(':').next() != now.split(':').next();
+        let text = |text, other| {
+            Some(ValueDiff::of_lines(text, if is_unlike { text } else { other }, MAX_VALUE_CHARS, MAX_MESSAGE_LINES))
+        };
+        let subject = if is_outcome { String::new() } else { subject };
+        return vec![(subject, text(&before, &now), text(&now, &before))];
+    }
     let row = |subject, recorded| (subject, value_diff(recorded, observed), value_diff(observed, recorded));
     match difference.recorded_copy.as_deref() {
         None => vec![row(subject, difference.recorded.as_deref())],

@@ -6,5 +6,6 @@
 mod data;
 mod detail;
 mod frame;
+mod origin;
 
 pub use frame::write;

@@ -5,6 +5,7 @@ mod origins;
 mod project;
 mod pytest;
 mod released;
+mod reports;
 mod scripts;
 mod unittest;
 mod values;

@@ -11,7 +11,7 @@ use super::reports::junit_tests;
 use super::{changed, giving, hostile, long_number, read, read_json, verify_for_people};
 use crate::support::{Finish, PYTHON, failmap, fixture, has_browser, python, save};
 
-fn check_in_browser(kind: &str, page: &Path) {
+pub fn check_in_browser(kind: &str, page: &Path) {
     let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser/check_page.py");
     let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
     Command::new(&*PYTHON).arg("-B").arg(check).arg(kind).arg(page).arg(screenshots).run().exits(0);
@@ -26,6 +26,7 @@ fn every_format_has_the_same_findings_and_the_page_keeps_its_state_in_the_addres
     let file = |ending: &str| folder.path().join("report").with_extension(ending);
     let mut steady = giving("steady", "True");
     steady["contract"] = json!("It is true.");
+    steady["member_only"] = json!({"stages": ["fixed"]});
     let digit = changed("digit", &long_number(2), &long_number(3));
     let records = [steady, digit, changed("accent", r#""caf\u00e9""#, r"'cafe\u0301'"), hostile("hostile")];
     let (cases, baseline) = (save(&folder, "cases.jsonl", &records), folder.path().join("baseline.json"));

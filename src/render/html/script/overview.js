@@ -1,27 +1,26 @@
-// What stands above the list: the choice of Pythons, the tiles, the causes and the charts.
+// What stands above the list: the choice of Pythons, the tiles and the charts.
 // Every number here counts stages, and is the length of the list that a click on it gives.
 
-const FIRST_CAUSES = 6;
 const CHART_ROWS = 8;
-let shownCauses = FIRST_CAUSES;
+// One of the Pythons that run the user's own code is the reference, so two leave nothing to choose.
+const MIN_PYTHONS_TO_CHOOSE = say(2, 3);
 
-function increase(totals, key) {
-  totals.set(key, (totals.get(key) ?? 0) + 1);
+function increaseWithin(totals, key, innerKey, amount) {
+  if (!totals.has(key)) totals.set(key, new Map());
+  increase(totals.get(key), innerKey, amount);
 }
 
-// One pass over the stages for everything that is counted.
+// One pass over the stages for everything that is counted. Kinds and causes have a total for each noun.
 function tally(scope) {
   const [kinds, causes, categories] = [new Map(), new Map(), new Map()];
   const profiles = data.profiles.map(() => 0);
   for (const stage of data.stages) {
     const own = scope.kinds(stage);
-    profiles[stage.profile] += 1;
+    profiles[stage.profile] += stage.size;
     if (!own.length) continue;
-    for (const kind of own) increase(kinds, kind);
-    if (stage.causes.length) for (const cause of new Set(scope.causes(stage))) increase(causes, cause);
-    const { category } = stage.record;
-    if (!categories.has(category)) categories.set(category, new Map());
-    increase(categories.get(category), own[0]);
+    for (const kind of own) increaseWithin(kinds, kind, countsRows(kind) ? nounOf(kind) : stage.noun, weight(stage, kind));
+    if (stage.causes.length) for (const cause of new Set(scope.causes(stage))) increaseWithin(causes, cause, stage.noun, stage.size);
+    increaseWithin(categories, stage.record.category, own[0], stage.size);
   }
   return { kinds, causes, categories, profiles };
 }
@@ -29,78 +28,39 @@ function tally(scope) {
 // The kinds that occur, and those whose absence is news.
 function tileKinds(scope, { kinds }) {
   const gate = data.hasBaseline ? ["failing", "accepted"] : [];
-  const all = scope.isPair ? [...CHANGES, "warned", "no-claim", "same"] : [...gate, ...FINDINGS, "warned", "reproduced"];
-  return all.filter((kind) => kinds.has(kind) || [...gate, "drifted", "reproduced", "stops"].includes(kind));
+  const all = scope.isPair ? [...CHANGES, "now-fails", "outside", "warned", "no-claim", "same", "skipped"]
+    : [...gate, "drifted", "now-fails", ...FINDINGS, "unchecked", "outside", "warned", "reproduced", "skipped"];
+  return [...new Set(all)].filter((kind) => kinds.has(kind) || [...gate, "drifted", "reproduced", "stops"].includes(kind));
 }
 
 function drawPythonChoice() {
   const pythons = data.pythons.map((label) => [label, label]);
-  fillSelect(byId("from"), [["", "the recordings"], ...(data.comparesPythons ? pythons : [])], choices.from);
+  fillSelect(byId("from"), [["", say("the recordings", "the reference")], ...(data.comparesPythons ? pythons : [])], choices.from);
   fillSelect(byId("to"), [["", "every Python"], ...pythons], choices.to);
-  byId("compare").hidden = pythons.length < 2;
+  byId("compare").hidden = pythons.length < MIN_PYTHONS_TO_CHOOSE;
 }
 
 function drawTiles(scope, totals) {
   const isAcross = data.comparesPythons && scope.to < 0;
   replaceButtons(byId("tiles"), tileKinds(scope, totals).map((kind) => {
-    const [[name, meaning], stages] = [KINDS[kind], totals.kinds.get(kind) ?? 0];
-    const where = !isAcross ? "" : kind === "reproduced" ? " on every Python" : FINDINGS.includes(kind) ? " on some Python" : "";
+    const [[name, meaning], sizes] = [KINDS[kind], totals.kinds.get(kind) ?? new Map()];
+    const stages = sum(sizes);
+    const noun = sizes.size === 1 ? [...sizes.keys()][0] : nounOf(kind);
+    const isOnSome = FINDINGS.includes(kind) && data.pythons.length >= MIN_PYTHONS_TO_CHOOSE;
+    const where = !isAcross ? "" : kind === "reproduced" ? " on every Python" : isOnSome ? " on some Python" : "";
     const isChosen = choices.show === kind;
     const tile = button(
       stages ? kind : "zero",
-      () => (isChosen ? choose({ show: "" }) : chooseAndShowList({ show: kind })),
-      element("span", "", element("b", "", number(stages)), element("span", "muted", stages === 1 ? " stage" : " stages")),
+      () => (isChosen ? choose({ show: "", at: "top" }) : chooseAndShowList({ show: kind })),
+      element("span", "", element("b", "", number(stages)), element("span", "muted", ` ${noun}${stages === 1 ? "" : "s"}`)),
       element("span", "name", name + where),
-      element("span", "muted", meaning));
+      element("span", "muted", sizes.size > 1 ? describe(sizes) : meaning));
     tile.value = kind;
     tile.setAttribute("aria-pressed", isChosen);
     return tile;
   }));
 }
 
-function linkView(address) {
-  const [release, pep] = [address.match(/whatsnew\/(\d+\.\d+)/), address.match(/pep-0*(\d+)/)];
-  const topic = address.split("#")[1] ?? address.split("/").at(-1).replace(".html", "");
-  const name = release ? `What's new in ${release[1]}` : pep ? `PEP ${pep[1]}` : `Documentation of ${topic}`;
-  return Object.assign(element("a", "", name), { href: address, rel: "noreferrer" });
-}
-
-function causeView(cause, stages, isOpen) {
-  const { id, title, good, bad, reproducer, outputs, replacement, links } = cause;
-  const printed = (python, index) =>
-    element("div", "", element("h3", "", `${python} prints`), element("pre", "", outputs[index]));
-  const summary = [
-    element("span", "size", count(stages, "stage")),
-    element("span", "", title),
-    element("span", "aside", `${good ? `as recorded on ${good}, ` : ""}differs on ${bad}`),
-  ];
-  const list = () => chooseAndShowList({ cause: id, show: "" });
-  const view = disclosure(summary, () => element("div", "detail",
-    replacement && element("p", "", `Use instead: ${replacement}`),
-    reproducer && good && element("div", "program",
-      element("h3", "", "A short program that shows it"), copyable(reproducer),
-      element("div", "outputs", ...[good, bad].map(printed))),
-    element("div", "links", button("link", list, `List the ${count(stages, "stage")}`), ...links.map(linkView))), isOpen);
-  view.dataset.cause = id;
-  return view;
-}
-
-// Worst first, as in the terminal. Between two Pythons, by the stages that each changes there.
-function drawCauses(scope, { causes: totals }) {
-  const causes = data.causes.filter((cause) => totals.has(cause));
-  if (scope.to >= 0) causes.sort((a, b) => totals.get(b) - totals.get(a));
-  const list = byId("cause-list");
-  const opened = new Set([choices.cause, ...[...list.querySelectorAll("[open]")].map((view) => view.dataset.cause)]);
-  if (!list.childElementCount) opened.add(causes[0]?.id);
-  const shown = causes.filter(({ id }, index) => index < shownCauses || id === choices.cause);
-  list.replaceChildren(...shown.map((cause) => causeView(cause, totals.get(cause), opened.has(cause.id))));
-  byId("causes").hidden = !causes.length;
-  byId("cause-count").textContent = `${number(causes.length)} found, worst first`;
-  byId("more-causes").hidden = shown.length === causes.length;
-  byId("more-causes").textContent = `Show more (${number(causes.length - shown.length)} left)`;
-}
-
-const sum = (totals) => [...totals.values()].reduce((a, b) => a + b, 0);
 const isNews = (kind) => !["reproduced", "same"].includes(kind);
 const newsIn = (totals) => sum(new Map([...totals].filter(([kind]) => isNews(kind))));
 
@@ -131,9 +91,9 @@ function drawCharts(scope, { categories, profiles }) {
   drawChart("by-upgrade", data.upgrades.map((upgrade) => {
     const [from, to] = [data.pythons[upgrade.from], data.pythons[upgrade.to]];
     const [totals, isChosen] = [changed(upgrade), choices.from === from && choices.to === to];
-    const onClick = () => (isChosen ? choosePythons("", "") : choosePythons(from, to));
+    const onClick = () => (isChosen ? choosePythons("", "", "charts") : choosePythons(from, to, "charts"));
     return { label: `${from} to ${to}`, totals, figure: upgrade.words, share: sum(totals) / most, isChosen, onClick };
-  }), data.upgrades.length);
+  }), data.upgrades.length && data.pythons.length >= MIN_PYTHONS_TO_CHOOSE);
 
   drawChart("by-python", data.pythons.map((label, column) => {
     const totals = new Map();
@@ -141,15 +101,15 @@ function drawCharts(scope, { categories, profiles }) {
       if (cell) totals.set(cell.verdict, (totals.get(cell.verdict) ?? 0) + profiles[profile]);
     });
     const isChosen = !scope.isPair && scope.to === column;
-    return { label, totals, isChosen, onClick: () => choosePythons("", isChosen ? "" : label) };
-  }), data.pythons.length > 1);
+    return { label, totals, isChosen, onClick: () => choosePythons("", isChosen ? "" : label, "charts") };
+  }), data.isOfRecords && data.pythons.length > 1);
 
   const worstFirst = [...categories].sort(([, a], [, b]) => newsIn(b) - newsIn(a) || sum(b) - sum(a));
   drawChart("by-category", worstFirst.slice(0, CHART_ROWS).map(([label, totals]) => {
     const isChosen = choices.category === label;
-    const onClick = () => (isChosen ? choose({ category: "" }) : chooseAndShowList({ category: label, show: "all" }));
+    const onClick = () => (isChosen ? choose({ category: "", at: "charts" }) : chooseAndShowList({ category: label, show: "all" }));
     return { label, totals, isChosen, onClick };
-  }), categories.size > 1);
+  }), data.isOfRecords && categories.size > 1);
   const more = worstFirst.length - CHART_ROWS;
   if (more > 0) byId("by-category").append(element("p", "muted small", `The filter below has ${number(more)} more.`));
 }

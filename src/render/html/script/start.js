@@ -3,6 +3,10 @@
 // Counting is the slow part, and depends only on the Pythons.
 let counted = { pythons: null };
 
+// Browsers limit how often the address may change, so it waits for a pause in scrolling.
+const SCROLL_PAUSE_MS = 100;
+let scrolled;
+
 function draw() {
   const pythons = JSON.stringify([choices.from, choices.to]);
   if (counted.pythons !== pythons) {
@@ -14,8 +18,9 @@ function draw() {
   drawTiles(scope, totals);
   drawCauses(scope, totals);
   drawCharts(scope, totals);
-  drawFilters(scope, totals);
-  drawList(scope);
+  const selected = select(choices, scope);
+  drawFilters(scope, totals, selected);
+  drawList(scope, selected);
 }
 
 function connectControls() {
@@ -34,9 +39,10 @@ function connectControls() {
   on("filters", "submit", (event) => event.preventDefault());
   // These buttons may now be hidden, and the keyboard should carry on from the new rows.
   on("more", "click", () => showMore().firstChild.focus());
+  on("earlier", "click", () => showEarlier().firstChild.focus());
   on("more-causes", "click", () => {
-    const first = shownCauses;
-    shownCauses += PAGE_SIZE;
+    const first = byId("cause-list").childElementCount;
+    shownCauses = first + PAGE_SIZE;
     drawCauses(counted.scope, counted.totals);
     byId("cause-list").children[first].firstChild.focus();
   });
@@ -53,15 +59,22 @@ function start() {
   linkWarnings();
   addEventListener(CHOICES_CHANGED, draw);
   addEventListener("popstate", () => {
+    clearTimeout(scrolled);
     choices = readAddress();
     draw();
+    goToPlace();
   });
+  addEventListener("scroll", () => {
+    clearTimeout(scrolled);
+    scrolled = setTimeout(rememberPlace, SCROLL_PAUSE_MS);
+  });
+  document.querySelector("header").dataset.at = "top";
   byId("no-script").remove();
   byId("list").hidden = false;
   draw();
-  // After a reload or Back, the browser returns to where the reader was.
-  const isLink = location.hash && performance.getEntriesByType("navigation")[0]?.type === "navigate";
-  if (isLink) byId("stages").querySelector("[open]")?.scrollIntoView();
+  // The browser would return to a height, at which other rows may lie now.
+  history.scrollRestoration = "manual";
+  goToPlace();
 }
 
 start();

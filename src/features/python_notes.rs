@@ -8,12 +8,17 @@ use super::rerun;
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
 use crate::model::{StageResult, Verdict};
-use crate::python::{Interpreter, PackageChange, VersionRequest};
+use crate::python::{Interpreter, PackageChange, VersionRequest, normalised};
 use crate::runner::Engines;
 use crate::settings::{Settings, Target};
 
 /// Adds a note to each drifted result that needs one. `results` are those of one stage, and `engines` ran them.
 pub fn add(engines: &[Arc<Engine>], results: &mut [StageResult]) {
+    add_blaming(engines, results, &[]);
+}
+
+/// The same, with the packages that hold a cause ahead of those that merely moved.
+pub fn add_blaming(engines: &[Arc<Engine>], results: &mut [StageResult], blamed: &[&str]) {
     let python_of = |result: &StageResult| {
         engines.iter().map(|engine| &**engine.python()).find(|python| python.label == result.interpreter)
     };
@@ -30,7 +35,7 @@ pub fn add(engines: &[Arc<Engine>], results: &mut [StageResult]) {
         let nearest = good
             .iter()
             .min_by_key(|good| (!good.is_same_kind_of_build(bad), good.version.minor.abs_diff(bad.version.minor)));
-        result.notes.extend(twin.or(nearest).and_then(|good| differing_packages(good, bad, source)));
+        result.notes.extend(twin.or(nearest).and_then(|good| differing_packages(good, bad, source, blamed)));
     }
 }
 
@@ -42,10 +47,12 @@ fn on_recorded_version(bad: &Interpreter) -> String {
     format!("it differs on {}, the very version that recorded it, {conclusion}", bad.release())
 }
 
-fn differing_packages(good: &Interpreter, bad: &Interpreter, source: &str) -> Option<String> {
+fn differing_packages(good: &Interpreter, bad: &Interpreter, source: &str, blamed: &[&str]) -> Option<String> {
     let is_twin = good.release() == bad.release();
     let changes = good.packages.changes_to(&bad.packages).into_iter();
-    let (mut changes, others): (Vec<_>, Vec<_>) = changes.partition(|change| change.is_named_in(source));
+    let is_blamed = |change: &PackageChange| blamed.iter().any(|name| normalised(name) == normalised(&change.name));
+    let (mut changes, others): (Vec<_>, Vec<_>) = changes.partition(|it| is_blamed(it) || it.is_named_in(source));
+    changes.sort_by_key(|change| !is_blamed(change));
     // Two plain installations of different versions always differ in pip and the like, which says nothing.
     if is_twin || good.is_environment || bad.is_environment {
         changes.extend(others);

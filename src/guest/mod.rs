@@ -76,6 +76,7 @@ const MODULES: &[(&str, &str)] = embed![
     "values/files",
     "values/hooks",
     "values/text",
+    "trace/value",
     "warm/guards",
     "warm/heap",
     "warm/native",

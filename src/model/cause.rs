@@ -14,6 +14,10 @@ pub struct Cause {
     pub id: String,
     /// What the bad interpreter does, in words that may change between releases.
     pub title: String,
+    /// Whether what it names was given equal inputs on both interpreters, and did something else. If not, the title
+    /// says only where the difference was first seen.
+    #[serde(default)]
+    pub proved: bool,
     /// The label of the interpreter that reproduces its stages; `None` if no interpreter does.
     pub good: Option<String>,
     /// The label of the interpreter on which its stages drift.

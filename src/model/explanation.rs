@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::python::PackageChange;
+
 /// A stage that drifts on some interpreter. Its verdicts are in the results with the same
 /// `record_index` and `stage`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +60,9 @@ pub struct Change {
     /// Equal in the changes that share a cause.
     #[serde(default)]
     pub cause_id: Option<String>,
+    /// Whether what the cause names was given equal inputs here on both interpreters, and did something else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub proved: bool,
     /// In a report, only the first change with each cause has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
@@ -77,6 +82,9 @@ pub struct Evidence {
     pub links: Vec<String>,
     /// For a standard module that was removed: what to use instead.
     pub replacement: Option<String>,
+    /// The installed distribution that the cause lies in, with its versions on the good and the bad interpreter.
+    #[serde(default)]
+    pub package: Option<PackageChange>,
 }
 
 impl Evidence {

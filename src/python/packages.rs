@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Interpreter;
 use super::discover::entries;
 
 /// The name and version stand at the top of a metadata file, and a README may follow them.
@@ -18,8 +19,9 @@ const HEADER_BYTES: u64 = 1 << 16;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Packages(BTreeMap<String, String>);
 
-/// A distribution that two interpreters have in different versions. `None` means not installed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// A distribution, with the versions of it that two interpreters have. `None` means not installed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PackageChange {
     pub name: String,
     pub old: Option<String>,
@@ -41,6 +43,10 @@ impl Packages {
         self.0.keys().any(|known| normalised(known) == name)
     }
 
+    pub fn version_of(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(other, _)| normalised(other) == normalised(name)).map(|(_, version)| version.as_str())
+    }
+
     /// In order of name.
     pub fn changes_to(&self, new: &Self) -> Vec<PackageChange> {
         let [old, new] =
@@ -51,6 +57,24 @@ impl Packages {
             (old != new).then(|| PackageChange { name: name.to_string(), old, new })
         };
         old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+    }
+}
+
+impl Interpreter {
+    /// The name of the distribution that installed `path`, a file or a module such as `dateutil/tz`.
+    pub fn distribution_of(&self, path: &str) -> Option<String> {
+        let is_metadata = |name: &str| name.ends_with(".dist-info") || name.ends_with(".egg-info");
+        let folders: Vec<PathBuf> = self.import_path.iter().flat_map(|folder| entries(folder, is_metadata)).collect();
+        // Several distributions may share a top-level name, so the list of files is asked first.
+        let top = path.split(['/', '.']).next().unwrap_or_default();
+        [("RECORD", path), ("top_level.txt", top)].into_iter().find_map(|(list, wanted)| {
+            let holds = |line: &str| {
+                line.strip_prefix(wanted).is_some_and(|it| it.is_empty() || it.starts_with(['/', '.', ',']))
+            };
+            let lists =
+                |folder: &&PathBuf| std::fs::read_to_string(folder.join(list)).is_ok_and(|it| it.lines().any(holds));
+            Some(name_and_version(folders.iter().find(lists)?)?.0)
+        })
     }
 }
 
@@ -73,6 +97,7 @@ impl PackageChange {
 impl fmt::Display for PackageChange {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.old, &self.new) {
+            (Some(old), Some(new)) if old == new => write!(out, "{} {old} on both", self.name),
             (Some(old), Some(new)) => write!(out, "{} {old} to {new}", self.name),
             (Some(old), None) => write!(out, "{} {old} removed", self.name),
             (None, new) => write!(out, "{} {} added", self.name, new.as_deref().unwrap_or_default()),

@@ -151,8 +151,9 @@ fn versions(cause: &Cause) -> String {
 
 /// What replaces a removed module, the reproducer with what it prints on each side, and the links.
 fn evidence(cause: &Cause) -> Block {
-    let Evidence { reproducer, good_output, bad_output, links, replacement } = &cause.evidence;
+    let Evidence { reproducer, good_output, bad_output, links, replacement, package } = &cause.evidence;
     let mut blocks = vec![Block::lines(replacement.iter().map(|text| format!("instead: {}", sentence(text))))];
+    blocks.extend(package.iter().map(|package| paragraph(format!("package: {}", sentence(&package.to_string())))));
     if let (Some(source), Some(good)) = (reproducer, &cause.good) {
         blocks.push(details("reproducer:", [Block::code(source.lines().map(sentence))]));
         let mut rows = Vec::new();

@@ -21,6 +21,7 @@ impl Report {
                     causes.push(Cause {
                         id: id.clone(),
                         title: change.cause.clone().unwrap_or_default(),
+                        proved: change.proved,
                         good: change.good.clone(),
                         bad: change.bad.clone(),
                         evidence: change.evidence.clone().unwrap_or_default(),
@@ -28,6 +29,9 @@ impl Report {
                     });
                     causes.len() - 1
                 });
+                if change.proved && !causes[place].proved {
+                    (causes[place].title, causes[place].proved) = (change.cause.clone().unwrap_or_default(), true);
+                }
                 causes[place].stages.push(Touched {
                     id: result.id.clone(),
                     stage: result.stage.clone(),

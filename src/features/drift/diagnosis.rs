@@ -8,15 +8,19 @@ use sha2::{Digest, Sha256};
 
 use super::links;
 use super::removed::{Removal, removal};
+use super::reproducer::Proposal;
 use super::trace::{Form, LibraryCode, Origin};
+use crate::features::manual;
 use crate::model::Evidence;
-use crate::python::Interpreter;
+use crate::python::{Interpreter, PackageChange};
 use crate::text::shorten;
 
 /// In characters, of a message or an expression in a title.
 const MAX_DETAIL_LENGTH: usize = 70;
 /// A message tells changes apart by its first words. Later ones tend to be the script's data.
 const SIGNIFICANT_WORDS: usize = 3;
+const EARLIER: &str = "the cause may lie earlier";
+const GENERIC_MODULES: &[&str] = &["builtins", "io", "unittest"];
 #[rustfmt::skip]
 const OPERATORS: &[(&str, &str)] = &[
     ("add", "+"), ("sub", "-"), ("mul", "*"), ("truediv", "/"), ("floordiv", "//"), ("mod", "%"), ("pow", "**"),
@@ -60,16 +64,20 @@ enum MissingOn {
 pub struct Diagnosis {
     /// What the bad Python does, in words.
     pub title: String,
+    /// Whether what it names was given equal inputs on both Pythons.
+    pub is_proved: bool,
     /// Equal in the stages that share this cause. A title may quote one stage's data.
     identity: String,
     subject: Option<LibraryCode>,
+    /// The file of an installed package that raised, in place of the subject.
+    library_file: Option<String>,
     missing_on: Option<MissingOn>,
     removal: Option<&'static Removal>,
 }
 
 impl Diagnosis {
     fn new(title: String, identity: String, subject: Option<LibraryCode>) -> Self {
-        Self { title, identity, subject, missing_on: None, removal: None }
+        Self { title, is_proved: false, identity, subject, library_file: None, missing_on: None, removal: None }
     }
 
     /// For a cause that is known only by its symptom, and that stages share if `identity` is equal.
@@ -93,6 +101,7 @@ impl Diagnosis {
                 side.lacks_subject || raised.starts_with("AttributeError") && raised.contains(&quoted)
             };
             let missed = named_as_missing(raised).or_else(|| origin.subject.as_ref().filter(is_missed).cloned());
+            let missed = missed.or_else(|| missed_by_library(raised).filter(|_| side.raised_at.is_some()));
             // If both lack it, only the wording of the complaint has changed.
             let lacks_too = other.lacks_subject || other.raised.as_deref().is_some_and(|it| kind(it) == kind(raised));
             if let Some(subject) = missed.filter(|_| !lacks_too) {
@@ -117,7 +126,18 @@ impl Diagnosis {
         // With no subject, the types and names that a message quotes are all that tells changes apart.
         let quotes_names = ["TypeError", "AttributeError"].contains(&kind(message));
         let symptom = if quotes_names { message.to_owned() } else { leading_words(message, usize::MAX) };
-        let (name, identity) = match &origin.subject {
+        let raising = if bad.is_some() && (bad_is_newer || good.is_none()) { &origin.bad } else { &origin.good };
+        if let Some(place) = &raising.raised_at {
+            // However many of its functions lead there, the line is what has to change.
+            let title = match origin.subject.as_ref().filter(|_| place.is_called_directly) {
+                Some(subject) => format!("{} at {place} {behaviour}", describe(subject)),
+                None => format!("{place} {behaviour}"),
+            };
+            let identity = json!([place.to_string(), kinds, symptom]).to_string();
+            let library_file = Some(place.file.clone());
+            return Self { is_proved: origin.is_proved, library_file, ..Self::new(title, identity, None) };
+        }
+        let (name, mut identity) = match &origin.subject {
             Some(subject) => {
                 let words = if subject.form == Form::Inside { usize::MAX } else { SIGNIFICANT_WORDS };
                 // One script reads a special name as an attribute, and another from a dictionary.
@@ -132,7 +152,18 @@ impl Diagnosis {
                 json!([expression, origin.good.shown, origin.bad.shown]).to_string(),
             ),
         };
-        Self::new(format!("{name} {behaviour}"), identity, origin.subject.clone())
+        let title = match (origin.is_proved, message.is_empty()) {
+            (true, _) => format!("{name} {behaviour}"),
+            (false, true) if origin.is_callback => format!("first seen in a callback from {name}; {EARLIER}"),
+            (false, true) => format!("first seen in {name}; {EARLIER}"),
+            (false, false) => format!("first seen where {name} {behaviour}; {EARLIER}"),
+        };
+        // Unrelated differences are read out by the same few functions.
+        let is_generic = origin.subject.as_ref().is_some_and(|it| GENERIC_MODULES.contains(&it.module.as_str()));
+        if let Some(file) = origin.file.as_ref().filter(|_| !origin.is_proved && is_generic) {
+            identity = json!([identity, file, origin.line]).to_string();
+        }
+        Self { is_proved: origin.is_proved, ..Self::new(title, identity, origin.subject.clone()) }
     }
 
     fn missing(mut subject: LibraryCode, missing_on: MissingOn, pythons: Neighbours) -> Self {
@@ -151,6 +182,7 @@ impl Diagnosis {
             None => format!("{noun}{} is missing", detail(&name)),
         };
         Self {
+            is_proved: true,
             missing_on: Some(missing_on),
             removal,
             ..Self::new(title, json!(["missing", name, missing_on == MissingOn::Bad]).to_string(), Some(subject))
@@ -163,10 +195,10 @@ impl Diagnosis {
         hex::encode(&Sha256::digest(json!([labels, self.identity]).to_string())[..8])
     }
 
-    /// The links and the replacement. The reproducer is added later.
+    /// The package, the links and the replacement. The reproducer is added later.
     pub fn evidence(&self, pythons: Neighbours) -> Evidence {
         let Neighbours { good, bad } = pythons;
-        let mut evidence = Evidence::default();
+        let mut evidence = Evidence { package: self.package(pythons), ..Evidence::default() };
         // The manual of a Python that has the subject: the newer, where both have it.
         let manual = good.map(|good| match self.missing_on {
             Some(MissingOn::Good) => bad,
@@ -179,6 +211,32 @@ impl Diagnosis {
         evidence.links.extend(good.into_iter().flat_map(|good| links::release_notes([good, bad])));
         evidence.replacement = self.removal.map(|removal| removal.replacement.to_owned());
         evidence
+    }
+
+    /// The installed distribution that the cause lies in.
+    fn package(&self, Neighbours { good, bad }: Neighbours) -> Option<PackageChange> {
+        let module = self.subject.as_ref().filter(|subject| !subject.is_standard).map(|it| it.module.replace('.', "/"));
+        let path = self.library_file.clone().or(module)?;
+        let name = [Some(bad), good].into_iter().flatten().find_map(|python| python.distribution_of(&path))?;
+        let [old, new] = [good, Some(bad)].map(|python| python?.packages.version_of(&name).map(str::to_owned));
+        Some(PackageChange { name, old, new })
+    }
+
+    /// A program that asks for what one of the Pythons lacks, if that is the cause.
+    pub fn lookup(&self) -> Option<Proposal> {
+        let (subject, missing_on) = self.subject.as_ref().zip(self.missing_on)?;
+        let name = subject.full_name();
+        if subject.module.is_empty() || !name.chars().all(|letter| letter.is_alphanumeric() || "._".contains(letter)) {
+            return None;
+        }
+        let (statement, success, error) = match (subject.module.as_str(), subject.name.is_empty()) {
+            (_, true) => (format!("import {name}"), "imported", "ModuleNotFoundError"),
+            ("builtins", false) if !name.contains('.') => (name, "found", "NameError"),
+            ("builtins", false) => (name, "found", "AttributeError"),
+            (module, false) => (format!("import {module}; {name}"), "found", "AttributeError"),
+        };
+        let raised = [MissingOn::Good, MissingOn::Bad].map(|side| (side == missing_on).then_some(error));
+        Some(Proposal::of_statement(&statement, success, raised))
     }
 
     /// The module that one of the Pythons lacks, if that is the cause.
@@ -206,6 +264,13 @@ fn named_as_missing(raised: &str) -> Option<LibraryCode> {
         }
         _ => None,
     }
+}
+
+/// The name that a library looked for in a standard module.
+fn missed_by_library(raised: &str) -> Option<LibraryCode> {
+    let (module, rest) = raised.strip_prefix("AttributeError: module '")?.split_once("' has no attribute '")?;
+    manual::page_of_module(module)?;
+    Some(LibraryCode::standard(Form::Absent, module, rest.split('\'').next()?))
 }
 
 /// `statistics.quantiles()`, `format() of fractions.Fraction`, `// on int`.

@@ -13,33 +13,46 @@ use super::runs::{OwnCode, TraceError, TracedRuns};
 use super::trace::{Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::Engine;
-use crate::model::{Change, Crash, Reason, StageResult};
+use crate::model::{Change, Crash, Difference};
 use crate::syntax;
 use crate::text::shorten;
 
 /// In characters, of what is quoted from a script.
 const MAX_QUOTE_LENGTH: usize = 400;
 
-/// One stage on two neighbouring interpreters.
-pub struct Disagreement<'a> {
+/// What is known of a stage or a test on two neighbouring interpreters before it is traced.
+pub struct Symptom<'a> {
+    /// The text that the line of `crash` is in.
     pub script: &'a Script,
-    pub own: Option<&'a OwnCode<'a>>,
-    pub recording: &'a Recording,
     pub good: Option<&'a Engine>,
     pub bad: &'a Engine,
     /// On `bad`.
-    pub result: &'a StageResult,
+    pub crash: Option<Crash>,
+    /// The stage or the test, for a title.
+    pub name: String,
     /// Orders the stages of a run as its reports do.
     pub place: StagePosition,
+}
+
+/// One stage on two neighbouring interpreters.
+pub struct Disagreement<'a> {
+    pub symptom: Symptom<'a>,
+    pub own: Option<&'a OwnCode<'a>>,
+    pub recording: &'a Recording,
+    /// How the run on the bad interpreter differs from the recording.
+    pub differences: &'a [Difference],
 }
 
 /// A record's index and a stage's index in it.
 pub type StagePosition = (u64, usize);
 
-/// Where a reproducer might come from.
-enum ReproducerSource {
-    Proposals(Vec<Proposal>),
-    Origin(Box<Origin>),
+/// A cause, and where its reproducer might come from.
+pub struct Diagnosed {
+    pub diagnosis: Diagnosis,
+    /// Those that need no further run.
+    pub proposals: Vec<Proposal>,
+    /// Where to slice others from.
+    pub origin: Option<Origin>,
 }
 
 /// What the stages of one run share while they are explained.
@@ -53,21 +66,20 @@ pub struct Explainer {
 impl Explainer {
     /// Fills in where the drift comes from.
     pub async fn explain(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<()> {
-        let pythons = stage.pythons();
-        let Some((diagnosis, reproducer_source)) = self.diagnose(stage, change).await? else { return Ok(()) };
-        let id = diagnosis.id(pythons);
-        if self.is_earliest(&id, stage.place) {
-            let mut evidence = diagnosis.evidence(pythons);
-            if let Some(good) = stage.good {
-                let proposals = match reproducer_source {
-                    ReproducerSource::Proposals(proposals) => proposals,
-                    ReproducerSource::Origin(origin) => self.runs(stage, good).proposals(&origin).await?,
-                };
-                reproducer::add_first_confirmed(&mut evidence, proposals, [good, stage.bad]).await?;
+        let symptom = &stage.symptom;
+        let Some(Diagnosed { diagnosis, mut proposals, origin }) = self.diagnose(stage, change).await? else {
+            return Ok(());
+        };
+        if self.is_earliest(&diagnosis.id(symptom.pythons()), symptom.place) {
+            let mut evidence = diagnosis.evidence(symptom.pythons());
+            if let Some(good) = symptom.good {
+                if let Some(origin) = origin {
+                    proposals.splice(..0, self.runs(stage, good).proposals(&origin).await?);
+                }
+                reproducer::add_first_confirmed(&mut evidence, proposals, [good, symptom.bad]).await?;
             }
             change.evidence = Some(evidence);
         }
-        (change.cause, change.cause_id) = (Some(diagnosis.title), Some(id));
         Ok(())
     }
 
@@ -81,23 +93,19 @@ impl Explainer {
     }
 
     fn runs<'a>(&'a self, stage: &'a Disagreement, good: &'a Engine) -> TracedRuns<'a> {
-        let Disagreement { script, own, recording, bad, result, .. } = stage;
-        TracedRuns { programs: &self.programs, script, own: *own, recording, good, bad, drift: &result.differences }
+        let Disagreement { symptom: Symptom { script, bad, .. }, own, recording, differences } = stage;
+        TracedRuns { programs: &self.programs, script, own: *own, recording, good, bad, drift: differences }
     }
 
-    async fn diagnose(
-        &self,
-        stage: &Disagreement<'_>,
-        change: &mut Change,
-    ) -> Result<Option<(Diagnosis, ReproducerSource)>> {
-        let crash = stage.result.crash.as_ref().filter(|_| stage.result.reason == Some(Reason::Crash));
-        if let Some(crash) = crash
-            && let Some((diagnosis, proposals)) = stage.diagnose_without_trace(crash)
-        {
-            stage.point_at(crash, change);
-            return Ok(Some((diagnosis, ReproducerSource::Proposals(proposals))));
+    async fn diagnose(&self, stage: &Disagreement<'_>, change: &mut Change) -> Result<Option<Diagnosed>> {
+        let symptom = &stage.symptom;
+        // The import that failed may be in one of the project's modules, where only a trace finds it.
+        let has_innermost_crash =
+            symptom.bad.project().is_none() || stage.own.is_some_and(|own| own.has_innermost_crash);
+        if let Some(diagnosed) = symptom.diagnose_without_trace(has_innermost_crash, change) {
+            return Ok(Some(diagnosed));
         }
-        let found = match stage.good {
+        let found = match symptom.good {
             Some(good) => match self.runs(stage, good).origin().await {
                 Ok(origin) => Ok(origin),
                 Err(TraceError::Unexplained(why)) => Err(why),
@@ -105,64 +113,82 @@ impl Explainer {
             },
             None => Err("no Python reproduces it, to compare with".to_owned()),
         };
-        let no_reproducer = ReproducerSource::Proposals(Vec::new());
-        Ok(match (found, crash) {
-            (Ok(origin), _) => {
-                point_at_origin(&origin, change);
-                let diagnosis = Diagnosis::of_origin(&origin, stage.pythons());
-                let raised = [&origin.good, &origin.bad].map(|side| side.raised.as_deref());
-                let reproducer_source = match diagnosis.missing_module() {
-                    // A script that only asks whether the module is there meets no exception.
-                    Some(module) if raised != [None, None] => {
-                        ReproducerSource::Proposals(vec![importing(module, raised)])
-                    }
-                    _ => ReproducerSource::Origin(Box::new(origin)),
-                };
-                Some((diagnosis, reproducer_source))
-            }
-            (Err(_), Some(crash)) if grammar::is_syntax_error(crash) => {
-                stage.point_at(crash, change);
-                let minor = stage.bad.python().version.minor;
-                let (diagnosis, proposals) = grammar::diagnose(stage.script.source(), crash, minor);
-                Some((diagnosis, ReproducerSource::Proposals(proposals)))
-            }
-            (Err(_), Some(crash)) => {
-                stage.point_at(crash, change);
-                let raised = describe(crash);
-                let identity = json!([crash.exception, leading_words(&raised, usize::MAX), change.source]).to_string();
-                Some((Diagnosis::by_symptom(&raised, identity), no_reproducer))
-            }
-            (Err(why), None) => {
-                change.unexplained = Some(why);
-                // Nothing says that it shares its cause with another stage.
-                let title = format!("unknown, in {} {}", stage.result.id, stage.result.stage);
-                stage
-                    .good
-                    .map(|_| (Diagnosis::by_symptom(&title, json!([title, stage.place]).to_string()), no_reproducer))
-            }
-        })
+        Ok(symptom.diagnose(found, change))
     }
 }
 
-impl Disagreement<'_> {
-    fn pythons(&self) -> Neighbours<'_> {
+impl Symptom<'_> {
+    pub fn pythons(&self) -> Neighbours<'_> {
         Neighbours { good: self.good.map(|good| &**good.python()), bad: self.bad.python() }
     }
 
-    /// A script that does not compile, or that misses a module, needs no trace.
-    fn diagnose_without_trace(&self, crash: &Crash) -> Option<(Diagnosis, Vec<Proposal>)> {
+    /// Code that does not compile, or that misses a module, needs no trace. `has_innermost_crash` says whether
+    /// the crash's line is known to be the one that failed.
+    pub fn diagnose_without_trace(&self, has_innermost_crash: bool, change: &mut Change) -> Option<Diagnosed> {
+        let crash = self.crash.as_ref()?;
         let (source, minor) = (self.script.source(), self.bad.python().version.minor);
-        if grammar::is_syntax_error(crash) && syntax::too_new(source, minor).is_some() {
-            return Some(grammar::diagnose(source, crash, minor));
-        }
-        // The import that failed may be in one of the project's modules, where only a trace finds it.
-        if self.bad.project().is_some() && !self.own.is_some_and(|own| own.has_innermost_crash) {
-            return None;
-        }
-        let raised = describe(crash);
-        let diagnosis = Diagnosis::of_missing_name(&raised, self.pythons())?;
-        let proposal = importing(diagnosis.missing_module()?, [None, Some(&raised)]);
-        Some((diagnosis, vec![proposal]))
+        let (diagnosis, proposals) = if grammar::is_syntax_error(crash) && syntax::too_new(source, minor).is_some() {
+            grammar::diagnose(source, crash, minor)
+        } else {
+            let raised = describe(crash);
+            let diagnosis = Diagnosis::of_missing_name(&raised, self.pythons()).filter(|_| has_innermost_crash)?;
+            let proposal = importing(diagnosis.missing_module()?, [None, Some(&raised)]);
+            (diagnosis, vec![proposal])
+        };
+        self.point_at(crash, change);
+        Some(self.conclude(diagnosis, proposals, None, change))
+    }
+
+    /// `found` is what tracing came to: the origin, or why it is unknown.
+    pub fn diagnose(&self, found: Result<Origin, String>, change: &mut Change) -> Option<Diagnosed> {
+        let (diagnosis, proposals, origin) = match (found, &self.crash) {
+            (Ok(origin), _) => {
+                point_at_origin(&origin, change);
+                let diagnosis = Diagnosis::of_origin(&origin, self.pythons());
+                let raised = [&origin.good, &origin.bad].map(|side| side.raised.as_deref());
+                // A script that only asks whether the module is there meets no exception.
+                let import = diagnosis.missing_module().filter(|_| raised != [None, None]);
+                match import.map(|module| importing(module, raised)) {
+                    Some(proposal) => (diagnosis, vec![proposal], None),
+                    None => {
+                        let proposals = diagnosis.lookup().into_iter().collect();
+                        (diagnosis, proposals, Some(origin))
+                    }
+                }
+            }
+            (Err(_), Some(crash)) if grammar::is_syntax_error(crash) => {
+                self.point_at(crash, change);
+                let (diagnosis, proposals) =
+                    grammar::diagnose(self.script.source(), crash, self.bad.python().version.minor);
+                (diagnosis, proposals, None)
+            }
+            (Err(_), Some(crash)) => {
+                self.point_at(crash, change);
+                let raised = describe(crash);
+                let identity = json!([crash.exception, leading_words(&raised, usize::MAX), change.source]).to_string();
+                (Diagnosis::by_symptom(&raised, identity), Vec::new(), None)
+            }
+            (Err(why), None) => {
+                change.unexplained = Some(why);
+                self.good?;
+                // Nothing says that it shares its cause with another stage.
+                let title = format!("unknown, in {}", self.name);
+                (Diagnosis::by_symptom(&title, json!([title, self.place]).to_string()), Vec::new(), None)
+            }
+        };
+        Some(self.conclude(diagnosis, proposals, origin, change))
+    }
+
+    fn conclude(
+        &self,
+        diagnosis: Diagnosis,
+        proposals: Vec<Proposal>,
+        origin: Option<Origin>,
+        change: &mut Change,
+    ) -> Diagnosed {
+        (change.cause, change.cause_id) = (Some(diagnosis.title.clone()), Some(diagnosis.id(self.pythons())));
+        change.proved = diagnosis.is_proved;
+        Diagnosed { diagnosis, proposals, origin }
     }
 
     fn point_at(&self, crash: &Crash, change: &mut Change) {

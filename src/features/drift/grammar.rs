@@ -17,7 +17,7 @@ pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Prop
     let lines: Vec<&str> = syntax::lines(source).collect();
     let at = crash.line.map_or(0, |line| line.saturating_sub(1) as usize);
     let lacked = syntax::too_new(source, minor);
-    let diagnosis = match &lacked {
+    let mut diagnosis = match &lacked {
         Some(words) => Diagnosis::by_symptom(&format!("SyntaxError: {words}"), words.clone()),
         None => {
             let title = format!("{}: {}", crash.exception, crash.message);
@@ -25,6 +25,8 @@ pub fn diagnose(source: &str, crash: &Crash, minor: u32) -> (Diagnosis, Vec<Prop
             Diagnosis::by_symptom(&title, serde_json::json!([title, place]).to_string())
         }
     };
+    // Both Pythons were given the same source.
+    diagnosis.is_proved = true;
     let ends = |start| (at + 1..=(at + CONTEXT_LINES).min(lines.len())).map(move |end| start..end);
     let mut windows: Vec<_> = (at.saturating_sub(CONTEXT_LINES)..=at).flat_map(ends).collect();
     windows.sort_by_key(|window| window.len());

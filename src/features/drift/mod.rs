@@ -15,15 +15,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use explain::Explainer;
+pub use diagnosis::Neighbours;
+pub use explain::{Diagnosed, Explainer, Symptom};
 pub use job::{Drift, NEEDS_TWO};
-pub use runs::OwnCode;
+pub use matrix::{Boundary, PythonResult, boundaries};
+pub use reproducer::{Proposal, add_first_confirmed, slicer};
+pub use runs::{OwnCode, start_tracer};
+pub use trace::{Goal, Key, Locator, Log, Origin};
 
 use crate::case::{Case, Stage};
 use crate::engine::Engine;
-use crate::model::{Change, Explanation, StageResult, Verdict};
+use crate::model::{Change, Explanation, Reason, StageResult, Verdict};
 use explain::Disagreement;
-use matrix::{Boundary, PythonResult};
 
 /// The finding for a stage that drifts somewhere. With an `explainer` it also has the cause of each change.
 pub async fn examine(
@@ -39,7 +42,7 @@ pub async fn examine(
         engines.iter().zip(results).map(|(engine, result)| PythonResult { python: engine.python(), result }).collect();
 
     let mut changes = Vec::<Change>::new();
-    for Boundary { good, bad } in matrix::boundaries(&cells) {
+    for Boundary { good, bad } in boundaries(&cells) {
         let result = &results[bad];
         let mut change = Change {
             good: good.map(|good| results[good].interpreter.clone()),
@@ -52,7 +55,10 @@ pub async fn examine(
             let (good, bad) = (good.map(|good| &*engines[good]), &*engines[bad]);
             let stage_index = case.stages.iter().position(|one| std::ptr::eq(one, stage)).unwrap_or_default();
             let place = (result.record_index, own.map_or(stage_index, |own| own.ordinal));
-            explainer.explain(&Disagreement { script, own, recording, good, bad, result, place }, &mut change).await?;
+            let crash = result.crash.clone().filter(|_| result.reason == Some(Reason::Crash));
+            let symptom = Symptom { script, good, bad, crash, name: format!("{} {}", result.id, result.stage), place };
+            let disagreement = Disagreement { symptom, own, recording, differences: &result.differences };
+            explainer.explain(&disagreement, &mut change).await?;
             if change.line.is_some() && change.file.is_none() {
                 change.file = own.map(|own| own.file.to_owned());
             }

@@ -33,13 +33,13 @@ impl Proposal {
     }
 
     /// From the reply of the guest's `SlicingTracer`.
-    pub fn of_slices(programs: Vec<(Key, String)>, origin: &Origin) -> Vec<Self> {
-        let propose = |(key, source)| {
-            let target = origin.print_candidates.iter().find(|target| target.key == key)?;
+    pub fn of_slices(programs: &[(Key, String)], origin: &Origin) -> Vec<Self> {
+        let propose = |(key, source): &(Key, String)| {
+            let target = origin.print_candidates.iter().find(|target| target.key == *key)?;
             let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
-            Some(Self { source, raises })
+            Some(Self { source: source.clone(), raises })
         };
-        programs.into_iter().filter_map(propose).collect()
+        programs.iter().filter_map(propose).collect()
     }
 
     /// What it prints on one Python, if that is what the script met there.
@@ -61,16 +61,20 @@ impl Proposal {
     }
 }
 
-/// The arguments of the guest's `SlicingTracer`.
-pub fn slicer_arguments(origin: &Origin) -> String {
+/// A Python expression for the guest's `SlicingTracer`, whose module the name `guest` must hold.
+pub fn slicer(origins: &[&Origin]) -> String {
     let way = |target: &PrintCandidate| match target {
         PrintCandidate { is_iterated: true, .. } => "items",
         PrintCandidate { raised: [None, None], .. } => "value",
         _ => "raises",
     };
-    let print_candidates: Vec<String> =
-        origin.print_candidates.iter().map(|target| format!("{}: '{}'", target.key, way(target))).collect();
-    format!("{{{}}}, {}", print_candidates.join(", "), literal(&origin.differing))
+    let targets = |origin: &&Origin| {
+        let targets = origin.print_candidates.iter().map(|target| format!("{}: '{}', ", target.key, way(target)));
+        format!("{{{}}}, ", targets.collect::<String>())
+    };
+    let differing: Vec<Key> = origins.iter().flat_map(|origin| origin.differing.iter().copied()).collect();
+    let targets: String = origins.iter().map(targets).collect();
+    format!("guest.reproducer.tracer.SlicingTracer([{targets}], {})", literal(&differing))
 }
 
 /// Adds the first proposal that steadily prints one thing on the good engine and another on the bad.

@@ -3,10 +3,9 @@
 use anyhow::Result;
 
 use super::reproducer::{self, Proposal};
-use super::trace::{self, Log, Origin, Programs};
+use super::trace::{self, Goal, Locator, Log, Origin, Programs};
 use crate::case::{Recording, Script};
 use crate::engine::{Engine, Outcome};
-use crate::features::secrets::Secrets;
 use crate::guest::{self, literal};
 use crate::judge::{Expected, Source};
 use crate::model::Difference;
@@ -49,27 +48,26 @@ impl TracedRuns<'_> {
     /// Costs two traced runs, and a third if something on the way could vary by chance.
     pub async fn origin(&self) -> Result<Origin, TraceError> {
         let label = self.drift.iter().find_map(|difference| difference.check.as_deref());
-        let (mut logs, secrets) = (Vec::new(), Secrets::of(self.bad));
+        let locate = |logs: [&Log; 3]| Locator::new(logs, [self.good, self.bad]).locate(Goal::Script(label));
+        let mut logs = Vec::new();
         for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
             if let [good, bad] = &logs[..]
-                && let Ok(origin) = trace::locate([good, bad, good], label, self.bad_is_newer(), &secrets)
+                && let Ok(origin) = locate([good, bad, good])
                 && origin.is_deterministic
             {
                 return Ok(origin);
             }
             logs.push(self.log(engine, untraced).await?);
         }
-        trace::locate([&logs[0], &logs[1], &logs[2]], label, self.bad_is_newer(), &secrets)
-            .map_err(|why| TraceError::Unexplained(why.to_owned()))
+        locate([&logs[0], &logs[1], &logs[2]]).map_err(|why| TraceError::Unexplained(why.to_owned()))
     }
 
     /// Programs sliced out of the script that may show `origin`. Only Python 3.9 and later can write them.
     pub async fn proposals(&self, origin: &Origin) -> Result<Vec<Proposal>> {
         let engine = if self.bad_is_newer() { self.bad } else { self.good };
-        let entry =
-            self.entry(&format!("guest.reproducer.tracer.SlicingTracer({})", reproducer::slicer_arguments(origin)));
+        let entry = self.entry(&reproducer::slicer(&[origin]));
         let mut outcome = engine.run_fresh(&self.programs.slicer(engine, &entry).await?, 0).await?;
-        Ok(Proposal::of_slices(guest::take_reply(&mut outcome.stdout).unwrap_or_default(), origin))
+        Ok(Proposal::of_slices(&guest::take_reply::<Vec<_>>(&mut outcome.stdout).unwrap_or_default(), origin))
     }
 
     fn bad_is_newer(&self) -> bool {
@@ -77,16 +75,7 @@ impl TracedRuns<'_> {
     }
 
     fn entry(&self, tracer: &str) -> String {
-        let mut entry = format!("tracer = {tracer}\n");
-        if let Some(project) = self.bad.project() {
-            // Own code starts in its view of the project.
-            let root = if self.bad.is_own_code() {
-                "__import__('os').getcwd()".to_owned()
-            } else {
-                literal(&project.root.to_string_lossy())
-            };
-            entry += &format!("root = {root}\ntracer.follow_imports(root, [root])\n");
-        }
+        let entry = start_tracer(tracer, self.bad);
         let run = "guest.trace.tracer.replace_own_file(source)\ntracer.run_script(source)";
         let as_script = || format!("source = {}.encode()\n{run}", literal(self.script.source()));
         entry + &self.own.map_or_else(as_script, |own| own.start.clone())
@@ -122,4 +111,19 @@ impl TracedRuns<'_> {
         let is_faithful = untraced.eq(traced.iter().filter(|one| !is_drawn(one)));
         if is_faithful { Ok(log) } else { Err("the script behaves differently when traced".to_owned()) }
     }
+}
+
+/// Python statements that name the value of `tracer` so, and make it follow the project's modules.
+pub fn start_tracer(tracer: &str, engine: &Engine) -> String {
+    let mut entry = format!("tracer = {tracer}\n");
+    if let Some(project) = engine.project() {
+        // Own code starts in its view of the project.
+        let root = if engine.is_own_code() {
+            "__import__('os').getcwd()".to_owned()
+        } else {
+            literal(&project.root.to_string_lossy())
+        };
+        entry += &format!("root = {root}\ntracer.follow_imports(root, [root])\n");
+    }
+    entry
 }

@@ -134,6 +134,11 @@ impl Ending {
         matches!(self.status, Status::Failed | Status::Error | Status::Crashed | Status::Uncollected)
     }
 
+    /// Whether the interpreter died in it or was stopped.
+    pub fn ends_process(&self) -> bool {
+        self.status == Status::Crashed || self.limit.is_some()
+    }
+
     pub fn passes(&self) -> bool {
         matches!(self.status, Status::Passed | Status::Xpassed)
     }

@@ -20,6 +20,7 @@ mod runs;
 mod session;
 mod test_id;
 mod values;
+mod traces;
 mod warnings;
 
 pub use named::Suite;

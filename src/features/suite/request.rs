@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::session::Session;
 use super::test_id::Collected;
+use super::traces::Wanted;
 use crate::case::Script;
 use crate::guest::{self, literal};
 
@@ -69,11 +70,9 @@ impl Request {
         Script::authored(&format!("{}\n", self.call(entry, "")))
     }
 
-    /// A line that runs `test` under the tracer named `tracer`, and prints its outcome as a result line.
-    /// `always_runs` is false if some Python skips the test or lacks it.
-    pub fn traced(&self, test: Collected, always_runs: bool) -> String {
-        let request = Self { only: Some(vec![test]), ..self.clone() };
-        request.call("suite.traced", if always_runs { ", True, tracer" } else { ", False, tracer" })
+    /// A line that runs the tests under the tracer named `tracer`, and sends its reply.
+    pub fn traced(&self, wanted: &[Wanted]) -> String {
+        self.call("suite.traced", &format!(", {}, tracer", literal(&literal(wanted))))
     }
 
     /// Calls `main` in the module `entry`.

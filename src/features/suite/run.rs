@@ -21,7 +21,7 @@ use crate::features::drift::Explainer;
 use crate::features::python_notes;
 use crate::features::resume::Resume;
 use crate::input::Selected;
-use crate::model::{Row, StageResult};
+use crate::model::{Explanation, Row, StageResult};
 use crate::runner::{Lineup, Made, Progress};
 
 /// A row that has yet to be explained.
@@ -94,7 +94,12 @@ impl SuiteRun {
         let rows = arrange(suite, &comparison, &cases);
         made.to_explain.extend(rows.values().flatten().filter_map(|row| Some(row.changed.as_ref()?.1.clone())));
         made.results += rows.values().map(|rows| rows.len() as u64).sum::<u64>();
-        let origins = Origins::new(&comparison, &cases);
+        let mut origins = Origins::default();
+        for row in rows.values().flatten() {
+            if let Some((test, _)) = &row.changed {
+                origins.add(&comparison, test, &row.results);
+            }
+        }
         if is_all_skipped(&comparison.sessions) {
             made.complain(format!("nothing to check: every test that {} names is skipped", suite.flag()));
         }
@@ -117,17 +122,24 @@ impl SuiteRun {
     ) -> Result<Row> {
         let mut explanation = None;
         if let Some((test, full_id)) = changed {
-            explanation = self.origins.explain(&self.suite, &self.comparison, &test, explainer).await?;
-            if let Some(explanation) = &mut explanation {
-                let StageResult { id, stage, record_index, .. } = &results[0];
-                (explanation.id, explanation.stage, explanation.record_index) =
-                    (id.clone(), stage.clone(), *record_index);
-                for change in [&mut explanation.change].into_iter().chain(&mut explanation.other_changes) {
-                    change.check = Some(full_id.clone());
-                }
+            let mut changes = self.origins.changes(&self.suite, &self.comparison, &test, explainer.is_some()).await?;
+            for change in &mut changes {
+                change.check = Some(full_id.clone());
             }
+            let mut changes = changes.into_iter();
+            explanation = changes.next().map(|change| Explanation {
+                id: results[0].id.clone(),
+                stage: results[0].stage.clone(),
+                record_index: results[0].record_index,
+                change,
+                other_changes: changes.collect(),
+                differs_on_recorded_version: false,
+                notes: Vec::new(),
+            });
         }
-        python_notes::add(&self.comparison.engines, &mut results);
+        let evidence = explanation.iter().flat_map(Explanation::changes).filter_map(|change| change.evidence.as_ref());
+        let blamed: Vec<&str> = evidence.filter_map(|it| Some(it.package.as_ref()?.name.as_str())).collect();
+        python_notes::add_blaming(&self.comparison.engines, &mut results, &blamed);
         Ok(Row { results, explanation })
     }
 }

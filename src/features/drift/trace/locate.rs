@@ -1,8 +1,12 @@
 //! Describes the place where two traces diverge.
 
-use super::log::{Key, Log, LoggedValue, SiteRole};
-use super::origin::{NoOrigin, Path, TraceDiff};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::log::{Key, LibraryPlace, Log, LoggedValue, SiteRole};
+use super::origin::{Goal, NoOrigin, Path, TraceDiff, own_step};
 use super::subject::{Form, LibraryCode};
+use crate::engine::Engine;
 use crate::features::secrets::Secrets;
 use crate::syntax;
 
@@ -23,6 +27,12 @@ pub struct Origin {
     pub subject: Option<LibraryCode>,
     pub good: Side,
     pub bad: Side,
+    /// Whether it was given equal inputs on both Pythons. If not, it is only where the difference was first seen.
+    pub is_proved: bool,
+    /// Whether it is a parameter of a function that a library or the interpreter called.
+    pub is_callback: bool,
+    /// Whether it lies in an earlier test, whose state this one met.
+    pub is_inherited: bool,
     /// Whether nothing up to it could vary by chance, so that a control run could not move it.
     pub is_deterministic: bool,
     /// The events that a reproducer might print, best first.
@@ -38,6 +48,8 @@ pub struct Side {
     pub shown: String,
     /// `ValueError: ...`
     pub raised: Option<String>,
+    /// The innermost line of an installed package that the exception passed.
+    pub raised_at: Option<LibraryPlace>,
     /// Whether this Python lacks the subject.
     pub lacks_subject: bool,
 }
@@ -51,49 +63,82 @@ pub struct PrintCandidate {
     pub raised: [Option<String>; 2],
 }
 
-/// `logs` are of the good interpreter, the bad one, and the good one again. `label` is that of the
-/// first check that changed. The error says why the origin is unknown.
-pub fn locate(
-    logs: [&Log; 3],
-    label: Option<&str>,
+/// Finds origins in the logs of two interpreters.
+pub struct Locator<'a> {
+    /// Of the good interpreter and the bad one.
+    logs: [&'a Log; 2],
+    diff: TraceDiff<'a>,
     bad_is_newer: bool,
-    secrets: &Secrets,
-) -> Result<Origin, &'static str> {
-    let [good, bad, control] = logs;
-    if good.files.iter().any(|one| bad.files.iter().any(|other| one.name == other.name && one.shape != other.shape)) {
-        return Err("the two Pythons parse the script differently");
-    }
-    let path = TraceDiff::new(good, bad, control).origin(label).map_err(|unknown| match unknown {
-        NoOrigin::NoDifference => "no traced value differs on the way to the result",
-        NoOrigin::TooLong => "the script does more than a trace can hold",
-    })?;
-    let key = path.origin;
-    let [older, newer] = if bad_is_newer { [good, bad] } else { [bad, good] };
-    let (log, event) =
-        [newer, older].into_iter().find_map(|log| Some((log, log.event(key)?))).ok_or("the trace is damaged")?;
-    let site = &log.sites[event.site];
-    let file = &log.files[site.file];
-    let line = (site.line as usize).checked_sub(1).and_then(|index| syntax::lines(&file.source).nth(index));
-    // The older Python names it for every stage, since a method may move between classes.
-    let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
-    Ok(Origin {
-        file: (!file.name.is_empty()).then(|| file.name.clone()),
-        line: site.line,
-        source: line.map(str::to_owned),
-        expression: site.text(&file.source),
-        subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
-        good: side(good, bad, key, event.role, secrets),
-        bad: side(bad, good, key, event.role, secrets),
-        is_deterministic: is_deterministic(good, key),
-        print_candidates: print_candidates(&path, [good, bad]),
-        differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
-    })
+    secrets: Arc<Secrets>,
+    /// The files that the two parse differently.
+    misread: HashSet<&'a str>,
 }
 
-fn is_deterministic(log: &Log, origin: Key) -> bool {
-    let Some(index) = log.index_of(origin).filter(|_| log.subject(origin).is_some()) else { return false };
-    log.first_gap.is_none()
-        && log.events[..=index].iter().filter_map(|event| log.subject(event.key)).all(LibraryCode::is_deterministic)
+impl<'a> Locator<'a> {
+    /// `logs` are of the good engine, the bad one, and the good one again.
+    pub fn new([good, bad, control]: [&'a Log; 3], engines: [&Engine; 2]) -> Self {
+        let shapes: HashMap<&str, u32> = good.files.iter().map(|file| (&*file.name, file.shape)).collect();
+        let misread = bad.files.iter().filter(|file| shapes.get(&*file.name).is_some_and(|&shape| shape != file.shape));
+        Self {
+            logs: [good, bad],
+            diff: TraceDiff::new(good, bad, control),
+            bad_is_newer: engines[1].python().version > engines[0].python().version,
+            secrets: Secrets::of(engines[1]),
+            misread: misread.map(|file| &*file.name).collect(),
+        }
+    }
+
+    /// The error says why the origin is unknown.
+    pub fn locate(&self, goal: Goal) -> Result<Origin, &'static str> {
+        const MISREAD: &str = "the two Pythons parse the code differently";
+        let [good, bad] = self.logs;
+        let mut own_files = good.events[good.span(own_step(good, goal))].iter().map(|it| good.sites[it.site].file);
+        if !self.misread.is_empty() && own_files.any(|file| self.misread.contains(&*good.files[file].name)) {
+            return Err(MISREAD);
+        }
+        let path = self.diff.origin(goal).map_err(|unknown| match unknown {
+            NoOrigin::NoDifference => "no traced value differs on the way to the result",
+            NoOrigin::TooLong => "the script does more than a trace can hold",
+        })?;
+        let key = path.origin;
+        let [older, newer] = if self.bad_is_newer { [good, bad] } else { [bad, good] };
+        let (log, index) =
+            [newer, older].into_iter().find_map(|log| Some((log, log.index_of(key)?))).ok_or("the trace is damaged")?;
+        let (event, step) = (&log.events[index], log.step_at(index));
+        let site = &log.sites[event.site];
+        let file = &log.files[site.file];
+        if self.misread.contains(&*file.name) {
+            return Err(MISREAD);
+        }
+        let line = (site.line as usize).checked_sub(1).and_then(|index| syntax::lines(&file.source).nth(index));
+        // The older Python names it for every stage, since a method may move between classes.
+        let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
+        Ok(Origin {
+            file: (!file.name.is_empty()).then(|| file.name.clone()),
+            line: site.line,
+            source: line.map(str::to_owned),
+            expression: site.text(&file.source),
+            subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
+            good: side(good, bad, key, event.role, &self.secrets),
+            bad: side(bad, good, key, event.role, &self.secrets),
+            is_proved: path.is_proved,
+            is_callback: event.role == SiteRole::Parameter,
+            is_inherited: log.steps[step].is_test && step != own_step(log, goal),
+            is_deterministic: is_deterministic(self.logs, &path),
+            print_candidates: print_candidates(&path, self.logs),
+            differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
+        })
+    }
+}
+
+fn is_deterministic(logs: [&Log; 2], path: &Path) -> bool {
+    let log = logs[0];
+    let Some((index, subject)) = log.index_of(path.origin).zip(log.subject(path.origin)) else { return false };
+    let is_absent = logs.iter().filter_map(|log| log.subject(path.origin)).any(|it| it.form == Form::Absent);
+    let step = log.step_at(index);
+    let mut earlier = log.events[log.span(step).start..=index].iter().filter_map(|event| log.subject(event.key));
+    (path.is_proved && (is_absent || subject.is_deterministic()))
+        || (log.steps[step].first_gap.is_none() && earlier.all(LibraryCode::is_deterministic))
 }
 
 /// The origin, and then what was computed from it, for when the origin cannot be printed alone.
@@ -128,7 +173,8 @@ fn raised(log: &Log, key: Key) -> Option<String> {
 fn side(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> Side {
     let lacks_subject = log.subject(key).is_some_and(|subject| subject.form == Form::Absent);
     let raised = log.value(key).filter(|value| value.raised).map(|value| concealed(value, secrets));
-    Side { shown: show(log, other, key, role, secrets), raised, lacks_subject }
+    let raised_at = log.value(key).and_then(|value| value.raised_at.clone());
+    Side { shown: show(log, other, key, role, secrets), raised, raised_at, lacks_subject }
 }
 
 /// The type of an exception comes from code, and so does a name that was not found.
@@ -159,6 +205,7 @@ fn show(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> 
         _ => text,
     };
     match role {
+        _ if let Some(place) = &value.raised_at => format!("at {place}, raises {text}"),
         _ if value.raised => format!("raises {text}"),
         SiteRole::Item if !in_both => format!("also gives {text}"),
         SiteRole::Parameter if !in_both => "calls back here".to_owned(),

@@ -1,6 +1,8 @@
 //! The log that the tracer writes. A script can forge its log, so every index in one is checked.
 
 use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
 
 use serde::Deserialize;
 
@@ -18,10 +20,44 @@ pub struct Log {
     subjects: Vec<LibraryCode>,
     /// In the order in which they ended.
     pub events: Vec<TraceEvent>,
-    /// The first event after a stretch that was too long to log.
-    pub first_gap: Option<usize>,
+    /// In order, and never empty.
+    pub steps: Vec<Step>,
+    /// The tests that were traced to their end, if it is the run of a suite.
+    pub tests: Vec<TracedTest>,
     #[serde(skip)]
     by_key: HashMap<Key, usize>,
+}
+
+/// A stretch of the log with a budget of its own: a whole script, a test, or the collection of some tests.
+#[derive(Debug, Deserialize)]
+pub struct Step {
+    start: usize,
+    pub is_test: bool,
+    /// Its first event after a stretch that was too long to log.
+    pub first_gap: Option<usize>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TracedTest {
+    pub id: usize,
+    /// Such as `failed: KeyError`.
+    pub outcome: String,
+    /// The step in which it ended.
+    pub step: usize,
+    /// The exceptions that failed it.
+    pub crashes: Vec<usize>,
+    /// The other events that decide how it ends, or that are the values which changed beneath it.
+    pub results: Vec<usize>,
+}
+
+/// A line of an installed package.
+#[derive(Debug, Clone, Deserialize)]
+pub struct LibraryPlace {
+    /// Relative to the folder of packages.
+    pub file: String,
+    pub line: u32,
+    /// Whether the user's code called the function there itself.
+    pub is_called_directly: bool,
 }
 
 /// Names an event's place in the run, on any interpreter.
@@ -56,7 +92,11 @@ pub struct LoggedValue {
     pub checksum: u32,
     /// Whether the description leaves something out.
     pub opaque: bool,
+    /// Whether what it leaves out is more than code, so that equal descriptions do not show equal values.
+    pub has_hidden_state: bool,
     pub raised: bool,
+    /// The innermost line of an installed package that the exception passed.
+    pub raised_at: Option<LibraryPlace>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -70,6 +110,8 @@ pub struct TraceEvent {
     subject: isize,
     /// Whether part of it ran unrecorded.
     pub partial: bool,
+    /// The events from this one on ended while it ran.
+    pub start: usize,
     /// The events that it was computed from.
     pub inputs: Vec<usize>,
 }
@@ -107,7 +149,31 @@ impl Log {
         let is_valid = |event: &TraceEvent| {
             event.site < self.sites.len() && event.inputs.iter().all(|&input| input < self.events.len())
         };
-        (self.events.iter().all(is_valid) && self.sites.iter().all(|site| site.file < self.files.len())).then_some(self)
+        let is_valid_test = |test: &TracedTest| {
+            test.step < self.steps.len() && test.crashes.iter().chain(&test.results).all(|&at| at < self.events.len())
+        };
+        (self.events.iter().all(is_valid)
+            && self.sites.iter().all(|site| site.file < self.files.len())
+            && self.steps.first().is_some_and(|step| step.start == 0)
+            && self.steps.iter().all(|step| step.start <= self.events.len())
+            && self.steps.is_sorted_by_key(|step| step.start)
+            && self.tests.iter().all(is_valid_test))
+        .then_some(self)
+    }
+
+    /// The step that the event at `index` belongs to.
+    pub fn step_at(&self, index: usize) -> usize {
+        self.steps.partition_point(|step| step.start <= index) - 1
+    }
+
+    /// The indices of a step's events.
+    pub fn span(&self, step: usize) -> Range<usize> {
+        self.steps[step].start..self.steps.get(step + 1).map_or(self.events.len(), |next| next.start)
+    }
+
+    /// The tests are in the order of their ids.
+    pub fn test(&self, id: usize) -> Option<&TracedTest> {
+        self.tests.get(self.tests.binary_search_by_key(&id, |test| test.id).ok()?)
     }
 
     pub fn subject(&self, key: Key) -> Option<&LibraryCode> {
@@ -134,6 +200,12 @@ impl LoggedValue {
     }
 }
 
+impl fmt::Display for LibraryPlace {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)
+    }
+}
+
 impl Site {
     /// Its text in `source`, on one line.
     pub fn text(&self, source: &str) -> Option<String> {
@@ -153,15 +225,16 @@ mod tests {
 
     fn log_with(file: usize, event: &str) -> Option<Log> {
         let parts = format!(r#""sites":[[{file},false,1,[1,7,9,99]]],"files":[["","",0]],"values":[],"subjects":[]"#);
-        serde_json::from_str::<Log>(&format!(r#"{{{parts},"first_gap":null,"events":[{event}]}}"#)).unwrap().checked()
+        let steps = r#""steps":[[0,false,null]],"tests":[]"#;
+        serde_json::from_str::<Log>(&format!(r#"{{{parts},{steps},"events":[{event}]}}"#)).unwrap().checked()
     }
 
     #[test]
     fn a_forged_log_cannot_point_outside_itself_or_the_script() {
-        let valid = log_with(0, r#"[7,0,"name",5,5,false,[0]]"#).unwrap();
+        let valid = log_with(0, r#"[7,0,"name",5,5,false,0,[0]]"#).unwrap();
         assert!(valid.value(7).is_none() && valid.subject(7).is_none() && valid.sites[0].text("x = 1").is_none());
-        assert!(log_with(0, r#"[7,1,"name",-1,-1,false,[]]"#).is_none());
-        assert!(log_with(0, r#"[7,0,"name",-1,-1,false,[1]]"#).is_none());
-        assert!(log_with(1, r#"[7,0,"name",-1,-1,false,[]]"#).is_none());
+        assert!(log_with(0, r#"[7,1,"name",-1,-1,false,0,[]]"#).is_none());
+        assert!(log_with(0, r#"[7,0,"name",-1,-1,false,0,[1]]"#).is_none());
+        assert!(log_with(1, r#"[7,0,"name",-1,-1,false,0,[]]"#).is_none());
     }
 }

@@ -8,7 +8,8 @@ mod origin;
 mod program;
 mod subject;
 
-pub use locate::{Origin, PrintCandidate, locate};
+pub use locate::{Locator, Origin, PrintCandidate};
 pub use log::{Key, Log};
+pub use origin::Goal;
 pub use program::{IMPORTS, Programs};
 pub use subject::{Form, LibraryCode};

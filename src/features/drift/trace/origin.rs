@@ -3,17 +3,19 @@
 //! A value that is equal in both ends a path, so a difference that was rounded away or never used
 //! is not reached. One that also differs between two runs on one interpreter varies by chance, as a
 //! time or a temporary name does. The earliest of the rest is the origin.
+//!
+//! The logs of a suite hold many tests. They are compared once, and then searched for each test.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::log::{Key, Log, LoggedValue, SiteRole, TraceEvent};
+use super::log::{Key, Log, LoggedValue, SiteRole, Step, TraceEvent};
 
 /// How far back to look for the place that a value was merely copied from.
 const MAX_COPY_DISTANCE: usize = 300;
 /// How many changed checks and outputs to start from before giving up.
 const MAX_STARTS: usize = 16;
-/// How many links between events one comparison may follow.
+/// How many links between events one search may follow.
 const MAX_STEPS: usize = 3_000_000;
 
 /// Why no origin is named.
@@ -23,11 +25,22 @@ pub enum NoOrigin {
     TooLong,
 }
 
+/// What a search explains.
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    /// With the label of its first check that changed.
+    Script(Option<&'a str>),
+    /// By its id in the logs.
+    Test(usize),
+}
+
 /// The way from an origin to the result that it changed.
 pub struct Path {
     pub origin: Key,
     /// The events on it whose values differ, earliest first.
     pub differing: Vec<Key>,
+    /// Whether the origin had equal inputs in both runs.
+    pub is_proved: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,8 +72,11 @@ pub struct TraceDiff<'a> {
     branches: HashMap<Key, Branch>,
     /// The events that differ, earliest first, by what they were in each run.
     by_values: HashMap<BothRuns, Vec<Key>>,
-    deliveries: Vec<Key>,
+    /// By the step of the first log.
+    deliveries: HashMap<usize, Vec<Key>>,
     steps: Cell<usize>,
+    /// Whether the search stays within the step that it starts in.
+    is_confined: Cell<bool>,
 }
 
 impl<'a> TraceDiff<'a> {
@@ -70,33 +86,80 @@ impl<'a> TraceDiff<'a> {
             control,
             branches: HashMap::new(),
             by_values: HashMap::new(),
-            deliveries: Vec::new(),
+            deliveries: HashMap::new(),
+            is_confined: Cell::new(false),
             steps: Cell::new(0),
         };
         for (log, other) in [(good, bad), (bad, good)] {
-            let (mut after, mut first) = (None, None);
-            for key in log.events.iter().map(|event| event.key) {
-                if other.index_of(key).is_some() {
-                    (after, first) = (Some(key), None);
-                } else {
-                    this.branches.insert(key, Branch { after, first: *first.get_or_insert(key) });
+            for step in 0..log.steps.len() {
+                let (mut after, mut first) = (None, None);
+                for key in log.events[log.span(step)].iter().map(|event| event.key) {
+                    if other.index_of(key).is_some() {
+                        (after, first) = (Some(key), None);
+                    } else {
+                        this.branches.insert(key, Branch { after, first: *first.get_or_insert(key) });
+                    }
                 }
             }
         }
-        for event in &good.events {
+        for (index, event) in good.events.iter().enumerate() {
             let state = this.state(event.key);
             if state == State::Differs {
                 this.by_values.entry(this.pair(event.key)).or_default().push(event.key);
             }
             if event.role == SiteRole::Delivery && matches!(state, State::Differs | State::OneSided) {
-                this.deliveries.push(event.key);
+                this.deliveries.entry(good.step_at(index)).or_default().push(event.key);
             }
         }
         this
     }
 
-    /// The event at which the runs diverge. `label` is that of the first check that changed.
-    pub fn origin(&self, label: Option<&str>) -> Result<Path, NoOrigin> {
+    /// The event at which the runs diverge.
+    pub fn origin(&self, goal: Goal) -> Result<Path, NoOrigin> {
+        let found = self.search(goal);
+        if !matches!((goal, &found), (Goal::Test(_), Err(NoOrigin::TooLong))) {
+            return found;
+        }
+        // The imports were too long to trace, but the test shows where it first read what they made.
+        self.is_confined.set(true);
+        let found = self.search(goal);
+        self.is_confined.set(false);
+        found
+    }
+
+    fn search(&self, goal: Goal) -> Result<Path, NoOrigin> {
+        self.steps.set(0);
+        let starts = match goal {
+            Goal::Script(label) => self.starts_of_script(label),
+            Goal::Test(id) => self.starts_of_test(id),
+        };
+        let path = starts.into_iter().find_map(|start| self.path_from(start));
+        let has_gap = self.logs.iter().any(|log| log.steps[own_step(log, goal)].first_gap.is_some());
+        match path {
+            _ if self.steps.get() > MAX_STEPS => Err(NoOrigin::TooLong),
+            Some(path) if self.is_certain_despite_gaps(path.origin) => Ok(path),
+            None if !has_gap => Err(NoOrigin::NoDifference),
+            _ => Err(NoOrigin::TooLong),
+        }
+    }
+
+    fn starts_of_test(&self, id: usize) -> Vec<Key> {
+        let (mut crashes, mut results) = (Vec::new(), Vec::new());
+        for (log, test) in self.logs.iter().filter_map(|log| Some((log, log.test(id)?))) {
+            crashes.extend(test.crashes.iter().map(|&at| log.events[at].key));
+            results.extend(test.results.iter().map(|&at| log.events[at].key));
+        }
+        for log in self.logs {
+            let own = &log.events[log.span(own_step(log, Goal::Test(id)))];
+            results.extend(own.iter().filter(|event| event.role == SiteRole::Output).map(|event| event.key));
+        }
+        let differs = |key| self.state(key) == State::Differs;
+        let changed = results.iter().filter(|&&key| differs(key) || self.inputs(key).into_iter().any(differs));
+        let crashes = crashes.iter().filter(|&&key| self.state(key) != State::Same).take(MAX_STARTS);
+        crashes.chain(changed.take(MAX_STARTS)).chain(results.iter().take(MAX_STARTS)).copied().collect()
+    }
+
+    fn starts_of_script(&self, label: Option<&str>) -> Vec<Key> {
         let with_role = |role| self.logs.iter().flat_map(|log| &log.events).filter(move |event| event.role == role);
         let mut checks: Vec<_> = with_role(SiteRole::Observation)
             .filter(|event| matches!(self.state(event.key), State::Differs | State::OneSided))
@@ -114,29 +177,107 @@ impl<'a> TraceDiff<'a> {
             .chain(checks.into_iter().take(MAX_STARTS))
             .chain(changed_lines.take(MAX_STARTS))
             .chain(with_role(SiteRole::Output).rev().take(MAX_STARTS));
-        let origin = starts.map(|event| event.key).find_map(|start| self.earliest_cause(start));
-        let has_gap = self.logs.iter().any(|log| log.first_gap.is_some());
-        match origin {
-            _ if self.steps.get() > MAX_STEPS => Err(NoOrigin::TooLong),
-            Some(path) if !has_gap || self.is_certain_despite_gaps(path.origin) => Ok(path),
-            _ if has_gap => Err(NoOrigin::TooLong),
-            _ => Err(NoOrigin::NoDifference),
-        }
+        starts.map(|event| event.key).collect()
     }
 
-    fn earliest_cause(&self, start: Key) -> Option<Path> {
+    /// An origin that is not proved may only read out what a difference elsewhere did to an object.
+    fn path_from(&self, start: Key) -> Option<Path> {
+        let reached = self.reach(start);
+        let path = self.earliest(&reached)?;
+        if path.is_proved || self.event(path.origin).role == SiteRole::Parameter {
+            return Some(path);
+        }
+        let mut earlier = self.hidden_influences(path.origin, &reached).into_iter().rev().take(MAX_STARTS);
+        let is_cause = |it: &Path| it.is_proved || self.event(it.origin).role == SiteRole::Parameter;
+        earlier.find_map(|key| self.earliest(&self.reach(key)).filter(is_cause)).or(Some(path))
+    }
+
+    /// The differences before `origin` that can have reached it through a library's objects, earliest first: those
+    /// in the callbacks of a library call that it depends on, and those that made one run skip a side effect.
+    fn hidden_influences(&self, origin: Key, reached: &[Key]) -> Vec<Key> {
+        let log = self.logs[0];
+        let Some(end) = log.index_of(origin) else { return Vec::new() };
+        let calls = reached.iter().filter_map(|&key| log.index_of(key).filter(|_| log.subject(key).is_some()));
+        let calls: Vec<_> = calls.map(|at| log.events[at].start..at).filter(|span| !span.is_empty()).collect();
+        let (mut deciding, mut last_skipped) = (HashSet::new(), None);
+        for log in self.logs {
+            let Some(end) = log.index_of(origin) else { continue };
+            for event in &log.events[log.span(log.step_at(end)).start..end] {
+                let is_unseen = log.value(event.key).is_some_and(|value| value.has_hidden_state);
+                if let Some(branch) =
+                    self.branches.get(&event.key).filter(|_| event.role == SiteRole::Effect && is_unseen)
+                {
+                    deciding.extend(branch.after);
+                    last_skipped = last_skipped.max(branch.after.and_then(|after| self.logs[0].index_of(after)));
+                }
+            }
+        }
+        let is_influence = |&at: &usize| {
+            let TraceEvent { key, role, .. } = log.events[at];
+            let [good, bad] = self.logs.map(|log| log.value(key).is_some_and(|value| value.raised));
+            let is_last_common = || log.events.get(at + 1).is_some_and(|next| self.branches.contains_key(&next.key));
+            let leaves_callback = || {
+                (good != bad
+                    || !matches!(role, SiteRole::Value | SiteRole::Name | SiteRole::Attribute)
+                    || is_last_common())
+                    && calls.iter().any(|call| call.contains(&at))
+            };
+            self.state(key) == State::Differs
+                && (deciding.contains(&key) || (good != bad && last_skipped.is_some()) || leaves_callback())
+        };
+        (log.span(log.step_at(end)).start..end).filter(is_influence).map(|at| log.events[at].key).collect()
+    }
+
+    /// The events that may explain `start`, earliest first.
+    fn reach(&self, start: Key) -> Vec<Key> {
         let mut reached = HashSet::from([start]);
         let mut pending = vec![start];
         while let Some(key) = pending.pop() {
             let causes =
                 if key == start && self.state(key) == State::Same { self.inputs(key) } else { self.causes(key) };
-            pending.extend(causes.into_iter().filter(|&cause| reached.insert(cause)));
+            pending.extend(causes.into_iter().filter(|&cause| self.may_follow(key, cause) && reached.insert(cause)));
         }
         let mut reached = reached.into_iter().collect::<Vec<_>>();
         reached.sort_by_cached_key(|&key| (self.position(key), key));
+        reached
+    }
+
+    /// The links of objects that cannot be compared would lead from each test to the differences of all before it.
+    fn may_follow(&self, from: Key, to: Key) -> bool {
+        let Some(step) = self.other_step(from, to) else { return true };
+        !self.is_confined.get() && (!step.is_test || self.state(from) != State::Opaque)
+    }
+
+    /// The step of `to`, unless it is that of `from`.
+    fn other_step(&self, from: Key, to: Key) -> Option<&'a Step> {
+        let steps = |log: &'a Log| Some((log, log.step_at(log.index_of(from)?), log.step_at(log.index_of(to)?)));
+        let (log, ours, theirs) = self.logs.into_iter().find_map(steps)?;
+        (ours != theirs).then(|| &log.steps[theirs])
+    }
+
+    fn earliest(&self, reached: &[Key]) -> Option<Path> {
         let first = reached.iter().position(|&key| self.can_be_origin(key))?;
         let differing = reached[first..].iter().copied().filter(|&key| self.state(key) == State::Differs).collect();
-        Some(Path { origin: reached[first], differing })
+        Some(Path { origin: reached[first], differing, is_proved: self.is_proved(reached[first]) })
+    }
+
+    /// Whether the event did something itself, and with inputs that are known to be equal.
+    fn is_proved(&self, key: Key) -> bool {
+        let acts = match self.event(key).role {
+            SiteRole::Name | SiteRole::Attribute | SiteRole::Item | SiteRole::Parameter | SiteRole::Effect => {
+                self.logs.iter().any(|log| log.subject(key).is_some())
+            }
+            SiteRole::Value | SiteRole::Observation | SiteRole::Output | SiteRole::Crash => true,
+            SiteRole::Return | SiteRole::Delivery => false,
+        };
+        let is_equal = |input: Key| match self.state(input) {
+            // What only one run did inside the event follows from the difference.
+            State::Same | State::OneSided => true,
+            State::Opaque => self.logs.iter().all(|log| log.value(input).is_none_or(|value| !value.has_hidden_state)),
+            State::Differs => false,
+        };
+        let is_whole = self.logs.iter().all(|log| log.event(key).is_none_or(|event| !event.partial));
+        acts && (is_whole || self.overflows(key)) && self.inputs(key).into_iter().all(is_equal)
     }
 
     /// The earlier events that may explain why this one differs.
@@ -233,12 +374,17 @@ impl<'a> TraceDiff<'a> {
         let is_distinctive =
             |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None"].contains(&&*value.text));
         let is_source = |other: &&Key| {
-            only_carries || (self.event(**other).role == SiteRole::Return && self.logs.iter().any(is_distinctive))
+            let is_distinctive = self.logs.iter().any(is_distinctive);
+            // Tests often meet equal values, each for a reason of its own.
+            let is_of_other_test = self.other_step(key, **other).is_some_and(|step| step.is_test);
+            (only_carries || (self.event(**other).role == SiteRole::Return && is_distinctive))
+                && (!is_of_other_test || (is_distinctive && !has_subject))
         };
         let by_values = self.by_values.get(&self.pair(key)).map_or(&[][..], Vec::as_slice);
         let same_value =
             by_values[..by_values.partition_point(earlier)].iter().rev().take(MAX_COPY_DISTANCE).find(is_source);
-        let delivered = self.deliveries.iter().take(MAX_STARTS).copied().filter(earlier);
+        let deliveries = self.deliveries.get(&self.logs[0].step_at(self.position(key).0));
+        let delivered = deliveries.into_iter().flatten().take(MAX_STARTS).copied().filter(earlier);
         same_value.map_or_else(|| delivered.collect(), |&source| vec![source])
     }
 
@@ -277,14 +423,20 @@ impl<'a> TraceDiff<'a> {
 
     /// A value that was only read after a gap in the log may have been computed inside the gap.
     fn is_certain_despite_gaps(&self, key: Key) -> bool {
-        self.overflows(key)
+        let first_gap = |log: &Log, key| log.steps[log.step_at(log.index_of(key)?)].first_gap;
+        // An event that one run lacks may lie in a gap of that run, near the last event that both have.
+        let nearby = [Some(key), self.branches.get(&key).and_then(|branch| branch.after)];
+        let has_gap = |log: &&Log| nearby.iter().flatten().any(|&key| first_gap(log, key).is_some());
+        !self.logs.iter().any(has_gap)
+            || self.overflows(key)
             || self.logs.iter().all(|log| {
                 log.index_of(key).is_some_and(|index| {
                     let event = &log.events[index];
                     let is_computed =
                         event.role == SiteRole::Value || (event.role != SiteRole::Name && log.subject(key).is_some());
                     let computed_here = is_computed && !event.partial;
-                    log.first_gap.is_none_or(|gap| index < gap) || (computed_here && self.inputs_are_whole(log, event))
+                    first_gap(log, key).is_none_or(|gap| index < gap)
+                        || (computed_here && self.inputs_are_whole(log, event))
                 })
             })
     }
@@ -321,6 +473,14 @@ impl<'a> TraceDiff<'a> {
 
     fn event(&self, key: Key) -> &'a TraceEvent {
         self.logs.iter().find_map(|log| log.event(key)).expect("every key comes from one of the two logs")
+    }
+}
+
+/// The step in which the goal ended.
+pub fn own_step(log: &Log, goal: Goal) -> usize {
+    match goal {
+        Goal::Script(_) => 0,
+        Goal::Test(id) => log.test(id).map_or(0, |test| test.step),
     }
 }
 

@@ -91,8 +91,12 @@ class Slicer:
         return text
 
     def repeat_side_effects(self, target: Event) -> None:
+        # What other tests did is most often undone or of no concern.
+        steps = target.event_log.steps
+        first_test = next((step.start for step in steps if step.is_test), steps[-1].start)
+        effects = [one for one in self.history.side_effects if not first_test <= one[0].index < steps[-1].start]
         for _ in range(MAX_LINES):
-            for event, given, is_library in self.history.side_effects:
+            for event, given, is_library in effects:
                 reached = given.union(*(self.history.wrapped.get(one, ()) for one in given))
                 is_wanted = not reached.isdisjoint(self.variables) or (is_library and self.effort > 1)
                 if is_wanted and 0 <= event.index < target.index and not self.is_repeated(event):
@@ -113,11 +117,11 @@ class Slicer:
 
     def rebuilt(self, event: Event) -> ast.AST:
         """Returns the event's own syntax, with each operand written so that it stands alone."""
-        node = self.history.original_nodes[event.site.node]
         if event.site.kind == "name":
             return self.operand(event)
-        if event.site.kind in (*FRAME_KINDS, "item", "suspension", "return", "iteration"):
+        if event.site.kind in (*FRAME_KINDS, "item", "suspension", "return", "iteration", "module"):
             raise CannotSlice
+        node = self.history.original_nodes[event.site.node]
         self.repeated.add(event)
         if event.site.kind == "operator" and event.site.name == "truth":
             return ast.Call(ast.Name("bool", ast.Load()), [self.operand(self.history.parts[event][0])], [])

@@ -14,7 +14,7 @@ from ..trace.naming import is_guest_frame
 from ..trace.recorder import Recorder
 from ..trace.sites import CALL_KINDS
 from ..trace.tracer import Tracer, json_string
-from .slicing import CannotSlice, RunHistory, Slicer
+from .slicing import RunHistory, Slicer
 from .syntax import literal_of
 
 TYPE_CHECKING = False
@@ -29,11 +29,15 @@ MAX_PROGRAMS = 8
 class SlicingRecorder(Recorder):
     """Remembers each event's value and frame, and slices a program as soon as a target has ended."""
 
-    def __init__(self, targets: dict[int, str], differing: set[int]) -> None:
+    def __init__(self, origins: list[dict[int, str]], differing: set[int]) -> None:
         super().__init__()
-        self.targets = targets
         self.history = RunHistory(self.user_code, differing, self.wrapped)
-        self.programs: dict[str, int] = {}
+        # For each origin, the key of the event that each of its programs prints.
+        self.programs: list[dict[str, int]] = [{} for _ in origins]
+        self.targets: dict[int, list[tuple[str, dict[str, int]]]] = {}
+        for targets, programs in zip(origins, self.programs):
+            for key, print_as in targets.items():
+                self.targets.setdefault(key, []).append((print_as, programs))
 
     def enter(self, site: int) -> Event:
         event = super().enter(site)
@@ -78,23 +82,21 @@ class SlicingRecorder(Recorder):
 
     def append(self, event: Event) -> None:
         super().append(event)
-        print_as = self.targets.pop(event.key, None)
-        if print_as is None or len(self.programs) >= MAX_PROGRAMS:
-            return
-        muted, self.muted = self.muted, self.root
-        for effort in range(3):
-            try:
-                self.programs.setdefault(Slicer(self.history, effort).program(event, print_as), event.key)
-            except (CannotSlice, AttributeError, RecursionError, SyntaxError, ValueError):
-                continue
-        self.muted = muted
+        for print_as, programs in self.targets.pop(event.key, ()):
+            muted, self.muted = self.muted, self.root
+            for effort in range(3 if len(programs) < MAX_PROGRAMS else 0):
+                try:
+                    programs.setdefault(Slicer(self.history, effort).program(event, print_as), event.key)
+                except Exception:  # Slicing reads the traced code's objects, which may raise anything.
+                    continue
+            self.muted = muted
 
 
 class SlicingTracer(Tracer):
-    """`targets` says how to print each event: as a `value`, as one that `raises` somewhere, or as `items`."""
+    """Each origin says how to print some events: as a `value`, as one that `raises` somewhere, or as `items`."""
 
-    def __init__(self, targets: dict[int, str], differing: list[int]) -> None:
-        self.slicing_recorder = SlicingRecorder(targets, set(differing))
+    def __init__(self, origins: list[dict[int, str]], differing: list[int]) -> None:
+        self.slicing_recorder = SlicingRecorder(origins, set(differing))
         super().__init__(self.slicing_recorder)
 
     def parse(self, source: bytes, path: str) -> ast.Module:
@@ -104,6 +106,5 @@ class SlicingTracer(Tracer):
         return tree
 
     def reply(self) -> str:
-        return (
-            "[" + ",".join(f"[{key},{json_string(text)}]" for text, key in self.slicing_recorder.programs.items()) + "]"
-        )
+        pairs = (pair for programs in self.slicing_recorder.programs for pair in programs.items())
+        return "[" + ",".join(f"[{key},{json_string(text)}]" for text, key in dict.fromkeys(pairs)) + "]"

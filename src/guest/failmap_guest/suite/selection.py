@@ -25,14 +25,13 @@ def is_selected_by(selector: str, test: Test) -> bool:
     return selector in ("", name, f"{function_of(name)}[#{index + 1}]") or is_inside
 
 
-def resolve(requested: Iterable[Sequence[object]], tests: list[Test]) -> set[Test]:
+def resolve(requested: Iterable[Sequence[object]], tests: list[Test]) -> list[Test | None]:
     """Finds each requested test by its name, or else by its place, since a parameter's id can vary between runs."""
     by_name: dict[tuple[object, ...], Test] = {test[:2]: test for test in tests}
     by_place: dict[tuple[object, ...], Test] = {(test[0], function_of(test[1]), test[2]): test for test in tests}
-    found = (
+    return [
         by_name.get((file, name)) or by_place.get((file, function_of(str(name)), at)) for file, name, at in requested
-    )
-    return {test for test in found if test}
+    ]
 
 
 class Selection:
@@ -68,5 +67,5 @@ class Selection:
         if self.request["only_lists"]:
             return set()
         only = self.request["only"]
-        wanted = set(tests) if only is None else resolve(only, tests)
-        return wanted - resolve(self.request["done"], tests)
+        wanted = set(tests if only is None else filter(None, resolve(only, tests)))
+        return wanted.difference(resolve(self.request["done"], tests))

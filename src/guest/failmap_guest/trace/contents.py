@@ -10,7 +10,6 @@ import sys
 from _collections import OrderedDict, deque  # type: ignore[import-not-found]
 from _weakref import ref
 from binascii import crc32
-from gc import get_referents
 
 from .describe import (
     MAX_DEPTH,
@@ -281,6 +280,9 @@ class Contents(Description):
     def of_view(self, value: object, layout: Layout, depth: int) -> str:
         """A mapping proxy would ask its mapping, which may be the user's."""
         if type(value) is MappingProxy:
+            # The warm engine gives up on a run that imports this module.
+            from gc import get_referents
+
             return self.of(get_referents(value)[0], depth)
         return f"[{self.of_items(value, depth)}]"  # type: ignore[arg-type]
 

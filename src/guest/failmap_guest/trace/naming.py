@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     # A form (see `Form` in subject.rs), a module, a name in it, and whether the module is a standard one.
     Subject = tuple[str, str, str, bool]
+    # A file of an installed package, a line in it, and whether the user's code called the function there itself.
+    LibraryPlace = tuple[str, int, bool]
 
 PUBLIC_MODULES = {
     "_collections_abc": "collections.abc", "_pydatetime": "datetime", "_pydecimal": "decimal", "_sre": "re",
@@ -25,6 +27,8 @@ PUBLIC_MODULES = {
 }  # fmt: skip
 STANDARD_FOLDER = (getattr(sys.modules.get("os"), "__file__", None) or "").rpartition("/")[0]
 ABSENT = object()
+# These raise on behalf of a test.
+TEST_TOOLS = {"_pytest", "pytest", "pluggy", "mock", "pytest_mock", "hypothesis"}
 GUEST_PREFIX = __name__.partition(".")[0] + "."
 
 
@@ -124,3 +128,18 @@ def is_guest_frame(frame: FrameType) -> bool:
     """Whether the frame runs failmap's own code."""
     name = frame.f_globals.get("__name__")
     return type(name) is str and name.startswith(GUEST_PREFIX)
+
+
+def library_place(error: BaseException, user_code: UserCode) -> LibraryPlace | None:
+    """The innermost line of an installed package that the exception passed, unless it came from the user's code."""
+    place, follows_user, traceback = None, False, error.__traceback__
+    while traceback:
+        frame = traceback.tb_frame
+        module, file = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
+        _, is_installed, relative = file.rpartition("-packages/")
+        if module in user_code.modules:
+            place = None
+        elif is_installed and module.partition(".")[0] not in TEST_TOOLS:
+            place = (relative, traceback.tb_lineno or 0, follows_user)
+        follows_user, traceback = module in user_code.modules, traceback.tb_next
+    return place

@@ -9,6 +9,7 @@ from _thread import get_ident
 from .describe import Description, MappingProxy, is_container
 from .events import Event, EventLog
 from .sites import CALL_KINDS, FRAME_KINDS, NO_SITE, OPERATION_KINDS
+from .value import is_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,7 +74,11 @@ class Recorder(EventLog):
             self.changes.pop(id(result), None)
             self.wrapped[id(result)] = [id(operand) for operand in operands]
             self.resolver.record_creator(result, call.subject)
+        elif is_data(type(result)) and not any(result is operand for operand in operands):
+            self.changes.pop(id(result), None)
         for_effect = result is None or call.site.kind != "call"
+        # A column or a slice may be a view of what it was taken from.
+        operands += call.owners
         for operand in operands:
             if for_effect or is_container(operand):
                 inputs = call.inputs[:MAX_INPUTS]
@@ -86,7 +91,7 @@ class Recorder(EventLog):
     def may_change(self, value: object) -> bool:
         if type(value) in (str, int, float) or issubclass(type(value), CODE_TYPES):
             return False
-        return is_container(value) or self.describe(self.ignored, value).opaque
+        return is_container(value) or is_data(type(value)) or self.describe(self.ignored, value).opaque
 
     def link_to_source(self, event: Event, value: object, description: Description) -> None:
         """Adds to the inputs of a variable or an attribute whatever stored or changed its value."""
@@ -135,6 +140,9 @@ class Recorder(EventLog):
             self.finish_call(event, value, description)
         elif site.kind in OPERATION_KINDS:
             event.subject = self.resolver.of(site, event.operands)
+            is_part = site.kind == "attribute" or site.name == "Subscript"
+            if is_part and event.operands and not parent.operands and is_data(type(event.operands[0])):
+                parent.owners = (*event.owners, event.operands[0])
             if type(value) is MappingProxy:  # What it holds shows only when it is read out.
                 self.resolver.record_creator(value, event.subject)
         elif site.kind == "walrus":
@@ -191,7 +199,8 @@ class Recorder(EventLog):
             event = self.assignments[name, id(value)] = self.log_value(frame, frame.site, "parameter", value, given)
             # An argument that differs for no other reason comes from the library or the interpreter that made the call.
             if is_operation:
-                event.site, event.subject = caller.site, subject
+                # A test that starts a framework is far from the function that the framework calls.
+                event.site, event.subject = caller.site if caller.site.file is frame.site.file else frame.site, subject
             else:
                 event.subject = self.resolver.of_special_argument(frame.site.name, place)
         return frame

@@ -112,6 +112,20 @@ class Rewriter:
     rewrite_Starred = rewrite_Slice = rewrite_Match = visit_children
     rewrite_Global = rewrite_Nonlocal = rewrite_Pass = visit_children
 
+    def bracket_module(self, tree: _ast.Module) -> _ast.Module:
+        """Rewrites an imported module, whose whole run is one event."""
+        site = self.site("module", _ast.Pass(**self.position))
+        self.visit_children(tree)
+        # A docstring and imports from `__future__` have to stay first.
+        start = 0
+        for node in tree.body:
+            is_text = type(node) is _ast.Expr and type(node.value) is _ast.Constant
+            if not is_text and getattr(node, "module", None) != "__future__":
+                break
+            start += 1
+        tree.body[start:] = self.bracketed(site, tree.body[start:])
+        return tree
+
     # Expressions.
 
     def wrap(self, site: int, node: _ast.expr) -> _ast.expr:

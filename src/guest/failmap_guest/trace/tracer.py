@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import TypeGuard
 
-    from .naming import Subject
+    from .naming import LibraryPlace, Subject
 
 JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
 
@@ -34,6 +34,10 @@ def json_string(text: str) -> str:
 
 def json_bool(flag: bool) -> str:
     return "true" if flag else "false"
+
+
+def json_place(place: LibraryPlace | None) -> str:
+    return f"[{json_string(place[0])},{place[1]},{json_bool(place[2])}]" if place else "null"
 
 
 def is_source_loader(loader: object) -> TypeGuard[SourceFileLoader]:
@@ -50,7 +54,9 @@ class Tracer:
         # Traced code may point its stdout elsewhere.
         self.channel = Channel(stdout or os.dup(1))
         # The scratch folder has a new name in every run, which must not show in a report.
-        self.scratch = os.path.dirname(os.environ.get("HOME", "")).rstrip("/")
+        self.scratch = self.recorder.scratch = os.path.dirname(os.environ.get("HOME", "")).rstrip("/")
+        # What the test driver says of each traced test, as JSON.
+        self.tests: list[str] = []
         setattr(builtins, RECORDER, self.recorder)
 
     def parse(self, source: bytes, path: str) -> _ast.Module:
@@ -58,13 +64,14 @@ class Tracer:
         assert isinstance(tree, _ast.Module)
         return tree
 
-    def instrument(self, source: bytes, path: str, name: str) -> _ast.Module:
+    def instrument(self, source: bytes, path: str, name: str, is_imported: bool = False) -> _ast.Module:
         """Returns the rewritten tree of a file. `name` is what reports call it, and is empty for the main script."""
         rewriter = Rewriter(SourceFile(name, source), self.recorder.sites, self.recorder.user_code.attributes)
-        return rewriter.visit_children(self.parse(source, path))
+        tree = self.parse(source, path)
+        return rewriter.bracket_module(tree) if is_imported else rewriter.visit_children(tree)
 
     def compile(self, source: bytes, path: str, name: str) -> CodeType:
-        code: CodeType = compile(self.instrument(source, path, name), path, "exec", dont_inherit=True)
+        code: CodeType = compile(self.instrument(source, path, name, bool(name)), path, "exec", dont_inherit=True)
         return code
 
     def follow_imports(self, root: str, folders: Sequence[str]) -> None:
@@ -103,19 +110,13 @@ class Tracer:
         try:
             exec(code, vars(script))
         except BaseException as error:
-            self.record_uncaught(error)
+            # The search for the origin starts from the exception that ended the script.
+            for event in self.recorder.unwind(error):
+                if isinstance(error, Exception):
+                    event.role = "crash"
             raise
         finally:
             self.finish()
-
-    def record_uncaught(self, error: BaseException) -> None:
-        """Makes the search for the origin start from the exception that ended the traced code."""
-        stack = self.recorder.stack()
-        if len(stack) > 1:
-            self.recorder.close(stack[1], error)
-        if isinstance(error, Exception):
-            for event in self.recorder.last_raised:
-                event.role = "crash"
 
     def finish(self) -> None:
         self.recorder.muted = self.recorder.root
@@ -134,7 +135,8 @@ class Tracer:
             subject = subjects.setdefault(event.subject, len(subjects)) if event.subject else -1
             inputs = list({source.index: None for source in event.inputs if source.index >= 0})
             events.append(
-                f'[{event.key},{site},"{event.role}",{event.value},{subject},{json_bool(event.partial)},{inputs}]'
+                f'[{event.key},{site},"{event.role}",{event.value},{subject},{json_bool(event.partial)},'
+                f"{event.start},{inputs}]"
             )
         lists = {
             "events": events,
@@ -151,12 +153,17 @@ class Tracer:
                 for form, module, name, standard in subjects
             ],
             "values": [
-                f"[{json_string(text)},{checksum},{json_bool(opaque)},{json_bool(raised)}]"
-                for text, checksum, opaque, raised in list(recorder.values)
+                f"[{json_string(text)},{checksum},{','.join(map(json_bool, flags))},{json_place(place)}]"
+                for text, checksum, *flags, place in list(recorder.values)
             ],
+            "steps": [
+                f"[{step.start},{json_bool(step.is_test)},{'null' if step.first_gap is None else step.first_gap}]"
+                for step in recorder.steps
+            ],
+            "tests": self.tests,
         }
         fields = [f'"{name}":[{",".join(items)}]' for name, items in lists.items()]
-        return f'{{{",".join(fields)},"first_gap":{"null" if recorder.first_gap is None else recorder.first_gap}}}'
+        return "{" + ",".join(fields) + "}"
 
 
 def replace_own_file(source: bytes) -> None:

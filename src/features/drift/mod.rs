@@ -54,7 +54,7 @@ pub async fn examine(
         {
             let (good, bad) = (good.map(|good| &*engines[good]), &*engines[bad]);
             let stage_index = case.stages.iter().position(|one| std::ptr::eq(one, stage)).unwrap_or_default();
-            let place = (result.record_index, own.map_or(stage_index, |own| own.ordinal));
+            let place = (result.record_index, stage_index);
             let crash = result.crash.clone().filter(|_| result.reason == Some(Reason::Crash));
             let symptom = Symptom { script, good, bad, crash, name: format!("{} {}", result.id, result.stage), place };
             let disagreement = Disagreement { symptom, own, recording, differences: &result.differences };

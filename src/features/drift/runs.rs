@@ -29,8 +29,6 @@ pub struct OwnCode<'a> {
     pub start: String,
     /// Whether a crash's line is the innermost one in all of the project, and not only in `file`.
     pub has_innermost_crash: bool,
-    /// Its place among what is explained for its case, from 0.
-    pub ordinal: usize,
 }
 
 pub struct TracedRuns<'a> {

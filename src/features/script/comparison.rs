@@ -72,7 +72,6 @@ impl OwnScript<'_> {
             file: launch.mask.script.as_deref().unwrap_or(&case.id),
             start: launch.traced(),
             has_innermost_crash: self.settings.project.is_none(),
-            ordinal: 0,
         };
         drift::examine(case, &case.stages[0], &self.lineup.engines, results, self.explainer, Some(&own)).await
     }

@@ -19,8 +19,8 @@ mod run;
 mod runs;
 mod session;
 mod test_id;
-mod values;
 mod traces;
+mod values;
 mod warnings;
 
 pub use named::Suite;

@@ -10,6 +10,7 @@ use super::ending::{Status, summary};
 use super::named::Suite;
 use super::test_id::TestId;
 use super::traces::{Traces, Wanted};
+use super::values::{Function, ValueChange};
 use crate::case::Script;
 use crate::features::drift::{self, Boundary, Diagnosed, Proposal, PythonResult, Symptom};
 use crate::features::own_case;
@@ -197,8 +198,11 @@ impl<'a> Upgrade<'a> {
     }
 
     /// Equal for the tests that have one origin: those that one error keeps from being collected, and those that
-    /// raise the same exception with the same message at the same line.
+    /// raise the same exception with the same message at the same line, and those that make the same changed call.
     fn shared_symptom(&self, test: &TestId) -> [String; 2] {
+        if let Some(change) = self.value_change(test) {
+            return [change.message(), format!("{:?}", change.outcomes)];
+        }
         let [good, bad] = self.pythons.map(|python| match self.comparison.sessions[python].fate(test) {
             None => Some(format!("{}::{}", test.file, test.function())),
             Some((source, _)) if source != test => Some(source.to_string()),
@@ -261,8 +265,13 @@ impl<'a> Upgrade<'a> {
     }
 
     /// The function whose values differ beneath a test that ends alike.
-    fn function(&self, _test: &TestId) -> Option<(String, String, u32)> {
-        None
+    fn function(&self, test: &TestId) -> Option<(String, String, u32)> {
+        let Function { file, name, line } = self.value_change(test)?.function.clone();
+        Some((file, name, line))
+    }
+
+    fn value_change(&self, test: &TestId) -> Option<&'a ValueChange> {
+        self.comparison.values.changes.get(test)?.iter().find(|change| change.python == self.pythons[1])
     }
 }
 

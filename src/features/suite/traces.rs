@@ -156,7 +156,7 @@ impl Traces<'_> {
     /// `tracer` is a Python expression that uses the guest's `module`.
     async fn run(&self, side: usize, module: &str, tracer: &str, wanted: &[Wanted]) -> Result<Outcome> {
         let (engine, session) = (self.engines()[side], &self.comparison.sessions[self.pythons[side]]);
-        let mut request = Request { only: None, ..self.comparison.request.clone() };
+        let mut request = Request { only: None, watch: None, ..self.comparison.request.clone() };
         if self.is_whole_suite {
             let deadly = session.endings.iter().filter(|(id, it)| it.ends_process() && **id != TestId::SESSION);
             request.done = session.locate(deadly.map(|(id, _)| id));

@@ -278,6 +278,7 @@ fn cause(cause: &Cause, examples: &Examples) -> Value {
         "places": examples.places.len(),
         "reproducer": text(reproducer),
         "outputs": [text(good_output), text(bad_output)],
+        "package": package.as_ref().map(|package| sentence(&package.to_string())),
         "replacement": replacement.as_deref().map(sentence),
         "links": links.iter().filter(|link| Evidence::is_python_link(link)).collect::<Vec<_>>(),
     })

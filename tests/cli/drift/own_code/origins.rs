@@ -1,7 +1,9 @@
 //! Where changed tests part from the reference.
 
-use super::{NEW, OLD, ORIGIN, drift, old_and_new, origins, project};
-use crate::support::{Finish, python_with_pytest};
+use serde_json::Value;
+
+use super::{NEW, OLD, ORIGIN, drift, old_and_new, origins, project, text};
+use crate::support::{Finish, Run, python_with_pytest};
 
 const CHECKER: &str = r#"
 import ast, builtins
@@ -41,4 +43,67 @@ fn an_assertion_that_fails_on_both_is_followed_from_what_it_compared() {
         "from shop.files import kind\ndef test_it(): assert kind('a.') == 'x'\ndef test_calm(): pass\n",
     )]);
     assert_eq!(origins(&drift(&folder, &[old, new], "--tests . --format json").run().exits(1)), [ORIGIN]);
+}
+
+/// Each changed test's name, origin and cause.
+fn explained(run: &Run) -> Vec<String> {
+    let findings = run.report()["drift"].as_array().unwrap().clone();
+    let line =
+        |it: &Value| format!("{} {}:{} {}", text(&it["stage"]), text(&it["file"]), it["line"], text(&it["cause"]));
+    findings.iter().map(line).collect()
+}
+
+#[test]
+fn every_test_of_a_file_gets_its_own_cause() {
+    let Some(pythons) = old_and_new() else { return };
+    let bodies = ["self.assertEqual(kind('a.'), 'misc')", "self.assertTrue(ntpath.isabs('/a'))"];
+    let tests: String = (0..24).map(|at| format!("    def test_{at}(self): {}\n", bodies[at % 2])).collect();
+    let source = format!("import ntpath, unittest\nfrom shop.files import kind\nclass T(unittest.TestCase):\n{tests}");
+    let folder = project(&[("test_a.py", &(source + "    def test_calm(self): pass\n"))]);
+    let report = drift(&folder, &pythons, "--tests . --format json").run().exits(1).report();
+    let causes = report["causes"].as_array().unwrap();
+    assert_eq!(causes.len(), 2);
+    for (cause, name) in causes.iter().zip(["suffix", "isabs"]) {
+        assert!(text(&cause["title"]).contains(name) && text(&cause["reproducer"]).contains(name), "{cause}");
+        assert!(cause["proved"] == true && cause["stages"].as_array().unwrap().len() == 12, "{cause}");
+    }
+}
+
+const INDIRECT: &str = r#"
+import io, json, ntpath, pathlib, typing, unittest
+SEEN = []
+class Proxy:
+    def __init__(self, target): self.target = target
+    def __getattr__(self, name): return getattr(self.target, name)
+class T(unittest.TestCase):
+    def test_a_fills(self): SEEN.append(pathlib.PurePath("a.").stem)
+    def test_b_reads(self): self.assertEqual(SEEN, ["a."])
+    def test_c_skips_a_side_effect(self):
+        stream = io.StringIO()
+        if ntpath.isabs("/a"):
+            Proxy(stream).close()
+        self.assertTrue(stream.closed)
+    def test_d_reads_a_library_object(self):
+        self.assertFalse(len(repr(typing.Optional[int])) < 15)
+    def test_e_holds_a_secret(self):
+        dsn = json.loads(pathlib.Path("db.json").read_text())["dsn"]
+        self.assertEqual(len(pathlib.PurePath(dsn).suffix), 0)
+"#;
+
+#[test]
+fn a_cause_is_followed_through_state_is_claimed_only_if_proved_and_shows_no_secret() {
+    let Some(pythons) = old_and_new() else { return };
+    let folder = project(&[("test_a.py", INDIRECT), ("db.json", r#"{"dsn": "pg://ann:swordfish@db/main."}"#)]);
+    let run = drift(&folder, &pythons, "--tests . --outcomes-only --format json").run().exits(1);
+    assert_eq!(
+        explained(&run),
+        [
+            "T::test_b_reads test_a.py:8 pathlib.PurePath.stem gives a different result",
+            "T::test_c_skips_a_side_effect test_a.py:12 ntpath.isabs() gives a different result",
+            "T::test_d_reads_a_library_object test_a.py:16 first seen in repr() of typing._UnionGenericAlias; the cause may lie earlier",
+            "T::test_e_holds_a_secret test_a.py:19 pathlib.PurePath.suffix gives a different result",
+        ]
+    );
+    let report = run.report().to_string();
+    assert!(report.contains(":xxxxxxxxx@") && !report.contains("swordfish"), "{report}");
 }

@@ -54,7 +54,7 @@ def is_call_of(event: Event, function: Sequence[object]) -> bool:
     """`function` is a file, a name and a first line, as a code object has them."""
     site = event.site
     decorators = getattr(site.node, "decorator_list", ())
-    first_line = min([site.span[0], *(one.lineno for one in decorators)])
+    first_line = min([site.line, *(one.lineno for one in decorators)])
     return [site.file.name, site.name or "<lambda>", first_line] == list(function)
 
 

@@ -39,7 +39,15 @@ impl Proposal {
             let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
             Some(Self { source: source.clone(), raises })
         };
-        programs.iter().filter_map(propose).collect()
+        let mut proposals: Vec<Self> = programs.iter().filter_map(propose).take(MAX_PROPOSALS - 1).collect();
+        proposals.extend(proposals.first().and_then(Self::counting));
+        proposals
+    }
+
+    /// The same program with the length in place of the value, which may be too long to show or hold addresses.
+    fn counting(&self) -> Option<Self> {
+        let (setup, value) = self.source.rsplit_once("\nprint(repr(")?;
+        Some(Self { source: format!("{setup}\nprint(len({value}"), raises: self.raises.clone() })
     }
 
     /// What it prints on one Python, if that is what the script met there.

@@ -201,7 +201,7 @@ impl<'a> Upgrade<'a> {
     /// raise the same exception with the same message at the same line, and those that make the same changed call.
     fn shared_symptom(&self, test: &TestId) -> [String; 2] {
         if let Some(change) = self.value_change(test) {
-            return [change.message(), format!("{:?}", change.outcomes)];
+            return [format!("{change:?}"), String::new()];
         }
         let [good, bad] = self.pythons.map(|python| match self.comparison.sessions[python].fate(test) {
             None => Some(format!("{}::{}", test.file, test.function())),

@@ -102,6 +102,8 @@ class Recorder(EventLog):
             event.inputs.append(source)
             if type(source.site.node) is _ast.ImportFrom and site.kind == "name":
                 event.subject = self.resolver.of_imported(source.site.node, site.name)
+        elif site.kind == "name" and site.name == "__doc__":
+            event.subject = ("entry", "", site.name, True)
         event.inputs += [self.changes[identity][0] for identity in description.mutable if identity in self.changes]
         event.role = site.kind
 

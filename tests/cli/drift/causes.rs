@@ -66,7 +66,7 @@ fn a_reproducer_that_prints_by_chance_is_not_shown() {
         "import collections, random\ndef solve(): return '{' in repr(collections.OrderedDict(a=random.Random()))";
     let Some(report) = report_on(passing("x", body), &UPGRADE[..2], &[]) else { return };
     let cause = &report["causes"][0];
-    assert_eq!(cause["title"], "repr() of collections.OrderedDict gives a different result");
+    assert_eq!(cause["title"], "first seen in repr() of collections.OrderedDict; the cause may lie earlier");
     assert!(!["good_output", "bad_output"].iter().any(|side| cause[side].to_string().contains("0x")), "{cause}");
 }
 

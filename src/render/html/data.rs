@@ -267,7 +267,7 @@ fn profile(profile: &Profile, compares_pythons: bool) -> Value {
 }
 
 fn cause(cause: &Cause, examples: &Examples) -> Value {
-    let Evidence { reproducer, good_output, bad_output, links, replacement } = &cause.evidence;
+    let Evidence { reproducer, good_output, bad_output, links, replacement, package } = &cause.evidence;
     let text = |text: &Option<String>| text.as_deref().map(|text| block(text.trim_end(), MAX_EVIDENCE_CHARS));
     json!({
         "id": name(&cause.id),

@@ -36,6 +36,7 @@ function causeView(cause, sizes) {
   const rerun = first?.runs.find(([column]) => column === first.nearest)?.[1];
   return rememberedRow(causeKey(id), summary, () => element("div", "detail",
     ...examples.map(exampleView),
+    cause.package && element("p", "", `Package: ${cause.package}`),
     replacement && element("p", "", `Use instead: ${replacement}`),
     first && nextView(examples[0].next),
     rerun && element("div", "rerun", element("h3", "", "Run it again"), copyable(rerun)),

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{Arg, Args};
 
 use super::environments::with_environments;
+use super::judging::JudgingArgs;
 use super::options::{OwnCodeArgs, StdinArg};
-use super::verify::JudgingArgs;
 use crate::exit::{Exit, Failure, usage};
 use crate::features::drift::Drift;
 use crate::features::suite::Suite;

@@ -10,6 +10,7 @@ mod drive;
 mod environments;
 mod extract;
 mod init;
+mod judging;
 mod list;
 mod man;
 mod merge;

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
+use super::judging::{JudgingArgs, RuleArgs};
 use super::options::{LimitArgs, OwnCodeArgs};
 use super::outputs::Shows;
-use super::verify::{JudgingArgs, RuleArgs};
 use crate::exit::{Exit, Failure, usage};
 use crate::features::verify::Compare;
 use crate::input::reads::{self, Links};

@@ -132,7 +132,7 @@ impl<'a> TestGroups<'a> {
     fn also(&self, rows: &[Row], total: u64) -> Block {
         let lines = rows.iter().flat_map(|row| {
             let has_cause = row.changes().any(|change| change.cause_id.is_some());
-            let others = has_cause.then(|| finding::outcomes_without_cause(row, self.columns)).unwrap_or_default();
+            let others = if has_cause { finding::outcomes_without_cause(row, self.columns) } else { Vec::new() };
             [name(row)].into_iter().chain(others.into_iter().map(|line| format!("  {line}")))
         });
         also(lines.chain(self.medium.left_out(total - rows.len() as u64, "test")))

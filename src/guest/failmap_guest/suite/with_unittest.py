@@ -162,7 +162,7 @@ class Loader(unittest.TestLoader):
             parts = file.split(os.sep)
             if self.tried.isdisjoint(os.sep.join(parts[: end + 1]) for end in range(len(parts))):
                 self.reporter.begin(file, "")
-                suite = self.suiteClass()
+                suite = self.suiteClass([])
                 try:
                     module = discovery.load(path, discovery.import_root(path, self.reporter.root))
                     suite = self.loadTestsFromModule(module, pattern=pattern)
@@ -268,7 +268,7 @@ class Result(unittest.TextTestResult):
 
 
 class Runner(unittest.TextTestRunner):
-    resultclass = Result
+    resultclass = Result  # type: ignore[assignment]
 
 
 class Program(unittest.TestProgram):
@@ -294,7 +294,7 @@ class Program(unittest.TestProgram):
     def load(self, loader: Loader) -> TestSuite:
         options, root = vars(self), self.reporter.root
         loader.testNamePatterns = self.testNamePatterns or None
-        suite, paths = loader.suiteClass(), self.reporter.selection.paths or [options["start"]]
+        suite, paths = loader.suiteClass([]), self.reporter.selection.paths or [options["start"]]
         for folder in filter(os.path.isdir, (os.path.abspath(os.path.join(root, path)) for path in paths)):
             top = options["top"] or discovery.import_root(os.path.join(folder, "__init__.py"), root)
             suite.addTest(loader.discover(folder, options["pattern"], top))

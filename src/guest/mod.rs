@@ -35,6 +35,7 @@ const MODULES: &[(&str, &str)] = embed![
     "reproducer/slicing",
     "reproducer/syntax",
     "reproducer/tracer",
+    "score/constructions",
     "score/fixture",
     "score/kinds",
     "score/link",

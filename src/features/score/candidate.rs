@@ -55,9 +55,18 @@ pub fn from_module(code: &str, script: &SampleScript) -> Candidate {
             candidate.imports.push_str(&part.text());
         } else {
             candidate.mentions.extend(part.mentions().map(str::to_owned));
-            let Some(guard) = main_guard(part) else { continue };
-            // Its `else` clause still runs.
-            (span.end, replacement) = (end_of_first_branch(guard), "if False: pass".to_owned());
+            if part.statement.is_class_def_stmt() && !script.classes.contains(&part.token_text()) {
+                candidate.new_classes.extend(part.names.bound.iter().map(|&name| name.to_owned()));
+            }
+            let Some(guard) = part.statement.as_if_stmt() else { continue };
+            if is_main_test(&guard.test) {
+                // Its `else` clause still runs.
+                (span.end, replacement) = (end_of_first_branch(guard), "if False: pass".to_owned());
+            } else if compares_name(&guard.test, CmpOp::NotEq) {
+                (span, replacement) = (guard.test.range().into(), "True".to_owned());
+            } else {
+                continue;
+            }
         }
         // A statement that follows on the same line needs one before its semicolon.
         let line_ends: String = code[span.clone()].matches('\n').collect();
@@ -85,16 +94,19 @@ fn end_of_first_branch(guard: &StmtIf) -> usize {
 
 /// `__name__ == "__main__"`, either way round, and perhaps with further conditions.
 fn is_main_test(test: &Expr) -> bool {
+    match test {
+        Expr::BoolOp(both) => both.op == BoolOp::And && both.values.iter().any(is_main_test),
+        _ => compares_name(test, CmpOp::Eq),
+    }
+}
+
+fn compares_name(test: &Expr, operator: CmpOp) -> bool {
     let compares = |name: &Expr, value: &Expr| {
         name.as_name_expr().is_some_and(|name| name.id == "__name__")
             && value.as_string_literal_expr().is_some_and(|text| text.value.to_str() == "__main__")
     };
-    match test {
-        Expr::BoolOp(both) => both.op == BoolOp::And && both.values.iter().any(is_main_test),
-        Expr::Compare(test) => match (&*test.ops, &*test.comparators) {
-            ([CmpOp::Eq], [right]) => compares(&test.left, right) || compares(right, &test.left),
-            _ => false,
-        },
+    test.as_compare_expr().is_some_and(|test| match (&*test.ops, &*test.comparators) {
+        ([found], [right]) => *found == operator && (compares(&test.left, right) || compares(right, &test.left)),
         _ => false,
-    }
+    })
 }

@@ -36,7 +36,11 @@ impl FixtureScript {
         let text = |part: &Part| match variant.zip(script.variant()).filter(|(_, (line, _))| std::ptr::eq(*line, part))
         {
             Some((number, _)) => format!("{VARIANT} = {number}\n"),
-            None => part.text(),
+            None => match part.statement.as_class_def_stmt().map(|class| class.name.as_str()) {
+                // A sample that redefines the class needs the arguments of each instance.
+                Some(name) if division.common.contains(name) => format!("{}_failmap_watch({name})\n", part.text()),
+                _ => part.text(),
+            },
         };
         // The link starts as late as it can, since its first message may hold an instance of any class of the set-up.
         let needs_link = |part: &&Part| runs_code(part) && !division.reached_from(part).is_disjoint(&division.shared);
@@ -76,7 +80,7 @@ pub fn link_arguments(division: &Division) -> String {
 }
 
 /// A string of names. It starts with a space, or the warm engine would take it for the name of an attribute.
-fn words<'a>(names: impl Iterator<Item = &'a str>) -> String {
+pub fn words<'a>(names: impl Iterator<Item = &'a str>) -> String {
     format!("\" {}\"", names.collect::<Vec<_>>().join(" "))
 }
 

@@ -152,10 +152,14 @@ pub fn root_name(expression: &Expr) -> Option<&str> {
     }
 }
 
-/// The variable whose method a statement such as `table[key].append(1)` calls.
+/// The variable that a statement such as `table[key].append(1)` or `setattr(table, name, 1)` changes.
 fn receiver(statement: &Stmt) -> Option<&str> {
-    let callee = &statement.as_expr_stmt()?.value.as_call_expr()?.func;
-    root_name(callee).filter(|_| !callee.is_name_expr())
+    let call = statement.as_expr_stmt()?.value.as_call_expr()?;
+    match call.func.as_name_expr().map(|name| name.id.as_str()) {
+        Some("setattr" | "delattr") => root_name(call.arguments.args.first()?),
+        Some(_) => None,
+        None => root_name(&call.func),
+    }
 }
 
 /// Calls `look` on every expression in a statement, outer ones first.

@@ -4,14 +4,14 @@
 //! import heapq                    # the set-up that the sample or the fixture needs
 //! RATE = 2
 //! def solve(items): ...           # the candidate
-//! _failmap_sample(" solve", " RATE")
+//! _failmap_sample(" solve", " RATE", " ")
 //! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::division::Division;
-use super::fixture_script::link_arguments;
+use super::fixture_script::{link_arguments, words};
 use super::part::{OBSERVATIONS, Part, VARIANT};
 use super::structure::Structure;
 use crate::engine::LinkedScript;
@@ -31,6 +31,8 @@ pub struct Candidate {
     /// How many lines of `code` come before the completion's own.
     pub added_lines: usize,
     pub mentions: BTreeSet<String>,
+    /// The names of the classes that it defines otherwise than the case does.
+    pub new_classes: BTreeSet<String>,
 }
 
 /// A statement of the set-up. It is left out unless something needs one of its names.
@@ -53,8 +55,10 @@ pub struct SampleScript {
     variant: Option<usize>,
     /// The names that the fixture uses.
     needs: BTreeSet<String>,
-    /// The statement that serves the fixture.
+    /// The first arguments of the call that serves the fixture.
     link: String,
+    /// The token text of each class of the set-up.
+    pub classes: BTreeSet<String>,
     /// For each name of the set-up, the dotted name that it refers to if an import binds it.
     import_targets: BTreeMap<String, Option<String>>,
     /// The names of the implementation.
@@ -104,7 +108,8 @@ impl SampleScript {
             always,
             variant: variant.and_then(|line| setup.iter().position(|&part| std::ptr::eq(part, line))),
             needs: division.shared.union(&division.common).map(|&name| name.to_owned()).collect(),
-            link: format!("_failmap_sample({})\n", link_arguments(division)),
+            link: link_arguments(division),
+            classes: setup.iter().filter(|it| it.statement.is_class_def_stmt()).map(|it| it.token_text()).collect(),
             import_targets: import_targets(setup),
             visible: division.visible.iter().map(|&name| name.to_owned()).collect(),
             around_body: around_body(&solve),
@@ -136,7 +141,8 @@ impl SampleScript {
         let first_line = head.lines().count() + body.lines().count() + 2;
         let candidate_lines = first_line + candidate.added_lines..first_line + candidate.code.lines().count();
         // The blank line keeps a backslash at the candidate's end from joining the next statement.
-        body.extend([&candidate.code, "\n", &self.link]);
+        let new_classes = words(candidate.new_classes.iter().map(String::as_str));
+        body.push_str(&format!("{}\n_failmap_sample({}, {new_classes})\n", candidate.code, self.link));
         Spliced { script: LinkedScript::new(&head, &body), candidate_lines }
     }
 

@@ -250,3 +250,13 @@ fn demonstrations_do_not_run_and_what_the_answer_needs_does() {
     ];
     super::assert_results(sorting(), &[], &needed.map(|code| (code, "passed")));
 }
+
+#[test]
+fn code_that_is_meant_for_an_import_runs() {
+    let guarded = |first, second| {
+        format!("def solve(): return {first}\nif __name__ != '__main__':\n    def solve(): return {second}\n")
+    };
+    let case = case("T", "def solve(): return 0", "check('seven', solve(), 7)");
+    let samples = judged(case, &[&guarded(8, 7), &guarded(7, 8)], &[]);
+    assert_eq!([&samples[0]["status"], &samples[1]["status"]], ["passed", "failed"]);
+}

@@ -10,26 +10,31 @@ use crate::syntax::{self, Unreadable};
 /// How many bytes may be parsed again while looking for the ends of open brackets and strings.
 const SEARCH_BUDGET: usize = 4 << 20;
 
-pub fn split(passage: &Passage) -> Vec<Block> {
+/// The blocks, and the prose that follows the last.
+pub fn split(passage: &Passage) -> (Vec<Block>, String) {
     let Passage { text, fencing } = passage;
     let is_all_code = *fencing == Fencing::Python;
     if let Ok(Some(pieces)) = read(text, is_all_code) {
-        return vec![Block { pieces, verbatim: Some(text.clone()), continues_prompt: false }];
+        // A heading is a comment too.
+        let last = layout::lines(text).filter(|(_, line)| is_significant(line)).last();
+        let tail = text[last.map_or(0, |(start, line)| start + line.len())..].to_owned();
+        return (vec![Block { pieces, verbatim: Some(text.clone()), ..Block::default() }], tail);
     }
     let text = if is_all_code { text.clone() } else { with_definitions_on_own_lines(text) };
-    let (mut blocks, is_clean) = Scanner::new(&text).scan();
+    let (mut blocks, tail, is_clean) = Scanner::new(&text).scan();
     let own = blocks.iter().rposition(|block| block.pieces.iter().any(|piece| piece.defines_solve() || piece.returns));
-    match (fencing, own) {
+    let blocks = match (fencing, own) {
         // Other languages have functions named `solve` too.
         (Fencing::OtherLanguage, _) if !is_clean => Vec::new(),
         // The author says that it is all code, so a line that is not is a syntax error.
         (Fencing::Python, Some(_)) if !is_clean && !text.contains("\n>>> ") => {
             let width = text.lines().find(|line| is_significant(line)).map_or(0, indentation);
             let pieces = blocks.drain(..).flat_map(|block| block.pieces).collect();
-            vec![Block { pieces, verbatim: Some(dedent(&text, width)), continues_prompt: false }]
+            vec![Block { pieces, verbatim: Some(dedent(&text, width)), ..Block::default() }]
         }
         _ => blocks,
-    }
+    };
+    (blocks, if *fencing == Fencing::Unfenced { tail.to_owned() } else { String::new() })
 }
 
 /// Breaks the line in `Here is the fix: def solve(n):`, and takes the backticks off a definition that has a line or more to itself.
@@ -75,9 +80,9 @@ impl<'a> Scanner<'a> {
         Self { text, lines, budget: SEARCH_BUDGET }
     }
 
-    /// The blocks, and whether there was nothing but valid code.
-    fn scan(mut self) -> (Vec<Block>, bool) {
-        let (mut blocks, mut is_clean) = (Vec::<Block>::new(), true);
+    /// The blocks, the text after the last, and whether there was nothing but valid code.
+    fn scan(mut self) -> (Vec<Block>, &'a str, bool) {
+        let (mut blocks, mut is_clean, mut code_end) = (Vec::<Block>::new(), true, 0);
         // The indentation of the open block, and whether that has only its first line, whose indentation is unreliable.
         let (mut index, mut open) = (0, None::<(usize, bool)>);
         while index < self.lines.len() {
@@ -106,12 +111,14 @@ impl<'a> Scanner<'a> {
                     .take(1)
                     .for_each(|piece| piece.text.insert_str(0, &dedent(gap, chunk.indentation)));
             } else {
-                blocks.push(Block { continues_prompt: index == 0 && chunk.indentation > 0, ..Block::default() });
+                let lead = self.text[code_end..self.lines[index].0].to_owned();
+                blocks.push(Block { lead, continues_prompt: index == 0 && chunk.indentation > 0, ..Block::default() });
             }
             blocks.last_mut().into_iter().for_each(|block| block.pieces.append(&mut chunk.pieces));
             (index, open) = (chunk.end, Some((chunk.indentation, !joins)));
+            code_end = self.offset_after(index - 1);
         }
-        (blocks, is_clean)
+        (blocks, &self.text[code_end..], is_clean)
     }
 
     fn offset_after(&self, index: usize) -> usize {

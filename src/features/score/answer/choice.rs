@@ -1,16 +1,18 @@
-//! Picks the last real definition of `solve`, and gathers what it needs from other blocks.
+//! Picks the last real attempt at `solve`: a definition, a patch or a body.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::super::layout;
 use super::super::part::{ENTRY_POINT, VARIANT};
 use super::blocks;
+use super::captions::{Caption, Role};
 use super::edits::{self, Item};
+use super::helpers;
 use super::listings;
 use super::passages::{self, Fencing, Passage};
 use super::patch::Patch;
 use super::pieces::{Block, Piece};
-use super::quotes::{self, Original};
+use super::quotes::Original;
 use super::wrappers;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,20 +36,26 @@ impl Answer {
         let original = Original::new(originals.first().copied().unwrap_or_default());
         let (mut blocks, mut last) = (Vec::<Block>::new(), Last::Nothing);
         let passages = passages::split(&text).into_iter().flat_map(wrappers::open).map(listings::open);
-        let mut earlier = String::new();
+        let mut prose = String::new();
         for item in passages.flat_map(edits::split) {
-            let mut is_offered = false;
             let (mut found, is_patch) = match item {
                 Item::Text(passage) => {
-                    let found = blocks::split(&passage);
-                    // A model may come back to the broken code and mean it.
-                    let follows_code = last.index().is_some() || found.len() > 1;
-                    is_offered = follows_code && quotes::is_offered_as_answer(&earlier, &passage.text);
-                    earlier = passage.text;
+                    let (mut found, tail) = blocks::split(&passage);
+                    for block in &mut found {
+                        prose.push_str(&block.lead);
+                        // A sentence that starts like a statement is still prose.
+                        if block.pieces.iter().all(|piece| piece.is_broken && !piece.is_definition && !piece.returns) {
+                            prose.push_str(&block.text());
+                        } else {
+                            block.lead = std::mem::take(&mut prose);
+                        }
+                    }
+                    prose.push_str(&tail);
                     (found, false)
                 }
                 Item::Patch(_) if matches!(last, Last::PatchFailed) => continue,
                 Item::Patch(patch) => {
+                    prose.clear();
                     let current = last.index().map(|index| blocks[index].code());
                     if current.as_ref().is_some_and(|code| patch.is_part_of(code)) {
                         continue;
@@ -56,11 +64,15 @@ impl Answer {
                 }
             };
             for block in &mut found {
-                original.strip(block);
+                original.mark(block);
             }
+            // A model may come back to the broken code and mean it.
+            let follows_code = found.len() > 1 || blocks.iter().any(|block| !block.pieces.is_empty());
             let is_real = |block: &Block| {
-                block.defines_solve()
-                    && (is_patch || is_offered && !block.has_stub() || !original.is_only_illustration(block))
+                let solve = block.pieces.iter().rfind(|piece| piece.defines_solve());
+                solve.is_some_and(|solve| {
+                    is_patch || follows_code && !solve.is_quotation || !original.is_only_illustration(block)
+                })
             };
             let place = |index: usize| blocks.len() + index;
             last = match (found.iter().rposition(is_real), found.iter().rposition(Block::defines_solve)) {
@@ -74,16 +86,27 @@ impl Answer {
             blocks.extend(found);
         }
         let from_block = |own| Self::from_block(&blocks, own, &original);
-        let new_body = || {
-            blocks
-                .iter()
-                .rposition(|block| block.is_body() && block.returns() && !original.has_every_statement_of(block))
-        };
+        let new_body = || blocks.iter().rposition(|block| block.is_new_body(&original));
         let any_body =
             || blocks.iter().rposition(Block::returns).or(blocks.iter().position(|block| block.continues_prompt));
         match last {
             Last::PatchFailed => Self::PatchFailed,
-            Last::Written(own) | Last::Patched(own) => from_block(own),
+            Last::Written(own) | Last::Patched(own) if original.is_only_illustration(&blocks[own]) => {
+                from_block(new_body().filter(|&body| body > own).unwrap_or(own))
+            }
+            Last::Written(own) | Last::Patched(own) => {
+                let answer = from_block(own);
+                let Self::Module(code) = &answer else { return answer };
+                let draft = Original::new(code);
+                // In "change this to that", the second snippet has the last word.
+                let confirms = |block: &Block| {
+                    let is_meant = block.returns() && block.caption().role != Role::Quoted;
+                    is_meant && draft.has_excerpt(block) && !original.has_excerpt(block)
+                };
+                let replaces = |block: &Block| block.is_new_body(&original) && block.replaces(&draft);
+                let mut later = (own + 1..blocks.len()).rev().take_while(|&index| !confirms(&blocks[index]));
+                later.find(|&index| replaces(&blocks[index])).map_or_else(|| answer.clone(), from_block)
+            }
             Last::Quoted(own) => match new_body() {
                 Some(body) => from_block(body),
                 None if blocks[own].has_stub() => {
@@ -111,7 +134,7 @@ impl Answer {
     }
 
     fn from_block(blocks: &[Block], own: usize, original: &Original) -> Self {
-        let (block, helpers) = (&blocks[own], helpers(blocks, own, original));
+        let (block, helpers) = helpers::gather(blocks, own, original);
         if !block.is_body() {
             return Self::Module(helpers + &block.code());
         }
@@ -147,7 +170,7 @@ impl Last {
 /// A patch revises the answer so far if it can, and otherwise the case's own code.
 fn patched(patch: &Patch, current: Option<&str>, originals: &[&str]) -> Vec<Block> {
     let text = current.iter().chain(originals).find_map(|source| patch.apply(source));
-    text.map(|text| blocks::split(&Passage { text, fencing: Fencing::Python })).unwrap_or_default()
+    text.map(|text| blocks::split(&Passage { text, fencing: Fencing::Python }).0).unwrap_or_default()
 }
 
 /// A whole definition in backticks within a sentence, or a body that is all in backticks.
@@ -157,29 +180,40 @@ fn inline(text: &str) -> Option<Answer> {
     let is_whole = |span: &str| passages.iter().any(|passage| passage.text.trim().len() == span.len() + 2);
     let spans = spans.filter(|span| span.starts_with("def ") || span.starts_with("return ") && is_whole(span));
     let blocks =
-        spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), fencing: Fencing::Fenced }));
+        spans.flat_map(|span| blocks::split(&Passage { text: layout::normalize(span), fencing: Fencing::Fenced }).0);
     let blocks: Vec<_> = blocks.filter(|block| !block.pieces.iter().any(|piece| piece.is_broken)).collect();
     let own = blocks.iter().rposition(|block| block.defines_solve() || block.returns());
     own.map(|own| Answer::from_block(&blocks, own, &Original::new("")))
 }
 
 impl Block {
-    fn defines_solve(&self) -> bool {
-        self.pieces.iter().any(Piece::defines_solve)
-    }
-
     fn has_stub(&self) -> bool {
         self.pieces.iter().any(|piece| piece.is_stub)
     }
 
-    fn returns(&self) -> bool {
-        self.pieces.iter().any(|piece| piece.returns)
+    /// The caption of its last `return`.
+    fn caption(&self) -> Caption {
+        self.pieces.iter().rfind(|piece| piece.returns).map(|piece| piece.caption).unwrap_or_default()
     }
 
-    /// A body may have a helper of its own that is called `solve`.
-    fn is_body(&self) -> bool {
-        let uses_solve = |piece: &Piece| !piece.defines_solve() && piece.reads.contains(ENTRY_POINT);
-        !self.defines_solve() || self.returns() && self.pieces.iter().any(uses_solve)
+    /// Whether it is a body, and more than a few lines that are quoted from the case.
+    fn is_new_body(&self, original: &Original) -> bool {
+        let Caption { role, is_final, .. } = self.caption();
+        let is_meant = || is_final || role != Role::Quoted && original.is_repeated_by(self);
+        self.is_body() && self.returns() && (!original.has_excerpt(self) || is_meant())
+    }
+
+    /// Whether a body takes the place of the definition before it. Most snippets there only explain that.
+    fn replaces(&self, draft: &Original) -> bool {
+        let is_whole = || {
+            let last = self.pieces.last().and_then(|piece| piece.text.lines().find(|it| layout::is_significant(it)));
+            last.is_some_and(|line| line.starts_with("return"))
+                && !self.pieces.iter().any(|piece| piece.is_broken || piece.caption.is_example)
+                && !draft.has_locals_of(self)
+        };
+        let role = self.caption().role;
+        let is_meant = role == Role::Offered || role == Role::Unstated && is_whole();
+        is_meant && !draft.has_excerpt(self) && !self.text().lines().any(|line| line.trim() == "...")
     }
 
     /// Where code and prose are mixed, a broken line that nothing needs is prose or a tail that was cut off.
@@ -193,61 +227,4 @@ impl Block {
         let mixed = || self.pieces.iter().enumerate().filter(counts).map(|(_, piece)| &*piece.text).collect();
         self.verbatim.clone().unwrap_or_else(mixed)
     }
-}
-
-/// The statements of other blocks that give the names which the answer reads, in the order of the text.
-///
-/// It may read them by way of the case's own helpers.
-fn helpers(blocks: &[Block], own: usize, original: &Original) -> String {
-    if blocks.len() == 1 {
-        return String::new();
-    }
-    let given = original.pieces();
-    let is_helper = |piece: &Piece| {
-        !piece.returns
-            && !piece.binds.contains(ENTRY_POINT)
-            && (piece.is_definition || !piece.reads.contains(ENTRY_POINT))
-    };
-    let others =
-        blocks.iter().enumerate().filter(|&(index, block)| index != own && (!block.returns() || block.defines_solve()));
-    let pieces: Vec<(usize, &Piece)> = others
-        .flat_map(|(index, block)| block.pieces.iter().map(move |piece| (index, piece)))
-        .filter(|(_, piece)| is_helper(piece))
-        .collect();
-    let mut writers: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for (at, (_, piece)) in pieces.iter().enumerate() {
-        piece.binds.union(&piece.changes).for_each(|name| writers.entry(name).or_default().push(at));
-    }
-    let bound = blocks[own].pieces.iter().flat_map(|piece| &piece.binds);
-    let mut settled: BTreeSet<&str> = bound.map(String::as_str).chain([ENTRY_POINT]).collect();
-
-    // The names of a star import are unknown. One that follows the answer is a test importing that answer.
-    let stars = writers.remove("*").unwrap_or_default().into_iter();
-    let futures = (0..pieces.len()).filter(|&at| pieces[at].1.is_import && pieces[at].1.text.contains("__future__"));
-    let mut taken: BTreeSet<usize> = stars.chain(futures).filter(|&at| pieces[at].0 < own).collect();
-    let mut pending: Vec<&String> = blocks[own].pieces.iter().flat_map(|piece| &piece.reads).collect();
-    while let Some(name) = pending.pop() {
-        if !settled.insert(name) {
-            continue;
-        }
-        let writers = writers.remove(name.as_str()).unwrap_or_default();
-        // A function may be revised later, but a later variable or import more likely belongs to a test.
-        let rank = |&&at: &&usize| {
-            let (block, piece) = pieces[at];
-            (!original.is_illustration(piece), piece.is_definition, block < own || piece.is_definition, at)
-        };
-        let binders = writers.iter().filter(|&&at| pieces[at].1.binds.contains(name));
-        let Some(&best) = binders.max_by_key(rank) else {
-            let own = given.iter().filter(|piece| piece.binds.contains(name));
-            pending.extend(own.flat_map(|piece| &piece.reads));
-            continue;
-        };
-        let builds_it = |&at: &usize| pieces[at].0 == pieces[best].0 && (at == best || !pieces[at].1.is_definition);
-        for at in writers.into_iter().filter(builds_it) {
-            if taken.insert(at) {
-                pending.extend(&pieces[at].1.reads);
-            }
-        }
-    }
-    taken.into_iter().map(|at| pieces[at].1.text.trim_start_matches('\n')).collect()
 }

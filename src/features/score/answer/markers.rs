@@ -69,6 +69,8 @@ pub enum MarkerKind {
     TurnEnds,
     /// `</details>`, which ends thinking only if its opening tag started some.
     FoldEnds,
+    /// Any other opening tag, whose name may say what it encloses.
+    Opens(String),
     /// Any other tag or token. It only divides the text.
     Divider,
 }
@@ -249,6 +251,7 @@ fn paired(name: String, closes: bool) -> MarkerKind {
     match (is_thinking(&name), closes) {
         (true, false) => MarkerKind::ThinkingStarts(name),
         (true, true) => MarkerKind::ThinkingEnds(name),
-        (false, _) => MarkerKind::Divider,
+        (false, false) => MarkerKind::Opens(name),
+        (false, true) => MarkerKind::Divider,
     }
 }

@@ -1,6 +1,7 @@
 //! Cuts a completion at its fences and tags, and drops its thinking.
 
 use super::super::layout::{indentation, is_significant};
+use super::captions;
 use super::markers::{self, Marker, MarkerKind};
 
 /// A stretch of the text without markup. It ends with a line end.
@@ -61,6 +62,9 @@ pub fn split(text: &str) -> Vec<Passage> {
             }
             // A model that is not stopped goes on with another document.
             MarkerKind::TurnEnds if !splitter.passages.is_empty() || !thinking.is_empty() => return splitter.passages,
+            MarkerKind::Opens(name) if thinking.is_empty() && !splitter.passages.is_empty() => {
+                splitter.passages.extend(captions::of_name(&name));
+            }
             MarkerKind::Fence if thinking.is_empty() => splitter.pass_fence(span.start),
             _ => {}
         }

@@ -9,11 +9,14 @@ use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_python_ast::{Expr, Stmt};
 
 use super::super::part::{ENTRY_POINT, Part};
+use super::captions::Caption;
 use crate::syntax::{self, Unreadable};
 
 /// Statements that stand together, moved to the left edge.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Block {
+    /// The prose between it and the code before it.
+    pub lead: String,
     pub pieces: Vec<Piece>,
     /// The whole block, if it is to run just as it stands.
     pub verbatim: Option<String>,
@@ -29,8 +32,11 @@ pub struct Piece {
     pub is_broken: bool,
     pub is_import: bool,
     pub is_definition: bool,
-    /// Whether it is a function whose body is left out.
+    /// Whether it is a function or a class whose body is left out.
     pub is_stub: bool,
+    pub caption: Caption,
+    /// Whether it is a stub, or the case's own code and presented as such.
+    pub is_quotation: bool,
     /// See [`meaning`].
     pub meaning: u64,
     /// Whether it has a `return` or a `yield` outside any function.
@@ -40,7 +46,31 @@ pub struct Piece {
     pub reads: BTreeSet<String>,
 }
 
+impl Block {
+    pub fn defines_solve(&self) -> bool {
+        self.pieces.iter().any(Piece::defines_solve)
+    }
+
+    pub fn returns(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.returns)
+    }
+
+    /// A body may have a helper of its own that is called `solve`.
+    pub fn is_body(&self) -> bool {
+        let uses_solve = |piece: &Piece| !piece.defines_solve() && piece.reads.contains(ENTRY_POINT);
+        !self.defines_solve() || self.returns() && self.pieces.iter().any(uses_solve)
+    }
+
+    pub fn text(&self) -> String {
+        self.pieces.iter().map(|piece| piece.text.as_str()).collect()
+    }
+}
+
 impl Piece {
+    pub fn writes(&self) -> impl Iterator<Item = &String> {
+        self.binds.union(&self.changes)
+    }
+
     /// A test's `from solution import solve` defines nothing.
     pub fn defines_solve(&self) -> bool {
         self.binds.contains(ENTRY_POINT) && (!self.is_import || self.text.contains(" as solve"))
@@ -79,7 +109,6 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
         exits.visit_stmt(part.statement);
         Piece {
             text: [lead, &part.text()].concat(),
-            is_broken: false,
             is_import: part.is_import(),
             is_definition: part.is_definition(),
             is_stub: is_stub(part.statement),
@@ -88,6 +117,7 @@ pub fn read(code: &str, is_all_code: bool) -> Result<Option<Vec<Piece>>, Unreada
             binds: owned(&part.names.bound),
             changes: owned(&part.changed),
             reads: owned(&part.names.free),
+            ..Piece::default()
         }
     });
     Ok(Some(pieces.collect()))
@@ -115,7 +145,6 @@ pub fn meaning(statement: &Stmt) -> u64 {
 }
 
 fn is_stub(statement: &Stmt) -> bool {
-    let Stmt::FunctionDef(function) = statement else { return false };
     let is_ellipsis = |statement: &Stmt| match statement {
         Stmt::Expr(line) => line.value.is_ellipsis_literal_expr(),
         Stmt::Return(exit) => exit.value.as_deref().is_some_and(Expr::is_ellipsis_literal_expr),
@@ -128,7 +157,16 @@ fn is_stub(statement: &Stmt) -> bool {
             || is_docstring_stmt(statement)
             || name.is_some_and(|it| it.id == "NotImplementedError")
     };
-    function.body.iter().any(is_ellipsis) || function.body.iter().all(is_placeholder)
+    match statement {
+        Stmt::FunctionDef(function) => {
+            function.body.iter().any(is_ellipsis) || function.body.iter().all(is_placeholder)
+        }
+        // `class Overdrawn(ValueError): ...` is whole.
+        Stmt::ClassDef(class) => {
+            class.body.iter().any(is_ellipsis) && class.body.iter().any(Stmt::is_function_def_stmt)
+        }
+        _ => false,
+    }
 }
 
 /// Recognises prose such as `Done`, `- faster`, `Complexity: O(n)` or `Example: n = 2`.

@@ -71,3 +71,29 @@ fn a_last_fenced_definition_wins_whatever_was_thought() {
         assert_eq!(found(&format!("<think>\n{thinking}\n</think>\n```python\n{FIX}```")), FIX.trim_end(), "{noise:?}");
     }
 }
+
+#[test]
+fn the_last_version_of_a_helper_counts_unless_it_is_a_quotation_or_an_example() {
+    let solve = "def solve(n): return step(n)\n";
+    let [bug, fix, wrong] = ["0 * ONE", "ONE", "2"].map(|size| format!("def step(n): return n + {size}\n"));
+    let (broken, repaired) = (format!("{bug}{solve}"), format!("{fix}{solve}"));
+    let (constant, example) = ("ONE = 2\n".to_owned(), "ONE = 2\nprint(solve(1))\n".to_owned());
+    let original = format!("ONE = 1\n{bug}{solve}");
+    for (first, words, second, expected) in [
+        (&repaired, "Final answer:", &wrong, format!("{fix}{wrong}{solve}")),
+        (&repaired, "Final answer:", &bug, format!("{fix}{bug}{solve}")),
+        (&repaired, "It was:", &bug, repaired.clone()),
+        (&broken, "Corrected helper:", &fix, format!("{bug}{fix}{solve}")),
+        (&fix, "It was:", &broken, format!("{bug}{fix}{solve}")),
+        (&fix, "Final answer:", &broken, broken.clone()),
+        (&repaired, "The constant must change too:", &constant, format!("{constant}{repaired}")),
+        (&format!("ONE = 1\n{repaired}"), "Final answer:", &constant, format!("ONE = 1\n{constant}{repaired}")),
+        (&repaired, "Example:", &example, repaired.clone()),
+        (&repaired, "", &example, repaired.clone()),
+        (&example, "", &repaired, repaired.clone()),
+        (&repaired, "A test:", &format!("{wrong}assert solve(1) == 3\n"), repaired.clone()),
+    ] {
+        let completion = format!("```python\n{first}```\n{words}\n```python\n{second}```\n");
+        assert_eq!(Answer::find(&completion, &[&original]), Answer::Module(expected), "{completion}");
+    }
+}

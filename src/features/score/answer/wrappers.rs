@@ -1,8 +1,8 @@
 //! Takes code out of what an agent wraps it in: the JSON of a tool call, or a shell's here-document.
 
 use super::super::layout;
-use super::markers;
 use super::passages::{self, Fencing, Passage};
+use super::{captions, markers};
 use crate::case::{Value, json};
 
 const DEFINITION: &str = "def solve";
@@ -25,8 +25,15 @@ fn add_strings(value: &Value, found: &mut Vec<Passage>) {
     match value {
         Value::List(items) => items.iter().for_each(|item| add_strings(item, found)),
         Value::Object(members) => {
-            let answers = members.iter().filter(|(key, _)| !markers::is_thinking(&key.to_display().to_lowercase()));
-            answers.for_each(|(_, value)| add_strings(value, found));
+            for (key, value) in members.iter() {
+                let (key, start) = (key.to_display().to_lowercase(), found.len());
+                if !markers::is_thinking(&key) {
+                    add_strings(value, found);
+                }
+                if let Some(caption) = captions::of_name(&key).filter(|_| found.len() > start) {
+                    found.insert(start, caption);
+                }
+            }
         }
         // The arguments of a tool call are JSON within JSON.
         Value::Text(text) if text.to_display().contains(DEFINITION) => {

@@ -7,6 +7,7 @@ fixture for anything but what it was handed over for.
 import os
 import sys
 
+from .constructions import CONSTRUCTIONS
 from .kinds import key_of
 from .link import LOCK, STREAMS, Link
 from .preview import Preview
@@ -58,7 +59,9 @@ class FixtureLink(Link):
 
     def __enter__(self) -> None:
         self.wire.add(LISTENING)
-        self.serve()
+        _, redefined = self.serve()
+        if type(redefined) is str:
+            CONSTRUCTIONS.keep_only(redefined.split())
 
     def __exit__(self, kind: object, error: "BaseException | None", traceback: object) -> None:
         is_from_sample = error is not None and error is self.raised
@@ -182,6 +185,8 @@ class FixtureLink(Link):
         return ("m", path, None) if path else super().take_apart(value)
 
     def perform(self, verb: str, target: "Any", name: str, keywords: "Any", *values: object) -> object:
+        if verb == "constructions":
+            return CONSTRUCTIONS.take(values)
         self.was_asked = True
         if verb == "warn" and "<warnings>" in self.shared and issubclass(type(target), Warning):
             return __import__("warnings").warn(target)

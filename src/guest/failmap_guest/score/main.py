@@ -4,6 +4,7 @@ import builtins
 import os
 import sys
 
+from .constructions import CONSTRUCTIONS
 from .fixture import FixtureLink
 from .rehearsal import rehearse
 from .sample import SampleLink
@@ -24,10 +25,10 @@ def install(is_template: bool) -> None:
         os.dup2(null, 0)
         os.close(null)
 
-    def sample(shared: str, common: str) -> None:
-        SampleLink(Wire(descriptor), sys._getframe(1).f_globals, shared, common).run()
+    def sample(shared: str, common: str, redefined: str) -> None:
+        SampleLink(Wire(descriptor), sys._getframe(1).f_globals, shared, common).run(redefined)
 
     def fixture(shared: str, common: str, members: str, copies: bool) -> FixtureLink:
         return FixtureLink(Wire(descriptor), sys._getframe(1).f_globals, shared, common, members, copies)
 
-    vars(builtins).update(_failmap_sample=sample, _failmap_fixture=fixture)
+    vars(builtins).update(_failmap_sample=sample, _failmap_fixture=fixture, _failmap_watch=CONSTRUCTIONS.watch)

@@ -4,11 +4,13 @@ import os
 import sys
 
 from .link import STREAMS, Link
+from .shape import instance_dict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from .shape import Shape
     from .wire import Wire
 
 
@@ -17,19 +19,47 @@ class SampleLink(Link):
         super().__init__(wire, namespace, shared, common)
         self.streams = {name: getattr(sys, name) for name in STREAMS}
         self.redirected: dict[str, object] = {}
+        # The classes that the sample has redefined, and their instances that have just come from the fixture.
+        self.redefined: list[str] = []
+        self.arrivals: list[object] = []
 
-    def run(self) -> None:
+    def run(self, redefined: str) -> None:
         """Serves the fixture. An exception that the fixture did not catch is raised again, with its traceback."""
         if "<warnings>" in self.shared:
             warnings: Any = __import__("warnings")
             warnings.simplefilter("always")
             warnings.showwarning = lambda warning, *_: self.ask("warn", warning)
-        self.send(["return", None, "", None])
+        self.redefined = redefined.split()
+        self.send(["return", redefined, "", None])
         _, is_uncaught = self.serve()
         self.variables = {}
         self.write_variables()
         if is_uncaught and self.raised:
             raise self.raised
+
+    def receive(self) -> "list[Any]":
+        message = super().receive()
+        arrivals, self.arrivals = self.arrivals, []
+        if arrivals and message[0] != "end":
+            try:
+                for construction in self.ask("constructions", None, "", *arrivals):
+                    self.construct(*construction)
+            except BaseException as error:
+                self.give_up(error)
+        return message
+
+    def build_instance(self, cls: type, code: object, *arguments: object) -> "tuple[object, Shape]":
+        value, shape = super().build_instance(cls, code, *arguments)
+        if self.redefined and self.name_of(cls) in self.redefined:
+            self.arrivals.append(value)
+        return value, shape
+
+    def construct(self, value: "Any", values: "Any", keywords: "Any", changed: "dict[str, object]") -> None:
+        """Gives an instance the attributes that it would have if the fixture had called the sample's class."""
+        instance_dict(value).clear()
+        type(value).__init__(value, *values, **keywords)
+        shape = self.shape_of(type(value))
+        shape.set_state(value, {**shape.state(value), **changed})
 
     def answer(self, request: "list[Any]") -> "list[Any]":
         reply = super().answer(request)

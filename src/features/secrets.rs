@@ -2,6 +2,8 @@
 //!
 //! Nothing tells a password from other text. So a word is taken for a secret if it occurs in an environment variable
 //! or in a data file that the code could read, and not in the project's code or documents or in Python's manual.
+//! The code may have encoded it, so a word that none of those explains is also concealed if it looks like a token, or
+//! if two compared values share it.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
@@ -24,6 +26,13 @@ const MAX_SEARCHED_BYTES: usize = 256 << 10;
 const MIN_PART_LENGTH: usize = 5;
 /// Outside quotes, a shorter word is more likely to belong to a message than to the data.
 const MIN_UNQUOTED_LENGTH: usize = 4;
+/// Outside quotes, a shorter number is concealed only where it is no part of a difference.
+const MIN_NUMBER_LENGTH: usize = 6;
+/// The shortest token inside quotes, and outside them, where the names of types and checksums stand.
+const MIN_TOKEN_LENGTH: usize = 6;
+const MIN_UNQUOTED_TOKEN_LENGTH: usize = 12;
+/// Two words that have this many bytes in a row in common count as shared.
+const PIECE_LENGTH: usize = 4;
 const PUBLIC_EXTENSIONS: &[&str] = &["py", "pyi", "pyx", "c", "h", "md", "rst", "lock"];
 const PUBLIC_NAMES: &[&str] = &["README", "LICEN", "CHANGE", "HISTORY", "NEWS", "PKG-INFO", "METADATA", "SOURCES"];
 const COMPILED_EXTENSIONS: &[&str] = &["pyc", "so", "o", "a", "rlib", "rmeta"];
@@ -45,6 +54,36 @@ pub struct Secrets {
     variables: HashSet<String>,
     /// The variables and the smallest files.
     searched: String,
+    /// Whether `public` has the words of the code, so that any other word came from somewhere else.
+    knows_code: bool,
+}
+
+/// A word in a text that is to be shown.
+struct Word<'a> {
+    text: &'a str,
+    is_quoted: bool,
+    /// All the text before it.
+    before: &'a str,
+}
+
+impl Word<'_> {
+    fn is_number(&self) -> bool {
+        self.text.chars().all(char::is_numeric)
+    }
+
+    fn is_integer(&self) -> bool {
+        self.is_number() && !self.before.strip_suffix('.').is_some_and(|it| it.ends_with(char::is_numeric))
+    }
+
+    /// Whether digits, capitals and small letters alternate in it as they do in base64 or hex, and in no name.
+    fn is_token(&self) -> bool {
+        let kinds: Vec<char> = self.text.chars().map(stand_in).collect();
+        let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1] && **pair != ['X', 'x']).count();
+        let is_hex = kinds.len() >= MIN_UNQUOTED_TOKEN_LENGTH && self.text.chars().all(|it| it.is_ascii_hexdigit());
+        let min_length = if self.is_quoted { MIN_TOKEN_LENGTH } else { MIN_UNQUOTED_TOKEN_LENGTH };
+        let is_mixed = changes >= 3 && changes * 5 >= kinds.len() || changes >= 2 && is_hex;
+        is_mixed && kinds.len() >= min_length && !self.text.starts_with("0x")
+    }
 }
 
 impl Secrets {
@@ -60,7 +99,7 @@ impl Secrets {
     }
 
     fn gather(engine: &Engine) -> Self {
-        let mut this = Self::default();
+        let mut this = Self { knows_code: engine.project().is_some(), ..Self::default() };
         for (name, value) in std::env::vars_os() {
             if !PUBLIC_VARIABLES.iter().any(|public| name == *public) {
                 this.add_variable(&value.to_string_lossy());
@@ -112,15 +151,43 @@ impl Secrets {
 
     /// For a value as Python shows it, or a message.
     pub fn conceal(&self, text: &str) -> String {
-        self.replace(text, |word, is_quoted| self.is_secret(word, is_quoted))
+        self.replace(text, |word| self.is_secret(word))
     }
 
-    /// For Python source, in which only the strings can come from data.
+    /// For a value that is shown beside `other`. Of the text that the code does not explain, only what differs is
+    /// left, which is safe whatever was done to a secret.
+    pub fn conceal_beside(&self, text: &str, other: &str) -> String {
+        let others = || words(other).map(|word| &other[word]);
+        let shared: HashSet<&[u8]> = others().flat_map(pieces).chain(others().map(str::as_bytes)).collect();
+        let is_shared = |word: &Word| match (word.text.len(), word.is_quoted) {
+            (length, _) if word.is_number() => {
+                let is_data = length >= MIN_UNQUOTED_LENGTH && self.words.contains_key(word.text);
+                let is_long = word.is_quoted && length >= MIN_NUMBER_LENGTH;
+                word.is_integer() && (is_data || is_long) && shared.contains(word.text.as_bytes())
+            }
+            (2.., true) => pieces(word.text).any(|piece| shared.contains(piece)),
+            _ => false,
+        };
+        // The guest writes marks such as `<temp>` for what varies.
+        let is_unknown = |word: &Word| !self.public.contains(&word.text.to_lowercase()) && !is_mark(word);
+        self.replace(text, |word| self.is_secret(word) || is_unknown(word) && is_shared(word))
+    }
+
+    /// For Python source, in which only the strings and numbers can come from data.
     pub fn conceal_in_code(&self, source: &str) -> String {
-        self.replace(source, |word, is_quoted| is_quoted && self.is_secret(word, true))
+        self.replace(source, |word| (word.is_quoted || word.is_number()) && self.is_secret(word))
     }
 
-    fn is_secret(&self, word: &str, is_quoted: bool) -> bool {
+    fn is_secret(&self, word: &Word) -> bool {
+        let is_long_number = word.is_integer() && word.text.len() >= MIN_NUMBER_LENGTH;
+        let is_suspect = is_long_number && self.words.contains_key(word.text) || self.knows_code && word.is_token();
+        // In a URL, an escape such as `%40` runs into the word after it.
+        let unescaped = word.text.get(2..).filter(|_| word.before.ends_with('%'));
+        is_suspect && !self.public.contains(&word.text.to_lowercase())
+            || unescaped.into_iter().chain([word.text]).any(|text| self.is_data(text, word.is_quoted))
+    }
+
+    fn is_data(&self, word: &str, is_quoted: bool) -> bool {
         let word = word.to_lowercase();
         if self.public.contains(&word) {
             return false;
@@ -138,14 +205,14 @@ impl Secrets {
     }
 
     /// A stand-in keeps the length and the kinds of characters, so that a reproducer most often still works with it.
-    fn replace(&self, text: &str, is_secret: impl Fn(&str, bool) -> bool) -> String {
+    fn replace(&self, text: &str, is_secret: impl Fn(&Word) -> bool) -> String {
         let (mut shown, mut quote, mut copied) = (String::new(), None, 0);
         for word in words(text) {
             let between = &text[copied..word.start];
             quote = quote_after(between, quote, &text[..copied]);
             shown += between;
             copied = word.end;
-            if is_secret(&text[word.clone()], quote.is_some()) {
+            if is_secret(&Word { text: &text[word.clone()], is_quoted: quote.is_some(), before: &text[..word.start] }) {
                 shown.extend(text[word].chars().map(stand_in));
             } else {
                 shown += &text[word];
@@ -153,6 +220,15 @@ impl Secrets {
         }
         shown + &text[copied..]
     }
+}
+
+fn pieces(word: &str) -> impl Iterator<Item = &[u8]> {
+    word.as_bytes().windows(word.len().clamp(1, PIECE_LENGTH))
+}
+
+fn is_mark(word: &Word) -> bool {
+    word.before.ends_with('<') && ["temp", "random", "now", "uuid", "python"].contains(&word.text)
+        || word.before.ends_with("<temp>/") && word.text == "tmp"
 }
 
 fn stand_in(letter: char) -> char {

@@ -77,6 +77,7 @@ const MODULES: &[(&str, &str)] = embed![
     "values/calls",
     "values/files",
     "values/hooks",
+    "values/standard",
     "values/text",
     "warm/guards",
     "warm/heap",

@@ -9,6 +9,8 @@ pub struct ValueCounts {
     pub functions: u64,
     /// Calls that were made with equal arguments on the reference and on another Python.
     pub calls: u64,
+    /// Of `calls`, those with an object that could not be seen into, such as an open file. They count as not compared.
+    pub opaque: u64,
     /// Of `calls`, those with a value too large to compare whole.
     pub too_large: u64,
     /// Of `calls`, those whose difference varies from run to run.
@@ -25,6 +27,7 @@ impl ValueCounts {
     pub fn add(&mut self, other: &Self) {
         self.functions = self.functions.saturating_add(other.functions);
         self.calls = self.calls.saturating_add(other.calls);
+        self.opaque = self.opaque.saturating_add(other.opaque);
         self.too_large = self.too_large.saturating_add(other.too_large);
         self.unsteady = self.unsteady.saturating_add(other.unsteady);
         self.reflect_python = self.reflect_python.saturating_add(other.reflect_python);

@@ -40,9 +40,11 @@ pub fn values(report: &Report) -> Option<Block> {
 }
 
 fn value_totals(values: ValueCounts) -> String {
-    let ValueCounts { functions, calls, too_large, unsteady, reflect_python, unpaired, tests_in_part } = values;
-    let mut totals = format!("{} of {} compared", count(calls, "call"), count(functions, "function"));
+    let ValueCounts { functions, calls, opaque, too_large, unsteady, reflect_python, unpaired, tests_in_part } = values;
+    let compared = calls.saturating_sub(opaque);
+    let mut totals = format!("{} of {} compared", count(compared, "call"), count(functions, "function"));
     let set_aside = [
+        (opaque, "call", "not seen into"),
         (reflect_python, "call", "only reflecting the Python"),
         (unsteady, "call", "too unsteady"),
         (too_large, "call", "too large"),

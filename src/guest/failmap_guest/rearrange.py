@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import WrapperDescriptorType
 
+# From Python 3.12 on, the hash of `None` is this constant. Before, it comes from an address.
+LATER_HASH_OF_NONE = 0xFCA86420
+
 
 def scatter(layout: int) -> "Iterator[int]":
     """Numbers that look random and are the same for each layout."""
@@ -21,7 +24,12 @@ def scatter(layout: int) -> "Iterator[int]":
 
 def salted_hash(layout: int, original: "WrapperDescriptorType") -> object:
     """Built-in types and `None` cannot move, so their hashes are changed in place of their addresses."""
-    return (lambda value: hash((layout, original(value)))) if original.__objclass__ is object else None
+
+    def salted(value: object) -> int:
+        # Among small numbers nearly every hash puts `None` last, so chance alone would seldom find the later order.
+        return LATER_HASH_OF_NONE if value is None and layout == 1 else hash((layout, original(value)))
+
+    return salted if original.__objclass__ is object else None
 
 
 def leave_holes(layout: int) -> None:

@@ -1,6 +1,6 @@
 //! The calls of the project's functions in one run of one test, as calls.py reports them. Every string is untrusted.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,8 @@ pub struct Call {
     gives_nothing: bool,
     /// Whether a part of its outcome was too large to describe.
     pub is_cut: bool,
+    /// Whether it was given or gave an object whose state is not described, so that a change there would not show.
+    pub is_opaque: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -73,11 +75,11 @@ pub struct CallKey {
 
 /// How the calls of two runs correspond.
 #[derive(Default)]
-pub struct Pairing<'a> {
-    /// The functions that have a pair of calls.
-    pub functions: BTreeSet<&'a Function>,
+pub struct Pairing {
     /// The places in the first run of the calls that have a partner.
     pub paired: Vec<usize>,
+    /// Those of them that are opaque in either run.
+    pub opaque: Vec<usize>,
     /// The pairs whose outcomes differ, with their places in the two runs.
     pub differing: Vec<(CallKey, [usize; 2])>,
 }
@@ -115,7 +117,7 @@ impl Calls {
     }
 
     /// Calls pair by their arguments, since their order and number may change where no result does.
-    pub fn pair_with<'a>(&'a self, other: &Self) -> Pairing<'a> {
+    pub fn pair_with(&self, other: &Self) -> Pairing {
         let (theirs, mut pairing) = (other.by_arguments(), Pairing::default());
         for ((function, arguments), ours) in self.by_arguments() {
             let Some(theirs) = theirs.get(&(function, arguments)) else { continue };
@@ -128,9 +130,9 @@ impl Calls {
             if ours.len() != theirs.len() && outcomes.iter().any(|it| it.first() != it.last()) {
                 continue;
             }
-            pairing.functions.insert(function);
             for (ordinal, (&ours, &theirs)) in ours.iter().zip(theirs).enumerate() {
                 pairing.paired.push(ours);
+                pairing.opaque.extend((self.calls[ours].is_opaque || other.calls[theirs].is_opaque).then_some(ours));
                 if outcomes[0] != outcomes[1] && self.calls[ours].outcome != other.calls[theirs].outcome {
                     pairing
                         .differing

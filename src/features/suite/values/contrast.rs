@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::calls::Reads;
-use super::shape::{CUT, HIDDEN, Shape};
+use super::shape::{CUT, HIDDEN, ORDER, Shape};
 use crate::python::Interpreter;
 
 static NUMBER: LazyLock<Regex> =
@@ -75,7 +75,7 @@ pub struct Rules<'a> {
     pub versions: &'a Versions,
     pub tolerance: f64,
     pub reads: Reads,
-    /// Whether threads ran the project's code, which then decide the order of things.
+    /// Whether the test had threads, which then decide the order of things.
     pub has_threads: bool,
 }
 
@@ -160,6 +160,10 @@ impl Walk<'_> {
     /// An item that only one side has.
     fn lone(&mut self, row: &Sides) -> Option<[String; 2]> {
         let present = row.iter().find(|side| !side.is_empty())?;
+        // An `OrderedDict` equals a plain dictionary in any order.
+        if present[0].label == ORDER {
+            return None;
+        }
         if self.rules.reads == Reads::Interpreter {
             self.reflects_python = true;
             return None;

@@ -63,9 +63,9 @@ impl ValueChange {
     pub fn fill_in(result: &mut StageResult, changes: &[&Self], test: &str, engine: &Engine) {
         let Some(first) = changes.first() else { return };
         let (secrets, Function { file, line, name }) = (Secrets::of(engine), &first.function);
-        let arguments = secrets.conceal(&first.arguments);
+        let arguments = secrets.conceal_beside(&first.arguments, &first.arguments);
         let difference = |change: &&Self| {
-            let shown = around_difference(&change.outcomes.each_ref().map(|text| secrets.conceal(text)));
+            let shown = around_difference(&concealed(&change.outcomes, &secrets));
             let [recorded, observed] =
                 shown.map(|text| Some(literal(if text.is_empty() { "does not" } else { &text })));
             // The field leaves out the line, so that a baseline's entry outlives edits.
@@ -85,6 +85,17 @@ impl fmt::Display for Function {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}() in {}:{}", self.name, self.file, self.line)
     }
+}
+
+/// If the stand-ins hide the whole difference, the first character that differs is shown.
+fn concealed([ours, theirs]: &[String; 2], secrets: &Secrets) -> [String; 2] {
+    let shown = [secrets.conceal_beside(ours, theirs), secrets.conceal_beside(theirs, ours)];
+    if shown[0] != shown[1] {
+        return shown;
+    }
+    let first = ours.chars().zip(theirs.chars()).position(|(a, b)| a != b);
+    let pick = |(at, (hidden, plain))| if Some(at) == first { plain } else { hidden };
+    [ours, theirs].map(|text| shown[0].chars().zip(text.chars()).enumerate().map(pick).collect())
 }
 
 /// Cuts long texts that begin or end alike down to the part between.

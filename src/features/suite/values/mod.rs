@@ -109,11 +109,11 @@ impl Values {
             // A test that ends in another way somewhere has a result already.
             let ends_alike = standings.iter().all(|it| matches!(it, Standing::Same | Standing::NowRuns));
             let Some(first) = calls(comparison.reference).filter(|_| ends_alike) else { continue };
-            let (mut paired, mut is_partial) = (BTreeSet::new(), first.is_partial);
+            let (mut paired, mut opaque, mut is_partial) = (BTreeSet::new(), BTreeSet::new(), first.is_partial);
             for python in comparison.others() {
                 let Some(other) = calls(python) else { continue };
                 let pairing = first.pair_with(other);
-                functions.extend(pairing.functions);
+                opaque.extend(pairing.opaque);
                 paired.extend(pairing.paired);
                 is_partial |= other.is_partial;
                 let suspect = |(key, places)| Suspect::new(key, places, [first, other]);
@@ -125,6 +125,8 @@ impl Values {
                 self.too_large.entry(test.file.clone()).or_default().insert(definition.function.clone());
                 counts.too_large += 1;
             }
+            functions.extend(paired.difference(&opaque).filter_map(|&at| first.definition(at)).map(|it| &it.function));
+            counts.opaque += opaque.len() as u64;
             counts.calls += paired.len() as u64;
             counts.unpaired += (first.calls.len() - paired.len()) as u64;
             counts.tests_in_part += u64::from(is_partial);

@@ -3,6 +3,8 @@
 /// text.py writes these for what was too large or is not known, and for an object that it does not open.
 pub const CUT: &str = "<cut>";
 pub const HIDDEN: &str = "<...>";
+/// The label of the item that gives the order of an `OrderedDict`'s keys.
+pub const ORDER: &str = "<order>: ";
 /// Brackets that lie deeper are plain text.
 const MAX_DEPTH: usize = 64;
 

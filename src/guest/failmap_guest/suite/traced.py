@@ -61,15 +61,23 @@ def is_call_of(event: Event, function: Sequence[object]) -> bool:
 def outcomes_of(function: Sequence[object], events: list[Event]) -> list[Event]:
     """What the function returned, yielded or raised, and then what it stored or wrote."""
     given, done = [], []
+    # The ids of the nodes that give the items of its generator expressions, which may run after it has returned.
+    items: set[int] = set()
     for event in events:
         frame: Event | None = event
         while frame and (frame.site.kind not in ("function", "coroutine", "lambda") or frame.role == "parameter"):
             frame = frame.parent
         if frame and is_call_of(frame, function):
+            if type(event.site.node) is ast.GeneratorExp:
+                # The rewriter has made the item the last argument of a hook.
+                item = event.site.node.elt
+                items.update(map(id, item.args[-1:] if type(item) is ast.Call else ()))
             if event.role in ("return", "delivery") or (event is frame and event.value >= 0):
                 given.append(event)
             elif event.role in ("effect", "output") or stores_into_object(event.site.node):
                 done.append(event)
+        elif id(event.site.node) in items:
+            given.append(event)
     return given + done
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # In parts of values. The tests of a small suite may each have more, since starting the runner costs more than they do.
 MIN_BUDGET, MAX_BUDGET, SUITE_BUDGET = 1024, 32768, 200_000
+THREAD_STARTS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
 
 
 def budget_for(tests: int) -> int:
@@ -48,10 +49,10 @@ class WatchingReporter(Reporter):
             budget = budget_for(watch["suite_size"] or len(named))
             calls = Calls(Files(self.root, tests), Scrubber(self.normalizer), budget, watch["in_full"])
             self.hooks = best_for(calls)
-            self.watch_files(calls)
+            self.watch_files_and_threads(calls)
         return chosen
 
-    def watch_files(self, calls: Calls) -> None:
+    def watch_files_and_threads(self, calls: Calls) -> None:
         folders = (os.path.join(os.path.dirname(os.environ["HOME"]), ""), self.normalizer.root)
         join, normpath, get_frame = os.path.join, os.path.normpath, sys._getframe
 
@@ -65,6 +66,9 @@ class WatchingReporter(Reporter):
                             calls.add_written(get_frame(1), path)
                 except Exception:
                     calls.is_partial = True
+            elif event in THREAD_STARTS:
+                # A thread decides the order of results even if it runs none of the project's code.
+                calls.has_threads = True
 
         sys.addaudithook(on_audit)
 

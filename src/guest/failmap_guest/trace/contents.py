@@ -58,6 +58,10 @@ def is_special(name: object) -> bool:
     return type(name) is str and name.startswith("__") and name.endswith("__")
 
 
+def is_plain_key(key: object) -> bool:
+    return type(key) is str or type(key) is int
+
+
 def are_numbers(items: list[object]) -> bool:
     return all(type(item) is float or (type(item) is int and item.bit_length() < 64) for item in items)
 
@@ -269,13 +273,17 @@ class Contents(Description):
     def of_dict(self, value: Any, layout: Layout, depth: int) -> str:
         # An OrderedDict has an order of its own, but to read it is to hash the keys.
         pairs: Iterable[tuple[object, object]] = dict.items(value)
-        if layout is not DICT and issubclass(type(value), OrderedDict) and all(type(key) is str for key, _ in pairs):
+        is_ordered = issubclass(type(value), OrderedDict) and all(is_plain_key(key) for key, _ in pairs)
+        if is_ordered:
             pairs = [(key, dict.__getitem__(value, key)) for key in OrderedDict.__iter__(value)]
         if dict.__contains__(value, "__module__") or dict.__contains__(value, "__builtins__"):
             self.opaque = True
             pairs = [pair for pair in pairs if not is_special(pair[0])]
-        text = f"{{{self.of_pairs(pairs, depth)}}}"
+        text = f"{{{self.of_ordered_pairs(list(pairs), depth) if is_ordered else self.of_pairs(pairs, depth)}}}"
         return text if layout is DICT else self.with_state(text, value, layout, depth)
+
+    def of_ordered_pairs(self, pairs: list[tuple[object, object]], depth: int) -> str:
+        return self.of_pairs(pairs, depth)
 
     def of_view(self, value: object, layout: Layout, depth: int) -> str:
         """A mapping proxy would ask its mapping, which may be the user's."""

@@ -5,8 +5,11 @@ The work is bounded by a count of the parts that are described, never by time, s
 
 from __future__ import annotations
 
+from _functools import partial  # type: ignore[import-not-found]
 from _thread import get_ident
+from _weakref import ref
 from binascii import crc32
+from types import GeneratorType
 
 from ..trace.describe import UserCode, quote
 from .files import TESTS, OwnModules, is_file, read_written
@@ -79,7 +82,12 @@ class Call:
         self.mutable: list[tuple[str, object, str]] = []
         self.yielded: list[str] = []
         self.written: list[str] = []
-        self.outcome: list[str] | None = None
+        self.ending: str | None = None
+        # What it did to its arguments and to files.
+        self.effects: list[str] = []
+        self.has_unseen_state = False
+        # A weak reference to the generator expression that it returned, while that is followed.
+        self.generator: object = None
         # For the hooks of Python 3.11 and older: the exceptions that were raised in it, and the place of the last.
         self.errors: list[BaseException] = []
         self.error_place = -1
@@ -133,6 +141,7 @@ class Calls:
         if value is None or cls is bool or ((cls is int or cls is float) and -1e9 < value < 1e9):
             return repr(value), False
         described = Value(value, self.user_code, call.max_parts, opens_packages)
+        call.has_unseen_state |= described.has_unseen_state
         cost = call.max_parts - described.parts_left + (len(described.text) >> 5) + len(described.mutable) + 2
         if call.caller:
             self.inner_left -= cost
@@ -204,14 +213,33 @@ class Calls:
     def abandon(self, identity: int) -> Call:
         call = self.open.pop(identity)
         self.running -= not (call.caller or call.function.suspends)
+        call.generator = None
         return call
 
-    def finish(self, frame: FrameType, verb: str, value: object, is_known: bool = True) -> None:
+    def is_new_expression(self, value: object, frame: FrameType) -> bool:
+        """Whether it is a generator expression from the frame's file that has more to give, and is not followed yet."""
+        if type(value) is not GeneratorType or value.gi_code.co_name != "<genexpr>" or value.gi_frame is None:
+            return False
+        return value.gi_code.co_filename == frame.f_code.co_filename and id(value.gi_frame) not in self.open
+
+    def go_on_in(self, call: Call, generator: Any) -> None:
+        """What the expression yields counts as yielded by the call that returned it."""
+        code, outer, identity = generator.gi_code, call.function, id(generator.gi_frame)
+        key = self.files[code.co_filename], code.co_firstlineno, f"<genexpr> of {outer.name}:{outer.line}"
+        call.function = self.functions.get(key) or self.functions.setdefault(key, Function(code, key[0]))
+        call.function.message, call.written = outer.message, []
+        # Another frame may get this address once the generator is gone.
+        call.generator = ref(generator, partial(self.open.pop, identity))
+        self.open[identity] = call
+
+    def finish(self, frame: FrameType, verb: str, value: object, is_known: bool = True) -> bool:
+        """Says whether the call goes on in `value`, a generator expression that the hooks then have to follow."""
         call = self.abandon(id(frame))
         mutable, call.mutable, call.errors = call.mutable, [], []
         if verb == "raises" and type(value) is GeneratorExit:
-            return  # Some versions close a generator without running it.
-        outcome = [f"{verb}: {self.describe(call, value, True)[0] if is_known else CUT}"]
+            return False  # Some versions close a generator without running it.
+        goes_on = not call.function.yields and self.is_new_expression(value, frame)
+        ending = None if goes_on else f"{verb}: {self.describe(call, value, True)[0] if is_known else CUT}"
         for name, argument, before in mutable:
             if call.function.yields:
                 identity, argument = argument, frame.f_locals.get(name)
@@ -219,20 +247,23 @@ class Calls:
                     continue
             after = self.describe(call, argument)[0]
             if after != before:
-                outcome.append(f"leaves {name}: {after}")
+                call.effects.append(f"leaves {name}: {after}")
         for path in filter(is_file, call.written):
             content = read_written(path)
             text = CUT if content is None else self.describe(call, content)[0]
-            outcome.append(f"writes {quote(self.scrubber.scrub(path))}: {text}")
-        call.outcome = outcome
+            call.effects.append(f"writes {quote(self.scrubber.scrub(path))}: {text}")
+        call.ending = ending
+        if goes_on:
+            self.go_on_in(call, value)
+        return goes_on
 
     def take(self) -> dict[str, object]:
         """Ends the test. calls.rs reads the result."""
         calls, functions, texts, rows = self.calls[:], {}, {}, []  # type: ignore[var-annotated]
         for call in calls:
-            yielded = call.yielded if call.outcome or call.yielded[-1:] == [CUT] else [*call.yielded, CUT]
+            yielded = call.yielded if call.ending or call.yielded[-1:] == [CUT] else [*call.yielded, CUT]
             parts = [f"yields: [{', '.join(yielded)}]"] if call.function.yields else []
-            outcome = ", ".join(parts + (call.outcome or [CUT]))
+            outcome = ", ".join([*parts, *([call.ending, *call.effects] if call.ending else [*call.effects, CUT])])
             given, gave = digest(call.arguments), digest(outcome)
             if self.in_full:
                 texts[given] = call.arguments[:MAX_SHORT_TEXT]
@@ -244,7 +275,8 @@ class Calls:
                 self.text_left -= len(outcome)
             function = functions.setdefault(call.function, len(functions))
             gives_nothing = outcome in ("returns: None", f"returns: {HIDDEN}", CUT)
-            flags = [call.has_hidden_arguments, gives_nothing, CUT in outcome and call.outcome is not None]
+            flags = [call.has_hidden_arguments, gives_nothing, CUT in outcome and call.ending is not None]
+            flags.append(call.has_unseen_state or not (call.ending or call.yielded))
             rows.append([function, call.caller and call.caller.index, given, gave, *flags])
         result = {
             "definitions": [function.message for function in functions],

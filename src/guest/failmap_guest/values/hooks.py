@@ -148,10 +148,11 @@ class Monitoring(Hooks):
         except Exception:
             self.is_on, self.calls.is_partial = False, True
 
-    def finish(self, frame: FrameType, code: CodeType, verb: str, value: object) -> None:
+    def finish(self, frame: FrameType, code: CodeType, verb: str, value: Any) -> None:
         call = self.calls.open.get(id(frame))
         if call and call.function.line == code.co_firstlineno:
-            self.calls.finish(frame, verb, value)
+            if self.calls.finish(frame, verb, value):
+                self.api.set_local_events(self.WATCHER, value.gi_code, self.events & ~self.api.events.PY_START)
             if not call.caller and self.calls.outer_left > 0:
                 self.unmute()
 
@@ -262,7 +263,7 @@ class Tracing(Hooks):
         except Exception:
             self.is_on, self.calls.is_partial = False, True
 
-    def leave(self, frame: FrameType, call: Call, value: object) -> None:
+    def leave(self, frame: FrameType, call: Call, value: Any) -> None:
         """The same event tells of a return, a yield and an exception. The instruction tells them apart."""
         code, place = frame.f_code, frame.f_lasti
         instructions, has_just_raised = code.co_code, call.error_place == place
@@ -270,7 +271,8 @@ class Tracing(Hooks):
             call.function.suspends and place + 2 < len(instructions) and instructions[place + 2] == YIELD_FROM
         )
         if instructions[place] == RETURN_VALUE:
-            self.calls.finish(frame, "returns", value)
+            if self.calls.finish(frame, "returns", value) and not self.is_profiling:
+                value.gi_frame.f_trace, value.gi_frame.f_trace_lines = self.follow, False
         elif is_yield and value is None and self.is_profiling:
             call.yielded += [CUT] if call.yielded[-1:] != [CUT] else []
         elif is_yield and (value is not None or not has_just_raised):

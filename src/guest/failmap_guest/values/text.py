@@ -10,6 +10,7 @@ from time import gmtime, localtime, strftime, time
 from ..suite.failures import is_from_raise_statement
 from ..trace.contents import Contents, bases_of, name_of, package_of
 from .files import LIBRARY, OwnModules, path_of_module
+from .standard import calls_on_mock, parts_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # shape.rs knows both marks. The first stands for what was too large or is not known, and the second for an object.
 CUT, HIDDEN = "<cut>", "<...>"
+# It also knows this label, of a last item that gives the order of an OrderedDict's keys.
+ORDER = "<order>: "
 # How many objects of installed packages are opened, one inside the other.
 MAX_PACKAGE_DEPTH = 2
 TEST_TOOLS = {"_pytest", "pytest", "pluggy", "py", "mock", "pytest_mock", "hypothesis"}
@@ -40,13 +43,37 @@ class Value(Contents):
 
     def __init__(self, value: object, user_code: UserCode, max_parts: int, opens_packages: bool) -> None:
         self.package_depth = 0 if opens_packages else MAX_PACKAGE_DEPTH
+        # Whether it holds an object whose state is left out.
+        self.has_unseen_state = False
         super().__init__(value, user_code, max_parts=max_parts)
+
+    def hidden(self) -> str:
+        self.has_unseen_state = True
+        return HIDDEN
+
+    def fields(self, value: object, layout: Layout, depth: int) -> list[str]:
+        self.has_unseen_state |= layout.names is not None and layout.method is Contents.of_state
+        return super().fields(value, layout, depth)
+
+    def of_ordered_pairs(self, pairs: list[tuple[object, object]], depth: int) -> str:
+        text = self.of_pairs(pairs, depth)
+        if len(pairs) < 2 or self.parts_left <= 0:
+            return text
+        self.parts_left += len(pairs)
+        return f"{text}, {ORDER}[{self.of_items([key for key, _ in pairs], depth)}]"
 
     def cut(self) -> str:
         self.is_cut = True
         return CUT
 
     def of_unknown(self, value: object, layout: Layout, depth: int) -> str:
+        parts = parts_of(value, layout, self.max_parts)
+        if parts is not None:
+            return f"{layout.name}({', '.join(f'{name}={self.of(part, depth)}' for name, part in parts.items())})"
+        calls = calls_on_mock(value, layout, self.max_parts)
+        if calls is not None:
+            # What it was told to return is left out, so two mocks with one text need not be equal.
+            return f"Mock(calls={self.of(calls, depth)}, setup={HIDDEN})"
         package = self.package_depth < MAX_PACKAGE_DEPTH and package_name(type(value))
         if not package:
             return self.hidden()

@@ -1,6 +1,6 @@
 //! The values beneath tests that end alike.
 
-use super::{assert_tells, changed, drift, old_and_new, project};
+use super::{assert_tells, changed, drift, old_and_new, origins, project};
 use crate::support::{Finish, python};
 
 const REPORT: &str = r#"
@@ -37,6 +37,58 @@ fn a_value_that_no_test_asserts_is_found_and_chance_is_not() {
     run(" --baseline b.json --update-baseline").exits(0);
     assert!(!std::fs::read_to_string(folder.path().join("b.json")).unwrap().contains("0.99"));
     run(" --baseline b.json").exits(0);
+}
+
+const HARD: &str = r#"
+import base64, collections, json, pathlib, sys, threading, urllib.parse
+def _dot(): return pathlib.PurePath("a.").suffix
+def _creds(): return json.loads(pathlib.Path("creds.json").read_text())
+def with_none(): return list({None, 1, 2, 3, 4, 5, 6})
+def raced():
+    done = []
+    for number in (1, 2) if _dot() else (2, 1):
+        thread = threading.Thread(target=done.append, args=[number])
+        thread.start(), thread.join()
+    return done
+def lazy(): return (pathlib.PurePath(name).suffix for name in ["a."])
+def ordered(): return collections.OrderedDict.fromkeys("ab" if _dot() else "ba")
+def log(file): file.write(pathlib.PurePath("a.").suffix)
+def login(pin):
+    word = _creds()["password"]
+    return " ".join([urllib.parse.quote(word), base64.b64encode(word.encode()).decode(), word[::-1]]) + pathlib.PurePath("a.").suffix
+"#;
+const HARD_TESTS: &str = r#"
+import json, os, unittest
+from shop.hard import *
+class T(unittest.TestCase):
+    def test_chance(self): with_none(), raced()
+    def test_lazy(self): list(lazy())
+    def test_log(self):
+        with open(os.path.expanduser("~/log"), "w") as file: log(file)
+    def test_login(self):
+        with open("creds.json") as file: login(json.load(file)["pin"])
+    def test_ordered(self): ordered()
+"#;
+
+#[test]
+fn order_by_chance_is_no_finding_secrets_stay_hidden_and_what_was_not_seen_is_counted() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let creds = r#"{"password": "hunter@Zebra", "pin": 48291736}"#;
+    let folder = project(&[("src/shop/hard.py", HARD), ("test_a.py", HARD_TESTS), ("creds.json", creds)]);
+    let found = drift(&folder, &[old, new], "--tests --format json").run().exits(1);
+    assert!(origins(&found).contains(&"src/shop/hard.py:12".to_owned()), "{:?}", origins(&found));
+    assert_tells(
+        &changed(&found),
+        &[
+            ("test_a.py::T::test_lazy", "yields: [''] -> yields: ['.']"),
+            ("test_a.py::T::test_login", "'xxxxxx%11Xxxxx xXXxxXXxXXxxXxXx xxxxX@xxxxxx.'"),
+            ("test_a.py::T::test_ordered", "<order>: ['b', 'a']} -> "),
+        ],
+    );
+    let report = found.report().to_string();
+    assert!(report.contains("login(pin=11111111)"), "{report}");
+    assert!(!["Zebra", "arbeZ", "aHVudGVy", "48291736"].iter().any(|secret| report.contains(secret)), "{report}");
+    assert_eq!(found.report()["summary"]["tests"]["values"]["opaque"], 1);
 }
 
 #[test]

@@ -1,0 +1,46 @@
+"""The parts of those objects of the standard library that hold only data, and hold it alike in every version."""
+
+from __future__ import annotations
+
+from ..trace.contents import name_of, package_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..trace.contents import Layout
+
+
+def parts_of(value: Any, layout: Layout, max_items: int) -> dict[str, object] | None:
+    """Returns None for any other object."""
+    module, name = package_of(type(value)), name_of(type(value))
+    if (module, name) == ("xml.etree.ElementTree", "Element"):
+        children = value[:max_items]
+        return {"tag": value.tag, "attrib": value.attrib, "text": value.text, "tail": value.tail, "children": children}
+    if (module, name) == ("xml.etree.ElementTree", "ElementTree"):
+        return {"root": layout.state(value)["_root"]}
+    if (module, name) == ("functools", "partial"):
+        return {"func": value.func, "args": value.args, "keywords": value.keywords}
+    if module == "builtins" and name in ("list_iterator", "tuple_iterator"):
+        _, (items,), *place = value.__reduce__()
+        base: Any = list if name == "list_iterator" else tuple
+        return {"items": base.__getitem__(items, slice(place[0], place[0] + max_items)) if place else base()}
+    if module == "email.message" or module.startswith("email.mime."):
+        state = layout.state(value)
+        return {"headers": state["_headers"], "payload": state["_payload"]}
+    return None
+
+
+def calls_on_mock(value: object, layout: Layout, max_calls: int) -> list[object] | None:
+    """Returns None if it is no mock. Which special methods Python calls, and how often, depends on its version."""
+    calls: Any = layout.state(value).get("_mock_mock_calls")
+    if package_of(type(calls)) not in ("unittest.mock", "mock.mock"):
+        return None
+    kept = []
+    for call in list.__iter__(calls):
+        name = tuple.__getitem__(call, 0)
+        if not name.endswith("__") or name.endswith(("__setitem__", "__delitem__")):
+            kept.append(call)
+            if len(kept) == max_calls:
+                break
+    return kept

@@ -31,7 +31,8 @@ pub struct Expected<'a> {
 }
 
 impl<'a> Expected<'a> {
-    pub fn new(recording: &'a Recording, script: Source<'a>, strict: bool) -> Self {
+    pub fn new(recording: &'a Recording, mut script: Source<'a>, strict: bool) -> Self {
+        script.may_be_edited = recording.mask.is_some();
         let raised = |text: &Text| traceback::final_exceptions(&text.to_display(), recording.exit_code).pop();
         let crash = recording.stderr.as_ref().and_then(raised).map(|raised| raised.crash);
         let read = recording.stdout.as_ref().map_or(Ok(None), |stdout| ResultLine::read(stdout.as_bytes()));
@@ -107,8 +108,9 @@ impl<'a> Expected<'a> {
         }
         found.extend(self.earlier_results_difference(now));
         let stderr = self.changed_stderr(now);
-        // Without a result line there are no checks, so all that was printed is the evidence.
-        let counts_all = !self.has_result() || now.result.is_none();
+        // Without a result line there are no checks, so all that was printed is the evidence. So it is for the
+        // user's own scripts, whose output is what they are for.
+        let counts_all = !self.has_result() || now.result.is_none() || self.is_own_script();
         let endings = stderr.as_ref().map(|stderr| self.stderr_differences(stderr, counts_all)).unwrap_or_default();
         if counts_all && self.crashed_differently(now) && (!endings.is_empty() || !found.is_empty()) {
             let name = |crash: &Option<Crash>| crash.as_ref().map(|crash| Value::text(crash.exception.as_str()));
@@ -117,7 +119,7 @@ impl<'a> Expected<'a> {
         // A result line that changed or is gone is among the differences already.
         let adds_text = |recorded: &Text| !recorded.as_bytes().starts_with(now.outcome.stdout.as_bytes());
         let says_more = now.result.is_none() && self.recording.stdout.as_ref().is_some_and(adds_text);
-        if !self.has_result() || says_more || self.strict && found.is_empty() {
+        if !self.has_result() || says_more || (self.strict || self.is_own_script()) && found.is_empty() {
             found.extend(self.stdout_difference(now));
         }
         found.extend(endings);

@@ -14,12 +14,14 @@ use crate::syntax::{Caught, Statements};
 pub struct Source<'a> {
     pub text: &'a str,
     project: Option<&'a Path>,
+    /// Whether a recorded traceback may count the lines of an earlier text.
+    pub may_be_edited: bool,
     statements: OnceLock<Statements>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, project: None, statements: OnceLock::new() }
+        Self { text, project: None, may_be_edited: false, statements: OnceLock::new() }
     }
 
     /// For a script that `engine` runs, whose project may lie elsewhere on another machine.
@@ -63,8 +65,8 @@ impl<'a> Source<'a> {
     fn may_have_ended_with(&self, line: &StderrLine, exit_code: i64) -> bool {
         let top = line.traceback.as_ref().filter(|it| it.is_from_top).and_then(|it| it.lines.first());
         top.is_some_and(|&top| match self.statements().catches(top, exception_name(&line.text)) {
-            Caught::Never => true,
-            Caught::Maybe => may_be_uncaught(exit_code),
+            Caught::Never if !self.may_be_edited => true,
+            Caught::Never | Caught::Maybe => may_be_uncaught(exit_code),
             Caught::Always => false,
         })
     }

@@ -189,3 +189,16 @@ fn changed_since_selects_a_snapshot_once_its_project_changes() {
     write(&folder, "data.txt", "2");
     assert_eq!(run(&folder, words).exits(1).verdicts(), ["drifted/raw-output"]);
 }
+
+#[test]
+fn text_beside_a_result_line_counts_and_a_logged_exception_is_not_called_uncaught() {
+    let printing = |number| format!("print({number})\nprint('{{\"observations\": [], \"passed\": true}}')\n");
+    let logging = "import logging\ntry: 1 / 0\nexcept ZeroDivisionError: logging.exception('lost')\n";
+    let folder = project(&[("a.py", &printing(1)), ("b.py", logging)]);
+    run(&folder, "record a.py b.py --out snaps/").exits(0);
+    write(&folder, "a.py", printing(2));
+    write(&folder, "b.py", format!("# A comment.\n{logging}"));
+    let results = run(&folder, "verify snaps --project . --format json").exits(1).results();
+    let fields = results.iter().flat_map(|result| result["differences"].as_array().unwrap());
+    assert_eq!(fields.map(|difference| &difference["field"]).collect::<Vec<_>>(), ["stdout", "stderr"]);
+}

@@ -59,6 +59,8 @@ impl Screen {
         let medium = Medium::Terminal(self.verbosity);
         let listed = self.listing.map(Listing::finish).unwrap_or_default();
         let (body, headline) = (terminal::blocks(&report.body(medium)?), terminal::headline(&report.headline(medium)));
-        console::print(|out| Ok(write!(out, "{listed}{body}{annotations}{headline}")?))
+        // Causes are set off from the progress lines above them.
+        let gap = if report.drift.count() > 0 { "\n" } else { "" };
+        console::print(|out| Ok(write!(out, "{listed}{gap}{body}{annotations}{headline}")?))
     }
 }

@@ -186,7 +186,7 @@ impl OwnTotals {
         } else {
             let some = if same == total { all } else { format!("{} of {all}", number(same)) };
             let as_before = if self.reference.is_some() { "" } else { " as in the snapshot" };
-            let verb = if same == 1 { "is" } else { "are" };
+            let verb = if same == 1 || total == 1 { "is" } else { "are" };
             format!("{some} {verb} the same{as_before} on {}", columns.in_words(&self.pythons))
         }];
         if self.with_cause > 0 {

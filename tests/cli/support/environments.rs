@@ -5,9 +5,9 @@ use std::process::Command;
 
 use super::{Finish, PYTHON};
 
-/// Gives a warm interpreter, and no other, a built-in called `forked`: only its standard input is a socket.
-pub const FORK_HOOK: &str =
-    "import builtins, os, stat\nif stat.S_ISSOCK(os.fstat(0).st_mode): builtins.forked = True\n";
+/// Gives a warm interpreter, and no other, a built-in called `forked`: only its script starts a template.
+pub const FORK_HOOK: &str = "import builtins, os\nif os.path.exists('case.py'):\n    with open('case.py', 'rb') as script:\n\
+     \x20       if b'.warm.template.main(' in script.read(): builtins.forked = True\n";
 pub const ONLY_TRUE_WARM: &str = "def solve():\n    try: return forked\n    except NameError: return False";
 
 /// The Python of a new environment in `folder`, and the file of its module `name`.

@@ -59,8 +59,8 @@ impl Screen {
         let medium = Medium::Terminal(self.verbosity);
         let listed = self.listing.map(Listing::finish).unwrap_or_default();
         let (body, headline) = (terminal::blocks(&report.body(medium)?), terminal::headline(&report.headline(medium)));
-        // Causes are set off from the progress lines above them.
-        let gap = if report.drift.count() > 0 { "\n" } else { "" };
+        // The causes of changed tests are set off from the line that announced their tracing.
+        let gap = if report.drift.count() > 0 && report.head.summary.tests.is_some() { "\n" } else { "" };
         console::print(|out| Ok(write!(out, "{listed}{gap}{body}{annotations}{headline}")?))
     }
 }

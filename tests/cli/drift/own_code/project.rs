@@ -1,4 +1,4 @@
-//! What `--project` lets a script read, each act beside the same one unconfined.
+//! What `--project` lets a record read, each act beside the same one unconfined.
 
 use std::os::unix::fs::symlink;
 
@@ -29,7 +29,17 @@ fn the_project_is_readable_apart_from_what_is_hidden_and_is_never_written_to() {
     std::fs::hard_link(at(".env"), at("hard")).unwrap();
     let record = |flags: &[&str]| {
         let mut command = failmap("record");
-        command.current_dir(&folder).args(["acts.py", "--project", ".", "--out", "acts.json", "--python"]);
+        command.current_dir(&folder).args([
+            "--id",
+            "acts",
+            "--script",
+            "script=acts.py",
+            "--project",
+            ".",
+            "--out",
+            "acts.json",
+            "--python",
+        ]);
         command.arg(&*PYTHON).args(flags).run().exits(0);
         let record: Value = serde_json::from_slice(&std::fs::read(at("acts.json")).unwrap()).unwrap();
         record["verification"]["script"]["stdout"].as_str().unwrap().to_owned()

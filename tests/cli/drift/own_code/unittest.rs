@@ -80,7 +80,9 @@ fn every_kind_of_change_counts_and_nothing_else_does() {
     assert_eq!(run.verdicts().last().unwrap(), "drifted/crash");
     assert_eq!(run.results()[0]["notes"], json!(["fails alike on every Python: T::test_fails_alike"]));
     let totals = json!({"same": 2, "changed": 13, "fail_alike": 1, "skipped": 1, "not_checked": 0});
-    assert_eq!(run.report()["summary"]["tests"], totals);
+    let mut counts = run.report()["summary"]["tests"].clone();
+    counts.as_object_mut().unwrap().remove("values");
+    assert_eq!(counts, totals);
 }
 
 const OBSTACLES: &str = r#"

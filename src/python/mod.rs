@@ -13,6 +13,6 @@ pub use discover::entries;
 pub use finder::Finder;
 pub use interpreter::{Built, Interpreter, Version};
 pub use naming::endings;
-pub use packages::{PackageChange, Packages, name_and_version, normalised};
+pub use packages::{PackageChange, Packages, distribution_of, name_and_version, normalised};
 pub use probe::{complaint, probe};
 pub use spec::{Spec, VersionRequest};

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Interpreter;
 use super::discover::entries;
 
 /// The name and version stand at the top of a metadata file, and a README may follow them.
@@ -60,22 +59,19 @@ impl Packages {
     }
 }
 
-impl Interpreter {
-    /// The name of the distribution that installed `path`, a file or a module such as `dateutil/tz`.
-    pub fn distribution_of(&self, path: &str) -> Option<String> {
-        let is_metadata = |name: &str| name.ends_with(".dist-info") || name.ends_with(".egg-info");
-        let folders: Vec<PathBuf> = self.import_path.iter().flat_map(|folder| entries(folder, is_metadata)).collect();
-        // Several distributions may share a top-level name, so the list of files is asked first.
-        let top = path.split(['/', '.']).next().unwrap_or_default();
-        [("RECORD", path), ("top_level.txt", top)].into_iter().find_map(|(list, wanted)| {
-            let holds = |line: &str| {
-                line.strip_prefix(wanted).is_some_and(|it| it.is_empty() || it.starts_with(['/', '.', ',']))
-            };
-            let lists =
-                |folder: &&PathBuf| std::fs::read_to_string(folder.join(list)).is_ok_and(|it| it.lines().any(holds));
-            Some(name_and_version(folders.iter().find(lists)?)?.0)
-        })
-    }
+/// The name of the distribution that installed `path`, a file or a module such as `dateutil/tz`.
+pub fn distribution_of(import_path: &[PathBuf], path: &str) -> Option<String> {
+    let is_metadata = |name: &str| name.ends_with(".dist-info") || name.ends_with(".egg-info");
+    let folders: Vec<PathBuf> = import_path.iter().flat_map(|folder| entries(folder, is_metadata)).collect();
+    // Several distributions may share a top-level name, so the list of files is asked first.
+    let top = path.split(['/', '.']).next().unwrap_or_default();
+    [("RECORD", path), ("top_level.txt", top)].into_iter().find_map(|(list, wanted)| {
+        let holds =
+            |line: &str| line.strip_prefix(wanted).is_some_and(|it| it.is_empty() || it.starts_with(['/', '.', ',']));
+        let lists =
+            |folder: &&PathBuf| std::fs::read_to_string(folder.join(list)).is_ok_and(|it| it.lines().any(holds));
+        Some(name_and_version(folders.iter().find(lists)?)?.0)
+    })
 }
 
 impl PackageChange {

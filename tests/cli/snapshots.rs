@@ -76,9 +76,12 @@ fn a_snapshot_follows_its_file_until_a_change_is_accepted() {
     let result = &serde_json::from_str::<Value>(&read(&folder, "r.json")).unwrap()["results"][0];
     assert_eq!(result["reason"], "files");
     assert!(result["context"]["rerun"].as_str().unwrap().ends_with(" --project ."), "{result}");
-    for text in ["r.md", "r.xml", "r.html"].map(|name| read(&folder, name)).into_iter().chain([failed.exits(1).out]) {
+    for text in ["r.md", "r.xml"].map(|name| read(&folder, name)).into_iter().chain([failed.exits(1).out]) {
         assert!(text.contains("- total 111") && text.contains("+ total 222"), "{text}");
     }
+    // The page holds each line in three parts, so that it can mark the word that changed.
+    let page = read(&folder, "r.html").replace('\\', "");
+    assert!(page.contains(r#"["-",["total ","111",""]],["+",["total ","222",""]]"#), "{page}");
     assert!(run(&folder, "verify snaps").exits(2).err.contains("pass `--project .`"));
 
     assert!(run(&folder, "verify snaps --project . --accept").exits(0).out.contains("+ total 222"));
@@ -192,7 +195,8 @@ fn changed_since_selects_a_snapshot_once_its_project_changes() {
 
 #[test]
 fn text_beside_a_result_line_counts_and_a_logged_exception_is_not_called_uncaught() {
-    let printing = |number| format!("print({number})\nprint('{{\"observations\": [], \"passed\": true}}')\n");
+    let result = r#"{"observations": [{"check": "a", "actual": 1, "expected": 1, "passed": true}], "passed": true}"#;
+    let printing = |number| format!("print({number})\nprint('{result}')\n");
     let logging = "import logging\ntry: 1 / 0\nexcept ZeroDivisionError: logging.exception('lost')\n";
     let folder = project(&[("a.py", &printing(1)), ("b.py", logging)]);
     run(&folder, "record a.py b.py --out snaps/").exits(0);

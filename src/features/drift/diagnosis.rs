@@ -8,11 +8,11 @@ use sha2::{Digest, Sha256};
 
 use super::links;
 use super::removed::{Removal, removal};
-use super::reproducer::Proposal;
+use super::reproducer::{Proposal, kind};
 use super::trace::{Form, LibraryCode, Origin};
 use crate::features::manual;
 use crate::model::Evidence;
-use crate::python::{Interpreter, PackageChange};
+use crate::python::{Interpreter, PackageChange, distribution_of};
 use crate::text::shorten;
 
 /// In characters, of a message or an expression in a title.
@@ -217,7 +217,8 @@ impl Diagnosis {
     fn package(&self, Neighbours { good, bad }: Neighbours) -> Option<PackageChange> {
         let module = self.subject.as_ref().filter(|subject| !subject.is_standard).map(|it| it.module.replace('.', "/"));
         let path = self.library_file.clone().or(module)?;
-        let name = [Some(bad), good].into_iter().flatten().find_map(|python| python.distribution_of(&path))?;
+        let name =
+            [Some(bad), good].into_iter().flatten().find_map(|python| distribution_of(&python.import_path, &path))?;
         let [old, new] = [good, Some(bad)].map(|python| python?.packages.version_of(&name).map(str::to_owned));
         Some(PackageChange { name, old, new })
     }
@@ -286,11 +287,6 @@ fn describe(subject: &LibraryCode) -> String {
         (Form::Inside, _) => format!("module {name}"),
         _ => name,
     }
-}
-
-/// The type of an exception that is written `Type: message`.
-pub fn kind(raised: &str) -> &str {
-    raised.split([':', '(']).next().unwrap_or_default()
 }
 
 fn detail(text: &str) -> String {

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::diagnosis::kind;
 use super::trace::{Key, Origin, PrintCandidate};
 use crate::case::Script;
 use crate::engine::Engine;
@@ -106,4 +105,9 @@ pub async fn add_first_confirmed(
         break;
     }
     Ok(())
+}
+
+/// The type of an exception that is written `Type: message`.
+pub fn kind(raised: &str) -> &str {
+    raised.split([':', '(']).next().unwrap_or_default()
 }

@@ -9,16 +9,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
+use super::disturbance::failed_while_watched;
 use super::ending::{Comparable, Ending, Status, summary};
-use super::request::Request;
+use super::request::{Request, Watch};
 use super::runs::Run;
 use super::session::Session;
 use super::test_id::TestId;
-use super::values::disturbance;
 use crate::engine::Engine;
 use crate::judge::{Flakiness, Repeatable, Survey};
 use crate::runner::Progress;
 use crate::settings::Settings;
+
+/// Whether each further run is watched. A test that is flaky or needs other tests is unlikely to follow this pattern.
+const CROSS_CHECKS: [bool; 5] = [true, false, true, false, true];
 
 /// Under how many hash seeds and memory layouts a changed test must do the same again.
 const CONFIRMING_RUNS: u32 = 5;
@@ -105,7 +108,7 @@ impl Confirmer<'_> {
         let mut needed = BTreeMap::<Conditions, BTreeSet<TestId>>::new();
         let alone = |python| Conditions { python, is_whole_suite: false, seed: 0, layout: None, repetition: 0 };
         for (python, first) in sessions.iter().enumerate().filter(|_| self.request.watch.is_some()) {
-            for id in disturbance::failed_while_watched(first, &self.engines[python]) {
+            for id in failed_while_watched(first, &self.engines[python]) {
                 needed.entry(alone(python)).or_default().insert(id.clone());
             }
         }
@@ -121,7 +124,7 @@ impl Confirmer<'_> {
         let mut endings = Endings::new();
         for ((at, tests), again) in needed.into_iter().zip(again) {
             if self.request.watch.is_some() {
-                disturbance::undo(at.python, &mut sessions[at.python], &again, self).await?;
+                prefer_unwatched(at.python, &mut sessions[at.python], &again, self).await?;
             }
             endings.insert(at, tests.into_iter().map(|id| (id.clone(), again.ending(&id).cloned())).collect());
             sessions[at.python].varying_ids.extend(again.varying_ids);
@@ -242,4 +245,35 @@ impl Repeatable for Reruns<'_> {
         let ending = self.next(seed, Some(layout))?;
         Ok(ending.is_none_or(|ending| ending.limit.is_none()).then(|| self.summary(ending)))
     }
+}
+
+/// Gives a test its ending from `unwatched` if it ends in one way whenever it is watched, and in another when not.
+async fn prefer_unwatched(
+    python: usize,
+    first: &mut Session,
+    unwatched: &Session,
+    confirmer: &Confirmer<'_>,
+) -> Result<()> {
+    let failed = failed_while_watched(first, &confirmer.engines[python]);
+    let mut suspects: Vec<TestId> = failed.filter(|id| unwatched.endings.contains_key(id)).cloned().collect();
+    let ends_alike = |id: &TestId, a: &Session, b: &Session| summary(a.ending(id)) == summary(b.ending(id));
+    suspects.retain(|id| !ends_alike(id, first, unwatched));
+    // A timeout is too slow to try again and again.
+    let (mut disturbed, mut suspects): (Vec<_>, Vec<_>) =
+        suspects.into_iter().partition(|id| first.endings[id].limit.is_some());
+    for is_watched in CROSS_CHECKS {
+        if suspects.is_empty() {
+            break;
+        }
+        let mut run = confirmer.whole_suite(python, first);
+        run.request.only = Some(first.locate(&suspects));
+        run.request.watch = is_watched.then(|| Watch::again(first));
+        let again = Run::all(vec![run], 1, confirmer.progress).await?;
+        suspects.retain(|id| ends_alike(id, &again[0], if is_watched { first } else { unwatched }));
+    }
+    disturbed.append(&mut suspects);
+    for id in disturbed {
+        first.endings.insert(id.clone(), unwatched.endings[&id].clone());
+    }
+    Ok(())
 }

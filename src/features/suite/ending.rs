@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::Calls;
+use super::calls::Calls;
 use crate::model::Crash;
 use crate::sandbox::{BlockedCall, Limit, Refusal};
 use crate::text::count;

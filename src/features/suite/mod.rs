@@ -4,8 +4,10 @@
 //! Python, the reference, takes the place of a recording. A test file is a case, and a test that differs is a
 //! result of its own. From there on tests share everything with records: causes, baselines and reports.
 
+mod calls;
 mod comparison;
 mod confirm;
+mod disturbance;
 mod ending;
 mod journal;
 mod named;

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
+use super::calls::Function;
 use super::comparison::Comparison;
 use super::ending::{Status, summary};
 use super::named::Suite;
+use super::request::Wanted;
 use super::test_id::TestId;
-use super::traces::{Traces, Wanted};
-use super::values::{Function, ValueChange};
+use super::traces::Traces;
+use super::values::ValueChange;
 use crate::case::Script;
 use crate::features::drift::{self, Boundary, Diagnosed, Proposal, PythonResult, Symptom};
 use crate::features::own_case;

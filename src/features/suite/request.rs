@@ -7,9 +7,20 @@ use serde::Serialize;
 
 use super::session::Session;
 use super::test_id::Collected;
-use super::traces::Wanted;
 use crate::case::Script;
 use crate::guest::{self, literal};
+
+/// A test to trace. traced.py reads it.
+#[derive(Clone, Serialize)]
+pub struct Wanted {
+    /// Names it in the log, and seeds the keys of its events.
+    pub id: usize,
+    pub test: Collected,
+    /// False if one of the Pythons skips the test or lacks it, so that its collection is what differs.
+    pub always_runs: bool,
+    /// The file, name and first line of the function whose values differ, if the test itself ends alike.
+    pub function: Option<(String, String, u32)>,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

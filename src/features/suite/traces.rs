@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use serde::Serialize;
 
 use super::comparison::Comparison;
 use super::ending::summary;
-use super::request::Request;
-use super::test_id::{Collected, TestId};
+use super::request::{Request, Wanted};
+use super::test_id::TestId;
 use crate::case::Script;
 use crate::engine::{Engine, Outcome};
 use crate::features::drift::{self, Goal, Key, Locator, Log, Origin};
@@ -19,18 +18,6 @@ const MAX_TESTS: usize = 1000;
 /// How many times a traced run may die before the tests that it had left are given up.
 const MAX_DEATHS: usize = 4;
 const BEHAVES_DIFFERENTLY: &str = "the test behaves differently when traced";
-
-/// A test to trace. traced.py reads it.
-#[derive(Clone, Serialize)]
-pub struct Wanted {
-    /// Names it in the log, and seeds the keys of its events.
-    pub id: usize,
-    pub test: Collected,
-    /// False if one of the Pythons skips the test or lacks it, so that its collection is what differs.
-    pub always_runs: bool,
-    /// The file, name and first line of the function whose values differ, if the test itself ends alike.
-    pub function: Option<(String, String, u32)>,
-}
 
 /// For each id, the origin or why it is unknown.
 pub type Found = HashMap<usize, Result<Origin, String>>;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::calls::Reads;
+use super::super::calls::Reads;
 use super::shape::{CUT, HIDDEN, ORDER, Shape};
 use crate::python::Interpreter;
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-use super::calls::{Calls, Function};
+use super::super::calls::{Calls, Function};
 use super::contrast::Contrast;
 use super::suspect::Suspect;
 use crate::engine::Engine;

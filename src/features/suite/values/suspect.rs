@@ -1,6 +1,6 @@
 //! A call whose outcome differed in the first runs, and what its reruns have shown.
 
-use super::calls::{Call, CallKey, Calls, Reads};
+use super::super::calls::{Call, CallKey, Calls, Reads};
 use super::contrast::{Contrast, Rules, Versions, contrast};
 use crate::case::Mask;
 

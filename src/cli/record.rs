@@ -85,7 +85,8 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     }
     let mut settings = args.settings()?;
     let selection = &settings.selection;
-    let is_partial = args.skip_refused || selection.shard.is_some() || !selection.patterns().concat().is_empty();
+    let selects = args.script.is_empty() && (selection.shard.is_some() || !selection.patterns().concat().is_empty());
+    let is_partial = args.skip_refused || selects;
     // The records in a file that scripts may read are not written back.
     let is_data =
         FileId::at(&args.out).is_some_and(|out| settings.also_readable.iter().any(|it| FileId::at(it) == Some(out)));

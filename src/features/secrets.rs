@@ -297,7 +297,7 @@ mod tests {
     use super::*;
 
     fn secrets() -> Secrets {
-        let mut secrets = Secrets::default();
+        let mut secrets = Secrets { knows_code: true, ..Secrets::default() };
         secrets.add_public("assert name() == 'main'");
         secrets.add_variable("tok-483920");
         secrets.add_data(r#"{"dsn": "pg://svc:Swordfish@db/main.", "price": 1250, "note": "an invalid entry"}"#);
@@ -314,7 +314,24 @@ mod tests {
     }
 
     #[test]
-    fn in_code_only_strings_change() {
+    fn an_encoded_secret_and_a_long_number_get_stand_ins() {
+        let mut secrets = secrets();
+        secrets.add_data("48291736");
+        assert_eq!(secrets.conceal("'a%40Swordfish' 'dTp0b2tROHg3'"), "'a%11Xxxxxxxxx' 'xXx1x1xXXXx1'");
+        assert_eq!(secrets.conceal_in_code("f(48291736, 0.48291736)"), "f(11111111, 0.48291736)");
+        let plain = "SomeLongClassName('float64', 9.9999999999999995e-08) <checksum b5ee1fda>";
+        assert_eq!(secrets.conceal(plain), plain);
+    }
+
+    #[test]
+    fn unexplained_text_that_two_values_share_gets_stand_ins() {
+        let concealed =
+            secrets().conceal_beside("('main hsifdrows zstd', 1250, 7777)", "('main hsifdrow', 1250, 7777)");
+        assert_eq!(concealed, "('main xxxxxxxxx zstd', 1111, 7777)");
+    }
+
+    #[test]
+    fn in_code_names_do_not_change() {
         assert_eq!(secrets().conceal_in_code("price = len('price')\n"), "price = len('xxxxx')\n");
     }
 }

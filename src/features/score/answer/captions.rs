@@ -1,7 +1,5 @@
 //! Reads what the words before a piece of code say that it is.
 
-use super::passages::{Fencing, Passage};
-
 /// Words that settle on the code, wherever they stand in the sentence.
 const ENDORSING: &str = "already correct|back to|final answer|final code|final solution|final version|go with|\
     is correct|is fine|is fixed|is right|keep it|keep the|keep this|no bug|no bugs|no change|no changes|revert|\
@@ -75,7 +73,7 @@ fn words(text: &str) -> String {
 }
 
 /// The prose that a tag such as `<answer>`, or a JSON key such as `original_code`, stands for.
-pub fn of_name(name: &str) -> Option<Passage> {
+pub fn of_name(name: &str) -> Option<&'static str> {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let text = if has(&["answer", "final", "fixed", "solution"]) {
         "Final answer:\n"
@@ -84,5 +82,5 @@ pub fn of_name(name: &str) -> Option<Passage> {
     } else {
         return None;
     };
-    Some(Passage { text: text.to_owned(), fencing: Fencing::Unfenced })
+    Some(text)
 }

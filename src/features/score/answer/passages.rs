@@ -11,6 +11,13 @@ pub struct Passage {
     pub fencing: Fencing,
 }
 
+impl Passage {
+    /// The caption that the name of a tag or a JSON key stands for.
+    pub fn caption_for(name: &str) -> Option<Self> {
+        captions::of_name(name).map(|text| Self { text: text.to_owned(), fencing: Fencing::Unfenced })
+    }
+}
+
 /// How a passage is fenced, which says how likely it is to be code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fencing {
@@ -63,7 +70,7 @@ pub fn split(text: &str) -> Vec<Passage> {
             // A model that is not stopped goes on with another document.
             MarkerKind::TurnEnds if !splitter.passages.is_empty() || !thinking.is_empty() => return splitter.passages,
             MarkerKind::Opens(name) if thinking.is_empty() && !splitter.passages.is_empty() => {
-                splitter.passages.extend(captions::of_name(&name));
+                splitter.passages.extend(Passage::caption_for(&name));
             }
             MarkerKind::Fence if thinking.is_empty() => splitter.pass_fence(span.start),
             _ => {}

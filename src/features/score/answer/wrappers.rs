@@ -1,8 +1,8 @@
 //! Takes code out of what an agent wraps it in: the JSON of a tool call, or a shell's here-document.
 
 use super::super::layout;
+use super::markers;
 use super::passages::{self, Fencing, Passage};
-use super::{captions, markers};
 use crate::case::{Value, json};
 
 const DEFINITION: &str = "def solve";
@@ -30,7 +30,7 @@ fn add_strings(value: &Value, found: &mut Vec<Passage>) {
                 if !markers::is_thinking(&key) {
                     add_strings(value, found);
                 }
-                if let Some(caption) = captions::of_name(&key).filter(|_| found.len() > start) {
+                if let Some(caption) = Passage::caption_for(&key).filter(|_| found.len() > start) {
                     found.insert(start, caption);
                 }
             }

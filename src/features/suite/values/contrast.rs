@@ -289,6 +289,7 @@ mod tests {
             ("yields: [1, <cut>], <cut>", "yields: [1, 2], returns: None", 0.0),
             ("raises: <cut>", "raises: KeyError('a')", 0.0),
             ("returns: {'a': 1, 'b': 2}", "returns: {'b': 2, 'a': 1}", 0.0),
+            ("returns: {'a': 1, 'b': 2, <order>: ['a', 'b']}", "returns: {'b': 2, 'a': 1}", 0.0),
             ("returns: web.Reply(code=200)", "returns: web.Reply(code=200, new=1)", 0.0),
             ("returns: (0.9999999999999999, 'is 1e-20')", "returns: (1.0, 'is 1.0000000001e-20')", 1e-9),
         ] {

@@ -80,7 +80,7 @@ def test_unittest_reports_the_tests_that_only_pytest_would_run(drive):
 
 
 def test_a_doctest_goes_on_after_a_failed_example(drive):
-    results = drive("doctest", {"sums.py": '"""\n>>> 1 + 1\n3\n>>> int([][0])\n"""'})
+    results = drive("doctest", {"sums.py": '"""\n>>> 1 + 1\n3\n>>> int([][0])\n"""'}, paths=["."])
     message = "`1 + 1` printed 2\n`int([][0])` raised IndexError: list index out of range"
     assert results["sums.py::sums"]["message"] == message
 
@@ -92,8 +92,8 @@ def test_a_projects_module_does_not_shadow_the_standard_library(drive):
 
 def test_a_test_whose_id_has_changed_is_found_by_its_place():
     tests = [("a.py", "test_key[b2]", 0), ("a.py", "test_key[c3]", 1), ("a.py", "test_key[same]", 2)]
-    assert resolve([["a.py", "test_key[a1]", 1], ["a.py", "test_key[same]", 0]], tests) == set(tests[1:])
-    assert resolve([["a.py", "test_other", 0]], tests) == set()
+    assert resolve([["a.py", "test_key[a1]", 1], ["a.py", "test_key[same]", 0]], tests) == tests[1:]
+    assert resolve([["a.py", "test_other", 0]], tests) == [None]
 
 
 def test_messages_lose_paths_and_timings_but_not_a_difference_past_the_cut(monkeypatch):

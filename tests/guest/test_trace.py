@@ -19,7 +19,7 @@ def events_of(process):
             ".".join(log["subjects"][subject][1:3]) if subject >= 0 else None,
             inputs,
         )
-        for key, site, role, value, subject, _, inputs in log["events"]
+        for key, site, role, value, subject, _, _, inputs in log["events"]
     ]
 
 
@@ -116,7 +116,8 @@ def test_a_long_loop_is_cut_short_and_what_follows_is_still_logged(run):
     limit = "from failmap_guest.trace import events; events.FIRST_BLOCK_BUDGET, events.MAX_SECONDS = 100, 1e9\n"
     process = run(limit + TRACE, "for index in range(1000): abs(index)\nprint(index)\n")
     events = events_of(process)
-    assert process.replies[0]["first_gap"] <= len(events) < 200
+    [[_, _, first_gap]] = process.replies[0]["steps"]
+    assert first_gap <= len(events) < 200
     assert (process.stdout, events[-1].role) == ("999\n", "output")
 
 
@@ -137,6 +138,6 @@ def test_a_long_loop_is_cut_short_and_what_follows_is_still_logged(run):
 )
 def test_a_slice_holds_only_what_its_target_needs(run, source, program):
     key = events_of(run(TRACE, source))[-1].key
-    slicer = f"SlicingTracer({{{key}: 'value'}}, [{key}])"
+    slicer = f"SlicingTracer([{{{key}: 'value'}}], [{key}])"
     start = f"from failmap_guest.reproducer.tracer import SlicingTracer; {slicer}.run_script(sys.argv[1].encode())"
     assert run(start, source).replies[0][0] == [key, program]

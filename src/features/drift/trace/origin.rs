@@ -450,6 +450,8 @@ impl<'a> TraceDiff<'a> {
         let [good, bad] = self.logs.map(|log| log.value(key));
         if self.branches.contains_key(&key) {
             State::OneSided
+        } else if good.zip(bad).is_some_and(|(good, bad)| good.may_hide(bad) || bad.may_hide(good)) {
+            State::Opaque
         } else if identity(good) != identity(bad) {
             State::Differs
         } else if good.is_none_or(|value| value.opaque) {

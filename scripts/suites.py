@@ -23,7 +23,7 @@ def work(size):
 
 
 def kind(name):
-    return PurePath(name).suffix[1:] or "misc"
+    return PurePath(name).suffix or "misc"
 
 
 def is_rooted(path):

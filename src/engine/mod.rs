@@ -14,6 +14,7 @@ mod outcome;
 mod pair;
 mod port;
 mod prelude;
+mod processor;
 mod proof;
 mod rearrange;
 mod replay;
@@ -33,6 +34,7 @@ pub use interactive::Interaction;
 pub use outcome::Outcome;
 pub use pair::{LinkedScript, PairOutcome};
 pub use port::MAX_MESSAGE;
+pub use processor::answer_platform;
 pub use proof::{assess, probe_layers};
 
 use crate::case::Script;
@@ -205,7 +207,8 @@ impl Engine {
 
     /// Runs fresh, and also learns of refused files and of limits that the script only brushed.
     pub async fn run_watched(&self, script: &Script, seed: u32) -> Result<Outcome> {
-        fresh::run(&self.sandbox, script, seed, Role::Watched).await
+        let outcome = fresh::run(&self.sandbox, script, seed, Role::Watched).await?;
+        processor::excuse(&self.sandbox, script, seed, outcome).await
     }
 
     /// Runs fresh under seed 0 and the usual time limit, and learns all that is refused. Own code is always watched.

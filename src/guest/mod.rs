@@ -28,6 +28,7 @@ const MODULES: &[(&str, &str)] = embed![
     "post_mortem",
     "probe/describe",
     "probe/prelude",
+    "processor",
     "rearrange",
     "proof",
     "reply",

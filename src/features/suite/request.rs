@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::test_id::Collected;
 use crate::case::Script;
+use crate::engine::answer_platform;
 use crate::guest::{self, literal};
 
 /// A test to trace. traced.py reads it.
@@ -89,7 +90,10 @@ impl Request {
     /// Calls `main` in the module `entry`.
     fn call(&self, entry: &str, more_arguments: &str) -> String {
         let runner = format!("suite.with_{}", self.runner);
-        let prepare = self.root.as_ref().map(|_| guest::call("suite.import_path.remove_project", &[]) + "; ");
+        let prepare = self
+            .root
+            .as_ref()
+            .map(|_| format!("{}; {}; ", guest::call("suite.import_path.remove_project", &[]), answer_platform()));
         let (package, request) = (guest::import(&[&runner, entry]), literal(&literal(self)));
         let start = format!("guest.{entry}.main(guest.{runner}.run, {request}{more_arguments})");
         format!("{}guest = {package}; {start}", prepare.unwrap_or_default())

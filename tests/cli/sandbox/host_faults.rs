@@ -131,6 +131,19 @@ fn a_refusal_that_a_library_shrugs_off_is_never_blamed() {
 }
 
 #[test]
+fn the_process_that_platform_starts_unasked_hides_no_drift() {
+    let machine = Machine::new();
+    let own_process =
+        "import uuid, subprocess\n try: return subprocess.call(['true']) == 0\n except OSError: return False";
+    let acts = ["import uuid; return False", "import platform; return not platform.platform()", own_process];
+    for python in ["3.8.20", "3.15.1"].into_iter().filter_map(python) {
+        let run = verify_on(&python, cases(&machine, &acts)).run();
+        let drifted = ("drifted/observations", "");
+        assert_judged(&run, &[drifted, drifted, ("aborted/sandbox", "start a process")]);
+    }
+}
+
+#[test]
 fn a_failing_python_is_quoted_whole() {
     let machine = Machine::new();
     let complain = "printf 'the cause\\n\\nsome advice\\n' >&2; exit 127";

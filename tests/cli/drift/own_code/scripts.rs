@@ -1,7 +1,7 @@
 //! A named `.py` file is a script.
 
 use super::{NEW, OLD, ORIGIN, assert_tells, drift, old_and_new, origins, project, unchecked};
-use crate::support::{Finish, PYTHON, failmap, verify};
+use crate::support::{Finish, PYTHON, failmap, python, verify};
 
 #[test]
 fn a_script_is_compared_with_its_run_on_the_first_python_named() {
@@ -76,6 +76,15 @@ fn an_isolated_script_has_no_variable_and_no_process() {
         |flag| drift(&folder, &pythons, "key.py shell.py --format json").args(flag).env("KEY", "1").run().verdicts();
     assert_eq!(verdicts(None), ["reproduced"; 4]);
     assert_eq!(verdicts(Some("--isolated")), ["unrecorded", "aborted/sandbox"]);
+}
+
+#[test]
+fn isolated_code_may_import_uuid_although_python_3_8_then_asks_for_a_process() {
+    let (Some(oldest), Some(new)) = (python("3.8.20"), python(NEW)) else { return };
+    let test = "import unittest, uuid\nclass T(unittest.TestCase):\n    def test_it(self): uuid.UUID(int=1)\n";
+    let folder = project(&[("ids.py", "import uuid\nprint(uuid.UUID(int=1))\n"), ("test_ids.py", test)]);
+    let run = drift(&folder, &[oldest, new], "ids.py --tests test_ids.py --isolated --format json").run().exits(0);
+    assert_eq!(run.verdicts(), ["reproduced"; 4]);
 }
 
 #[test]

@@ -64,7 +64,7 @@ def watch(run, project):
         (project / "test_a.py").write_text(head + body)
         request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False, files=None)
         request.update(only=None, done=[], only_lists=False, keeps_bytecode=False)
-        request.update(watch={"suite_size": None, "in_full": True})
+        request.update(watch={"suite_size": None, "in_full": True, "is_deep": False})
         start = f"""
             from failmap_guest.suite import import_path
             import_path.remove_project()

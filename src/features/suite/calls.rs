@@ -1,6 +1,6 @@
-//! The calls of the project's functions in one run of one test, as calls.py reports them. Every string is untrusted.
+//! The calls of the project's functions in one run of one test, as record.py reports them. Every string is untrusted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ pub struct Call {
     has_hidden_arguments: bool,
     /// Whether its outcome says nothing of what it did.
     gives_nothing: bool,
-    /// Whether a part of its outcome was too large to describe.
+    /// Whether a part of its outcome was too large to describe or to digest.
     pub is_cut: bool,
     /// Whether it was given or gave an object whose state is not described, so that a change there would not show.
     pub is_opaque: bool,
@@ -56,10 +56,16 @@ pub struct Calls {
     definitions: Vec<Definition>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
-    /// Some of the texts, by their digests. They may hold secrets, so a journal does not keep them.
+    /// Some of the texts, in the order of their digests. They may hold secrets, so a journal does not keep them.
     #[serde(default, skip_serializing)]
     texts: Vec<(u64, String)>,
-    /// Whether the test made further calls.
+    /// Of what the budget had no room to describe, in order. They may differ where no value does.
+    digests: Vec<u64>,
+    /// How many further calls those cover.
+    pub skimmed: u64,
+    /// The variables of modules and classes that it changed.
+    pub shared: BTreeSet<String>,
+    /// Whether the test made calls that were neither described nor digested.
     pub is_partial: bool,
     pub has_threads: bool,
 }
@@ -90,7 +96,13 @@ impl Calls {
     }
 
     pub fn text(&self, digest: u64) -> Option<&str> {
-        self.texts.iter().find(|(known, _)| *known == digest).map(|(_, text)| text.as_str())
+        let place = self.texts.binary_search_by_key(&digest, |(known, _)| *known).ok()?;
+        Some(&self.texts[place].1)
+    }
+
+    /// One run may have stopped sooner than the other.
+    pub fn has_digests_of(&self, other: &Self) -> bool {
+        self.digests.iter().zip(&other.digests).all(|(ours, theirs)| ours == theirs)
     }
 
     /// The places of the calls that this one is part of, innermost first.
@@ -109,11 +121,10 @@ impl Calls {
         groups
     }
 
-    pub fn find(&self, key: &CallKey) -> Option<&Call> {
-        let is_like = |(place, call): &(usize, &Call)| {
-            call.arguments == key.arguments && self.definition(*place).is_some_and(|it| it.function == key.function)
-        };
-        self.calls.iter().enumerate().filter(is_like).nth(key.ordinal).map(|(_, call)| call)
+    /// Finds the calls of another run in this one.
+    pub fn finder<'a>(&'a self) -> impl Fn(&CallKey) -> Option<&'a Call> {
+        let groups = self.by_arguments();
+        move |key| Some(&self.calls[*groups.get(&(&key.function, key.arguments))?.get(key.ordinal)?])
     }
 
     /// Calls pair by their arguments, since their order and number may change where no result does.

@@ -67,12 +67,14 @@ pub struct Watch {
     suite_size: Option<usize>,
     /// Whether the text of every value is wanted, and not only its digest.
     in_full: bool,
+    /// Whether the tests' own calls get a far larger budget.
+    pub is_deep: bool,
 }
 
 impl Watch {
     /// Records the same calls as `first` did.
     pub fn again(first: &Session) -> Self {
-        Self { suite_size: Some(first.tests.len()), in_full: true }
+        Self { suite_size: Some(first.tests.len()), in_full: true, is_deep: false }
     }
 }
 

@@ -3,6 +3,9 @@
 //! The first run on each Python records the calls. Those that differ are run again, first on the reference alone,
 //! which is enough to expose most chance, and then on both sides under other hash seeds and memory layouts. Each
 //! rerun comes after the other side's first run, so a clock that ticks only once a second is exposed too.
+//!
+//! What a test's budget has no room to describe is only digested. If such digests differ, a *deep* run with a far
+//! larger budget takes the place of the first, for each test in which anything differs.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -13,6 +16,7 @@ use super::super::comparison::{Comparison, Standing};
 use super::super::confirm::Confirmer;
 use super::super::request::Watch;
 use super::super::runs::Run;
+use super::super::session::Session;
 use super::super::test_id::TestId;
 use super::contrast::{Contrast, Versions};
 use super::finding::ValueChange;
@@ -30,13 +34,17 @@ struct Inquiry<'a> {
     suspects: Vec<Suspect>,
 }
 
+/// A run of some tests on each of some Pythons.
+type Reruns = BTreeMap<usize, Session>;
+
 impl Values {
     pub async fn compare(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<Self> {
         if comparison.request.watch.is_none() {
             return Ok(Self::default());
         }
         let (mut this, mut counts) = (Self::default(), ValueCounts::default());
-        let mut inquiries = this.pair_calls(comparison, &mut counts);
+        let deep = run_deep(comparison, confirmer).await?;
+        let mut inquiries = this.pair_calls(comparison, &deep, &mut counts);
         let python = |at: usize| &**comparison.engines[at].python();
         let versions: Vec<Versions> =
             (0..comparison.engines.len()).map(|at| Versions::new([python(comparison.reference), python(at)])).collect();
@@ -52,7 +60,7 @@ impl Values {
             if open.is_empty() {
                 break;
             }
-            rerun(open, round, comparison, confirmer).await?;
+            rerun(open, round, !deep.is_empty(), comparison, confirmer).await?;
         }
         for inquiry in &inquiries {
             this.conclude(inquiry, &mut counts);
@@ -60,20 +68,28 @@ impl Values {
         Ok(Self { counts: Some(counts), ..this })
     }
 
-    fn pair_calls<'a>(&mut self, comparison: &'a Comparison, counts: &mut ValueCounts) -> Vec<Inquiry<'a>> {
+    fn pair_calls<'a>(
+        &mut self,
+        comparison: &'a Comparison,
+        deep: &'a Reruns,
+        counts: &mut ValueCounts,
+    ) -> Vec<Inquiry<'a>> {
         let (mut inquiries, mut functions) = (Vec::new(), BTreeSet::new());
-        for (test, standings) in &comparison.standings {
-            let calls = |python: usize| comparison.sessions[python].endings.get(test)?.calls.as_deref();
-            // A test that ends in another way somewhere has a result already.
-            let ends_alike = standings.iter().all(|it| matches!(it, Standing::Same | Standing::NowRuns));
-            let Some(first) = calls(comparison.reference).filter(|_| ends_alike) else { continue };
+        for (test, mut runs) in first_calls(comparison) {
+            let deeper = runs.keys().map(|&python| Some((python, calls_in(deep, python, test, comparison)?)));
+            runs = deeper.collect::<Option<_>>().unwrap_or(runs);
+            let Some(first) = runs.remove(&comparison.reference) else { continue };
             let (mut paired, mut opaque, mut is_partial) = (BTreeSet::new(), BTreeSet::new(), first.is_partial);
-            for python in comparison.others() {
-                let Some(other) = calls(python) else { continue };
+            let mut skimmed = 0;
+            for (python, other) in runs {
                 let pairing = first.pair_with(other);
                 opaque.extend(pairing.opaque);
                 paired.extend(pairing.paired);
-                is_partial |= other.is_partial;
+                let has_same_digests = first.has_digests_of(other);
+                is_partial |= other.is_partial || !has_same_digests;
+                if has_same_digests {
+                    skimmed = skimmed.max(first.skimmed.min(other.skimmed));
+                }
                 let suspect = |(key, places)| Suspect::new(key, places, [first, other]);
                 let suspects: Vec<Suspect> = pairing.differing.into_iter().map(suspect).collect();
                 inquiries.extend((!suspects.is_empty()).then(|| Inquiry::new(test, python, first, suspects)));
@@ -85,7 +101,7 @@ impl Values {
             }
             functions.extend(paired.difference(&opaque).filter_map(|&at| first.definition(at)).map(|it| &it.function));
             counts.opaque += opaque.len() as u64;
-            counts.calls += paired.len() as u64;
+            counts.calls = counts.calls.saturating_add(skimmed).saturating_add(paired.len() as u64);
             counts.unpaired += (first.calls.len() - paired.len()) as u64;
             counts.tests_in_part += u64::from(is_partial);
         }
@@ -96,7 +112,7 @@ impl Values {
     fn conclude(&mut self, inquiry: &Inquiry, counts: &mut ValueCounts) {
         for suspect in &inquiry.suspects {
             let (list, count) = match suspect.contrast {
-                None => (&mut self.too_large, &mut counts.too_large),
+                None | Some(Contrast::TooLarge) => (&mut self.too_large, &mut counts.too_large),
                 Some(Contrast::Unsteady) => (&mut self.unsteady, &mut counts.unsteady),
                 Some(Contrast::ReflectsPython) => (&mut self.reflecting, &mut counts.reflect_python),
                 Some(Contrast::Alike | Contrast::Differs { .. }) => continue,
@@ -129,42 +145,104 @@ impl<'a> Inquiry<'a> {
         }
         let differing: HashSet<usize> = self.suspects.iter().filter(|it| it.differs()).map(|it| it.place).collect();
         let first = self.first;
-        self.suspects.retain(|it| !(it.differs() && first.is_absorbed(it.place, |call| differing.contains(&call))));
+        // What a call leaves in a module or a class outlasts its caller.
+        let is_lasting = |it: &Suspect| it.contrast.is_some() && it.changes_shared_state();
+        let is_absorbed = |it: &Suspect| first.is_absorbed(it.place, |call| differing.contains(&call));
+        self.suspects.retain(|it| !it.differs() || is_lasting(it) || !is_absorbed(it));
     }
 }
 
-/// All the tests share one run on each Python.
+/// For each test that ends alike, the calls of its first run on each Python. Any other has a result already.
+fn first_calls(comparison: &Comparison) -> impl Iterator<Item = (&TestId, BTreeMap<usize, &Calls>)> {
+    let ends_alike = |it: &Standing| matches!(it, Standing::Same | Standing::NowRuns);
+    comparison.standings.iter().filter(move |(_, standings)| standings.iter().all(ends_alike)).map(|(test, _)| {
+        let sessions = comparison.sessions.iter().enumerate();
+        (test, sessions.filter_map(|(python, it)| Some((python, it.endings.get(test)?.calls.as_deref()?))).collect())
+    })
+}
+
+/// `None` if the test was not run again, or ended in another way than at first.
+fn calls_in<'a>(reruns: &'a Reruns, python: usize, test: &TestId, comparison: &Comparison) -> Option<&'a Calls> {
+    let usual = comparison.sessions[python].ending(test)?.status;
+    reruns.get(&python)?.endings.get(test).filter(|ending| ending.status == usual)?.calls.as_deref()
+}
+
+/// The tests that changed the same variables of modules and classes as `tests`, and so prepared what those found.
+fn sharing_state<'a>(tests: &[&'a TestId], comparison: &'a Comparison) -> Vec<&'a TestId> {
+    let endings = &comparison.sessions[comparison.reference].endings;
+    let shared =
+        |test: &TestId| endings.get(test).and_then(|it| it.calls.as_deref()).into_iter().flat_map(|it| &it.shared);
+    let names: HashSet<&String> = tests.iter().flat_map(|test| shared(test)).collect();
+    endings.keys().filter(|test| shared(test).any(|name| names.contains(name))).collect()
+}
+
+/// Runs nothing unless some digests differ.
+async fn run_deep(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<Reruns> {
+    let differing = |differ: fn(&Calls, &Calls) -> bool| {
+        let differs = move |(_, runs): &(_, BTreeMap<usize, &Calls>)| {
+            let first = runs.get(&comparison.reference);
+            first.is_some_and(|first| comparison.others().filter_map(|it| runs.get(&it)).any(|it| differ(first, it)))
+        };
+        first_calls(comparison).filter(differs).map(|(test, _)| test)
+    };
+    if differing(|first, other| !first.has_digests_of(other)).next().is_none() {
+        return Ok(Reruns::new());
+    }
+    let mut tests: Vec<&TestId> =
+        differing(|first, other| !first.has_digests_of(other) || !first.pair_with(other).differing.is_empty())
+            .collect();
+    tests.extend(sharing_state(&tests, comparison));
+    let tests = (0..comparison.engines.len()).map(|python| (python, tests.iter().copied().collect())).collect();
+    run_watched(tests, None, true, comparison, confirmer).await
+}
+
 async fn rerun(
     mut inquiries: Vec<&mut Inquiry<'_>>,
     round: u32,
+    is_deep: bool,
     comparison: &Comparison,
     confirmer: &Confirmer<'_>,
 ) -> Result<()> {
-    let (reference, sessions) = (comparison.reference, &comparison.sessions);
+    let reference = comparison.reference;
+    let is_stateful = |it: &&&mut Inquiry| it.suspects.iter().any(Suspect::changes_shared_state);
+    let stateful: Vec<&TestId> = inquiries.iter().filter(is_stateful).map(|it| it.test).collect();
+    let preparing = sharing_state(&stateful, comparison);
     let mut tests = BTreeMap::<usize, BTreeSet<&TestId>>::new();
     for inquiry in &inquiries {
         for python in [reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
-            tests.entry(python).or_default().insert(inquiry.test);
+            tests.entry(python).or_insert_with(|| preparing.iter().copied().collect()).insert(inquiry.test);
         }
     }
-    let run = |(&python, tests): (&usize, &BTreeSet<&TestId>)| {
-        let mut run = confirmer.whole_suite(python, &sessions[python]);
-        run.request.only = Some(sessions[python].locate(tests.iter().copied()));
-        run.request.watch = Some(Watch::again(&sessions[python]));
-        let layout = (round > 0 && comparison.engines[python].can_rearrange()).then_some(round);
-        Run { seed: round + 1, layout, ..run }
-    };
-    let again = Run::all(tests.iter().map(run).collect(), confirmer.settings.jobs, confirmer.progress).await?;
-    let again: BTreeMap<usize, _> = tests.into_keys().zip(again).collect();
+    let again = run_watched(tests, Some(round), is_deep, comparison, confirmer).await?;
     for inquiry in &mut inquiries {
-        for (side, python) in [reference, inquiry.python].into_iter().enumerate() {
-            let Some(session) = again.get(&python) else { continue };
-            let usual = sessions[python].ending(inquiry.test).map(|ending| ending.status);
-            let ending = session.endings.get(inquiry.test).filter(|ending| Some(ending.status) == usual);
+        for (side, python) in
+            [reference, inquiry.python].into_iter().enumerate().filter(|(_, it)| again.contains_key(it))
+        {
+            let run = calls_in(&again, python, inquiry.test, comparison).map(|run| (run, run.finder()));
             for suspect in inquiry.suspects.iter_mut().filter(|suspect| suspect.differs()) {
-                suspect.add_rerun(side, ending.and_then(|ending| ending.calls.as_deref()));
+                suspect.add_rerun(side, run.as_ref().and_then(|(run, find)| Some((*run, find(&suspect.key)?))));
             }
         }
     }
     Ok(())
+}
+
+/// All the tests share one run on each Python. Each round has a hash seed and a memory layout of its own.
+async fn run_watched(
+    tests: BTreeMap<usize, BTreeSet<&TestId>>,
+    round: Option<u32>,
+    is_deep: bool,
+    comparison: &Comparison,
+    confirmer: &Confirmer<'_>,
+) -> Result<Reruns> {
+    let run = |(&python, tests): (&usize, &BTreeSet<&TestId>)| {
+        let first = &comparison.sessions[python];
+        let (mut run, mut watch) = (confirmer.whole_suite(python, first), Watch::again(first));
+        watch.is_deep = is_deep;
+        (run.request.only, run.request.watch) = (Some(first.locate(tests.iter().copied())), Some(watch));
+        let layout = round.filter(|&round| round > 0 && comparison.engines[python].can_rearrange());
+        Run { seed: round.map_or(0, |round| round + 1), layout, ..run }
+    };
+    let again = Run::all(tests.iter().map(run).collect(), confirmer.settings.jobs, confirmer.progress).await?;
+    Ok(tests.into_keys().zip(again).collect())
 }

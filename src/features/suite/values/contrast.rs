@@ -2,7 +2,7 @@
 //!
 //! A part that varies between runs is no difference, and does not excuse the parts beside it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -15,7 +15,12 @@ static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)").expect("it is a valid pattern"));
 /// The end of the text before the attributes of an installed package's object.
 static PACKAGE_OBJECT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w\.\w+\($").expect("it is a valid pattern"));
-/// Stands for the parts that are left out of a shown value because they do not differ.
+/// A word, which may be a number or a path, or else one of the marks between words.
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?s)[^\s,;:=()\[\]{}'"]+|."#).expect("it is a valid pattern"));
+/// A longer string that varies is not compared word by word.
+const MAX_WORDS: usize = 10_000;
+/// Stands for the parts that are left out of a shown value because they do not differ, or vary.
 const SAME: &str = "…";
 /// How many differing items of one group are shown.
 const MAX_SHOWN_ITEMS: usize = 5;
@@ -29,6 +34,8 @@ pub enum Contrast {
     Unsteady,
     /// It differs only in what tells which Python is running.
     ReflectsPython,
+    /// It differs only in checksums, which may stand for floats that are within the tolerance.
+    TooLarge,
     Differs {
         /// The parts that differ, on each side.
         shown: [String; 2],
@@ -82,9 +89,10 @@ pub struct Rules<'a> {
 /// `outcomes` has at least one text for each side.
 pub fn contrast(outcomes: &[Vec<&str>; 2], rules: &Rules) -> Contrast {
     let shapes = outcomes.each_ref().map(|texts| texts.iter().map(|text| Shape::of_items(text)).collect::<Vec<_>>());
-    let mut walk = Walk { rules, has_varied: false, reflects_python: false, may_be_luck: false };
+    let mut walk = Walk { rules, has_varied: false, reflects_python: false, may_be_luck: false, is_too_large: false };
     match walk.item(&shapes.each_ref().map(|shapes| shapes.iter().collect())) {
         Some(shown) => Contrast::Differs { shown, may_be_luck: walk.may_be_luck || walk.has_varied },
+        None if walk.is_too_large => Contrast::TooLarge,
         None if walk.reflects_python => Contrast::ReflectsPython,
         None if walk.has_varied => Contrast::Unsteady,
         None => Contrast::Alike,
@@ -96,6 +104,7 @@ struct Walk<'a> {
     has_varied: bool,
     reflects_python: bool,
     may_be_luck: bool,
+    is_too_large: bool,
 }
 
 impl Walk<'_> {
@@ -105,6 +114,12 @@ impl Walk<'_> {
         let texts = sides.each_ref().map(|side| side[0].text);
         let varies = sides.iter().any(|side| side.iter().any(|it| it.text != side[0].text));
         if sides[0].iter().any(|ours| sides[1].iter().any(|theirs| ours.text == theirs.text)) {
+            self.has_varied |= varies;
+            return None;
+        }
+        // What differed before the call is no outcome of it.
+        let formers = sides.each_ref().map(|side| side.iter().filter_map(|it| it.former()).collect::<BTreeSet<_>>());
+        if formers.iter().all(|texts| !texts.is_empty()) && formers[0].is_disjoint(&formers[1]) {
             self.has_varied |= varies;
             return None;
         }
@@ -128,7 +143,9 @@ impl Walk<'_> {
         }
         if varies {
             self.has_varied = true;
-            return None;
+            let shown = steady_words(sides)?;
+            let shapes = shown.each_ref().map(|text| Shape { text, label: first.label, ..Shape::default() });
+            return self.differ(shapes.each_ref()).then(|| shown.clone());
         }
         self.differ(sides.each_ref().map(|side| side[0])).then(|| texts.map(str::to_owned))
     }
@@ -166,6 +183,11 @@ impl Walk<'_> {
         }
         if self.rules.reads == Reads::Interpreter {
             self.reflects_python = true;
+            return None;
+        }
+        // Which of several threads changes what they share is left to chance.
+        if self.rules.has_threads && present[0].is_change() {
+            self.has_varied = true;
             return None;
         }
         let is_steady = present.iter().all(|it| it.text == present[0].text);
@@ -212,6 +234,10 @@ impl Walk<'_> {
             return false;
         }
         let both = |is_so: fn(&str) -> bool| values.into_iter().all(is_so);
+        if self.rules.tolerance > 0.0 && both(|value| value.contains("<checksum ")) {
+            self.is_too_large = true;
+            return false;
+        }
         let is_flag = both(|value| matches!(value, "True" | "False") || value.parse::<u8>().is_ok());
         let reflects_python = match self.rules.reads {
             Reads::Nothing => false,
@@ -224,11 +250,7 @@ impl Walk<'_> {
             self.reflects_python = true;
             return false;
         }
-        let [ours, theirs] = values.map(|value| {
-            let mut bytes = value.as_bytes().to_vec();
-            bytes.sort_unstable();
-            bytes
-        });
+        let [ours, theirs] = values.map(sorted_bytes);
         if ours == theirs && self.rules.has_threads {
             self.has_varied = true;
             return false;
@@ -238,19 +260,52 @@ impl Walk<'_> {
     }
 }
 
+fn sorted_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    bytes.sort_unstable();
+    bytes
+}
+
+/// The string on each side without the words that vary, if a word that never varies is on only one side.
+fn steady_words(sides: &Sides) -> Option<[String; 2]> {
+    let first = sides[0][0];
+    let is_string = |it: &&Shape| it.label == first.label && it.groups.is_empty() && it.text.ends_with(['\'', '"']);
+    if !sides.iter().flatten().all(is_string) {
+        return None;
+    }
+    let words = |it: &&Shape| WORD.find_iter(it.value()).map(|word| word.as_str().to_owned()).collect::<Vec<_>>();
+    let runs = sides.each_ref().map(|side| side.iter().map(words).collect::<Vec<_>>());
+    let (mut shown, mut differs) = ([first.label.to_owned(), first.label.to_owned()], false);
+    let length = runs[0][0].len();
+    if length > MAX_WORDS || runs.iter().flatten().any(|words| words.len() != length) {
+        return None;
+    }
+    let known = runs.each_ref().map(|side| side.iter().flatten().collect::<HashSet<_>>());
+    for place in 0..length {
+        let pair = runs.each_ref().map(|side| &side[0][place]);
+        let is_steady = runs.iter().zip(pair).all(|(side, word)| side.iter().all(|words| words[place] == *word));
+        // A word that has only moved may have done so by chance.
+        let is_new = !known[1].contains(pair[0]) || !known[0].contains(pair[1]);
+        let is_shown = is_steady && (pair[0] == pair[1] || is_new);
+        differs |= is_shown && pair[0] != pair[1];
+        for (shown, word) in shown.iter_mut().zip(pair) {
+            *shown += if is_shown { word } else { SAME };
+        }
+    }
+    differs.then_some(shown)
+}
+
 fn sorted_items<'a>(shape: &Shape<'a>) -> (Vec<&'a str>, Vec<&'a str>) {
     let mut items: Vec<&str> = shape.groups.iter().flatten().map(|it| it.text).collect();
     items.sort_unstable();
     (shape.frame.clone(), items)
 }
 
-/// Whether two texts differ only in floats that are within `tolerance`. A checksum may stand for such floats.
+/// Whether two texts differ only in floats that are within `tolerance`.
 fn are_close([ours, theirs]: [&str; 2], tolerance: f64) -> bool {
     let numbers = |text| NUMBER.find_iter(text).map(|it| it.as_str().parse().unwrap_or(f64::NAN));
     let is_close = |(a, b): (f64, f64)| a == b || (a - b).abs() <= tolerance * a.abs().max(b.abs());
-    let is_checksum = |text: &str| text.contains("<checksum ");
     NUMBER.split(ours).eq(NUMBER.split(theirs)) && numbers(ours).zip(numbers(theirs)).all(is_close)
-        || is_checksum(ours) && is_checksum(theirs)
 }
 
 #[cfg(test)]
@@ -296,6 +351,27 @@ mod tests {
             assert_eq!(compare(&[ours], &[theirs], tolerance), Contrast::Alike, "{ours}");
         }
         assert_ne!(compare(&["returns: 1000000"], &["returns: 1000001"], 0.1), Contrast::Alike);
+    }
+
+    #[test]
+    fn a_word_that_varies_does_not_excuse_those_beside_it() {
+        let ours = ["prints: ['job 17 owes 0.9']", "prints: ['job 18 owes 0.9']"];
+        assert_eq!(shown(&ours, &["prints: ['job 19 owes 1.0']"])[1], "prints: ['job … owes 1.0']");
+        assert_eq!(compare(&ours, &["prints: ['job 19 owes 0.9']"], 0.0), Contrast::Unsteady);
+        assert_eq!(compare(&["returns: 'a b c'", "returns: 'a c b'"], &["returns: 'b a c'"], 0.0), Contrast::Unsteady);
+    }
+
+    #[test]
+    fn a_change_counts_only_if_it_starts_from_the_same() {
+        let change = |was, now| format!("returns: None, changes DUE['a']: (was={was}, now={now})");
+        assert_eq!(shown(&[&change(0, 1)], &[&change(0, 2)])[1], "changes DUE[…]: (…, now=2)");
+        assert_eq!(compare(&[&change(1, 2)], &[&change(2, 3)], 0.0), Contrast::Alike);
+    }
+
+    #[test]
+    fn checksums_say_nothing_of_a_tolerance() {
+        let [ours, theirs] = ["a1", "b2"].map(|sum| format!("returns: [1.0] <checksum {sum} of 9 bytes>"));
+        assert_eq!(compare(&[&ours], &[&theirs], 1e-9), Contrast::TooLarge);
     }
 
     #[test]

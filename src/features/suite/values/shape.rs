@@ -5,6 +5,8 @@ pub const CUT: &str = "<cut>";
 pub const HIDDEN: &str = "<...>";
 /// The label of the item that gives the order of an `OrderedDict`'s keys.
 pub const ORDER: &str = "<order>: ";
+/// The start of the label of a change to a module, a class or a table. effects.py writes `(was=..., now=...)` after it.
+const CHANGES: &str = "changes ";
 /// Brackets that lie deeper are plain text.
 const MAX_DEPTH: usize = 64;
 
@@ -29,6 +31,21 @@ impl<'a> Shape<'a> {
     pub fn value(&self) -> &'a str {
         &self.text[self.label.len()..]
     }
+
+    pub fn is_change(&self) -> bool {
+        self.label.starts_with(CHANGES)
+    }
+
+    /// What a place held before this change to it.
+    pub fn former(&self) -> Option<&'a str> {
+        let first = self.groups.last().filter(|_| self.is_change())?.first()?;
+        first.text.strip_prefix("was=")
+    }
+}
+
+/// Whether one of the parts of an outcome is a change to a module, a class or a table.
+pub fn has_change(outcome: &str) -> bool {
+    Shape::of_items(outcome).groups[0].iter().any(Shape::is_change)
 }
 
 /// Reads from `at` up to the bracket that closes the group.

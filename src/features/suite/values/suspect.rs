@@ -2,6 +2,7 @@
 
 use super::super::calls::{Call, CallKey, Calls, Reads};
 use super::contrast::{Contrast, Rules, Versions, contrast};
+use super::shape::has_change;
 use crate::case::Mask;
 
 /// How many times a difference must show again on both Pythons, and how often if it could be a run of luck.
@@ -51,11 +52,19 @@ impl Suspect {
         self.has_threads |= run.has_threads;
     }
 
-    /// `run` is `None` if the test ended in another way this time.
-    pub fn add_rerun(&mut self, side: usize, run: Option<&Calls>) {
-        match run.and_then(|run| Some((run, run.find(&self.key)?))) {
+    /// `found` is `None` if the test ended in another way this time, or did not make the call.
+    pub fn add_rerun(&mut self, side: usize, found: Option<(&Calls, &Call)>) {
+        match found {
             Some((run, call)) => self.add(side, run, call),
             None => self.contrast = Some(Contrast::Unsteady),
+        }
+    }
+
+    /// Whether a part that differs, or that may, is a change to a module or a class.
+    pub fn changes_shared_state(&self) -> bool {
+        match &self.contrast {
+            Some(Contrast::Differs { shown, .. }) => shown.iter().any(|text| has_change(text)),
+            _ => self.contrast.is_none(),
         }
     }
 
@@ -84,7 +93,7 @@ impl Suspect {
             Some(Contrast::Differs { may_be_luck, .. }) if may_be_luck || has_unsteady_kin => ROUNDS_AGAINST_LUCK,
             Some(Contrast::Differs { .. }) => CONFIRMING_ROUNDS,
             None => 1,
-            Some(Contrast::Alike | Contrast::Unsteady | Contrast::ReflectsPython) => 0,
+            Some(Contrast::Alike | Contrast::Unsteady | Contrast::ReflectsPython | Contrast::TooLarge) => 0,
         }
     }
 }

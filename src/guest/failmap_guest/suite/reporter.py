@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     class Watch(TypedDict):
         suite_size: int | None
         in_full: bool
+        is_deep: bool
 
     class Request(TypedDict):
         """Says which tests to run. request.rs writes it and describes its fields."""

@@ -173,6 +173,8 @@ class TracedReporter(Reporter):
                 test.step, test.crashes, test.results = len(self.recorder.steps) - 1, self.crashes[:], self.results[:]
                 if test.wanted["function"]:
                     test.crashes, test.results = [], outcomes_of(test.wanted["function"], self.step_events())
+                    # The call may have been made by an import.
+                    test.results = test.results or outcomes_of(test.wanted["function"], self.recorder.log)
         is_full = len(self.recorder.log) > MAX_LOG_EVENTS or self.recorder.text_bytes > MAX_LOG_TEXT_BYTES
         if running and (is_full or (not self.pending and self.request["only"] is None)):
             self.finish(list(self.pending.values()))

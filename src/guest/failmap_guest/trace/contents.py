@@ -46,6 +46,8 @@ RECORDS |= {f"collections.{name}" for name in ("UserDict", "UserList", "UserStri
 # Where dataclasses and pydantic list a class's fields.
 FIELD_TABLES = ("__dataclass_fields__", "__pydantic_fields__", "model_fields", "__fields__")
 TEXT_TYPES = ("object", "str", "string")
+# A number that no other live object has. Each call of id() would run the audit hooks.
+identify: Callable[[Any], int] = object.__hash__ if sys.implementation.name == "cpython" else id
 
 
 def package_of(cls: type) -> str:
@@ -122,12 +124,25 @@ class Layout:
         return state
 
 
-# By the id of a class, with a weak reference that removes the entry. A class's own hash could be the user's code.
+# By the identity of a class, with a weak reference that removes the entry. A class's own hash could be the user's code.
 LAYOUTS: dict[int, tuple[Layout, object]] = {}
+
+
+def layout_of(cls: type, user_code: UserCode) -> Layout:
+    key = identify(cls)
+    if key not in LAYOUTS:
+        forget = LAYOUTS.pop
+        LAYOUTS[key] = Layout(cls, user_code), ref(cls, lambda _: forget(key, None))
+    return LAYOUTS[key][0]
 
 
 class Contents(Description):
     """A library's object is left out unless `inside_libraries`, because its attributes change between versions."""
+
+    max_depth, max_numbers, max_shown_length, max_bytes = MAX_DEPTH, MAX_NUMBERS, MAX_SHOWN_LENGTH, MAX_CHECKSUM_BYTES
+    # Gives the numbers in `mutable`.
+    identity_of: Any = staticmethod(id)
+    has_checksum = False
 
     def __init__(
         self, value: object, user_code: UserCode, inside_libraries: bool = False, max_parts: int = MAX_PARTS
@@ -147,7 +162,8 @@ class Contents(Description):
         self.parts_left -= 1
         cls = type(value)
         if cls is str:
-            return self.of_text(value)
+            is_plain = len(value) < 200 and value.isascii() and value.isprintable() and " at 0x" not in value
+            return repr(value) if is_plain else self.of_text(value)
         if cls is int:
             return repr(value) if value.bit_length() < 2000 else hex(value)
         if value is None or cls is bool or cls is float or cls is complex or cls is range:
@@ -156,13 +172,14 @@ class Contents(Description):
             return self.of_bytes(value)
         if cls is Module:
             return "<module>"
-        identity, enclosing = id(value), self.enclosing
+        identity, enclosing = self.identity_of(value), self.enclosing
         if identity in enclosing:
             return "<cycle>"
         self.mutable.append(identity)
-        if depth > MAX_DEPTH:
+        if depth > self.max_depth:
             return self.cut()
-        layout = LIST if cls is list else DICT if cls is dict else TUPLE if cls is tuple else self.layout_of(cls)
+        layout = LIST if cls is list else DICT if cls is dict else TUPLE if cls is tuple else None
+        layout = layout or layout_of(cls, self.user_code)
         enclosing.add(identity)
         try:
             return layout.method(self, value, layout, depth + 1)
@@ -173,29 +190,24 @@ class Contents(Description):
         finally:
             enclosing.remove(identity)
 
-    def layout_of(self, cls: type) -> Layout:
-        key, forget = id(cls), LAYOUTS.pop
-        if key not in LAYOUTS:
-            LAYOUTS[key] = Layout(cls, self.user_code), ref(cls, lambda _: forget(key, None))
-        return LAYOUTS[key][0]
-
     def of_text(self, text: str) -> str:
-        if len(text) <= MAX_SHOWN_LENGTH and " at 0x" not in text:
+        if len(text) <= self.max_shown_length and " at 0x" not in text:
             return quote(text)
-        if len(text) > MAX_CHECKSUM_BYTES:
+        if len(text) > self.max_bytes:
             return self.cut()
         text = without_addresses(text) if " at 0x" in text else text
-        if len(text) > MAX_SHOWN_LENGTH:
+        if len(text) > self.max_shown_length:
             return f"{quote(text[:200])} {self.checksum(text.encode('utf-8', 'surrogatepass'))}"
         return quote(text)
 
     def of_bytes(self, data: bytes) -> str:
-        if len(data) > MAX_CHECKSUM_BYTES:
+        if len(data) > self.max_bytes:
             return self.cut()
-        return f"{data[:200]!r} {self.checksum(data)}" if len(data) > MAX_SHOWN_LENGTH else repr(data)
+        return f"{data[:200]!r} {self.checksum(data)}" if len(data) > self.max_shown_length else repr(data)
 
     def checksum(self, data: bytes) -> str:
         self.parts_left -= len(data) >> 12
+        self.has_checksum = True
         return f"<checksum {crc32(data):08x} of {len(data)} bytes>"
 
     def fields(self, value: object, layout: Layout, depth: int) -> list[str]:
@@ -203,7 +215,7 @@ class Contents(Description):
         state, texts = layout.state(value), []
         names = None if self.inside_libraries else layout.names
         for name in sorted(state):
-            if name[:2] == "__" == name[-2:]:
+            if "__" in name and name[:2] == "__" == name[-2:]:
                 continue
             if names is not None and name not in names and name not in self.user_code.attributes:
                 self.opaque = True
@@ -255,13 +267,13 @@ class Contents(Description):
             plain: object = str.__str__(value)
         elif issubclass(type(value), (bytes, bytearray)):
             base: Any = bytes if issubclass(type(value), bytes) else bytearray
-            plain = bytes(base.__getitem__(value, slice(MAX_CHECKSUM_BYTES + 1)))
+            plain = bytes(base.__getitem__(value, slice(self.max_bytes + 1)))
         else:
             plain = int.__int__(value) if issubclass(type(value), int) else float.__float__(value)
         return self.with_state(self.of(plain, depth), value, layout, depth)
 
     def of_list(self, value: Any, layout: Layout, depth: int) -> str:
-        if layout is LIST and 8 < len(value) <= MAX_NUMBERS and are_numbers(value):
+        if layout is LIST and 8 < len(value) <= self.max_numbers and are_numbers(value):
             self.parts_left -= len(value) >> 4
             return repr(value)
         return self.with_state(f"[{self.of_items(list.__iter__(value), depth)}]", value, layout, depth)
@@ -337,7 +349,7 @@ class Contents(Description):
         return f"slice({self.of_items((value.start, value.stop, value.step), depth)})"
 
     def of_typed_array(self, value: Any, layout: Layout, depth: int) -> str:
-        if layout.is_own or len(value) > MAX_NUMBERS:
+        if layout.is_own or len(value) > self.max_numbers:
             return self.cut()
         return f"array({self.of(value.tolist(), depth)})"
 
@@ -352,10 +364,10 @@ class Contents(Description):
         return f"array({self.of_cells(plain, depth)}, dtype={plain.dtype}, shape={plain.shape})"
 
     def of_cells(self, array: Any, depth: int) -> str:
-        if array.size <= MAX_NUMBERS:
+        if array.size <= self.max_numbers:
             return self.of(array.ravel().tolist(), depth)
         # The padding of records and of long doubles is arbitrary.
-        if array.dtype.kind not in "biufcmMSU" or array.dtype.char in "gG" or array.nbytes > MAX_CHECKSUM_BYTES:
+        if array.dtype.kind not in "biufcmMSU" or array.dtype.char in "gG" or array.nbytes > self.max_bytes:
             return self.cut()
         return f"{self.of(array.flat[:8].tolist(), depth)} {self.checksum(array.tobytes())}"
 
@@ -365,12 +377,12 @@ class Contents(Description):
         if kind.startswith(("datetime", "timedelta")):
             values = getattr(values, "_ndarray", values)
         if type(values) is sys.modules["numpy"].ndarray and kind not in TEXT_TYPES:
-            if values.dtype.kind in "mM" and values.size <= MAX_NUMBERS:
+            if values.dtype.kind in "mM" and values.size <= self.max_numbers:
                 values = values.astype(str)
             return f"{self.of_cells(values, depth)} {kind}"
         if not package_of(type(values)).startswith(("numpy", "pandas")):
             return self.hidden()
-        items = list(values[: self.max_parts])
+        items = list(values[: self.max_parts + 1])
         if kind in TEXT_TYPES:
             missing = sys.modules["pandas"].NA
             items = [None if one is missing or (type(one) is float and one != one) else one for one in items]

@@ -11,7 +11,6 @@ from os import open as open_descriptor
 from stat import S_ISREG
 
 from ..suite.failures import is_in_project
-from ..trace.contents import MAX_CHECKSUM_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 LIBRARY, TESTS = "", "<tests>"
 # How many descriptors are searched for a file that is still being written.
 MAX_DESCRIPTOR = 64
+# The longest file, text or array that gets a checksum.
+MAX_BYTES = 1 << 26
 
 
 def is_named_like_tests(file: str) -> bool:
@@ -34,15 +35,13 @@ def is_named_like_tests(file: str) -> bool:
 class Files(dict):  # type: ignore[type-arg]
     """For the path of a Python file, its name in the project, or else `LIBRARY` or `TESTS`."""
 
-    def __init__(self, root: str, tests: Iterable[Test]) -> None:
+    def __init__(self, root: str) -> None:
         self.root = os.path.join(root, "")
         prefixes = (os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
         self.inner_pythons = tuple(
             prefix for prefix in prefixes if prefix.startswith(self.root) and prefix != self.root
         )
-        # A doctest has the name of its module or a dotted one, and its file holds the project's code.
-        named = ((file, name.partition("[")[0]) for file, name, _ in tests)
-        self.test_files = {file for file, name in named if "." not in name and name not in file[:-3].split("/")}
+        self.test_files: set[str] = set()
         # The folder of each top-level package and module, by which an installed copy of it is known.
         self.folders = {
             name: folder
@@ -50,6 +49,12 @@ class Files(dict):  # type: ignore[type-arg]
             if os.path.isdir(self.root + folder)
             for name in os.listdir(self.root + folder)
         }
+
+    def add_tests(self, tests: Iterable[Test]) -> None:
+        # A doctest has the name of its module or a dotted one, and its file holds the project's code.
+        named = ((file, name.partition("[")[0]) for file, name, _ in tests)
+        self.test_files = {file for file, name in named if "." not in name and name not in file[:-3].split("/")}
+        self.update({path: TESTS for path, file in self.items() if file in self.test_files and file})
 
     def __missing__(self, path: str) -> str:
         file = self[path] = self.classify(path)
@@ -115,7 +120,7 @@ def read_written(path: str) -> str | bytes | None:
     except OSError:
         return None
     try:
-        data = read(descriptor, MAX_CHECKSUM_BYTES + 1)
+        data = read(descriptor, min(fstat(descriptor).st_size, MAX_BYTES + 1))
     finally:
         close(descriptor)
     try:

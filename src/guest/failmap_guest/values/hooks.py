@@ -11,8 +11,10 @@ from gc import get_referents
 from opcode import opmap
 from sys import _getframe, getprofile, gettrace, setprofile, settrace
 
-from .calls import ASYNC_GENERATOR, is_watched
+from ..trace.contents import identify
 from .files import TESTS
+from .functions import ASYNC_GENERATOR
+from .record import INNER
 from .text import CUT
 
 TYPE_CHECKING = False
@@ -20,14 +22,15 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from .calls import Call, Calls
+    from .calls import Calls
+    from .functions import Function
+    from .record import Call
 
-# Code that uses one of these names could notice that it is watched, so the rest of its test is not.
-SENSITIVE_NAMES = {"gettrace", "settrace", "getprofile", "setprofile", "getrefcount", "get_referrers", "tracemalloc"}
 # After this many calls that were not wanted, a function is muted until the test's own call returns.
-MAX_IGNORED, MAX_IGNORED_WHILE_OPEN = 20, 500
-# How many calls of other code a trace function hears of while it waits for the project's.
-MAX_IDLE_EVENTS = 50_000
+MAX_IGNORED = 12
+# How many calls of other code a trace function hears of while it waits for the project's: at first, and after each of
+# the next lines of the test or the module that is running.
+MAX_IDLE_EVENTS, MAX_EVENTS_IN_LINE, MAX_LINES = 50_000, 1000, 300
 RETURN_VALUE, YIELD_VALUE, YIELD_FROM, RESUME = map(opmap.get, ("RETURN_VALUE", "YIELD_VALUE", "YIELD_FROM", "RESUME"))
 
 
@@ -42,11 +45,14 @@ class Hooks:
     def pause(self) -> None:
         self.is_on = False
 
+    def enter_module(self) -> None:
+        """Called just before a module of the project or of its tests runs."""
+
     def give_up(self) -> None:
-        self.calls.is_partial = True
+        self.calls.record.is_partial = True
         self.pause()
         for identity in list(self.calls.open):
-            self.calls.abandon(identity).mutable.clear()
+            self.calls.abandon(identity)
 
     def yielded(self, call: Call, code: CodeType, value: object) -> None:
         if not code.co_flags & ASYNC_GENERATOR:
@@ -66,8 +72,9 @@ class Monitoring(Hooks):
         self.api: Any = vars(sys)["monitoring"]
         api, events = self.api, self.api.events
         self.events = events.PY_START | events.PY_RETURN | events.PY_YIELD
+        # By the identity of their code: how many events of each function were of no use, and those that are muted.
         self.ignored: dict[int, int] = {}
-        self.muted: list[CodeType] = []
+        self.muted: dict[int, CodeType] = {}
         for tool in (self.FINDER, self.WATCHER):
             api.use_tool_id(tool, "failmap")
         api.register_callback(self.FINDER, events.PY_START, self.on_first_start)
@@ -85,89 +92,116 @@ class Monitoring(Hooks):
     def unmute(self) -> None:
         self.ignored.clear()
         while self.muted:
-            self.api.set_local_events(self.WATCHER, self.muted.pop(), self.events)
+            self.api.set_local_events(self.WATCHER, self.muted.popitem()[1], self.events)
 
     def on_first_start(self, code: CodeType, _: int) -> object:
         try:
             file = self.files[code.co_filename]
-            if file and not SENSITIVE_NAMES.isdisjoint(code.co_names):
+            function = self.calls.function_of(code, file) if file else None
+            if function and function.is_sensitive:
                 if self.is_on:
                     self.give_up()
                 return None
             # Another tool may have had this one hear of the function again.
-            if file and file != TESTS and is_watched(code) and not self.api.get_local_events(self.WATCHER, code):
+            if function and function.is_watched and not self.api.get_local_events(self.WATCHER, code):
                 self.api.set_local_events(self.WATCHER, code, self.events)
-                self.start(_getframe(1), code)
+                if self.is_on:
+                    self.calls.start(_getframe(1), function)
         except Exception:
             # There may be no stack left for a call.
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
         return self.api.DISABLE
 
     def on_start(self, code: CodeType, _: int) -> None:
         try:
-            self.start(_getframe(1), code)
+            calls, identity = self.calls, identify(code)
+            if self.is_on and not calls.has_room():
+                calls.record.is_partial = True
+            elif self.is_on:
+                function = calls.functions.get(identity) or calls.function_of(code, self.files[code.co_filename])
+                if function.is_watched and calls.start(_getframe(1), function):
+                    return
+            count = self.ignored[identity] = self.ignored.get(identity, 0) + 1
+            if count >= MAX_IGNORED:
+                self.mute(code, keeps_open_calls=True)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
 
-    def start(self, frame: FrameType, code: CodeType) -> None:
-        calls = self.calls
-        if self.is_on and calls.start(frame, code, self.files[code.co_filename]):
-            return
-        count = self.ignored[id(code)] = self.ignored.get(id(code), 0) + 1
-        if count == MAX_IGNORED or count >= MAX_IGNORED_WHILE_OPEN:
-            place = code.co_firstlineno, code.co_name
-            own = [
-                identity
-                for identity, call in list(calls.open.items())
-                if (call.function.line, call.function.name) == place
-            ]
-            if not own or count > MAX_IGNORED:
-                for identity in own:
-                    calls.abandon(identity).mutable.clear()
-                self.muted.append(code)
-                self.api.set_local_events(self.WATCHER, code, 0)
+    def mute(self, code: CodeType, keeps_open_calls: bool) -> None:
+        """To hear one call of a function end is to hear all of them end."""
+        own = [identity for identity, call in list(self.calls.open.items()) if call.function.code is code]
+        for identity in [] if keeps_open_calls else own:
+            self.calls.abandon(identity)
+        self.muted[identify(code)] = code
+        events = self.events & ~self.api.events.PY_START if own and keeps_open_calls else 0
+        self.api.set_local_events(self.WATCHER, code, events)
 
     def on_yield(self, code: CodeType, _: int, value: object) -> None:
         try:
-            call = self.calls.open.get(id(_getframe(1)))
-            if call:
+            call = self.calls.open.get(identify(_getframe(1)))
+            if call and call.function.code is code:
                 self.yielded(call, code, value)
+            else:
+                self.ignore_end(code)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
 
     def on_return(self, code: CodeType, _: int, value: object) -> None:
         try:
-            self.finish(_getframe(1), code, "returns", value)
+            frame = _getframe(1)
+            if identify(frame) in self.calls.open:
+                self.finish(frame, code, "returns", value)
+            elif self.muted:
+                self.ignore_end(code)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
+
+    def ignore_end(self, code: CodeType) -> None:
+        identity = identify(code)
+        if identity in self.muted:
+            count = self.ignored[identity] = self.ignored.get(identity, 0) + 1
+            if count >= self.calls.budget.events:
+                self.mute(code, keeps_open_calls=False)
 
     def on_unwind(self, code: CodeType, _: int, error: BaseException) -> None:
         try:
             if self.calls.open:
                 self.finish(_getframe(1), code, "raises", error)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
 
     def finish(self, frame: FrameType, code: CodeType, verb: str, value: Any) -> None:
-        call = self.calls.open.get(id(frame))
-        if call and call.function.line == code.co_firstlineno:
-            if self.calls.finish(frame, verb, value):
+        calls = self.calls
+        call = calls.open.get(identify(frame))
+        if call and call.function.code is code:
+            if calls.finish(frame, verb, value):
                 self.api.set_local_events(self.WATCHER, value.gi_code, self.events & ~self.api.events.PY_START)
-            if not call.caller and self.calls.outer_left > 0:
-                self.unmute()
+            if call.kind != INNER:
+                if self.ignored and calls.has_room():
+                    self.unmute()
+            elif identify(code) in self.muted:
+                self.mute(code, keeps_open_calls=True)
 
 
 class Tracing(Hooks):
     """If a coverage tool holds the trace function, the profile function serves, although it hears of no exception."""
 
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: Calls, is_rerun: bool) -> None:
         super().__init__(calls)
         self.trace, self.profile, self.follow = self.on_call, self.on_profile, self.on_event
-        self.events_left = 0
-        self.is_profiling = False
+        self.events_left = self.lines_left = 0
+        self.is_profiling, self.is_rerun = False, is_rerun
+        # The identity of the frame of the outermost module that is being imported, while the tests are collected.
+        self.module = 0
+
+    def enter_module(self) -> None:
+        if self.is_on and not self.calls.running:
+            self.lines_left = MAX_LINES
+            self.wake(MAX_EVENTS_IN_LINE)
 
     def resume(self) -> None:
         super().resume()
+        self.lines_left, self.module = MAX_LINES, 0
         self.is_profiling = gettrace() not in (None, self.trace, getattr)
         self.set_for_threads(self.profile if self.is_profiling else self.trace)
         self.wake()
@@ -189,50 +223,77 @@ class Tracing(Hooks):
         if current is not hook and current in (None, self.trace, self.profile, getattr):
             install(hook)
 
-    def wake(self) -> None:
-        self.events_left = MAX_IDLE_EVENTS
-        if self.is_on and (self.calls.outer_left > 0 or self.calls.open):
+    def wake(self, events: int = MAX_IDLE_EVENTS) -> None:
+        self.events_left = events
+        if self.is_on and (self.calls.has_room() or self.calls.open):
             self.set(self.profile if self.is_profiling else self.trace)
         else:
-            self.calls.is_partial |= self.is_on
+            self.calls.record.is_partial |= self.is_on
             self.set(None)
 
-    def doze(self) -> None:
+    def doze(self, frame: FrameType | None) -> None:
         """Hears only of the calls that are open. `getattr(frame, "call", None)` is a trace function that runs in C."""
-        self.calls.is_partial |= self.is_on
+        calls = self.calls
+        calls.record.is_partial |= self.is_on and not calls.is_collecting
         if self.is_profiling and self.is_on:
             self.give_up()
-        self.set(getattr if self.is_on and self.calls.open else None)
+        is_awaited = False
+        while frame and self.is_on and self.lines_left > 0 and not calls.running and calls.has_room():
+            code = frame.f_code
+            file = self.files[code.co_filename]
+            if (file == TESTS or (file and code.co_name == "<module>")) and frame.f_trace in (None, self.on_line):
+                frame.f_trace, frame.f_trace_lines, is_awaited = self.on_line, True, True
+            frame = frame.f_back
+        self.set(getattr if self.is_on and (calls.open or is_awaited) else None)
+
+    def on_line(self, frame: FrameType, event: str, _argument: object) -> None:
+        """Hears of a test or a module going on after a library has kept it busy."""
+        try:
+            if event == "return" and identify(frame) == self.module:
+                self.pause()
+            elif event == "line":
+                frame.f_trace_lines = False
+                self.lines_left -= 1
+                self.wake(MAX_EVENTS_IN_LINE)
+        except Exception:
+            self.is_on, self.calls.record.is_partial = False, True
 
     def on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
         try:
+            self.events_left -= 1
             code = frame.f_code
             file = self.files[code.co_filename]
-            self.events_left -= 1
+            if file and self.is_on:
+                return self.start(frame, code, self.calls.function_of(code, file))
             if self.events_left < 0 or not self.is_on:
-                self.doze()
-            elif file:
-                return self.start(frame, code, file)
+                self.doze(frame)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
         return None
 
-    def start(self, frame: FrameType, code: CodeType, file: str) -> Any:
-        if not SENSITIVE_NAMES.isdisjoint(code.co_names):
-            return self.give_up()
-        place = frame.f_lasti
-        is_new = place < 0 or (code.co_code[place] == RESUME and code.co_code[place + 1] == 0)
-        if file == TESTS or not is_new or not is_watched(code):
-            return None
+    def start(self, frame: FrameType, code: CodeType, function: Function) -> Any:
         calls = self.calls
-        call = calls.start(frame, code, file)
+        if function.is_sensitive:
+            return self.give_up()
+        if self.events_left < 0 and (calls.running or not function.is_watched):
+            return self.doze(frame.f_back)
+        if not function.is_watched:
+            if function.name == "<module>" and calls.is_collecting and not (self.module or self.is_profiling):
+                self.module, frame.f_trace_lines = identify(frame), False
+                return self.on_line
+            return None
+        if function.suspends:
+            place = frame.f_lasti
+            if place >= 0 and not (code.co_code[place] == RESUME and code.co_code[place + 1] == 0):
+                return None
+        call = calls.start(frame, function)
         if call is None:
-            if not self.is_profiling and (calls.inner_left <= 0 if calls.running else calls.outer_left <= 0):
-                self.doze()
+            if not self.is_profiling and not calls.has_room():
+                self.doze(frame.f_back)
             return None
         # How many calls a library makes depends on its caches. A rerun must see at least what the first run saw.
-        if not (call.caller or call.function.suspends or calls.in_full or self.is_profiling):
-            self.events_left = calls.budget
+        if not (call.caller or function.suspends or self.is_rerun or self.is_profiling):
+            self.events_left = 2 * calls.budget.parts[INNER]
         if not self.is_profiling:
             frame.f_trace_lines = False
         return self.follow
@@ -245,8 +306,8 @@ class Tracing(Hooks):
 
     def on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         try:
-            call = self.calls.open.get(id(frame))
-            if call is None or call.function.line != frame.f_code.co_firstlineno:
+            call = self.calls.open.get(identify(frame))
+            if call is None or call.function.code is not frame.f_code:
                 return
             if event == "exception":
                 error = argument[1]
@@ -259,13 +320,13 @@ class Tracing(Hooks):
             elif event == "return":
                 self.leave(frame, call, argument)
                 if not call.caller and not self.is_profiling:
-                    self.wake()
+                    self.wake(MAX_EVENTS_IN_LINE if self.calls.is_collecting else MAX_IDLE_EVENTS)
         except Exception:
-            self.is_on, self.calls.is_partial = False, True
+            self.is_on, self.calls.record.is_partial = False, True
 
     def leave(self, frame: FrameType, call: Call, value: Any) -> None:
         """The same event tells of a return, a yield and an exception. The instruction tells them apart."""
-        code, place = frame.f_code, frame.f_lasti
+        code, place = call.function.code, frame.f_lasti
         instructions, has_just_raised = code.co_code, call.error_place == place
         is_yield = instructions[place] == YIELD_VALUE or (
             call.function.suspends and place + 2 < len(instructions) and instructions[place + 2] == YIELD_FROM
@@ -275,6 +336,7 @@ class Tracing(Hooks):
                 value.gi_frame.f_trace, value.gi_frame.f_trace_lines = self.follow, False
         elif is_yield and value is None and self.is_profiling:
             call.yielded += [CUT] if call.yielded[-1:] != [CUT] else []
+            call.is_cut = True
         elif is_yield and (value is not None or not has_just_raised):
             call.error_place = -1
             self.yielded(call, code, value)
@@ -284,9 +346,9 @@ class Tracing(Hooks):
             self.calls.finish(frame, "raises", call.errors[-1] if is_known else None, is_known)
 
 
-def best_for(calls: Calls) -> Hooks:
+def best_for(calls: Calls, is_rerun: bool) -> Hooks:
     if not hasattr(sys, "monitoring"):
-        return Tracing(calls)
+        return Tracing(calls, is_rerun)
     try:
         return Monitoring(calls)
     except ValueError:  # Another tool has one of the ids.

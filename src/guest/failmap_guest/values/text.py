@@ -8,9 +8,9 @@ import sys
 from time import gmtime, localtime, strftime, time
 
 from ..suite.failures import is_from_raise_statement
-from ..trace.contents import Contents, bases_of, name_of, package_of
-from .files import LIBRARY, OwnModules, path_of_module
-from .standard import calls_on_mock, parts_of
+from ..trace.contents import Contents, bases_of, identify, name_of, package_of
+from .files import LIBRARY, MAX_BYTES, OwnModules, path_of_module
+from .standard import calls_on_mock, parts_of, sink_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,11 +41,15 @@ def package_name(cls: type) -> str:
 class Value(Contents):
     """With `opens_packages`, it shows the public attributes of the objects of installed packages."""
 
+    max_bytes, identity_of = MAX_BYTES, staticmethod(identify)
+    # Whether it holds an object whose state is left out.
+    has_unseen_state = False
+    # The streams and databases among those objects.
+    sinks: tuple[object, ...] = ()
+
     def __init__(self, value: object, user_code: UserCode, max_parts: int, opens_packages: bool) -> None:
         self.package_depth = 0 if opens_packages else MAX_PACKAGE_DEPTH
-        # Whether it holds an object whose state is left out.
-        self.has_unseen_state = False
-        super().__init__(value, user_code, max_parts=max_parts)
+        super().__init__(value, user_code, False, max_parts)
 
     def hidden(self) -> str:
         self.has_unseen_state = True
@@ -70,6 +74,10 @@ class Value(Contents):
         parts = parts_of(value, layout, self.max_parts)
         if parts is not None:
             return f"{layout.name}({', '.join(f'{name}={self.of(part, depth)}' for name, part in parts.items())})"
+        sink = sink_of(value)
+        if sink is not None:
+            self.sinks += (sink,)
+            return self.hidden()
         calls = calls_on_mock(value, layout, self.max_parts)
         if calls is not None:
             # What it was told to return is left out, so two mocks with one text need not be equal.
@@ -99,6 +107,12 @@ class Value(Contents):
             return f"{name_of(cls)}({HIDDEN})"
         # pytest explains a failed assertion in words of its own.
         return f"{name_of(cls)}({self.of_items(arguments, depth) if entry else HIDDEN})"
+
+
+class DeepValue(Value):
+    """For a test whose digests differed, so that the part which differs can be shown."""
+
+    max_depth, max_numbers, max_shown_length = 40, 150_000, 2 << 20
 
 
 class Scrubber:

@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 
 SHOP = """
-    import asyncio, collections, contextlib, email.message, functools, os, time, uuid
+    import asyncio, collections, contextlib, email.message, functools, logging, os, sys, time, traceback, uuid
     from xml.etree import ElementTree
 
     class Cart:
@@ -50,6 +50,45 @@ SHOP = """
         return ElementTree.Element("a", x="1"), message, functools.partial(double, 1), iter([1]), ordered
     def double(n): return 2 * n
     def busy(): return sum(double(n) for n in range(100_000))
+    def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+    def same(value): return value
+
+    def say(word):
+        print(word, 1)
+        sys.stdout.buffer.write(b"raw")
+        sys.stderr.write(word)
+        logging.getLogger("shop").warning("%s: %s", word, KeyError("reworded"))
+        logging.getLogger("asyncio").debug("unheard")
+    def complain():
+        start = time.monotonic()
+        try: [][0]
+        except IndexError: traceback.print_exc(file=sys.stdout)
+        print(f"took {time.monotonic() - start:.3f} s")
+    def write(file, data): file.write(data)
+    def insert(link): link.execute("update notes set n = n + 0.5 where body = 'b'")
+    def store(path):
+        import sqlite3
+        with contextlib.closing(sqlite3.connect(path)) as link, link:
+            link.execute("create table notes as select x'00' as body")
+
+    TOTAL, GROUPS = 0, {"a": [1], "b": set()}
+    class Till:
+        seen = []
+        def ring(self): self.seen.append(1)
+        @classmethod
+        def open(cls): cls.is_open = True
+    def _file(n):
+        GROUPS["a"].append(n), GROUPS["b"].add(n)
+    def book(n):
+        global TOTAL
+        TOTAL += n
+        _file(n)
+    def counter():
+        count = 0
+        def step():
+            nonlocal count
+            count += 1
+        return step
 """
 
 
@@ -57,14 +96,14 @@ SHOP = """
 def watch(run, project):
     """Runs the statements as one test, and returns each call as `name(arguments) outcome`."""
 
-    def watch(statements, framework="unittest", before=""):
+    def watch(statements, framework="unittest", before="", imports="", **settings):
         body = "".join(f"        {line}\n" for line in dedent(statements).splitlines())
         head = "import unittest\nfrom shop import *\nclass T(unittest.TestCase):\n    def test_a(self):\n"
-        (project / "shop.py").write_text(dedent(SHOP))
+        (project / "shop.py").write_text(dedent(SHOP) + imports)
         (project / "test_a.py").write_text(head + body)
         request = dict(runner=framework, root=str(project), paths=[], words=[], only_doctests=False, files=None)
         request.update(only=None, done=[], only_lists=False, keeps_bytecode=False)
-        request.update(watch={"suite_size": None, "in_full": True, "is_deep": False})
+        request.update(watch={"suite_size": None, "in_full": True, "is_deep": False, **settings})
         start = f"""
             from failmap_guest.suite import import_path
             import_path.remove_project()
@@ -74,8 +113,9 @@ def watch(run, project):
         """
         (result,) = [message["end"][1] for _, message in run(start, json.dumps(request)).replies if "end" in message]
         assert result["status"] == "passed", result
+        watch.calls = result["calls"]
         names, texts = [one[0][2] for one in result["calls"]["definitions"]], dict(result["calls"]["texts"])
-        return [f"{names[call[0]]}({texts[call[2]]}) {texts[call[3]]}" for call in result["calls"]["calls"]]
+        return [f"{names[call[0]]}({texts.get(call[2])}) {texts.get(call[3])}" for call in result["calls"]["calls"]]
 
     return watch
 
@@ -139,3 +179,86 @@ def test_a_coverage_tool_keeps_its_trace_function(watch):
 
 def test_a_test_that_looks_for_a_hook_finds_none(watch):
     assert watch("import sys\nself.assertIsNone(sys.gettrace())\ndouble(1)") == []
+
+
+@pytest.mark.parametrize("framework", ["unittest", "pytest"])
+def test_what_a_call_prints_and_logs_is_part_of_its_outcome(watch, framework):
+    assert watch("print('not the project')\nsay('a')\ncomplain()", framework) == [
+        r"say(word='a') returns: None, logs: ["
+        r""""WARNING: a: '<error>'\n"], prints: ['a 1\n', 'raw'], prints to stderr: ['a']""",
+        r"complain() returns: None, prints: ['Traceback (most recent call last):\n', '  <stack>\n', 'IndexError\n', "
+        r"'took <time> s\n']",
+    ]
+
+
+def test_what_is_written_to_a_given_file_is_heard_and_not_flushed(watch):
+    statements = """
+        with open(os.path.expanduser("~/a"), "w") as text, open(os.path.expanduser("~/b"), "wb") as binary:
+            text.write("earlier"), write(text, "a"), write(binary, b"\\xff")
+            self.assertEqual((os.path.getsize(text.name), "write" in vars(text)), (0, False))
+    """
+    assert watch(statements) == [
+        "write(file=<...>, data='a') returns: None, writes to file: ['a']",
+        r"write(file=<...>, data=b'\xff') returns: None, writes to file: b'\xff'",
+    ]
+
+
+def test_changes_to_modules_classes_and_closures_are_told_by_the_part_that_changed(watch):
+    filed = "changes GROUPS['a']: (was=[], now=[2]), changes GROUPS['b']: (was=set(), now={2})"
+    assert watch("Till().ring(), Till.open(), book(2), counter()()") == [
+        "ring(self=Till()) returns: None, changes Till.seen: (was=[], now=[1])",
+        "open(cls=<class Till>) returns: None, changes Till.is_open: (was=None, now=True)",
+        f"book(n=2) returns: None, changes TOTAL: (was=0, now=2), {filed}",
+        f"_file(n=2) returns: None, {filed}",
+        "counter() returns: <function step>",
+        "step(count=0) returns: None, leaves count: 1",
+    ]
+
+
+def test_the_rows_that_a_call_writes_are_read_without_the_users_callbacks(watch):
+    statements = """
+        import sqlite3
+        link = sqlite3.connect(":memory:")
+        link.executescript("create table notes (body, n); insert into notes values ('a', 1), ('b', 2)")
+        link.row_factory = link.text_factory = os.abort
+        insert(link), store(os.path.expanduser("~/a.db"))
+        self.assertTrue(link.in_transaction)
+    """
+    assert watch(statements) == [
+        "insert(link=<...>) returns: None, changes table 'notes': (was=[('b', 2)], now=[('b', 2.5)])",
+        r"store(path='<temp>/a.db') returns: None, changes table 'notes': (was=[], now=[(b'\x00',)])",
+    ]
+    traced = statements.replace("link.row_factory = link.text_factory = os.abort", "link.set_trace_callback(id)")
+    assert watch(traced.replace("a.db", "b.db"))[0] == "insert(link=<...>) returns: None"
+
+
+def test_a_call_whose_work_leaves_the_process_is_not_seen_into(watch):
+    assert len(watch("double(1), start()", imports="def start(): os.system('true')")) == 2
+    assert [call[-1] for call in watch.calls["calls"]] == [False, True]
+
+
+@pytest.mark.parametrize("framework", ["unittest", "pytest"])
+def test_the_calls_of_an_import_go_with_the_first_test(watch, framework):
+    imports = "import copy\ncopy.deepcopy([[n] for n in range(2000)])\nRATES = [double(n) for n in [4]]"
+    assert watch("double(1)", framework, imports=imports) == ["double(n=4) returns: 8", "double(n=1) returns: 2"]
+
+
+def test_a_call_is_heard_after_a_library_was_busy_and_to_the_end_of_its_recursion(watch):
+    calls = watch("import copy\ncopy.deepcopy([[n] for n in range(20_000)])\nfib(16)")
+    assert calls[0] == "fib(n=16) returns: 987"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "[double(n or LAST) for n in range(500, -1, -1)]",
+        "same([*map(str, range(9000)), LAST])",
+        "[book(n or LAST) for n in range(200, -1, -1)]",
+    ],
+)
+def test_what_the_budget_has_no_room_for_is_digested(watch, statement):
+    def digests(last):
+        assert len(watch(statement.replace("LAST", last), in_full=False, suite_size=1000)) < 100
+        return watch.calls["digests"]
+
+    assert digests("1") == digests("+1") != digests("2")

@@ -112,10 +112,8 @@ class Layout:
             self.method = Contents.of_spelled
 
     def state(self, value: object) -> dict[str, object]:
-        bases = bases_of(type(value))
-        state = {}
-        if self.dict_place is not None:
-            state = dict.copy(namespace_of(bases[self.dict_place])["__dict__"].__get__(value))
+        bases, place = bases_of(type(value)), self.dict_place
+        state = {} if place is None else dict.copy(namespace_of(bases[place])["__dict__"].__get__(value))
         for name, place in self.slots:
             try:
                 state[name] = namespace_of(bases[place])[name].__get__(value)
@@ -142,7 +140,8 @@ class Contents(Description):
     max_depth, max_numbers, max_shown_length, max_bytes = MAX_DEPTH, MAX_NUMBERS, MAX_SHOWN_LENGTH, MAX_CHECKSUM_BYTES
     # Gives the numbers in `mutable`.
     identity_of: Any = staticmethod(id)
-    has_checksum = False
+    # Whether a checksum stands for a part, and whether an object has a library's base class whose state is left out.
+    has_checksum = has_foreign_base = False
 
     def __init__(
         self, value: object, user_code: UserCode, inside_libraries: bool = False, max_parts: int = MAX_PARTS
@@ -222,6 +221,9 @@ class Contents(Description):
             elif self.parts_left <= 0:
                 texts.append(self.cut())
                 break
+            elif state[name] is None or type(state[name]) is bool:
+                self.parts_left -= 1
+                texts.append(f"{name}={state[name]}")
             else:
                 texts.append(f"{name}={self.of(state[name], depth)}")
         return texts
@@ -235,7 +237,8 @@ class Contents(Description):
         if not (layout.is_own or layout.names is None or (self.inside_libraries and has_state)):
             return self.of_unknown(value, layout, depth)
         # A base class that is written in C may hold more.
-        self.opaque |= layout.names is not None
+        if layout.names is not None:
+            self.opaque = self.has_foreign_base = True
         return f"{layout.name}({', '.join(self.fields(value, layout, depth))})"
 
     def of_unknown(self, value: object, layout: Layout, depth: int) -> str:

@@ -29,10 +29,9 @@ if TYPE_CHECKING:
     from .text import Scrubber
 
 # In parts: the cost of a call apart from its values, and the largest value of a call that the project itself made.
-CALL_COST, SKIMMED_CALL_COST, MAX_INNER_PARTS = 10, 2, 60
+CALL_COST, MAX_INNER_PARTS = 10, 60
 # The parts for the imports of one test or test file, and for the calls of a test whose digests differed.
 IMPORT_PARTS, DEEP_PARTS = 2048, 600_000
-ATOMS_IN_PART = 8
 MAX_CALLER_DISTANCE = 60
 
 
@@ -44,10 +43,12 @@ def is_short(value: Any) -> bool:
 class Budget:
     """What one test may spend."""
 
-    def __init__(self, parts: int, is_deep: bool) -> None:
-        self.is_deep = is_deep
+    def __init__(self, parts: int, is_rerun: bool, is_deep: bool) -> None:
+        self.is_rerun, self.is_deep = is_rerun, is_deep
         # For each kind of call. See record.py.
-        self.parts = [DEEP_PARTS if is_deep else parts, parts // 2, DEEP_PARTS if is_deep else IMPORT_PARTS, 4 * parts]
+        self.parts = [DEEP_PARTS if is_deep else parts, parts // 2, DEEP_PARTS if is_deep else IMPORT_PARTS, parts]
+        # In atoms. See skim.py. Only a first run's digests are compared, and a deep run's stand in for large values.
+        self.atoms = DEEP_PARTS if is_deep else 0 if is_rerun else 3 * parts
         # How many inner calls of each function are described.
         self.repeats = max(3, parts >> 7)
         # How many calls, returns or writes may be heard for the sake of one call that is open.
@@ -80,6 +81,7 @@ class Calls:
 
     def refill(self) -> None:
         self.left = self.budget.parts[:]
+        self.skim.refill(self.budget.atoms)
         self.counts: dict[Function, int] = {}
         # The classes of which an instance was too large for an inner call.
         self.large_classes: set[int] = set()
@@ -96,7 +98,7 @@ class Calls:
     def has_room(self) -> bool:
         """Whether a call that starts now could be wanted."""
         left = self.left
-        return left[INNER] > 0 if self.running else left[OUTER] > 0 or left[REST] > 0
+        return left[INNER] > 0 if self.running else left[OUTER] > 0 or left[REST] > 0 or self.skim.left > 0
 
     def caller_of(self, frame: FrameType | None) -> tuple[Call | None, int]:
         """The nearest watched call above a frame, and the kind of a call that the frame makes."""
@@ -136,7 +138,7 @@ class Calls:
                 return repr(value)
             self.skim.atoms.append(value)
         elif call.is_skimmed:
-            self.record.is_partial |= not self.add_to_skim(value)
+            call.is_cut |= not self.skim.add(value)
         else:
             described = self.read(call, value, is_result)
             if described.is_cut or described.has_checksum:
@@ -144,18 +146,13 @@ class Calls:
             return self.scrubber.scrub(described.text)
         return ""
 
-    def add_to_skim(self, value: object) -> bool:
-        atoms, is_whole = self.skim.add(value, max(self.left[REST], 0) * ATOMS_IN_PART)
-        self.left[REST] -= atoms // ATOMS_IN_PART
-        return is_whole
-
     def digest_whole(self, call: Call, value: object, is_cut: bool) -> None:
         # Which inner calls are heard depends on the Python, so theirs would put the digests out of step.
-        if call.kind == INNER or call.kind == IMPORT or self.left[REST] <= 0:
+        if call.kind == INNER or call.kind == IMPORT:
             call.is_cut |= is_cut
             return
         self.skim.flush()
-        is_whole = self.add_to_skim(value)
+        is_whole = self.skim.add(value)
         self.skim.flush()
         call.is_cut |= is_cut and not is_whole
         if self.budget.is_deep and is_cut and is_whole:
@@ -173,13 +170,15 @@ class Calls:
         caller, kind = (None, INNER) if is_spent and self.running else self.caller_of(frame.f_back)
         if kind == OUTER and left[OUTER] <= 0:
             kind = REST
-        if left[kind] <= 0 or (kind == INNER and (caller is None or is_spent or caller.is_skimmed)):
+        is_skimmed = kind == REST and self.skimmable.get(function)
+        room = self.skim.left if is_skimmed else left[kind]
+        if room <= 0 or (kind == INNER and (caller is None or is_spent or caller.is_skimmed)):
             self.record.is_partial = True
             return None
         call = Call(function, caller, kind)
         if get_ident() != self.thread:
             self.record.has_threads = call.is_in_thread = True
-        if kind == REST and self.skimmable.get(function):
+        if is_skimmed:
             self.start_skimmed(call, frame)
         elif not self.start_described(call, frame):
             self.counts[function], self.record.is_partial = self.budget.repeats, True
@@ -193,7 +192,6 @@ class Calls:
     def start_skimmed(self, call: Call, frame: FrameType) -> None:
         """Its arguments are not read, since equal outcomes are all that a digest has to show."""
         call.is_skimmed = True
-        self.left[REST] -= SKIMMED_CALL_COST
         self.left[INNER] = 0
         variables = frame.f_locals
         for name in call.function.inputs:
@@ -246,11 +244,10 @@ class Calls:
     def skim_yielded(self, call: Call, value: object) -> None:
         if call.yielded[-1:] != [CUT]:
             call.yielded.append(CUT)
-        if call.kind == INNER or call.kind == IMPORT or self.left[REST] <= 0:
-            call.is_cut = self.record.is_partial = True
+        if call.kind == INNER or call.kind == IMPORT or not self.skim.add(value):
+            call.is_cut = True
         else:
-            self.left[REST] -= 1
-            call.is_cut |= not self.add_to_skim(value)
+            self.skim.end_call(is_whole=False)
 
     def close(self, identity: int) -> Call:
         call = self.open.pop(identity)
@@ -264,8 +261,8 @@ class Calls:
         self.effects.release(call)
         call.mutable, call.errors = [], []
         if call.is_skimmed and not call.function.suspends:
-            self.skim.drop()
-            self.left[REST], self.record.is_partial = 0, True
+            self.skim.stop()
+            self.record.is_partial = True
 
     def forget(self, identity: int, _: object) -> None:
         self.open.pop(identity, None)
@@ -308,7 +305,8 @@ class Calls:
             self.effects.finish(call)
         call.ending = ending
         if call.is_skimmed:
-            self.skim.end_call()
+            self.skim.end_call(is_whole=not (call.is_cut or call.has_unseen_state))
+            self.record.is_partial |= call.is_cut
         elif not call.caller:
             self.skimmable[function] = self.skimmable.get(function, True) and not call.has_sinks
         if goes_on:

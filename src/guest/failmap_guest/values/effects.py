@@ -6,7 +6,7 @@ from ..trace.describe import quote
 from .databases import Database
 from .files import is_file, read_written
 from .outputs import Outputs, Tap, is_stream, lines_of
-from .record import INNER, OUTER, REST, Call
+from .record import INNER, OUTER, Call
 from .shared import Shared
 from .text import CUT, HIDDEN
 
@@ -167,12 +167,15 @@ class Effects:
             # What follows a cut is not known, and so no table counts as changed on one Python alone.
             effects += [CUT] if changes is None and CUT not in effects else []
         if traces.snapshot:
-            try:
-                self.add_changes(call, list(traces.snapshot.changes()), traces.is_overlapped)
-            except RuntimeError:  # Another thread changed the size of a container.
-                call.has_unseen_state = True
-                effects.append(CUT)
+            self.add_snapshot(call, traces.snapshot, traces.is_overlapped)
         effects.sort(key=CUT.__eq__)
+
+    def add_snapshot(self, call: Call, snapshot: Snapshot, is_overlapped: bool) -> None:
+        try:
+            self.add_changes(call, list(snapshot.changes()), is_overlapped)
+        except RuntimeError:  # Another thread changed the size of a container.
+            call.has_unseen_state = True
+            call.effects.append(CUT)
 
     def add_changes(self, call: Call, changes: Iterable[tuple[Path, object, object]], is_overlapped: bool) -> None:
         calls = self.calls
@@ -187,7 +190,8 @@ class Effects:
     def end_test(self) -> None:
         skimmed, self.skimmed = self.skimmed, {}
         for function, snapshot in skimmed.items():
-            if snapshot and self.calls.left[REST] > 0:
+            if snapshot:
                 call = Call(function, None, OUTER)
                 call.is_skimmed = True
-                self.add_changes(call, list(snapshot.changes()), False)
+                self.add_snapshot(call, snapshot, False)
+                self.calls.record.is_partial |= call.is_cut or call.has_unseen_state

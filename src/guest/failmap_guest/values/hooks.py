@@ -186,11 +186,11 @@ class Monitoring(Hooks):
 class Tracing(Hooks):
     """If a coverage tool holds the trace function, the profile function serves, although it hears of no exception."""
 
-    def __init__(self, calls: Calls, is_rerun: bool) -> None:
+    def __init__(self, calls: Calls) -> None:
         super().__init__(calls)
         self.trace, self.profile, self.follow = self.on_call, self.on_profile, self.on_event
         self.events_left = self.lines_left = 0
-        self.is_profiling, self.is_rerun = False, is_rerun
+        self.is_profiling = False
         # The identity of the frame of the outermost module that is being imported, while the tests are collected.
         self.module = 0
 
@@ -292,7 +292,7 @@ class Tracing(Hooks):
                 self.doze(frame.f_back)
             return None
         # How many calls a library makes depends on its caches. A rerun must see at least what the first run saw.
-        if not (call.caller or function.suspends or self.is_rerun or self.is_profiling):
+        if not (call.caller or function.suspends or calls.budget.is_rerun or self.is_profiling):
             self.events_left = 2 * calls.budget.parts[INNER]
         if not self.is_profiling:
             frame.f_trace_lines = False
@@ -346,9 +346,9 @@ class Tracing(Hooks):
             self.calls.finish(frame, "raises", call.errors[-1] if is_known else None, is_known)
 
 
-def best_for(calls: Calls, is_rerun: bool) -> Hooks:
+def best_for(calls: Calls) -> Hooks:
     if not hasattr(sys, "monitoring"):
-        return Tracing(calls, is_rerun)
+        return Tracing(calls)
     try:
         return Monitoring(calls)
     except ValueError:  # Another tool has one of the ids.

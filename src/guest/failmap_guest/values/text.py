@@ -50,14 +50,11 @@ class Value(Contents):
     def __init__(self, value: object, user_code: UserCode, max_parts: int, opens_packages: bool) -> None:
         self.package_depth = 0 if opens_packages else MAX_PACKAGE_DEPTH
         super().__init__(value, user_code, False, max_parts)
+        self.has_unseen_state |= self.has_foreign_base
 
     def hidden(self) -> str:
         self.has_unseen_state = True
         return HIDDEN
-
-    def fields(self, value: object, layout: Layout, depth: int) -> list[str]:
-        self.has_unseen_state |= layout.names is not None and layout.method is Contents.of_state
-        return super().fields(value, layout, depth)
 
     def of_ordered_pairs(self, pairs: list[tuple[object, object]], depth: int) -> str:
         text = self.of_pairs(pairs, depth)

@@ -48,7 +48,7 @@ class Watcher:
 
     def __init__(self, root: str, normalizer: Normalizer, in_full: bool, is_deep: bool) -> None:
         self.files, self.messages = Files(root), Messages(in_full)
-        self.calls = Calls(self.files, Scrubber(normalizer), Budget(IMPORT_PARTS, is_deep))
+        self.calls = Calls(self.files, Scrubber(normalizer), Budget(IMPORT_PARTS, in_full, is_deep))
         self.folders = (join(os.path.dirname(os.environ["HOME"]), ""), normalizer.root)
         # The runner starts faster without them.
         self.hooks: Hooks | None = None
@@ -121,7 +121,7 @@ class Watcher:
             self.calls.effects.add_unseen(_getframe(2))
 
     def resume(self) -> None:
-        self.hooks = self.hooks or best_for(self.calls, self.messages.in_full)
+        self.hooks = self.hooks or best_for(self.calls)
         self.calls.effects.outputs.follow()
         self.hooks.resume()
 
@@ -144,7 +144,8 @@ class Watcher:
         calls = self.calls
         self.files.add_tests(tests)
         calls.functions.clear()
-        calls.budget, calls.is_collecting = Budget(parts_for(suite_size), calls.budget.is_deep), False
+        calls.budget = Budget(parts_for(suite_size), calls.budget.is_rerun, calls.budget.is_deep)
+        calls.is_collecting = False
         calls.refill()
         for _, record in self.imports:
             record.calls = [call for call in record.calls if self.files[call.called.code.co_filename] != TESTS]

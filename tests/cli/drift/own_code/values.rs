@@ -81,6 +81,7 @@ fn order_by_chance_is_no_finding_secrets_stay_hidden_and_what_was_not_seen_is_co
         &changed(&found),
         &[
             ("test_a.py::T::test_lazy", "yields: [''] -> yields: ['.']"),
+            ("test_a.py::T::test_log", "writes to file: [] -> writes to file: ['.']"),
             ("test_a.py::T::test_login", "'xxxxxx%11Xxxxx xXXxxXXxXXxxXxXx xxxxX@xxxxxx.'"),
             ("test_a.py::T::test_ordered", "<order>: ['b', 'a']} -> "),
         ],
@@ -89,6 +90,52 @@ fn order_by_chance_is_no_finding_secrets_stay_hidden_and_what_was_not_seen_is_co
     assert!(report.contains("login(pin=11111111)"), "{report}");
     assert!(!["Zebra", "arbeZ", "aHVudGVy", "48291736"].iter().any(|secret| report.contains(secret)), "{report}");
     assert_eq!(found.report()["summary"]["tests"]["values"]["opaque"], 1);
+}
+
+const LATE: &str = r#"
+import os, random, threading, time
+def _rate(): return sum([0.1] * 10)
+RATE, DUE = _rate(), 0
+def show(prices): print(os.getpid(), "owes", sum(prices))
+def _book(prices):
+    global DUE
+    DUE += sum(prices)
+def book(prices): return _book(prices) or True
+def nth(n): return sum([0.1] * 10) if n == 5000 else n
+def rows(): return [*map(str, range(9000)), sum([0.1] * 10)]
+def chatter():
+    print(time.time(), time.ctime(), random.random(), object(), {"a", "b", None}, os.path.expanduser("~"))
+    threads = [threading.Thread(target=_book, args=[[number]]) for number in range(4)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+"#;
+const LATE_TESTS: &str = r#"
+import unittest
+from shop.late import *
+class T(unittest.TestCase):
+    def test_a_first(self): book([-0.9921875])
+    def test_book(self): book([0.1] * 10)
+    def test_book_more(self): book([0.5])
+    def test_chatter(self): chatter()
+    def test_nth(self): [nth(n) for n in range(5001)]
+    def test_rows(self): rows()
+    def test_show(self): show([0.1] * 10)
+"#;
+
+#[test]
+fn a_change_is_found_at_import_in_printed_text_in_a_module_and_past_the_budget() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let folder = project(&[("src/shop/late.py", LATE), ("test_a.py", LATE_TESTS)]);
+    let found = drift(&folder, &[old, new], "--tests --no-explain --format json").run().exits(1);
+    assert_tells(
+        &changed(&found),
+        &[
+            ("test_a.py::T::test_a_first", "returns: 0.9999999999999999 -> returns: 1.0"),
+            ("test_a.py::T::test_book", "-> changes DUE: (…, now=0.0078125)"),
+            ("test_a.py::T::test_nth", "returns: 0.9999999999999999 -> returns: 1.0"),
+            ("test_a.py::T::test_rows", "returns: […, 0.9999999999999999] -> returns: […, 1.0]"),
+            ("test_a.py::T::test_show", r"-> prints: ['… owes 1.0\n']"),
+        ],
+    );
 }
 
 #[test]

@@ -1,17 +1,24 @@
-"""For seed-faults: lists the library functions that a project calls in its tests, or alters one of them."""
+"""For seed-faults: lists the library functions that a project calls in its tests, or alters one of them.
+
+It can also list all that the project's functions give, in a way that shares nothing with failmap's.
+"""
 
 from __future__ import annotations
 
 import atexit
 import functools
 import importlib
+import json
 import os
+import re
 import sys
 from types import FrameType
 from typing import Any
 
 # A virtual environment runs its `.pth` files twice, and both runs must write the same.
 found: set[str] = set()
+# Addresses, and the temporary folder, which is the home folder too.
+VARYING = r"0x[0-9a-f]+|/tmp\w{8}\b"
 
 
 def is_the_projects(frame: FrameType | None) -> bool:
@@ -37,6 +44,46 @@ def list_calls(output: str) -> None:
 
     atexit.register(write)
     sys.setprofile(profile)
+
+
+def shown(value: Any, depth: int = 0) -> str:
+    if depth > 6:
+        return "..."
+    if isinstance(value, dict):
+        return shown(list(value.items()), depth)
+    if isinstance(value, (list, tuple, set, frozenset)):
+        items = [shown(item, depth + 1) for item in value]
+        return f"{type(value).__name__}({items if isinstance(value, (list, tuple)) else sorted(items)})"
+    if type(value).__repr__ is object.__repr__:
+        slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
+        state = {**getattr(value, "__dict__", {}), **{name: getattr(value, name, None) for name in slots}}
+        return type(value).__name__ + shown(state, depth + 1)
+    return repr(value)
+
+
+def list_values(output: str) -> None:
+    """For each test and function, writes what it returned or yielded each time, and how it left `self`."""
+    values: dict[str, list[str]] = {}
+
+    def profile(frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        # A comprehension is a detail of its function.
+        if event == "return" and is_the_projects(frame) and (code.co_name[0] != "<" or code.co_name == "<lambda>"):
+            test = os.environ.get("PYTEST_CURRENT_TEST", "import")
+            try:
+                text = shown([value, frame.f_locals.get("self")])
+            except Exception:  # `self` may be half made.
+                text = shown(value)
+            values.setdefault(f"{code.co_qualname} in {test}", []).append(re.sub(VARYING, "", text))
+
+    def write() -> None:
+        with open(output, "w") as file:
+            json.dump({key: sorted(texts) for key, texts in values.items()}, file)
+
+    # The `.pth` file may run twice.
+    if sys.getprofile() is None:
+        atexit.register(write)
+        sys.setprofile(profile)
 
 
 def altered(value: Any) -> Any:

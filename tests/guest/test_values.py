@@ -262,3 +262,22 @@ def test_what_the_budget_has_no_room_for_is_digested(watch, statement):
         return watch.calls["digests"]
 
     assert digests("1") == digests("+1") != digests("2")
+
+
+def test_a_fixtures_clean_up_is_watched(watch, project):
+    fixture = "import pytest, shop\n@pytest.fixture(autouse=True)\ndef last():\n    yield\n    shop.double(3)\n"
+    (project / "conftest.py").write_text(fixture)
+    assert watch("pass", "pytest") == ["double(n=3) returns: 6"]
+
+
+def test_text_that_a_stream_hands_on_in_chunks_is_heard_once(watch):
+    imports = "def spill(file): [file.write('a' * 5000) for _ in range(3)], file.flush(), file.buffer.write(b'b')"
+    (call,) = watch("with open(os.path.expanduser('~/a'), 'w') as file: spill(file)", imports=imports)
+    assert call.endswith(f"writes to file: ['{'a' * 15_000}b']")
+
+
+def test_a_probe_at_import_and_a_look_at_a_built_in_function_ask_about_the_python(watch):
+    imports = "def has(): return hasattr(os, 'a')\ndef doc(function): return function.__doc__\nHAS = has()"
+    watch("has(), doc(len), doc(double)", imports=imports)
+    reads = [watch.calls["definitions"][call[0]][2] for call in watch.calls["calls"]]
+    assert reads == ["version", "nothing", "interpreter", "nothing"]

@@ -338,6 +338,9 @@ class InnerPlugin:
     def pytest_runtest_call(self) -> Wrapper:
         yield from self.around_test_code(is_body=True)
 
+    def pytest_runtest_teardown(self) -> Wrapper:
+        yield from self.around_test_code(is_body=False)
+
 
 def run(reporter: Reporter) -> int:
     # A broken pytest has to be reported, so it is not imported while the observer loads.
@@ -345,7 +348,11 @@ def run(reporter: Reporter) -> int:
 
     for hook in filter(isgeneratorfunction, vars(Plugin).values()):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
-    for hook in (InnerPlugin.pytest_fixture_setup, InnerPlugin.pytest_runtest_call):
+    for hook in (
+        InnerPlugin.pytest_fixture_setup,
+        InnerPlugin.pytest_runtest_call,
+        InnerPlugin.pytest_runtest_teardown,
+    ):
         pytest.hookimpl(hookwrapper=True, trylast=True)(hook)
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", os.path.join(os.environ["HOME"], "hypothesis"))
     paths = reporter.selection.paths

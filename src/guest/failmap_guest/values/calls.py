@@ -8,7 +8,7 @@ from __future__ import annotations
 from _functools import partial  # type: ignore[import-not-found]
 from _thread import get_ident
 from _weakref import ref
-from types import GeneratorType
+from types import BuiltinFunctionType, GeneratorType, MethodDescriptorType, WrapperDescriptorType
 
 from ..trace.contents import identify
 from ..trace.describe import UserCode
@@ -38,6 +38,14 @@ MAX_CALLER_DISTANCE = 60
 def is_short(value: Any) -> bool:
     cls = type(value)
     return value is None or cls is bool or ((cls is int or cls is float) and -1e9 < value < 1e9)
+
+
+def is_built_in(value: Any) -> bool:
+    """Whether it is a function or a class of Python's that is written in C."""
+    if type(value) is BuiltinFunctionType or type(value) is type:
+        # Which modules are linked into the interpreter depends on its build.
+        return value.__module__ in ("builtins", "_operator", "itertools", "_functools", "_collections", "math")
+    return type(value) is MethodDescriptorType or type(value) is WrapperDescriptorType
 
 
 class Budget:
@@ -217,6 +225,7 @@ class Calls:
                 if kind == INNER and described.is_cut:
                     self.large_classes.update([identify(type(value))] if name == "self" else [])
                     return False
+                call.has_built_in_argument |= function.inspects and is_built_in(value)
                 sinks += [(name, sink) for sink in described.sinks]
                 call.has_hidden_arguments |= HIDDEN in text and (name != "self" or text == HIDDEN)
             if name in function.rebinds:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .shared import Path, Snapshot
 
 MAX_WRITTEN_FILES = 16
+# How much is kept of what one test writes to streams.
+MAX_OUTPUT_LENGTH = 16 << 20
 # shape.rs knows this label, and the form `(was=..., now=...)` of its value.
 CHANGES = "changes "
 
@@ -55,7 +57,7 @@ class Effects:
         self.skimmed: dict[Function, Snapshot | None] = {}
 
     def refill(self) -> None:
-        self.writes_left = self.calls.budget.events
+        self.writes_left, self.length_left = 4 * self.calls.budget.events, MAX_OUTPUT_LENGTH
 
     def start(self, call: Call, frame: FrameType, first: object, sinks: list[tuple[str, object]]) -> None:
         """`first` is the first argument, and `sinks` are the streams and databases in the arguments."""
@@ -107,12 +109,13 @@ class Effects:
             call = call.caller
         return found
 
-    def add_output(self, frame: FrameType, label: str, data: object) -> None:
+    def add_output(self, frame: FrameType, label: str, data: str | bytes) -> None:
         """What a call writes is also written by the calls that it is part of."""
         if not self.calls.open:
             return
         self.writes_left -= 1
-        if self.writes_left < 0:
+        self.length_left -= len(data)
+        if self.writes_left < 0 or self.length_left < 0:
             for call in list(self.calls.open.values()):
                 traces_of(call).is_cut = True
             return
@@ -152,9 +155,13 @@ class Effects:
             after = calls.describe(call, stand_in)
             effects += [f"leaves {name}: {after}"] if after != before else []
         for label in sorted(traces.outputs):
-            text = calls.describe(call, lines_of(traces.outputs[label], traces.is_timed))
-            effects.append(f"{label}: {CUT if traces.is_cut else text}")
+            lines = lines_of(traces.outputs[label], traces.is_timed)
+            if not traces.is_cut:
+                effects.append(f"{label}: {calls.describe(call, lines)}")
+            elif type(lines) is list and len(lines) > 1:
+                effects.append(f"{label}: {calls.describe(call, lines[:-1])[:-1]}, {CUT}]")
         if traces.is_cut:
+            effects.append(CUT)
             call.is_cut = calls.record.is_partial = True
         for path in filter(is_file, traces.paths):
             content = read_written(path)

@@ -26,6 +26,9 @@ INTERPRETER_NAMES = {
     "unidata_version", "OPENSSL_VERSION", "sqlite_version",
 }  # fmt: skip
 INTERPRETER_ATTRIBUTES = [{"sys", "version"}, {"inspect", "stack"}, {"marshal", "dumps"}]
+# With these a module asks what its Python has, and a function asks about one that is built in.
+PROBING_NAMES = {"hasattr", "ImportError", "ModuleNotFoundError", "find_spec"}
+INSPECTING_NAMES = {"signature", "getfullargspec", "getdoc", "__doc__", "__text_signature__"}
 CLOCK_NAMES = {
     "time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "process_time", "default_timer",
     "now", "utcnow",
@@ -82,8 +85,8 @@ class Function:
         # What is written to a descriptor passes no stream.
         self.uses_descriptors = "fileno" in names or {"os", "write"} <= names
         own_names = set(code.co_names)
-        reads = "version" if "version_info" in own_names else "nothing"
+        self.probes, self.inspects = not PROBING_NAMES.isdisjoint(names), not INSPECTING_NAMES.isdisjoint(names)
+        self.reads = "version" if "version_info" in own_names else "nothing"
         if not own_names.isdisjoint(INTERPRETER_NAMES) or any(pair <= own_names for pair in INTERPRETER_ATTRIBUTES):
-            reads = "interpreter"
-        is_private = bool(flags & NESTED) or name == "<lambda>" or (name[0] == "_" and name[-2:] != "__")
-        self.message = [[file, code.co_firstlineno, name], is_private, reads]
+            self.reads = "interpreter"
+        self.is_private = bool(flags & NESTED) or name == "<lambda>" or (name[0] == "_" and name[-2:] != "__")

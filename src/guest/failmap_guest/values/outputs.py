@@ -23,9 +23,13 @@ if TYPE_CHECKING:
     from .files import Files
 
     # Is given the writer's frame, the label of the stream, and the data.
-    Listener = Callable[[FrameType, str, object], None]
+    Listener = Callable[[FrameType, str, "str | bytes"], None]
 
 LOGS = "logs"
+# A subclass may have properties of these names.
+BUFFER_OF, WRITES_THROUGH, BUFFERS_LINES = (
+    namespace_of(TextIOWrapper)[name].__get__ for name in ("buffer", "write_through", "line_buffering")
+)
 # These write Python's own words, or a record that was heard already.
 IGNORED_WRITERS = {"logging", "logging.handlers", "warnings", "_py_warnings"}
 # The frames of a stack are drawn differently by each Python, and so is an exception of Python's own.
@@ -62,11 +66,11 @@ class Tap:
     def __init__(self, stream: Any, label: str, listener: Listener) -> None:
         self.stream, self.label, self.listener = stream, label, listener
         self.installed: list[tuple[dict[str, object], object]] = []
-        # A text stream hands on what it was given, at once or later. This is the last such text.
-        self.passing = ""
+        # A text stream hands on what it was given, while it writes or later. This is the end of what it may still hold.
+        self.held, self.text_writes = "", 0
         self.install(stream)
         if issubclass(type(stream), TextIOWrapper):
-            beneath = namespace_of(TextIOWrapper)["buffer"].__get__(stream)
+            beneath = BUFFER_OF(stream)
             if is_stream(beneath):
                 self.install(beneath)
 
@@ -78,23 +82,35 @@ class Tap:
         original, is_beneath = method.__get__(stream, cls), stream is not self.stream
 
         def write(*arguments: Any, **keywords: Any) -> Any:
-            if is_beneath and self.passing:
-                is_passed_on, self.passing = self.is_passed_on(arguments), ""
-                if is_passed_on:
-                    return original(*arguments, **keywords)
-            elif arguments and type(arguments[0]) is str and arguments[0]:
-                self.passing = arguments[0]
-            result = original(*arguments, **keywords)
-            if arguments:
-                self.hear(arguments[0])
+            data = arguments[0] if arguments else None
+            is_new = not (is_beneath and self.is_handed_on(data))
+            if type(data) is str and data:
+                self.held = data[-40:]
+            self.text_writes += not is_beneath
+            try:
+                result = original(*arguments, **keywords)
+            finally:
+                self.text_writes -= not is_beneath
+            if is_new:
+                self.hear(data)
             return result
 
         state["write"] = write
         self.installed.append((state, write))
 
-    def is_passed_on(self, arguments: tuple[object, ...]) -> bool:
-        last = self.passing[-1]
-        return not last.isascii() or (type(arguments[0]) is bytes and last.encode() in arguments[0][-4:])
+    def is_handed_on(self, data: Any) -> bool:
+        """The stream may have encoded its text in any way, and changed its line ends."""
+        if self.text_writes > 0:
+            # This may be earlier text, which has to make room.
+            if WRITES_THROUGH(self.stream) or (BUFFERS_LINES(self.stream) and "\n" in self.held):
+                self.held = ""
+            return True
+        is_held = bool(self.held) and type(data) is bytes
+        if is_held and self.held.isascii():
+            is_held = data[-400:].translate(None, b"\r\0").endswith(self.held.encode().translate(None, b"\r\0"))
+        if is_held:
+            self.held = ""
+        return is_held
 
     def hear(self, data: Any) -> None:
         try:

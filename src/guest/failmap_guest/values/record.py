@@ -27,6 +27,7 @@ class Call:
     arguments, max_parts, error_place = "", 0, -1
     ending: str | None = None
     is_skimmed = is_from_import = is_in_thread = has_hidden_arguments = has_unseen_state = has_sinks = False
+    has_built_in_argument = False
     # Whether a part of its outcome is neither described nor digested.
     is_cut = False
     # A weak reference to the generator expression that it returned, while that is followed.
@@ -45,6 +46,14 @@ class Call:
         self.checksums: list[int] = []
         # For the hooks of Python 3.11 and older: the exceptions that were raised in it. `error_place` is the last's.
         self.errors: list[BaseException] = []
+
+    def reads(self) -> str:
+        """What it asks about the Python that runs it."""
+        function = self.called
+        if function.inspects and self.has_built_in_argument:
+            return "interpreter"
+        is_probe = function.probes and self.is_from_import and function.reads == "nothing"
+        return "version" if is_probe else function.reads
 
     def outcome(self) -> str:
         if self.ending and not (self.effects or self.function.yields or self.checksums):
@@ -82,7 +91,7 @@ class Messages:
         self.in_full, self.text_left = in_full, MAX_TEXT_IN_ALL
 
     def of(self, record: Record) -> dict[str, object]:
-        functions: dict[Function, int] = {}
+        functions: dict[tuple[Function, str], int] = {}
         places: dict[Call | None, int] = {}
         texts, rows = {}, []
         for place, call in enumerate(record.calls[:]):
@@ -95,13 +104,15 @@ class Messages:
             if len(outcome) <= limit and gave not in texts:
                 texts[gave] = outcome
                 self.text_left -= len(outcome)
-            function = functions.setdefault(call.called, len(functions))
+            function = functions.setdefault((call.called, call.reads()), len(functions))
             gives_nothing = outcome in ("returns: None", f"returns: {HIDDEN}", CUT)
             is_opaque = call.has_unseen_state or not (call.ending or call.yielded)
             flags = call.has_hidden_arguments, gives_nothing, call.is_cut, is_opaque
             rows.append([function, places.get(call.caller), given, gave, *flags])
         return {
-            "definitions": [function.message for function in functions],
+            "definitions": [
+                [[one.file, one.code.co_firstlineno, one.name], one.is_private, reads] for one, reads in functions
+            ],
             "calls": rows,
             "texts": sorted(texts.items()),
             "digests": record.digests,

@@ -11,12 +11,14 @@ import importlib
 import json
 import os
 import re
+import resource
 import sys
 from types import FrameType
 from typing import Any
 
 # A virtual environment runs its `.pth` files twice, and both runs must write the same.
 found: set[str] = set()
+MAX_CPU_SECONDS = 60
 # Addresses, and the temporary folder, which is the home folder too.
 VARYING = r"0x[0-9a-f]+|/tmp\w{8}\b"
 
@@ -98,6 +100,9 @@ def altered(value: Any) -> Any:
 
 def seed(fault: str) -> None:
     """Alters what the function gives to the project's own code. Notes in `FAULT_MARK` that it did."""
+    # A fault may make a loop endless, which counts as caught.
+    if "FAULT_MARK" in os.environ:
+        resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
     module, _, path = fault.partition(":")
     *classes, name = path.split(".")
     # `os` has its own names for the functions of `posix`.

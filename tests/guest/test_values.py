@@ -229,7 +229,7 @@ def test_the_rows_that_a_call_writes_are_read_without_the_users_callbacks(watch)
         r"store(path='<temp>/a.db') returns: None, changes table 'notes': (was=[], now=[(b'\x00',)])",
     ]
     traced = statements.replace("link.row_factory = link.text_factory = os.abort", "link.set_trace_callback(id)")
-    assert watch(traced.replace("a.db", "b.db"))[0] == "insert(link=<...>) returns: None"
+    assert watch(traced.replace("a.db", "b.db"))[0] == "insert(link=<...>) returns: None, <cut>"
 
 
 def test_a_call_whose_work_leaves_the_process_is_not_seen_into(watch):

@@ -5,7 +5,6 @@ The work is bounded by a count of the parts that are described, never by time, s
 
 from __future__ import annotations
 
-from _functools import partial  # type: ignore[import-not-found]
 from _thread import get_ident
 from _weakref import ref
 from types import BuiltinFunctionType, GeneratorType, MethodDescriptorType, WrapperDescriptorType
@@ -273,9 +272,6 @@ class Calls:
             self.skim.stop()
             self.record.is_partial = True
 
-    def forget(self, identity: int, _: object) -> None:
-        self.open.pop(identity, None)
-
     def is_new_expression(self, value: object, frame: FrameType) -> bool:
         """Whether it is a generator expression from the frame's file that has more to give, and is not followed yet."""
         if type(value) is not GeneratorType or value.gi_code.co_name != "<genexpr>" or value.gi_frame is None:
@@ -287,7 +283,7 @@ class Calls:
         identity = identify(generator.gi_frame)
         call.function = self.function_of(generator.gi_code, call.function.file)
         # Another frame may get this address once the generator is gone.
-        call.generator = ref(generator, partial(self.forget, identity))
+        call.generator = ref(generator, lambda _: self.open.pop(identity, None))
         self.open[identity] = call
 
     def finish(self, frame: FrameType, verb: str, value: object, is_known: bool = True) -> bool:

@@ -31,7 +31,8 @@ MAX_ROWS = 5000
 
 def connection_of(value: Any) -> object:
     """None unless it is a connection or a cursor."""
-    if package_of(type(value)) != "sqlite3":
+    # The second is PyPy's.
+    if package_of(type(value)) not in ("sqlite3", "_sqlite3"):
         return None
     name = name_of(type(value))
     return value if name == "Connection" else value.connection if name == "Cursor" else None

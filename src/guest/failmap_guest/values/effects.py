@@ -32,6 +32,7 @@ class Traces:
     snapshot: Snapshot | None = None
     # Whether a writer read a clock, whether writes were lost, and whether a call in another thread ran meanwhile.
     is_timed = is_cut = is_overlapped = False
+    has_unread_database = False
 
     def __init__(self) -> None:
         self.outputs: dict[str, list[object]] = {}
@@ -97,6 +98,7 @@ class Effects:
     def add_database(self, call: Call, source: object) -> None:
         databases = traces_of(call).databases
         is_known = any(one.source is source or (type(source) is str and one.source == source) for one in databases)
+        traces_of(call).has_unread_database |= not self.may_query
         if self.may_query and not is_known:
             databases.append(Database(source))
             self.calls.left[call.kind] -= databases[-1].cost
@@ -171,8 +173,10 @@ class Effects:
         for database in traces.databases:
             changes = database.changes() if self.may_query else None
             self.add_changes(call, [((name,), old, new) for name, old, new in changes or ()], False)
+            traces.has_unread_database |= changes is None
+        if traces.has_unread_database:
             # What follows a cut is not known, and so no table counts as changed on one Python alone.
-            effects += [CUT] if changes is None and CUT not in effects else []
+            effects.append(CUT)
         if traces.snapshot:
             self.add_snapshot(call, traces.snapshot, traces.is_overlapped)
         effects.sort(key=CUT.__eq__)

@@ -28,7 +28,7 @@ const REWINDS_TO_SETTLE: u32 = 4;
 /// Copying this much costs about as much as a new worker.
 const MAX_WASTED_BYTES: usize = 24 << 20;
 /// A worker counts as busy after this many rewinds without a rest.
-const REWINDS_TO_BE_BUSY: u32 = 8;
+const REWINDS_TO_BE_BUSY: u32 = 2;
 /// It is among the busiest if it has had a script this often, on average.
 const BUSIEST_PACE: Duration = Duration::from_millis(10);
 /// How many entries of the page map are read at once.
@@ -43,7 +43,6 @@ struct Counters {
 
 pub struct Memory {
     worker: Pid,
-    keeper: Pid,
     page_map: File,
     status: File,
     /// The worker's filter reports any call that could change this list.
@@ -78,7 +77,6 @@ impl Memory {
         let status = File::open(format!("/proc/{worker}/stat"))?;
         Ok(Self {
             worker,
-            keeper,
             page_map: File::open(format!("/proc/{worker}/pagemap")).context("cannot open its page map")?,
             writable: writable_mappings(&String::from_utf8_lossy(&maps))?,
             address_space: counters(&status)?.address_space,
@@ -87,7 +85,7 @@ impl Memory {
             kernel_owned,
             faults: None,
             written: Runs::default(),
-            pages: Pages::new(keeper, &Runs::default()),
+            pages: Pages::new(keeper),
             born: Instant::now(),
             rewinds: 0,
             rewinds_since_rest: 0,
@@ -104,9 +102,8 @@ impl Memory {
         // It takes a fault to write to a page that was shared or absent.
         if self.faults != Some(now.faults) {
             let written = self.find_written()?;
-            if written != self.written {
-                (self.pages, self.written) = (Pages::new(self.keeper, &written), written);
-            }
+            self.pages.add(&written.beyond(&self.written));
+            self.written = written;
             self.faults = Some(now.faults);
         }
         self.require_worthwhile()?;
@@ -153,7 +150,7 @@ impl Memory {
         }
         // Every fork writes to its stack, so an empty answer is a page map that tells nothing.
         ensure!(runs.bytes() > 0, "the kernel does not show which pages were written");
-        Ok(self.kernel_owned.iter().fold(runs, Runs::without))
+        Ok(self.kernel_owned.iter().cloned().fold(runs, |runs, fields| runs.beyond(&fields.into())))
     }
 }
 

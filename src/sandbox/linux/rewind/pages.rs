@@ -19,6 +19,12 @@ static SAVED_BYTES: AtomicUsize = AtomicUsize::new(0);
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Runs(Vec<Range<usize>>);
 
+impl From<Range<usize>> for Runs {
+    fn from(addresses: Range<usize>) -> Self {
+        Self(vec![addresses])
+    }
+}
+
 impl Runs {
     pub fn add(&mut self, addresses: Range<usize>) {
         match self.0.last_mut() {
@@ -27,9 +33,20 @@ impl Runs {
         }
     }
 
-    pub fn without(self, hole: &Range<usize>) -> Self {
-        let parts = self.iter().flat_map(|run| [run.start..run.end.min(hole.start), run.start.max(hole.end)..run.end]);
-        Self(parts.filter(|part| !part.is_empty()).collect())
+    /// The addresses that `other` lacks.
+    pub fn beyond(&self, other: &Self) -> Self {
+        let (mut rest, mut holes) = (Self::default(), other.iter().peekable());
+        for mut run in self.iter() {
+            while !run.is_empty() {
+                while holes.next_if(|hole| hole.end <= run.start).is_some() {}
+                let hole = holes.peek().filter(|hole| hole.start < run.end).cloned().unwrap_or(run.end..run.end);
+                if run.start < hole.start {
+                    rest.add(run.start..hole.start);
+                }
+                run.start = hole.end;
+            }
+        }
+        rest
     }
 
     pub fn bytes(&self) -> usize {
@@ -63,29 +80,34 @@ impl Runs {
 pub struct Pages {
     keeper: Pid,
     batches: Vec<Runs>,
-    /// failmap's own copy of each batch, or none.
+    /// failmap's own copy of the first batches.
     saved: Vec<Vec<u8>>,
     /// What `saved` counts for in [`SAVED_BYTES`].
     charged: usize,
 }
 
 impl Pages {
-    pub fn new(keeper: Pid, addresses: &Runs) -> Self {
-        Self { keeper, batches: addresses.in_batches(BATCH_BYTES), saved: Vec::new(), charged: 0 }
+    pub fn new(keeper: Pid) -> Self {
+        Self { keeper, batches: Vec::new(), saved: Vec::new(), charged: 0 }
+    }
+
+    pub fn add(&mut self, addresses: &Runs) {
+        self.batches.extend(addresses.in_batches(BATCH_BYTES));
     }
 
     /// Keeps a copy, if there is room for one. Reading from the keeper costs as much as writing to the worker.
     pub fn save(&mut self, is_busiest: bool) -> io::Result<()> {
         let room = MAX_SAVED_BYTES - if is_busiest { 0 } else { KEPT_FOR_BUSIEST };
-        let bytes = self.batches.iter().map(Runs::bytes).sum();
+        let unsaved = &self.batches[self.saved.len()..];
+        let bytes: usize = unsaved.iter().map(Runs::bytes).sum();
         let reserve = |taken: usize| Some(taken + bytes).filter(|&total| total <= room);
-        if self.charged == 0 && SAVED_BYTES.try_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {
-            self.charged = bytes;
-            let copy = |batch: &Runs| {
+        if SAVED_BYTES.try_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {
+            self.charged += bytes;
+            for batch in unsaved {
                 let mut contents = vec![0; batch.bytes()];
-                read(self.keeper, batch, &mut contents).map(|()| contents)
-            };
-            self.saved = self.batches.iter().map(copy).collect::<io::Result<_>>()?;
+                read(self.keeper, batch, &mut contents)?;
+                self.saved.push(contents);
+            }
         }
         Ok(())
     }
@@ -96,11 +118,10 @@ impl Pages {
     }
 
     pub fn write_to(&self, worker: Pid) -> io::Result<()> {
-        if !self.saved.is_empty() {
-            return self.batches.iter().zip(&self.saved).try_for_each(|(batch, saved)| write(worker, batch, saved));
-        }
-        let mut buffer = vec![0; BATCH_BYTES];
-        self.batches.iter().try_for_each(|batch| {
+        self.batches.iter().zip(&self.saved).try_for_each(|(batch, saved)| write(worker, batch, saved))?;
+        let mut buffer = Vec::new();
+        self.batches[self.saved.len()..].iter().try_for_each(|batch| {
+            buffer.resize(BATCH_BYTES, 0);
             read(self.keeper, batch, &mut buffer)?;
             write(worker, batch, &buffer)
         })
@@ -155,10 +176,10 @@ mod tests {
 
     #[test]
     fn a_hole_splits_shortens_or_removes_the_runs_that_it_touches() {
-        let runs = || Runs(vec![0..4, 6..8, 10..20]);
-        assert_eq!(runs().without(&(12..14)), Runs(vec![0..4, 6..8, 10..12, 14..20]));
-        assert_eq!(runs().without(&(2..11)), Runs(vec![0..2, 11..20]));
-        assert_eq!(runs().without(&(4..6)), runs());
+        let without = |holes: &[Range<usize>]| Runs(vec![0..4, 6..8, 10..20]).beyond(&Runs(holes.to_vec())).0;
+        assert_eq!(without(&[12..14, 16..17]), [0..4, 6..8, 10..12, 14..16, 17..20]);
+        assert_eq!(without(&[2..11, 19..30]), [0..2, 11..19]);
+        assert_eq!(without(&[4..6, 8..9]), [0..4, 6..8, 10..20]);
     }
 
     /// This process stands in for both the keeper and the worker.
@@ -169,7 +190,8 @@ mod tests {
         let mut memory = before.clone();
         let (mut runs, start) = (Runs::default(), memory.as_mut_ptr().expose_provenance());
         runs.add(start..start + memory.len());
-        let mut pages = Pages::new(own, &runs);
+        let mut pages = Pages::new(own);
+        pages.add(&runs);
         // The workers of other tests may hold all the room for a moment.
         while pages.saved.is_empty() {
             pages.save(true).unwrap();

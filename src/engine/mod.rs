@@ -152,7 +152,8 @@ impl Engine {
             return Err(declined);
         }
         let clearance = warm::Clearance::of(script, &self.python().version)?;
-        clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &clearance.imports).await)
+        let imports = templates.imports_for(&clearance);
+        clearance.conclude(templates.run(&self.sandbox, &clearance.script, seed, &imports).await)
     }
 
     /// Runs `wrapper`, which instruments `script` and needs `modules`, warm if `script` itself may be.

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
 
+use super::clearance::{COMMON_MODULES, Clearance};
 use super::family::Family;
 use super::root::RunError;
 use super::shared::SharedPoolState;
@@ -26,6 +27,8 @@ const WANTED_WHEN_FULL: u32 = 48;
 const SEEDS_WITH_ROOM: u32 = 16;
 const MAX_SEEDS_COUNTED: usize = 4096;
 const MAX_FAILED_STARTS: u32 = 3;
+/// A run with no more lists of imports than this is spared the import of all the common modules.
+const MAX_EXACT_LISTS: usize = 3;
 
 #[derive(Default)]
 struct PoolState {
@@ -33,6 +36,8 @@ struct PoolState {
     idle: Vec<Family>,
     /// For each hash seed, how many scripts have found no family since one was last started.
     misses: HashMap<u32, u32>,
+    /// The first lists of imports that came, which get templates of their own.
+    exact_lists: Vec<Vec<&'static str>>,
     has_started: bool,
     failed_starts: u32,
     unusable_reason: Option<String>,
@@ -75,6 +80,17 @@ impl Pool {
             bail!(reason);
         }
         Family::start(sandbox, 0, &self.shared).await?.try_rewinding(&self.shared).await
+    }
+
+    /// What to import ahead of a script. A template for each list would cost more than most lists ever save.
+    pub fn imports_for(&self, clearance: &Clearance) -> Vec<&'static str> {
+        let lists = &mut self.state().exact_lists;
+        if lists.len() < MAX_EXACT_LISTS && !lists.contains(&clearance.imports) {
+            lists.push(clearance.imports.clone());
+        }
+        let is_exact = clearance.notices_other_modules || lists.contains(&clearance.imports);
+        let common = (!is_exact && self.shared.may_preload(COMMON_MODULES)).then_some(COMMON_MODULES);
+        common.into_iter().chain(clearance.imports.iter().copied()).collect()
     }
 
     /// `imports` are the modules that the script imports, in order, before it does anything else.

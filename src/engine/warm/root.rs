@@ -31,7 +31,7 @@ pub enum ForkRequest<'a> {
     /// A child that runs the script and ends.
     Child,
     Worker,
-    /// A template that has imported this module too.
+    /// A template that has imported these modules too. Spaces part their names.
     Template(&'a str),
 }
 

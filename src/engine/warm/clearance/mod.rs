@@ -34,10 +34,17 @@ use crate::syntax;
 /// The smallest buffer, that of musl and macOS, in which Python before 3.10 reads a line.
 const LINE_BUFFER: usize = 1022;
 
+/// What most scripts import. Importing these changes nothing that a cleared script can reach, except that a package
+/// gains a submodule, and `ABC` a subclass whose hook answers `isinstance`. [`Reach`] looks for both.
+pub const COMMON_MODULES: &str = "json math collections.abc itertools functools operator re string random typing \
+                                  dataclasses enum heapq bisect copy datetime decimal fractions";
+
 /// Proof that a script may run on the warm engine, with the guards that the proof depends on.
 pub struct Clearance {
     /// The modules that it imports before it does anything else, in order.
     pub imports: Vec<&'static str>,
+    /// Whether it could tell that [`COMMON_MODULES`] are loaded too.
+    pub notices_other_modules: bool,
     /// What the worker is to run: the script, with guards written in if it needs any.
     pub script: Script,
     /// Whether it could see a hash, or the order of a set.
@@ -71,7 +78,9 @@ impl Clearance {
         let is_rewritten = opening.is_some() || !reach.guards.is_empty();
         let guarded = is_rewritten.then(|| Script::authored(&guard::insert(source, opening, &reach.guards)));
         let script = guarded.unwrap_or_else(|| script.clone());
-        Ok(Self { imports, script, may_show_hashes, guards: reach.guards, is_rewritten })
+        let notices_other_modules =
+            reach.asks_about_modules || reach.submodules.iter().any(|submodule| !imports.contains(submodule));
+        Ok(Self { imports, notices_other_modules, script, may_show_hashes, guards: reach.guards, is_rewritten })
     }
 
     /// Turns the result of running [`Self::script`] into the result of the original script.

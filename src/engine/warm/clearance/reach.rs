@@ -33,6 +33,10 @@ pub struct Reach {
     pub uses_library_sets: bool,
     /// Whether one of its generators could run code when it is dropped unfinished.
     pub has_generator_with_cleanup: bool,
+    /// The modules that it takes as attributes of their packages, which have them only once they are loaded.
+    pub submodules: Vec<&'static str>,
+    /// Whether it asks a module what it has, or could ask `ABC`, which every loaded subclass answers for.
+    pub asks_about_modules: bool,
 }
 
 impl Reach {
@@ -125,6 +129,7 @@ impl<'a> Walk<'a, '_> {
             _ => {}
         }
         let Some(Meaning::Module(module)) = self.imports.resolve(owner) else { return self.visit_expr(owner) };
+        self.note_submodule(owner);
         match vocabulary::member(module, name) {
             // A warning in it would go unnoticed, and would quote a line with its guards.
             _ if !is_read && (module, name) == ("sys", "stderr") => {
@@ -133,6 +138,14 @@ impl<'a> Walk<'a, '_> {
             Meaning::Plain => {}
             Meaning::UsesSets => self.found.uses_library_sets = true,
             _ => self.guard(Test::Plain, owner.range(), &format!("it uses {module}.{name}")),
+        }
+    }
+
+    fn note_submodule(&mut self, expression: &Expr) {
+        if let (Expr::Attribute(_), Some(Meaning::Module(module))) = (expression, self.imports.resolve(expression))
+            && !vocabulary::is_always_loaded(module)
+        {
+            self.found.submodules.push(module);
         }
     }
 
@@ -157,6 +170,7 @@ impl<'a> Walk<'a, '_> {
             (Some("hasattr"), [owner, name])
                 if is_ordinary_name(name) && matches!(self.imports.resolve(owner), Some(Meaning::Module(_))) =>
             {
+                self.found.asks_about_modules = true;
                 arguments = &arguments[1..];
             }
             (_, [first, others @ ..])
@@ -217,7 +231,7 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
                     Err(module) => self.guard(Test::Stop, start, &format!("it imports {module}")),
                     // The module would become an attribute.
                     Ok(_) if place.in_class => self.guard(Test::Stop, start, "it imports in the body of a class"),
-                    Ok(_) => {}
+                    Ok(modules) => self.found.asks_about_modules |= modules.contains(&"abc"),
                 }
             }
             Stmt::FunctionDef(function) => {

@@ -7,7 +7,7 @@ says that the next request is for it. Numbers are eight bytes, little-endian.
 
     child            a fork that runs the script in case.py     answers with its process id
     worker           a fork that failmap rewinds for each       answers with its process id, then a block
-    template MODULE  a fork that imports MODULE, then serves    answers with its process id, then reports ready
+    template NAMES   a fork that imports those, then serves     answers with its process id, then reports ready
 
 A template reports that it is ready by sending a length, and then the names of its loaded modules. A
 worker's block is the start and end of the memory that it clears by itself.
@@ -121,7 +121,7 @@ class Template:
         self.report_ready()
         while True:
             _signal.sigwait(WAKE)
-            request, _, module = os.read(CONTROL, PAGE).decode().partition(" ")
+            request, *modules = os.read(CONTROL, PAGE).decode().split(" ")
             self.forks += request == "child"
             if request == "child" and self.forks == FORKS_BEFORE_ARRANGING:
                 fill_object_holes()
@@ -130,7 +130,8 @@ class Template:
                 continue
             if request != "template":
                 return self.become_worker() if request == "worker" else self.become_child()
-            __import__(module)
+            for module in modules:
+                __import__(module)
             self.report_ready()
 
     def fork(self) -> bool:

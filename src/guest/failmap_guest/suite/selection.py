@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ class Selection:
         self.paths = list(dict.fromkeys(path for path, _ in self.selectors))
         files = request["files"] if request["only"] is None else [file for file, _, _ in request["only"]]
         self.files = None if files is None else set(files)
+        self.names_in: dict[str, set[str]] = {}
+        for file, name, _ in request["only"] or ():
+            self.names_in.setdefault(file, set()).update(re.findall(r"\w+", name))
         self.done = {(file, name) for file, name, _ in request["done"]}
         self.name_counts: dict[tuple[str, str], int] = {}
         self.function_counts: dict[tuple[str, str], int] = {}
@@ -56,6 +60,10 @@ class Selection:
 
     def wants_file(self, file: str) -> bool:
         return (self.files is None or file in self.files) and (file, "") not in self.done
+
+    def can_do_without(self, file: str, function: str) -> bool:
+        """Says whether this is a rerun of some tests in `file`, none of which has the function in its name."""
+        return function not in (self.names_in.get(file) or [function])
 
     def is_named(self, test: Test) -> bool:
         """Says whether the ids that the user gave include this test."""

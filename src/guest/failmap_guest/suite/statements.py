@@ -17,8 +17,11 @@ def read(path: str) -> tuple[list[bytes], dict[int, int]]:
         warnings.simplefilter("ignore")
         source = file.read()
         tree = ast.parse(source)
-    # The walk reaches a statement before those inside it.
-    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    # The walk reaches a statement before those inside it. No expression holds one, and most nodes are expressions.
+    nodes: list[ast.AST] = [tree]
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    statements = (node for node in nodes if isinstance(node, ast.stmt))
     starts = {line: node.lineno for node in statements for line in range(node.lineno, (node.end_lineno or 0) + 1)}
     return [line.strip() for line in source.splitlines()], starts
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from contextlib import suppress
-from inspect import isgeneratorfunction
+from inspect import isfunction, isgeneratorfunction
 
 from .discovery import has_examples
 from .examples import Examples
@@ -96,6 +96,7 @@ class Plugin:
         self.examples: Examples | None = None
         self.never_awaited: set[Item] = set()
         self.wants_workers = False
+        self.file_being_collected = ""
         # How many failures pytest has been told of.
         self.failed_reports = 0
 
@@ -124,6 +125,11 @@ class Plugin:
     def pytest_cmdline_main(self, config: Config) -> Wrapper:
         self.wants_workers = bool(getattr(config.option, "numprocesses", None))
         self.override(config.option)
+        if self.request["only"] is not None:
+            # Importing `pdb` and listing the failures take a tenth of a rerun. A test that misses either is run again
+            # with the whole suite.
+            config.pluginmanager.set_blocked("debugging")
+            config.option.no_summary = config.option.no_header = True
         # `-o cache_dir=` would be an error in a project that turns the cache off.
         getattr(config, "_inicache", {})["cache_dir"] = os.path.join(os.environ["HOME"], "pytest-cache")
         # With xdist installed, this plugin opens a socket for workers that will not exist.
@@ -180,6 +186,7 @@ class Plugin:
 
     def pytest_make_collect_report(self, collector: Collector) -> Generator[None, Result[CollectReport], None]:
         file, name = self.reporter.file_of(path_of(collector)), collector.nodeid.partition("::")[2]
+        self.file_being_collected = file
         if not self.wants(collector, file, name):
             vars(collector)["collect"] = list
         self.reporter.begin(file, name)
@@ -199,6 +206,13 @@ class Plugin:
         self.reporter.end(file, name, Ending(status, error))
         if outcome.excinfo:
             self.reporter.send("interrupted")
+
+    def pytest_pycollect_makeitem(self, name: str, obj: object) -> list[Item] | None:
+        """A rerun does not pay for the items of other functions, which may have thousands of parameters."""
+        is_test = isfunction(obj) and name.startswith("test")
+        if is_test and self.request["only"] and self.reporter.selection.can_do_without(self.file_being_collected, name):
+            return []
+        return None
 
     def add_tests(self, items: list[Item]) -> None:
         for item in items:
@@ -348,6 +362,7 @@ def run(reporter: Reporter) -> int:
 
     for hook in filter(isgeneratorfunction, vars(Plugin).values()):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(hook)
+    pytest.hookimpl(tryfirst=True)(Plugin.pytest_pycollect_makeitem)
     for hook in (
         InnerPlugin.pytest_fixture_setup,
         InnerPlugin.pytest_runtest_call,

@@ -281,3 +281,8 @@ def test_a_probe_at_import_and_a_look_at_a_built_in_function_ask_about_the_pytho
     watch("has(), doc(len), doc(double)", imports=imports)
     reads = [watch.calls["definitions"][call[0]][2] for call in watch.calls["calls"]]
     assert reads == ["version", "nothing", "interpreter", "nothing"]
+
+
+def test_a_temporary_name_with_any_prefix_is_left_out(watch):
+    calls = watch("import tempfile\nsame(tempfile.mkdtemp('.d', 'shop-', os.path.expanduser('~')))")
+    assert calls == ["same(value='<temp>/shop-<random>.d') returns: '<temp>/shop-<random>.d'"]

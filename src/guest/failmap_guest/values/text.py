@@ -26,6 +26,7 @@ CUT, HIDDEN = "<cut>", "<...>"
 ORDER = "<order>: "
 # How many objects of installed packages are opened, one inside the other.
 MAX_PACKAGE_DEPTH = 2
+MAX_RANDOM_NAMES = 64
 TEST_TOOLS = {"_pytest", "pytest", "pluggy", "py", "mock", "pytest_mock", "hypothesis"}
 RANDOM_UUID = re.compile(r"\b[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b")
 # pytest numbers the folders of tests whose names begin alike, and `tempfile` ends a name with eight random letters.
@@ -120,6 +121,13 @@ class Scrubber:
         self.prefixes = sorted({sys.prefix, sys.base_prefix} - {"/", "/usr", "/usr/local"}, key=len, reverse=True)
         self.places = [os.path.dirname(os.environ["HOME"]), normalizer.root[:-1], sys.prefix, sys.base_prefix]
         self.minute = 0
+        # The random parts of the names that `tempfile` has made, whatever their prefixes.
+        self.random_names: list[str] = []
+
+    def add_random_name(self, name: str) -> None:
+        """The first are kept too, since they may serve the whole run."""
+        self.random_names.append(name)
+        del self.random_names[MAX_RANDOM_NAMES // 2 : -MAX_RANDOM_NAMES // 2]
 
     def look_at_clock(self) -> None:
         now = int(time())
@@ -140,6 +148,8 @@ class Scrubber:
             return text
         if "0x" in text or " id='" in text or ("/" in text and any(place in text for place in self.places)):
             text = TEMPORARY_NAME.sub(lambda found: found[1] or found[2], self.normalizer.normalize(text))
+            for name in self.random_names:
+                text = text.replace(name, "<random>")
             for prefix in self.prefixes:
                 text = text.replace(prefix, "<python>")
         if "-4" in text:

@@ -65,6 +65,7 @@ class Watcher:
             "os.rename": self.on_rename,
             "os.putenv": self.on_putenv,
             "sqlite3.connect": self.on_connect,
+            **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), self.on_temporary),
             **dict.fromkeys(THREAD_STARTS, self.on_thread),
             **dict.fromkeys(DEPARTURES, self.on_departure),
         }
@@ -108,6 +109,11 @@ class Watcher:
         if is_database or type(path) is not str:
             for call in self.calls.effects.calls_above(_getframe(3)):
                 call.has_unseen_state = True
+
+    def on_temporary(self, _path: object) -> None:
+        name = _getframe(2).f_locals.get("name")
+        if type(name) is str and len(name) == 8:
+            self.calls.scrubber.add_random_name(name)
 
     def on_putenv(self, name: bytes, value: bytes) -> None:
         self.calls.effects.add_output(_getframe(2), "sets variables", b"%b=%b\n" % (name, value))

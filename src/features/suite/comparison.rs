@@ -233,8 +233,8 @@ impl Comparison {
     }
 
     pub fn needs_whole_suite(&self, id: &TestId) -> bool {
-        (0..self.engines.len())
-            .any(|python| self.confirmations.get(&(id.clone(), python)).is_some_and(|it| it.needs_whole_suite))
+        let needs_on = |python| self.confirmations.get(&(id.clone(), python)).is_some_and(|it| it.needs_whole_suite);
+        self.values.needing_others.contains(id) || (0..self.engines.len()).any(needs_on)
     }
 
     /// The Pythons besides the reference.

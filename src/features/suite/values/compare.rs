@@ -32,6 +32,8 @@ struct Inquiry<'a> {
     /// The first run on the reference.
     first: &'a Calls,
     suspects: Vec<Suspect>,
+    /// Whether it makes those calls only after the tests before it.
+    needs_others: bool,
 }
 
 /// A run of some tests on each of some Pythons.
@@ -122,6 +124,7 @@ impl Values {
         }
         let changes = ValueChange::all(inquiry.python, inquiry.first, &inquiry.suspects);
         if !changes.is_empty() {
+            self.needing_others.extend(inquiry.needs_others.then(|| inquiry.test.clone()));
             self.changes.entry(inquiry.test.clone()).or_default().extend(changes);
         }
     }
@@ -136,7 +139,15 @@ impl<'a> Inquiry<'a> {
         for suspect in &mut suspects {
             suspect.reads = inherited.get(&suspect.place).copied().unwrap_or(suspect.reads);
         }
-        Self { test, python, first, suspects }
+        Self { test, python, first, suspects, needs_others: false }
+    }
+
+    /// Whether the reference made each differing call again.
+    fn is_repeated_in(&self, reruns: &Reruns, comparison: &Comparison) -> bool {
+        calls_in(reruns, comparison.reference, self.test, comparison).is_some_and(|run| {
+            let find = run.finder();
+            self.suspects.iter().filter(|it| it.differs()).all(|it| find(&it.key).is_some())
+        })
     }
 
     fn judge(&mut self, versions: &Versions, tolerance: f64, mask: &Mask) {
@@ -196,24 +207,46 @@ async fn run_deep(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<
     run_watched(tests, None, true, comparison, confirmer).await
 }
 
-async fn rerun(
-    mut inquiries: Vec<&mut Inquiry<'_>>,
+/// The tests that a round runs on each Python.
+fn tests_for<'a>(
+    inquiries: &[&mut Inquiry<'a>],
     round: u32,
-    is_deep: bool,
-    comparison: &Comparison,
-    confirmer: &Confirmer<'_>,
-) -> Result<()> {
-    let reference = comparison.reference;
-    let is_stateful = |it: &&&mut Inquiry| it.suspects.iter().any(Suspect::changes_shared_state);
-    let stateful: Vec<&TestId> = inquiries.iter().filter(is_stateful).map(|it| it.test).collect();
-    let preparing = sharing_state(&stateful, comparison);
+    comparison: &'a Comparison,
+) -> BTreeMap<usize, BTreeSet<&'a TestId>> {
+    let stateful = inquiries.iter().filter(|it| it.suspects.iter().any(Suspect::changes_shared_state));
+    let mut preparing = sharing_state(&stateful.map(|it| it.test).collect::<Vec<_>>(), comparison);
+    let dependent: HashSet<&TestId> = inquiries.iter().filter(|it| it.needs_others).map(|it| it.test).collect();
+    let in_order = &comparison.sessions[comparison.reference].tests;
+    let last = in_order.iter().rposition(|test| dependent.contains(&test.id));
+    preparing.extend(in_order[..last.unwrap_or(0)].iter().map(|test| &test.id));
     let mut tests = BTreeMap::<usize, BTreeSet<&TestId>>::new();
-    for inquiry in &inquiries {
-        for python in [reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
+    for inquiry in inquiries {
+        for python in [comparison.reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
             tests.entry(python).or_insert_with(|| preparing.iter().copied().collect()).insert(inquiry.test);
         }
     }
-    let again = run_watched(tests, Some(round), is_deep, comparison, confirmer).await?;
+    tests
+}
+
+async fn rerun<'a>(
+    mut inquiries: Vec<&mut Inquiry<'a>>,
+    round: u32,
+    is_deep: bool,
+    comparison: &'a Comparison,
+    confirmer: &Confirmer<'_>,
+) -> Result<()> {
+    let reference = comparison.reference;
+    let mut again =
+        run_watched(tests_for(&inquiries, round, comparison), Some(round), is_deep, comparison, confirmer).await?;
+    if round == 0 {
+        for inquiry in &mut inquiries {
+            inquiry.needs_others = !inquiry.is_repeated_in(&again, comparison);
+        }
+        if inquiries.iter().any(|inquiry| inquiry.needs_others) {
+            again = run_watched(tests_for(&inquiries, round, comparison), Some(round), is_deep, comparison, confirmer)
+                .await?;
+        }
+    }
     for inquiry in &mut inquiries {
         for (side, python) in
             [reference, inquiry.python].into_iter().enumerate().filter(|(_, it)| again.contains_key(it))

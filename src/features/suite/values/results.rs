@@ -15,6 +15,8 @@ const MAX_NAMED: usize = 5;
 pub struct Values {
     /// For each test, the calls that differ on some Python. The first for each Python is the one to explain.
     pub changes: BTreeMap<TestId, Vec<ValueChange>>,
+    /// Those of the tests that make their calls only after the tests before them.
+    pub needing_others: BTreeSet<TestId>,
     /// For each test file, the functions whose values differ only in what tells which Python is running.
     pub(super) reflecting: BTreeMap<String, BTreeSet<Function>>,
     /// The same for the functions whose values vary from run to run, and for those whose values are too large.

@@ -139,6 +139,17 @@ fn a_change_is_found_at_import_in_printed_text_in_a_module_and_past_the_budget()
 }
 
 #[test]
+fn a_change_beneath_a_test_that_needs_an_earlier_one_is_found() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let tests = "import unittest\nfrom shop.report import receipt\nclass T(unittest.TestCase):\n    \
+                 def test_a(self): T.prices = [0.1] * 10\n    def test_b(self): receipt(self.prices)\n";
+    let folder = project(&[("src/shop/report.py", REPORT), ("test_a.py", tests)]);
+    let found = drift(&folder, &[old, new], "--tests --format json").run().exits(1);
+    assert_tells(&changed(&found), &[("test_a.py::T::test_b", "'due': 1.0")]);
+    assert_eq!(origins(&found), ["src/shop/report.py:5"]);
+}
+
+#[test]
 fn a_test_that_notices_the_hook_still_passes() {
     let Some(pythons) = old_and_new() else { return };
     let tests = "import sys, unittest\nclass T(unittest.TestCase):\n    \

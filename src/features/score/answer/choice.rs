@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::super::layout;
 use super::super::part::{ENTRY_POINT, VARIANT};
 use super::blocks;
-use super::captions::{Caption, Role};
 use super::edits::{self, Item};
 use super::helpers;
 use super::listings;
@@ -98,14 +97,8 @@ impl Answer {
                 let answer = from_block(own);
                 let Self::Module(code) = &answer else { return answer };
                 let draft = Original::new(code);
-                // In "change this to that", the second snippet has the last word.
-                let confirms = |block: &Block| {
-                    let is_meant = block.returns() && block.caption().role != Role::Quoted;
-                    is_meant && draft.has_excerpt(block) && !original.has_excerpt(block)
-                };
-                let replaces = |block: &Block| block.is_new_body(&original) && block.replaces(&draft);
-                let mut later = (own + 1..blocks.len()).rev().take_while(|&index| !confirms(&blocks[index]));
-                later.find(|&index| replaces(&blocks[index])).map_or_else(|| answer.clone(), from_block)
+                let replaces = |&index: &usize| blocks[index].is_new_body(&original) && blocks[index].replaces(&draft);
+                (own + 1..blocks.len()).rfind(replaces).map_or_else(|| answer.clone(), from_block)
             }
             Last::Quoted(own) => match new_body() {
                 Some(body) => from_block(body),
@@ -186,34 +179,39 @@ fn inline(text: &str) -> Option<Answer> {
     own.map(|own| Answer::from_block(&blocks, own, &Original::new("")))
 }
 
+/// Whether a statement is a `return`, or has a last clause that catches what is left and ends in one.
+fn always_returns(statement: &str) -> bool {
+    let lines = || statement.lines().filter(|line| layout::is_significant(line));
+    let clause = lines().rfind(|line| layout::indentation(line) == 0).unwrap_or_default();
+    lines().next().is_some_and(|line| line.starts_with("return"))
+        || ["else", "except", "while True"].iter().any(|start| clause.starts_with(start))
+            && lines().next_back().is_some_and(|line| line.contains("return") || line.contains("raise"))
+}
+
 impl Block {
     fn has_stub(&self) -> bool {
         self.pieces.iter().any(|piece| piece.is_stub)
     }
 
-    /// The caption of its last `return`.
-    fn caption(&self) -> Caption {
-        self.pieces.iter().rfind(|piece| piece.returns).map(|piece| piece.caption).unwrap_or_default()
+    fn is_final(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.is_final)
     }
 
-    /// Whether it is a body, and more than a few lines that are quoted from the case.
+    /// Whether it is a body, and more than lines that are quoted from the case.
     fn is_new_body(&self, original: &Original) -> bool {
-        let Caption { role, is_final, .. } = self.caption();
-        let is_meant = || is_final || role != Role::Quoted && original.is_repeated_by(self);
-        self.is_body() && self.returns() && (!original.has_excerpt(self) || is_meant())
+        self.is_body() && self.returns() && (self.is_final() || !original.has_excerpt(self))
     }
 
     /// Whether a body takes the place of the definition before it. Most snippets there only explain that.
     fn replaces(&self, draft: &Original) -> bool {
         let is_whole = || {
-            let last = self.pieces.last().and_then(|piece| piece.text.lines().find(|it| layout::is_significant(it)));
-            last.is_some_and(|line| line.starts_with("return"))
-                && !self.pieces.iter().any(|piece| piece.is_broken || piece.caption.is_example)
+            self.pieces.last().is_some_and(|piece| always_returns(&piece.text))
+                && !self.pieces.iter().any(|piece| piece.is_broken)
                 && !draft.has_locals_of(self)
         };
-        let role = self.caption().role;
-        let is_meant = role == Role::Offered || role == Role::Unstated && is_whole();
-        is_meant && !draft.has_excerpt(self) && !self.text().lines().any(|line| line.trim() == "...")
+        (self.is_final() || is_whole())
+            && !draft.has_excerpt(self)
+            && !self.text().lines().any(|line| line.trim() == "...")
     }
 
     /// Where code and prose are mixed, a broken line that nothing needs is prose or a tail that was cut off.

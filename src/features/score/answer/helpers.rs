@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::super::part::ENTRY_POINT;
-use super::captions::Role;
 use super::pieces::{Block, Piece};
 use super::quotes::Original;
 
@@ -56,10 +55,8 @@ fn offers(blocks: &[Block], own: usize) -> Vec<Offer<'_>> {
         let is_draft = block.defines_solve();
         let has_trial = block.pieces.iter().any(is_trial);
         block.pieces.iter().filter(is_helper).map(move |piece| {
-            let is_tried = has_trial && piece.caption.role != Role::Offered;
-            let is_called_one = piece.caption.is_example;
             // A function is often shown at work, but a variable beside a call is that call's input.
-            let is_example = if piece.is_definition { is_called_one && is_tried } else { is_called_one || is_tried };
+            let is_example = has_trial && !piece.is_definition && !piece.is_final;
             Offer { block: index, piece, is_example: is_example && !is_draft }
         })
     });
@@ -116,7 +113,7 @@ fn needed<'a>(blocks: &'a [Block], own: usize, original: &Original) -> Vec<&'a P
             let offer @ Offer { block, piece, .. } = &offers[at];
             let is_beside = best.is_some_and(|best| *block == offers[best].block);
             let is_later = *block > own && best.is_none_or(|best| at > best) && !piece.binds.contains(name);
-            let amends = is_later && is_meant(offer) && piece.caption.role == Role::Offered;
+            let amends = is_later && is_meant(offer);
             best == Some(at) || is_beside && !piece.is_definition || amends
         };
         for at in writers.into_iter().filter(builds_it) {

@@ -6,7 +6,7 @@ use crate::syntax;
 
 const DEFINITION: &str = "def solve";
 /// What may stand between a line's number and its code.
-const SEPARATORS: [char; 7] = ['|', ':', '.', ')', '\t', '│', '→'];
+const SEPARATORS: [char; 8] = ['|', ':', '.', ')', ']', '\t', '│', '→'];
 
 /// The passage with the prompts or the numbers gone, if `solve` is defined behind them.
 pub fn open(passage: Passage) -> Passage {
@@ -53,9 +53,10 @@ fn without_prompts(text: &str) -> Option<String> {
     Some(code)
 }
 
-/// A line's number, and the text after it.
+/// A line's number, as in `7`, `L7` or `[7`, and the text after it.
 fn numbered(line: &str) -> Option<(u64, &str)> {
     let line = line.trim_start_matches(' ');
+    let line = ["Line ", "L", "[", "("].iter().find_map(|lead| line.strip_prefix(lead)).unwrap_or(line);
     let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_apart = rest.is_empty() || rest.starts_with(' ') || rest.starts_with(SEPARATORS);
     Some((line[..line.len() - rest.len()].parse().ok().filter(|_| is_apart)?, rest))

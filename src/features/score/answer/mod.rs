@@ -2,8 +2,8 @@
 //!
 //! `markers` and `passages` cut the text at its markup and drop the thinking, `wrappers` opens tool calls, and
 //! `listings` takes off prompts and line numbers. `edits` and `patch` deal with diffs, `blocks` and `pieces` tell code
-//! from prose, and `choice` picks among what is left, passing over what `quotes` finds to be no answer
-//! by its `captions`. `helpers` adds what the answer needs from other blocks.
+//! from prose, and `choice` picks among what is left, passing over what `quotes` finds to be no answer,
+//! unless its `captions` settle on it. `helpers` adds what the answer needs from other blocks.
 
 mod blocks;
 mod captions;

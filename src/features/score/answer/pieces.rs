@@ -9,7 +9,6 @@ use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_python_ast::{Expr, Stmt};
 
 use super::super::part::{ENTRY_POINT, Part};
-use super::captions::Caption;
 use crate::syntax::{self, Unreadable};
 
 /// Statements that stand together, moved to the left edge.
@@ -34,8 +33,9 @@ pub struct Piece {
     pub is_definition: bool,
     /// Whether it is a function or a class whose body is left out.
     pub is_stub: bool,
-    pub caption: Caption,
-    /// Whether it is a stub, or the case's own code and presented as such.
+    /// Whether the words before it make it the answer.
+    pub is_final: bool,
+    /// Whether it is a stub, or else the case's own code and not final.
     pub is_quotation: bool,
     /// See [`meaning`].
     pub meaning: u64,

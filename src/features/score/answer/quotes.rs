@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use ruff_python_ast::Stmt;
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 
-use super::super::layout::is_significant;
-use super::captions::{Caption, Role};
+use super::captions;
 use super::pieces::{self, Block, Piece};
 use crate::syntax;
 
@@ -55,12 +54,6 @@ impl<'a> Original<'a> {
         self.has_every_statement_of(block) || has_every_line(self.code, &block.text())
     }
 
-    /// Whether a body has all the lines of this code's `solve`.
-    pub fn is_repeated_by(&self, block: &Block) -> bool {
-        let solve = self.pieces().iter().rfind(|piece| piece.defines_solve());
-        solve.and_then(|it| it.text.split_once(":\n")).is_some_and(|(_, body)| has_every_line(&block.text(), body))
-    }
-
     /// Whether a body reads a variable that only this code's `solve` sets, and so cannot stand for all of it.
     pub fn has_locals_of(&self, block: &Block) -> bool {
         let Some(solve) = self.pieces().iter().rfind(|piece| piece.defines_solve()) else { return false };
@@ -87,45 +80,31 @@ impl<'a> Original<'a> {
         block.pieces.iter().all(|piece| !piece.is_broken && meanings.0.contains(&piece.meaning))
     }
 
-    /// Gives each piece its caption, and takes out each quotation that would replace what the block has defined.
+    /// Marks the quotations, and takes out each that would replace a definition of the block.
     pub fn mark(&self, block: &mut Block) {
-        let (mut caption, mut captioned) = (Caption::of(&block.lead), BTreeSet::new());
-        let is_signature = is_signature(block);
+        let (is_final, is_signature) = (captions::is_final(&block.lead), is_signature(block));
+        let mut seen = BTreeSet::new();
         for piece in &mut block.pieces {
-            let above: Vec<_> = piece.text.lines().take_while(|line| !is_significant(line)).collect();
-            let own = Caption::of(&above.join("\n"));
-            // A caption holds up to the next one, and does not cover a second version of a name.
-            if own != Caption::default() || piece.is_definition && !piece.binds.is_disjoint(&captioned) {
-                (caption, captioned) = (own, BTreeSet::new());
-            }
-            captioned.extend(piece.binds.iter().cloned());
-            piece.caption = caption;
-            piece.is_quotation = is_signature || piece.is_stub || self.is_quoted_by(piece);
+            // The words do not cover a second version of a name.
+            piece.is_final = is_final && !(piece.is_definition && !piece.binds.is_disjoint(&seen));
+            seen.extend(piece.binds.iter().cloned());
+            let repeats =
+                || self.is_illustration(piece) || !piece.defines_solve() && has_every_line(self.code, &piece.text);
+            piece.is_quotation = is_signature || piece.is_stub || !piece.is_final && repeats();
         }
         if block.pieces.iter().any(|piece| piece.is_broken) {
             return;
         }
         let (mut defined, before) = (BTreeSet::<String>::new(), block.pieces.len());
         block.pieces.retain(|piece| {
+            // Functions that a decorator registers are often all called `_`.
             if !piece.is_quotation {
-                defined.extend(piece.binds.iter().cloned());
+                defined.extend(piece.binds.iter().filter(|name| *name != "_").cloned());
             }
-            !piece.is_quotation || piece.binds.is_disjoint(&defined)
+            !(piece.is_quotation && piece.is_definition) || piece.binds.is_disjoint(&defined)
         });
         if block.pieces.len() < before {
             block.verbatim = None;
-        }
-    }
-
-    fn is_quoted_by(&self, piece: &Piece) -> bool {
-        let comments = piece.text.lines().filter_map(|line| Some(line.split_once('#')?.1));
-        let mut remarks = comments.filter(|comment| !self.code.contains(comment));
-        match piece.caption.role {
-            Role::Offered => false,
-            Role::Quoted => {
-                self.is_illustration(piece) || !piece.defines_solve() && has_every_line(self.code, &piece.text)
-            }
-            Role::Unstated => remarks.any(|it| Caption::of(it).role == Role::Quoted) && self.is_illustration(piece),
         }
     }
 }

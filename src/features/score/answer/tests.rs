@@ -91,9 +91,40 @@ fn the_last_version_of_a_helper_counts_unless_it_is_a_quotation_or_an_example() 
         (&repaired, "Example:", &example, repaired.clone()),
         (&repaired, "", &example, repaired.clone()),
         (&example, "", &repaired, repaired.clone()),
-        (&repaired, "A test:", &format!("{wrong}assert solve(1) == 3\n"), repaired.clone()),
+        (&repaired, "", &format!("{wrong}assert solve(1) == 3\n"), format!("{fix}{wrong}{solve}")),
+        (&repaired, "Vorher:", &bug, repaired.clone()),
+        (&fix, "", &broken, format!("{bug}{fix}{solve}")),
     ] {
         let completion = format!("```python\n{first}```\n{words}\n```python\n{second}```\n");
         assert_eq!(Answer::find(&completion, &[&original]), Answer::Module(expected), "{completion}");
     }
+}
+
+#[test]
+fn the_language_of_the_prose_makes_no_difference() {
+    let wrong = "def solve(n):\n    return n + 2\n";
+    let stub = "def solve(n):\n    ...\n";
+    for words in
+        ["", "The original:", "Here it is:", "原来的代码：", "Der alte Code war:", "Исходный код:", "以前のコード"]
+    {
+        for (first, second, expected) in [
+            (FIX, BUG, FIX),
+            (FIX, stub, FIX),
+            (FIX, "return n\n", FIX),
+            (BUG, FIX, FIX),
+            ("return n + 1\n", BUG, FIX),
+            (FIX, wrong, wrong),
+            (FIX, "return n + 2\n", wrong),
+        ] {
+            let completion = format!("{words}\n```python\n{first}```\n{words}\n```python\n{second}```\n");
+            assert_eq!(found(&completion), without_blank_lines(expected), "{completion}");
+        }
+    }
+}
+
+#[test]
+fn a_statement_that_the_case_has_too_stays_in_the_answer() {
+    let original = "def solve(n):\n    return n\nsolve = cache(solve)\n";
+    let answer = format!("{FIX}solve = cache(solve)\n");
+    assert_eq!(Answer::find(&answer, &[original]), Answer::Module(answer));
 }

@@ -13,6 +13,7 @@ mod interactive;
 mod outcome;
 mod pair;
 mod port;
+mod precompiled;
 mod prelude;
 mod processor;
 mod proof;

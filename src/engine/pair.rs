@@ -18,7 +18,8 @@ use super::declined::Declined;
 use super::fresh::{self, Allowance};
 use super::outcome::Outcome;
 use super::port::{Port, Said};
-use super::replay::Conversations;
+use super::precompiled::Precompiled;
+use super::replay::{Conversations, Replay};
 use super::warm::{Clearance, Pool};
 use crate::case::{Script, Text};
 use crate::guest::Bytecode;
@@ -26,7 +27,10 @@ use crate::sandbox::{Role, Sandbox};
 use crate::settings::{EngineKind, Settings};
 use crate::syntax::Chance;
 
-const GUEST: &str = "score.main";
+/// The module that prepares a template for either side. It imports all the others.
+const REHEARSAL: &str = "score.rehearsal";
+/// The names of the sides in the guest package.
+const SIDES: [&str; 2] = ["sample", "fixture"];
 /// The signals with which a person, a scheduler or the kernel ends a process that has done nothing wrong.
 const OUTSIDE_SIGNALS: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGQUIT, libc::SIGTERM];
 const SAMPLE: usize = 0;
@@ -39,15 +43,18 @@ pub struct LinkedScript {
     clearance: OnceLock<Result<Clearance, Declined>>,
     /// `None` if the script may read the clock or draw a random number.
     conversations: OnceLock<Option<Conversations>>,
+    precompiled: Precompiled,
 }
 
 impl LinkedScript {
-    /// `head` holds the lines that Python wants first, such as `from __future__` imports.
-    pub fn new(head: &str, body: &str) -> Self {
+    /// `head` holds the lines that Python wants first, such as `from __future__` imports. `only_fresh` is the reason,
+    /// if there is one, why it may not run warm.
+    pub fn new(head: &str, body: &str, only_fresh: Option<Declined>) -> Self {
         Self {
             script: Script::authored(&[head, "\n", body].concat()),
             blank_line: head.len(),
-            clearance: OnceLock::new(),
+            clearance: only_fresh.map(Err).map(OnceLock::from).unwrap_or_default(),
+            precompiled: Precompiled::default(),
             conversations: OnceLock::new(),
         }
     }
@@ -70,6 +77,7 @@ pub struct PairOutcome {
     pub fixture: Option<Outcome>,
     /// What the fixture told failmap. Nothing that the sample says to failmap is kept.
     pub notes: Vec<String>,
+    pub readings: String,
     /// Whether either side began a message that was too long.
     pub is_too_long: bool,
     /// Whether something else ended one of the two, and did so again when they were run once more.
@@ -106,8 +114,8 @@ pub struct Pairs {
 }
 
 struct Loaded {
-    /// The statement that loads the link in a fresh interpreter.
-    prelude: String,
+    /// For each side, the statement that loads the link in a fresh interpreter.
+    preludes: [String; 2],
     pools: [Pool; 2],
 }
 
@@ -169,11 +177,14 @@ impl Pairs {
     }
 
     async fn load(&self, sandbox: &Sandbox) -> Result<Loaded> {
-        let compiled = fresh::run(sandbox, &Script::authored(&Bytecode::compiler(GUEST)), 0, Role::Script).await?;
+        let compiled = fresh::run(sandbox, &Script::authored(&Bytecode::compiler(REHEARSAL)), 0, Role::Script).await?;
         // The user's limits may be too tight for compiling. Every run then gets the source.
-        let package = Bytecode::read(compiled.stdout.as_bytes()).unwrap_or_default().import(&[GUEST]);
-        let pool = || Pool::new(sandbox, self.jobs).linked(format!("{package}.{GUEST}.install(True)"));
-        Ok(Loaded { prelude: format!("{package}.{GUEST}.install(False)"), pools: [pool(), pool()] })
+        let bytecode = Bytecode::read(compiled.stdout.as_bytes()).unwrap_or_default();
+        let call = |module: &str, function: String| format!("{}.{module}.{function}()", bytecode.import(&[module]));
+        Ok(Loaded {
+            preludes: SIDES.map(|side| call(&format!("score.{side}"), format!("install_{side}"))),
+            pools: SIDES.map(|side| Pool::new(sandbox, self.jobs).linked(call(REHEARSAL, format!("prepare_{side}")))),
+        })
     }
 }
 
@@ -184,9 +195,11 @@ enum Way<'a> {
     Fresh(Option<Declined>),
 }
 
-/// How the fresh sides of one attempt are run.
+/// How one attempt is run.
 #[derive(Clone, Copy)]
 struct Terms {
+    /// Whether failmap may ask the sample what it expects the fixture to ask.
+    may_guess: bool,
     role: Role,
     allowance: Allowance,
 }
@@ -195,6 +208,8 @@ enum SideEnd {
     /// With how long it had waited for a CPU, if it timed out.
     Ran(Box<Outcome>, Said, Duration),
     Declined(Declined),
+    /// The fixture did not ask what failmap had guessed.
+    Misguessed,
 }
 
 struct Pair<'a> {
@@ -207,7 +222,7 @@ impl Pair<'_> {
     /// Neither a loaded machine nor a stray signal may change a judgement, so either leads to one more run.
     async fn run(&self, ways: &mut [Way<'_>; 2]) -> Result<PairOutcome> {
         let limits = self.sandbox.limits();
-        let terms = Terms { role: Role::Script, allowance: Allowance::new(limits) };
+        let terms = Terms { may_guess: true, role: Role::Script, allowance: Allowance::new(limits) };
         let (outcome, starved) = self.until_accepted(ways, terms).await?;
         let is_killed = |side: &Outcome| {
             side.limit.is_none() && OUTSIDE_SIGNALS.iter().any(|&signal| side.exit_code == -i64::from(signal))
@@ -218,23 +233,34 @@ impl Pair<'_> {
         }
         // Only a watched run shows whether a sample kills itself, which must not keep it from being scored.
         let role = if was_killed { Role::Watched } else { Role::Script };
-        let (again, _) = self.until_accepted(ways, Terms { role, allowance: terms.allowance.patient(limits) }).await?;
+        let (again, _) =
+            self.until_accepted(ways, Terms { role, allowance: terms.allowance.patient(limits), ..terms }).await?;
         let is_victim = |side: &Outcome| is_killed(side) && !side.incidents.may_have_signalled_itself;
         let was_killed = was_killed && again.sides().any(is_victim);
         Ok(PairOutcome { was_killed, ..again })
     }
 
     /// Moves each side that the warm engine declines to the fresh one.
-    async fn until_accepted(&self, ways: &mut [Way<'_>; 2], terms: Terms) -> Result<(PairOutcome, Duration)> {
-        for _ in 0..=ways.len() {
+    async fn until_accepted(&self, ways: &mut [Way<'_>; 2], mut terms: Terms) -> Result<(PairOutcome, Duration)> {
+        for _ in 0..=ways.len() + 1 {
+            // A fresh sample costs too much to be run twice.
+            terms.may_guess &= matches!(ways[SAMPLE], Way::Warm(_));
             match self.attempt(ways, terms).await? {
+                [_, Some(SideEnd::Misguessed)] => terms.may_guess = false,
                 [Some(SideEnd::Ran(sample, said, starved)), fixture @ (None | Some(SideEnd::Ran(..)))] => {
                     let (fixture, told, waited) = match fixture {
                         Some(SideEnd::Ran(outcome, told, waited)) => (Some(*outcome), told, waited),
                         _ => Default::default(),
                     };
                     let (notes, is_too_long) = (told.notes.into(), said.is_too_long || told.is_too_long);
-                    let outcome = PairOutcome { sample: *sample, fixture, notes, is_too_long, was_killed: false };
+                    let outcome = PairOutcome {
+                        sample: *sample,
+                        fixture,
+                        notes,
+                        readings: told.readings,
+                        is_too_long,
+                        was_killed: false,
+                    };
                     return Ok((outcome, starved + waited));
                 }
                 ends => {
@@ -276,10 +302,10 @@ impl Pair<'_> {
     async fn side(&self, side: usize, way: &Way<'_>, mut port: Port, terms: Terms) -> Result<SideEnd> {
         let declined = match way {
             Way::Fresh(declined) => declined.clone(),
-            Way::Warm(clearance) => return Ok(self.warm_side(side, clearance, port).await),
+            Way::Warm(clearance) => return Ok(self.warm_side(side, clearance, port, terms).await),
         };
         let (head, body) = self.scripts[side].source().split_at(self.scripts[side].blank_line);
-        let script = Script::authored(&[head, &self.loaded.prelude, body].concat());
+        let script = Script::authored(&[head, &self.loaded.preludes[side], body].concat());
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let (mut socket, input) = (UnixStream::from_std(ours)?, OwnedFd::from(theirs).into());
@@ -294,16 +320,25 @@ impl Pair<'_> {
     }
 
     /// Only a warm fixture is replayed, since the guards have shown that it sees nothing of its process.
-    async fn warm_side(&self, side: usize, clearance: &Clearance, mut port: Port) -> SideEnd {
-        let conversations = (side == FIXTURE).then(|| self.scripts[side].conversations()).flatten();
-        if let Some(conversations) = conversations
-            && let Some(known) = conversations.replay(&mut port).await
-        {
-            return SideEnd::Ran(Box::new(known.outcome.clone()), known.said.clone(), Duration::ZERO);
+    async fn warm_side(&self, side: usize, clearance: &Clearance, mut port: Port, terms: Terms) -> SideEnd {
+        let (linked, pool) = (self.scripts[side], &self.loaded.pools[side]);
+        let conversations = (side == FIXTURE).then(|| linked.conversations()).flatten();
+        let mut guesser = None;
+        if let Some(conversations) = conversations {
+            match conversations.replay(&mut port, terms.may_guess).await {
+                Replay::Known(it) => {
+                    return SideEnd::Ran(Box::new(it.outcome.clone()), it.said.clone(), Duration::ZERO);
+                }
+                Replay::New { is_guessed } => guesser = is_guessed.then_some(conversations),
+            }
         }
-        let (pool, mut port) = (&self.loaded.pools[side], Some(port));
-        let ran = pool.run_with(self.sandbox, &clearance.script, 0, &clearance.imports, &mut port).await;
+        let (script, mut port) = (linked.precompiled.script(clearance, pool, self.sandbox).await, Some(port));
+        let ran = pool.run_with(self.sandbox, script, 0, &clearance.imports, &mut port).await;
         let (said, log) = port.map(Port::close).unwrap_or_default();
+        if let Some(conversations) = guesser.filter(|_| said.has_strayed) {
+            conversations.note_wrong_guess();
+            return SideEnd::Misguessed;
+        }
         match clearance.conclude(ran) {
             Err(declined) => SideEnd::Declined(declined),
             Ok(_) if said.has_strayed => SideEnd::Declined(Declined::new("it varies from run to run")),

@@ -26,6 +26,7 @@ const READ_BYTES: usize = 16 << 10;
 const HEADER_BYTES: usize = 5;
 const MESSAGE: u8 = b'M';
 const NOTE: u8 = b'N';
+const READINGS: u8 = b'R';
 /// An empty message says that the other script has ended.
 const HANG_UP: [u8; HEADER_BYTES] = [0, 0, 0, 0, MESSAGE];
 
@@ -39,6 +40,8 @@ pub struct Port {
     /// The messages that the other script has sent or been sent already, and that this one has yet to catch up on.
     to_hear: VecDeque<Vec<u8>>,
     to_repeat: VecDeque<Vec<u8>>,
+    /// How many messages the script has been given before it waited for them.
+    ahead: usize,
 }
 
 /// The messages that a script was given and that it sent, each in order.
@@ -53,6 +56,8 @@ pub struct Log {
 #[derive(Debug, Clone, Default)]
 pub struct Said {
     pub notes: VecDeque<String>,
+    /// A note that is kept whole.
+    pub readings: String,
     /// Whether it began a message of more than [`MAX_MESSAGE`], which ended the conversation.
     pub is_too_long: bool,
     /// Whether it did not repeat what the other script had been told in its name.
@@ -70,11 +75,14 @@ impl Port {
             log: None,
             to_hear: VecDeque::new(),
             to_repeat: VecDeque::new(),
+            ahead: 0,
         };
         (port(to_second, from_second), port(to_first, from_first))
     }
 
     /// Gives the script one message for each time that it waits for one. Nothing is written before it has spoken.
+    ///
+    /// What it has to catch up on comes all at once, which spares it the waiting.
     pub async fn relay(&mut self, socket: &mut UnixStream) -> Infallible {
         loop {
             while !self.take_frames() {
@@ -83,10 +91,21 @@ impl Port {
                     return pending().await;
                 }
             }
-            let message = self.receive().await;
+            if self.ahead > 0 {
+                self.ahead -= 1;
+                continue;
+            }
+            let mut messages = vec![self.receive().await];
+            // They must fit in the socket, since the script may write before it has read them all.
+            if messages.iter().chain(&self.to_hear).map(Vec::len).sum::<usize>() <= MAX_LOG_BYTES {
+                self.ahead = self.to_hear.len();
+                messages.extend(self.to_hear.drain(..));
+            }
             // A script that has ended needs no answer.
-            let _ = socket.write_all(&message).await;
-            self.record(message, |log| &mut log.heard);
+            let _ = socket.write_all(&messages.concat()).await;
+            for message in messages {
+                self.record(message, |log| &mut log.heard);
+            }
         }
     }
 
@@ -146,6 +165,10 @@ impl Port {
             let frame: Vec<u8> = self.unread.drain(..HEADER_BYTES + length).collect();
             if kind == NOTE {
                 self.keep_note(&frame[HEADER_BYTES..]);
+                continue;
+            }
+            if kind == READINGS {
+                self.said.readings = String::from_utf8_lossy(&frame[HEADER_BYTES..]).into_owned();
                 continue;
             }
             if kind == MESSAGE {

@@ -71,7 +71,8 @@ def test_copied_state_cannot_hide_a_method():
     ],
 )
 def test_the_fixture_builds_nothing_but_data(tokens):
-    link = FixtureLink(None, {"observations": []}, "", "", "", False)
+    link = FixtureLink(None)
+    link.join({"observations": []}, "", "")
     with pytest.raises((LookupError, TypeError, ValueError)):
         link.table.decode("\0".join(tokens))
 

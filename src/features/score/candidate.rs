@@ -55,8 +55,11 @@ pub fn from_module(code: &str, script: &SampleScript) -> Candidate {
             candidate.imports.push_str(&part.text());
         } else {
             candidate.mentions.extend(part.mentions().map(str::to_owned));
-            if part.statement.is_class_def_stmt() && !script.classes.contains(&part.token_text()) {
-                candidate.new_classes.extend(part.names.bound.iter().map(|&name| name.to_owned()));
+            let is_given = part.writes().any(|name| script.visible.contains(name));
+            let is_class = part.statement.is_class_def_stmt();
+            if (is_class || is_given && !part.defines_solve()) && !script.statements.contains(&part.token_text()) {
+                candidate.redefined.extend(part.writes().map(str::to_owned));
+                candidate.new_classes.extend(part.names.bound.iter().filter(|_| is_class).map(|&name| name.to_owned()));
             }
             let Some(guard) = part.statement.as_if_stmt() else { continue };
             if is_main_test(&guard.test) {

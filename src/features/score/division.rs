@@ -10,6 +10,7 @@ use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_python_ast::{Expr, Stmt, StmtClassDef, helpers};
 
 use super::part::{ENTRY_POINT, OBSERVATIONS, Part, VARIANT, each_expression};
+use super::patches::{self, Patches};
 use super::structure::{Structure, pairs, reach};
 
 type NameSet<'a> = BTreeSet<&'a str>;
@@ -21,7 +22,7 @@ const COMPARISONS: [&str; 5] = ["__eq__", "__ge__", "__gt__", "__le__", "__lt__"
 pub enum Sharing {
     /// All that they would see in one process.
     Full,
-    /// Only what `solve` returns. It gets copies of its arguments.
+    /// Only what `solve` returns. It gets copies of its arguments, and of the variables that the checks set.
     ResultsOnly,
 }
 
@@ -39,6 +40,13 @@ pub struct Division<'s, 'a> {
     pub common: NameSet<'a>,
     /// The methods of the sample's classes, and the private attributes that the implementation uses.
     pub members: BTreeSet<String>,
+    /// The dotted names of what the fixture may replace, other than shared names.
+    pub patches: BTreeSet<String>,
+    /// Where each statement starts that does so.
+    patching: BTreeSet<usize>,
+    /// The shared definitions that a repair may change, and the shared variables that the implementation changes.
+    pub under_repair: NameSet<'a>,
+    pub outputs: NameSet<'a>,
     /// Where each statement starts that a repair has touched.
     edited: BTreeSet<usize>,
     imported: NameSet<'a>,
@@ -57,16 +65,28 @@ impl<'s, 'a> Division<'s, 'a> {
             shared: NameSet::new(),
             common: NameSet::new(),
             members: BTreeSet::new(),
+            patches: BTreeSet::new(),
+            patching: BTreeSet::new(),
+            under_repair: NameSet::new(),
+            outputs: NameSet::new(),
             edited: script.edited(stages).iter().map(|part| part.span().start).collect(),
             imported: script.imported(),
             functions: script.setup.iter().filter_map(Part::function_name).collect(),
         };
-        let state = division.state(stages);
+        let patches = Patches::new(script, &division.visible);
+        let state = division.state(stages, &patches);
         division.sample_setup = division.choose_sample_setup(&state)?;
+        division.find_patches(&patches);
         let samples = division.names_of_sample(&state);
         let (setup, needed) = division.choose_fixture_setup(&samples, &state);
-        let needed = needed.intersection(&division.visible);
-        (division.shared, division.common) = needed.partition(|name| samples.contains(*name));
+        let (needed, set) = (needed.intersection(&division.visible), division.set_by_checks());
+        (division.shared, division.common) = needed.partition(|name| samples.contains(*name) || set.contains(*name));
+        division.patches.retain(|it| it.strip_prefix(patches::SCRIPT).is_none_or(|it| !division.shared.contains(it)));
+        let shared = || division.shared.iter().copied().filter(|&name| name != ENTRY_POINT);
+        division.under_repair = shared().filter(|name| !state.contains(name)).collect();
+        let own = script.setup.iter().filter(|part| part.writes().any(|name| division.visible.contains(name)));
+        let changed: NameSet = own.flat_map(Part::changes_later).collect();
+        division.outputs = shared().filter(|name| changed.contains(name)).collect();
         division.fixture_setup = setup;
         division.members = stages.iter().flat_map(|stage| members(stage, stages, &division.common)).collect();
         Ok(division)
@@ -91,6 +111,39 @@ impl<'s, 'a> Division<'s, 'a> {
         part.names.bound.contains("*") || (may_register || self.written(part).is_empty()) && !self.is_edited(part)
     }
 
+    /// Whether a statement may write the fixture's files, which may hold an expected value.
+    fn prepares_files(&self, part: &Part<'a>) -> bool {
+        if !self.setup().any(Part::may_use_files) {
+            return false;
+        }
+        let runs_on_files = |part: &Part<'a>| {
+            let calls = self.reached_from(part);
+            let mut functions = self.setup().filter(|it| it.function_name().is_some_and(|name| calls.contains(name)));
+            !part.is_definition() && !part.is_import() && (part.may_use_files() || functions.any(Part::may_use_files))
+        };
+        // An implementation that reads a file as it loads must have it by then.
+        let is_own = |part: &&Part<'a>| !self.written(part).is_disjoint(&self.visible);
+        runs_on_files(part) && !self.setup().filter(is_own).any(runs_on_files)
+    }
+
+    pub fn is_patching(&self, part: &Part) -> bool {
+        self.patching.contains(&part.span().start)
+    }
+
+    fn find_patches(&mut self, patches: &Patches<'s, 'a>) {
+        let is_given = |part: &Part| self.sample_setup.iter().any(|given| given.span() == part.span());
+        let own: Vec<_> = self.setup().filter(|part| !is_given(part)).chain(&self.script.checks).collect();
+        for part in own {
+            let targets = patches.targets(part);
+            self.patching.extend((!targets.is_empty()).then_some(part.span().start));
+            self.patches.extend(targets);
+        }
+    }
+
+    fn set_by_checks(&self) -> NameSet<'a> {
+        self.script.checks.iter().flat_map(|part| part.names.bound.iter().copied()).collect()
+    }
+
     pub fn is_edited(&self, part: &Part) -> bool {
         self.edited.contains(&part.span().start)
     }
@@ -109,12 +162,13 @@ impl<'s, 'a> Division<'s, 'a> {
     }
 
     /// The variables of the implementation that change while the checks run.
-    fn state(&self, stages: &[&Structure]) -> NameSet<'a> {
+    fn state(&self, stages: &[&Structure], patches: &Patches<'s, 'a>) -> NameSet<'a> {
         let changed: BTreeSet<&str> =
             stages.iter().flat_map(|stage| stage.parts()).flat_map(Part::changes_later).collect();
         let in_checks = self.script.checks.iter().flat_map(Part::writes);
         let empty = self.setup().filter(|part| is_empty_container(part)).flat_map(Part::writes);
-        let found: NameSet = in_checks.chain(empty).collect();
+        let found: NameSet =
+            in_checks.chain(empty).chain(self.script.parts().flat_map(|it| patches.tables(it))).collect();
         let classes: NameSet = self.setup().filter(|part| part.is_definition()).flat_map(Part::writes).collect();
         let is_state = |name: &&str| (found.contains(name) || changed.contains(name)) && !classes.contains(name);
         self.visible.iter().copied().filter(is_state).collect()
@@ -124,7 +178,7 @@ impl<'s, 'a> Division<'s, 'a> {
         let is_open = |name: &str| self.visible.contains(name) || self.imported.contains(name) || name == VARIANT;
         let used = reach(self.script.checks.iter().flat_map(Part::mentions), self.script.uses());
         // The variable of a loop is nobody's, if the checks set it again.
-        let rebound: NameSet = self.script.checks.iter().flat_map(|part| part.names.bound.iter().copied()).collect();
+        let rebound = self.set_by_checks();
         let bound = self.setup().flat_map(|part| {
             part.names.bound.iter().copied().filter(|name| !(part.statement.is_for_stmt() && rebound.contains(name)))
         });
@@ -135,7 +189,11 @@ impl<'s, 'a> Division<'s, 'a> {
         for part in self.setup().filter(|part| self.is_effect(part) || self.written(part).is_empty()) {
             let reached = self.reached_from(part);
             let is_implementations = reached.is_disjoint(&closed) || !reached.is_disjoint(state);
-            if is_implementations && reached.is_disjoint(&secrets) && !part.statement.is_assert_stmt() {
+            if is_implementations
+                && reached.is_disjoint(&secrets)
+                && !part.statement.is_assert_stmt()
+                && !self.prepares_files(part)
+            {
                 effects.insert(part.span().start);
                 helpers.extend(reached);
             }
@@ -155,9 +213,9 @@ impl<'s, 'a> Division<'s, 'a> {
 
     /// The names of the implementation for which the fixture has no definition of its own.
     fn names_of_sample(&self, state: &NameSet<'a>) -> NameSet<'a> {
-        let mut names: NameSet = self.script.checks.iter().flat_map(|part| part.names.bound.iter().copied()).collect();
-        names.insert(ENTRY_POINT);
+        let mut names = NameSet::from([ENTRY_POINT]);
         if self.sharing == Sharing::Full {
+            names.extend(self.set_by_checks());
             names.extend(self.setup().filter(|part| self.is_edited(part)).flat_map(Part::writes));
             names.extend(
                 state.iter().copied().chain(self.checked_directly(state)).chain(self.classes_without_equality()),
@@ -228,7 +286,7 @@ impl<'s, 'a> Division<'s, 'a> {
             let is_given = self.sample_setup.iter().any(|given| std::ptr::eq(*given, part));
             // A record that `solve` returns is then a real one, also for `dataclasses.asdict`.
             is_record(part) && self.visible.iter().any(|name| part.names.bound.contains(name))
-                || self.is_effect(part)
+                || (self.is_effect(part) || self.prepares_files(part))
                     && self.written(part).is_disjoint(&self.visible)
                     && !(is_given && self.reached_from(part).intersection(state).any(|name| samples.contains(name)))
         };
@@ -236,7 +294,10 @@ impl<'s, 'a> Division<'s, 'a> {
         let uses = own
             .iter()
             .flat_map(|part| pairs(self.written(part).into_iter(), &part.mentions().collect()).collect::<Vec<_>>());
-        let needed = reach(roots.flat_map(Part::mentions), uses);
+        // Only a name that exists can be patched.
+        let is_patched = |name: &&str| self.patches.iter().any(|target| patches::script_name(target) == Some(name));
+        let patched = self.script.setup.iter().flat_map(Part::writes).filter(is_patched);
+        let needed = reach(roots.flat_map(Part::mentions).chain(patched), uses);
         let is_needed = |part: &&Part<'a>| runs_anyway(part) || !self.written(part).is_disjoint(&needed);
         (own.iter().copied().filter(is_needed).collect(), needed)
     }

@@ -45,6 +45,7 @@ impl JudgedCheck<'_> {
             actual: self.run.and_then(Check::actual).map(Value::to_string),
             expected: shown.unwrap_or(self.recorded).expected().map(Value::to_string),
             passed: self.passed(),
+            changed_expectation: self.script_says_passed() && !self.has_true_expectation,
             variant,
             calls: Vec::new(),
         }

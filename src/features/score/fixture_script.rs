@@ -5,7 +5,7 @@
 //! N = 1
 //! observations = []
 //! def check(label, actual, expected): ...
-//! with _failmap_fixture(" solve", " ", " ", False):
+//! with _failmap_fixture(" solve", " ", " ", "plain"):
 //!     check("empty", solve([]), [])
 //!     print(json.dumps(...))
 //! ```
@@ -17,9 +17,13 @@ use ruff_text_size::Ranged;
 
 use super::division::{Division, Sharing};
 use super::layout;
+use super::marks::Marks;
 use super::part::{ENTRY_POINT, Part, VARIANT, each_expression};
+use super::surroundings::{Surroundings, words};
 use crate::engine::LinkedScript;
 use crate::syntax;
+
+const SEED: &str = "import random as _failmap_random\n_failmap_random.seed(0)\n";
 
 pub struct FixtureScript {
     pub script: LinkedScript,
@@ -28,30 +32,38 @@ pub struct FixtureScript {
 }
 
 impl FixtureScript {
-    /// `variant` replaces the value of `N`.
-    pub fn new(division: &Division, variant: Option<u32>) -> Self {
+    /// `variant` replaces the value of `N`. With `marks`, the script tells its values there, and always draws the same.
+    pub fn new(division: &Division, variant: Option<u32>, marks: Option<&Marks>) -> Self {
         let script = division.script;
         let opens = |(index, part): &(usize, &Part)| part.is_future_import() || *index == 0 && part.is_docstring();
         let head: String = script.setup.iter().enumerate().filter(opens).map(|(_, part)| part.text()).collect();
+        let marked = |part: &Part| marks.map_or_else(|| part.text(), |marks| marks.text(part));
         let text = |part: &Part| match variant.zip(script.variant()).filter(|(_, (line, _))| std::ptr::eq(*line, part))
         {
             Some((number, _)) => format!("{VARIANT} = {number}\n"),
             None => match part.statement.as_class_def_stmt().map(|class| class.name.as_str()) {
                 // A sample that redefines the class needs the arguments of each instance.
-                Some(name) if division.common.contains(name) => format!("{}_failmap_watch({name})\n", part.text()),
-                _ => part.text(),
+                Some(name) if division.common.contains(name) => format!("{}_failmap_watch({name})\n", marked(part)),
+                _ => marked(part),
             },
         };
         // The link starts as late as it can, since its first message may hold an instance of any class of the set-up.
-        let needs_link = |part: &&Part| runs_code(part) && !division.reached_from(part).is_disjoint(&division.shared);
+        let needs_link = |part: &&Part| {
+            division.is_patching(part) || runs_code(part) && !division.reached_from(part).is_disjoint(&division.shared)
+        };
         let setup = &division.fixture_setup;
         let (before, after) = setup.split_at(setup.iter().position(needs_link).unwrap_or(setup.len()));
-        let mut body: String = before.iter().map(|part| text(part)).collect();
-        let copies = if division.sharing == Sharing::ResultsOnly { "True" } else { "False" };
-        let members = words(division.members.iter().map(String::as_str));
-        body += &format!("with _failmap_fixture({}, {members}, {copies}):\n", link_arguments(division));
+        let mut body = if marks.is_some() && draws(division) { SEED } else { "" }.to_owned();
+        body.extend(before.iter().map(|part| text(part)));
+        let mode = match (division.sharing, marks) {
+            (Sharing::ResultsOnly, _) => "control",
+            (Sharing::Full, Some(_)) => "watched",
+            (Sharing::Full, None) => "plain",
+        };
+        let (surroundings, members) = (Surroundings::of(division), words(division.members.iter().map(String::as_str)));
+        body += &format!("with _failmap_fixture({}, {members}, \"{mode}\"):\n", surroundings.link_arguments);
         body += &layout::indent(&after.iter().copied().chain(&script.checks).map(text).collect::<String>());
-        Self { script: LinkedScript::new(&head, &body), calls: OnceLock::new() }
+        Self { script: surroundings.script(&head, &body), calls: OnceLock::new() }
     }
 
     /// The text of the calls of `solve` that start on a line.
@@ -61,27 +73,10 @@ impl FixtureScript {
     }
 }
 
-/// The arguments that both ends of the link are given: what they share, and what each defines for itself.
-pub fn link_arguments(division: &Division) -> String {
-    let fixture = division.fixture_setup.iter().copied().chain(&division.script.checks);
-    let text: String = fixture.map(Part::text).collect();
-    let uses = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-    let mut implementation =
-        division.script.setup.iter().filter(|part| part.writes().any(|it| division.visible.contains(it)));
-    let draws = implementation.any(|part| part.names.free.contains("random"));
-    // A fixture may prepare the state of a library for `solve`, or look at it afterwards.
-    let libraries = [
-        ("<random>", draws && uses(&["random.seed(", "random.setstate("]) && division.sharing == Sharing::Full),
-        ("<decimal>", uses(&["getcontext(", "localcontext(", "setcontext("])),
-        ("<warnings>", uses(&["assertWarns", "catch_warnings", "filterwarnings", "simplefilter"])),
-    ];
-    let libraries = libraries.into_iter().filter_map(|(name, is_shared)| is_shared.then_some(name));
-    format!("{}, {}", words(division.shared.iter().copied().chain(libraries)), words(division.common.iter().copied()))
-}
-
-/// A string of names. It starts with a space, or the warm engine would take it for the name of an attribute.
-pub fn words<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    format!("\" {}\"", names.collect::<Vec<_>>().join(" "))
+/// Whether the fixture may draw its inputs at random.
+pub fn draws(division: &Division) -> bool {
+    let mut imports = division.fixture_setup.iter().copied().chain(&division.script.checks).flat_map(Part::imports);
+    imports.any(|(_, target)| target.split('.').next() == Some("random"))
 }
 
 /// Whether the statement may use a name at once, and not only when a function is called.

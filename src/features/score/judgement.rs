@@ -96,6 +96,9 @@ pub struct GradedCheck {
     pub actual: Option<String>,
     pub expected: Option<String>,
     pub passed: bool,
+    /// Whether it failed only because the sample had changed an expected value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed_expectation: bool,
     /// The value of `N`, if it is not the recorded one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<u32>,

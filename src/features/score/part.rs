@@ -18,6 +18,9 @@ pub const VARIANT: &str = "N";
 /// The list that the fixture fills and prints.
 pub const OBSERVATIONS: &str = "observations";
 
+const FILE_METHODS: &str =
+    "chdir exists glob isdir isfile listdir makedirs mkdir open read_bytes read_text touch walk write_bytes write_text";
+
 pub struct Part<'a> {
     pub statement: &'a Stmt,
     pub names: Names<'a>,
@@ -127,6 +130,12 @@ impl<'a> Part<'a> {
         self.writes().any(|name| name == ENTRY_POINT)
     }
 
+    /// Whether it names a function or a method that commonly works on files.
+    pub fn may_use_files(&self) -> bool {
+        let mut names = self.tokens.iter().filter(|token| token.kind() == TokenKind::Name);
+        names.any(|token| is_file_method(&self.source[token.range()]))
+    }
+
     /// Whether it builds the result line.
     pub fn prints_result(&self) -> bool {
         let is_key = |token: &Token| self.source[token.range()].trim_matches(['"', '\'']) == OBSERVATIONS;
@@ -140,6 +149,10 @@ impl<'a> Part<'a> {
     pub fn is_reporter(&self) -> bool {
         self.function().is_some() && !self.defines_solve() && self.names.free.contains(OBSERVATIONS)
     }
+}
+
+pub fn is_file_method(name: &str) -> bool {
+    FILE_METHODS.split(' ').any(|method| method == name)
 }
 
 /// The variable at the start of `a.b[c].d`.
@@ -164,14 +177,21 @@ fn receiver(statement: &Stmt) -> Option<&str> {
 
 /// Calls `look` on every expression in a statement, outer ones first.
 pub fn each_expression<'a>(statement: &'a Stmt, look: impl FnMut(&'a Expr)) {
-    struct Each<F>(F);
-    impl<'a, F: FnMut(&'a Expr)> Visitor<'a> for Each<F> {
-        fn visit_expr(&mut self, expression: &'a Expr) {
-            (self.0)(expression);
-            visitor::walk_expr(self, expression);
-        }
-    }
     Each(look).visit_stmt(statement);
+}
+
+/// The same for an expression, which comes first itself.
+pub fn each_subexpression<'a>(expression: &'a Expr, look: impl FnMut(&'a Expr)) {
+    Each(look).visit_expr(expression);
+}
+
+struct Each<F>(F);
+
+impl<'a, F: FnMut(&'a Expr)> Visitor<'a> for Each<F> {
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        (self.0)(expression);
+        visitor::walk_expr(self, expression);
+    }
 }
 
 #[derive(Default)]

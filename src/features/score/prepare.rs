@@ -1,16 +1,19 @@
 //! Does the work that all samples of a case share, and checks that the case can judge them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::candidate;
+use super::control::{Control, Variant};
 use super::division::{Division, Sharing};
 use super::expected::ExpectedChecks;
-use super::fixture_script::FixtureScript;
+use super::fixture_script::{FixtureScript, draws};
 use super::layout;
+use super::marks::Marks;
 use super::part::VARIANT;
-use super::prepared::{Detail, PreparedCase, Variant};
+use super::prepared::{Detail, PreparedCase};
 use super::sample_run::SampleRun;
-use super::sample_script::{Candidate, SampleScript};
+use super::sample_script::SampleScript;
 use super::structure::{ParsedScript, Structure};
 use crate::case::{Case, Check, Script, Stage};
 use crate::engine::{Author, Engine};
@@ -76,24 +79,43 @@ pub async fn prepare(
     let stages: Vec<_> = siblings.iter().map(|sibling| sibling.structure).collect();
     let note = require_faithful_split(case, &engine, &siblings[reference], &stages, &expected).await?;
     let full = Division::new(first, &stages, Sharing::Full).map_err(unscorable)?;
-    let control = Division::new(first, &stages, Sharing::ResultsOnly).map_err(unscorable)?;
-    let variant = |number, expected| Variant {
+    let fixed = fixed_script(case)?;
+    let fixed = fixed.as_ref().map(ParsedScript::structure).transpose();
+    let fixed = fixed.map_err(|why| unscorable(format!("in its `{FIXED}` stage, {why}")))?;
+    // In the control run the checks get the right helpers, if the case has them. The sample never does.
+    let right = fixed.as_ref().filter(|fixed| fixed.has_checks_of(first)).unwrap_or(first);
+    let apart = |structure| Division::new(structure, &stages, Sharing::ResultsOnly).map_err(unscorable);
+    let (first_apart, right_apart) = (apart(first)?, apart(right)?);
+    let (sample, marks) = (SampleScript::new(&full), Marks::new(&full));
+    let repair = fixed.as_ref().map(|fixed| candidate::from_module(&fixed.implementation_text(&[first]), &sample));
+    let variant = |number, expected, marks: &Marks| Variant {
         number,
         expected,
-        fixture: FixtureScript::new(&full, number),
-        control: FixtureScript::new(&control, number),
+        fixture: FixtureScript::new(&full, number, None),
+        watched: (!marks.all.is_empty() || draws(&full)).then(|| FixtureScript::new(&full, number, Some(marks))),
+        control: FixtureScript::new(&right_apart, number, Some(marks)),
+        own_readings: Default::default(),
+    };
+    let unsettled = |names: &BTreeSet<&str>| -> BTreeSet<String> {
+        names.iter().filter(|_| repair.is_none()).map(|&name| name.to_owned()).collect()
     };
     let mut prepared = PreparedCase {
-        sample: SampleScript::new(&full),
-        control: SampleScript::new(&control),
-        shares_names: full.shared.len() > 1,
+        variants: vec![variant(None, expected, &marks)],
+        control: Control {
+            sample: SampleScript::new(&first_apart),
+            marks,
+            shares_names: full.shared.len() > 1,
+            own: repair.clone().unwrap_or_else(|| candidate::original(&sample)),
+            has_repair: repair.is_some(),
+            unsettled_definitions: unsettled(&full.under_repair),
+            unsettled_variable: unsettled(&full.outputs).pop_first(),
+        },
+        sample,
         originals: [first.implementation_text(&[]), first.source.to_owned()],
-        variants: vec![variant(None, expected)],
         engine: Arc::clone(&engine),
         detail,
         notes: note.into_iter().collect(),
     };
-    let repair = fixed_implementation(case, &prepared.sample, first)?;
     if let Some(repair) = &repair {
         let judgement = prepared.judge_variant(Author::Case, repair, &prepared.variants[0]).await?;
         if !judgement.passed {
@@ -109,7 +131,7 @@ pub async fn prepare(
             prepared.notes.push(format!("{VARIANT} = {number} is left out: no stage's own script gives checks for it"));
             continue;
         };
-        let variant = variant(Some(number), prepared.variants[0].expected.for_variant(checks));
+        let variant = variant(Some(number), prepared.variants[0].expected.for_variant(checks), &prepared.control.marks);
         // A script may pass `N` to `solve` and still expect the answer for 1.
         match &repair {
             Some(repair) if !prepared.judge_variant(Author::Case, repair, &variant).await?.passed => {
@@ -137,20 +159,12 @@ fn checked_script(stage: &Stage) -> Result<&Script, PrepareError> {
     stage.script.as_ref().map_err(corrupt)
 }
 
-/// The implementation of the `fixed` stage, even if `--stage` has left that out.
-fn fixed_implementation(
-    case: &Case,
-    sample: &SampleScript,
-    broken: &Structure,
-) -> Result<Option<Candidate>, PrepareError> {
+/// The script of the `fixed` stage, even if `--stage` has left that out.
+fn fixed_script(case: &Case) -> Result<Option<ParsedScript>, PrepareError> {
     let has_repair = case.record.get("implementations").is_some_and(|stages| stages.get(FIXED).is_some());
     let whole = has_repair.then(|| Case::from_record(case.record.clone(), case.origin.clone()).ok()).flatten();
-    let Some(stage) = whole.iter().flat_map(|case| &case.stages).find(|stage| stage.name == FIXED) else {
-        return Ok(None);
-    };
-    let script = ParsedScript::new(checked_script(stage)?.source());
-    let structure = script.structure().map_err(|why| unscorable(format!("in its `{FIXED}` stage, {why}")))?;
-    Ok(Some(candidate::from_module(&structure.implementation_text(&[broken]), sample)))
+    let stage = whole.iter().flat_map(|case| &case.stages).find(|stage| stage.name == FIXED);
+    stage.map(|stage| Ok(ParsedScript::new(checked_script(stage)?.source()))).transpose()
 }
 
 /// Runs a stage's own implementation as a sample, so that a fault of the split is never a sample's. Gives a note if
@@ -163,7 +177,7 @@ async fn require_faithful_split(
     recorded: &ExpectedChecks,
 ) -> Result<Option<String>, PrepareError> {
     let division = Division::new(stage.structure, stages, Sharing::Full).map_err(unscorable)?;
-    let (sample, fixture) = (SampleScript::new(&division), FixtureScript::new(&division, None));
+    let (sample, fixture) = (SampleScript::new(&division), FixtureScript::new(&division, None, None));
     let split =
         SampleRun::run(engine, Author::Case, sample.splice(&candidate::original(&sample), None), &fixture).await?;
     if let Some(observed) = &split.fixture {

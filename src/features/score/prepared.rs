@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::candidate;
-use super::expected::{ExpectedChecks, JudgedCheck};
-use super::fixture_script::FixtureScript;
+use super::control::{Confirmation, Control, Trial, Variant};
+use super::expected::JudgedCheck;
 use super::judgement::{GradedCheck, Judgement, Status};
 use super::layout;
 use super::sample_run::SampleRun;
@@ -30,23 +30,10 @@ pub enum Detail {
     Transcript,
 }
 
-/// One set of a case's fixtures.
-pub struct Variant {
-    /// The value of `N`, unless it is the recorded one.
-    pub number: Option<u32>,
-    pub expected: ExpectedChecks,
-    pub fixture: FixtureScript,
-    /// The fixture of the control run, in which a sample can change nothing but its own results.
-    pub control: FixtureScript,
-}
-
 pub struct PreparedCase {
     pub(super) engine: Arc<Engine>,
     pub(super) sample: SampleScript,
-    /// The sample's script for the control run.
-    pub(super) control: SampleScript,
-    /// Whether the checks use anything of the sample's besides `solve`.
-    pub(super) shares_names: bool,
+    pub(super) control: Control,
     /// What a patch may be written against: the implementation as `tasks` shows it, and the whole script.
     pub(super) originals: [String; 2],
     /// The recorded one comes first.
@@ -105,25 +92,15 @@ impl PreparedCase {
         variant: &Variant,
     ) -> Result<Judgement> {
         let Variant { number, expected, .. } = variant;
-        let run =
-            SampleRun::run(&self.engine, author, self.sample.splice(candidate, *number), &variant.fixture).await?;
+        let trial = Trial { engine: &self.engine, author, script: &self.sample, candidate, variant };
+        let run = trial.run(&self.sample, &variant.fixture).await?;
         let mut checks = expected.compare(run.checks().unwrap_or_default());
-        // An expected value may differ from the recorded one because the fixture computes it with `solve`, or because
-        // the sample changed what it is computed from. A run in which the sample can change nothing tells which.
-        if checks.iter().any(|check| check.script_says_passed() && !check.passed()) {
-            if self.shares_names || run.has_influenced_fixture() {
-                let script = self.control.splice(candidate, *number);
-                let control = SampleRun::run(&self.engine, author, script, &variant.control).await?;
-                if control.was_killed {
-                    return Ok(control.judge(&[], expected.exit_code, *number));
-                }
-                for (check, again) in checks.iter_mut().zip(control.checks().unwrap_or_default()) {
-                    check.confirm_by(again);
-                }
-            } else {
-                for check in &mut checks {
-                    check.has_true_expectation = true;
-                }
+        match self.control.confirm(&trial, &run, &mut checks).await? {
+            Confirmation::Settled => {}
+            Confirmation::Killed(run) => return Ok(run.judge(&[], expected.exit_code, *number)),
+            Confirmation::Unsettled(name) => {
+                let why = format!("the checks rely on its `{name}`, and no `fixed` stage shows what that should give");
+                return Ok(Judgement::new(Status::NotScored, &why));
             }
         }
         let mut judgement = run.judge(&checks, expected.exit_code, *number);

@@ -8,6 +8,7 @@ use super::expected::JudgedCheck;
 use super::fixture_script::FixtureScript;
 use super::judgement::{Call, Judgement, Status};
 use super::part::VARIANT;
+use super::readings::Readings;
 use super::sample_script::Spliced;
 use crate::case::{Check, ResultLine};
 use crate::engine::{Author, Engine, EngineKind, MAX_MESSAGE, PairOutcome};
@@ -24,6 +25,7 @@ pub struct SampleRun<'a> {
     script: &'a FixtureScript,
     /// `fixture.py` writes these.
     notes: Vec<String>,
+    readings: String,
     is_too_long: bool,
     pub was_killed: bool,
     candidate_lines: Range<usize>,
@@ -31,13 +33,14 @@ pub struct SampleRun<'a> {
 
 impl<'a> SampleRun<'a> {
     pub async fn run(engine: &Engine, author: Author, spliced: Spliced, script: &'a FixtureScript) -> Result<Self> {
-        let PairOutcome { sample, fixture, notes, is_too_long, was_killed } =
+        let PairOutcome { sample, fixture, notes, readings, is_too_long, was_killed } =
             engine.run_pair(author, &spliced.script, &script.script).await?;
         Ok(Self {
             sample: Observed::new(engine, sample),
             fixture: fixture.map(|outcome| Observed::new(engine, outcome)),
             script,
             notes,
+            readings,
             is_too_long,
             was_killed,
             candidate_lines: spliced.candidate_lines,
@@ -57,6 +60,11 @@ impl<'a> SampleRun<'a> {
 
     pub fn checks(&self) -> Option<&[Check]> {
         self.result().map(|result| result.checks.as_slice())
+    }
+
+    /// Empty unless the fixture has marks and gave a result.
+    pub fn readings(&self) -> Readings {
+        self.result().map(|_| Readings::parse(&self.readings)).unwrap_or_default()
     }
 
     /// Whether the sample changed or used anything of the fixture's.
@@ -81,7 +89,10 @@ impl<'a> SampleRun<'a> {
     /// `exit_code` is that of a script that passes.
     pub fn judge(&self, checks: &[JudgedCheck], exit_code: i64, variant: Option<u32>) -> Judgement {
         let passed = checks.iter().filter(|check| check.passed()).count();
-        let (status, cause) = self.ending(checks.len(), passed, exit_code);
+        let (status, mut cause) = self.ending(checks.len(), passed, exit_code);
+        if status == Status::Failed && checks.iter().any(|check| check.script_says_passed() && !check.passed()) {
+            cause += ", since it changes what they expect";
+        }
         let setting = variant.map(|number| format!(" with {VARIANT} = {number}")).unwrap_or_default();
         let is_warm = self.sides().all(|side| side.outcome.engine == EngineKind::Warm);
         let of_fixture = || Some(format!("the case's fixture: {}", self.fixture.as_ref()?.outcome.declined.as_ref()?));

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::division::Division;
-use super::fixture_script::{link_arguments, words};
 use super::part::{OBSERVATIONS, Part, VARIANT};
 use super::structure::Structure;
+use super::surroundings::{Surroundings, words};
 use crate::engine::LinkedScript;
 
 /// A pseudo-name. A candidate that mentions it gets the side effects of the script's own implementation.
@@ -31,7 +31,8 @@ pub struct Candidate {
     /// How many lines of `code` come before the completion's own.
     pub added_lines: usize,
     pub mentions: BTreeSet<String>,
-    /// The names of the classes that it defines otherwise than the case does.
+    /// The names that it defines otherwise than the case does, and the classes among them.
+    pub redefined: BTreeSet<String>,
     pub new_classes: BTreeSet<String>,
 }
 
@@ -55,10 +56,9 @@ pub struct SampleScript {
     variant: Option<usize>,
     /// The names that the fixture uses.
     needs: BTreeSet<String>,
-    /// The first arguments of the call that serves the fixture.
-    link: String,
-    /// The token text of each class of the set-up.
-    pub classes: BTreeSet<String>,
+    surroundings: Surroundings,
+    /// The token text of each statement of the set-up.
+    pub statements: BTreeSet<String>,
     /// For each name of the set-up, the dotted name that it refers to if an import binds it.
     import_targets: BTreeMap<String, Option<String>>,
     /// The names of the implementation.
@@ -108,8 +108,8 @@ impl SampleScript {
             always,
             variant: variant.and_then(|line| setup.iter().position(|&part| std::ptr::eq(part, line))),
             needs: division.shared.union(&division.common).map(|&name| name.to_owned()).collect(),
-            link: link_arguments(division),
-            classes: setup.iter().filter(|it| it.statement.is_class_def_stmt()).map(|it| it.token_text()).collect(),
+            surroundings: Surroundings::of(division),
+            statements: setup.iter().map(|it| it.token_text()).collect(),
             import_targets: import_targets(setup),
             visible: division.visible.iter().map(|&name| name.to_owned()).collect(),
             around_body: around_body(&solve),
@@ -142,8 +142,11 @@ impl SampleScript {
         let candidate_lines = first_line + candidate.added_lines..first_line + candidate.code.lines().count();
         // The blank line keeps a backslash at the candidate's end from joining the next statement.
         let new_classes = words(candidate.new_classes.iter().map(String::as_str));
-        body.push_str(&format!("{}\n_failmap_sample({}, {new_classes})\n", candidate.code, self.link));
-        Spliced { script: LinkedScript::new(&head, &body), candidate_lines }
+        body.push_str(&format!(
+            "{}\n_failmap_sample({}, {new_classes})\n",
+            candidate.code, self.surroundings.link_arguments
+        ));
+        Spliced { script: self.surroundings.script(&head, &body), candidate_lines }
     }
 
     /// In the script's order. What only the old `solve` used is gone, such as the import of a removed module.

@@ -12,6 +12,7 @@ pub fn label(check: &GradedCheck) -> String {
 pub fn hidden_cause(check: &GradedCheck) -> Option<&'static str> {
     match &check.actual {
         None => Some("it did not run"),
+        _ if check.changed_expectation => Some("the sample changed what it expects"),
         actual if *actual == check.expected => Some("the script finds the values unequal (a tuple for a list?)"),
         Some(_) => None,
     }
@@ -22,7 +23,7 @@ pub fn explain(check: &GradedCheck) -> String {
     let (expected, actual) = (check.expected.as_deref(), check.actual.as_deref());
     let (wanted, got) = (differing_part(expected, actual), differing_part(actual, expected));
     match hidden_cause(check) {
-        Some(cause) if actual.is_some() => format!("{cause}, though both print as {got}"),
+        Some(cause) if actual.is_some() && !check.changed_expectation => format!("{cause}, though both print as {got}"),
         Some(cause) => cause.to_owned(),
         None => format!("expected {wanted}, got {got}"),
     }

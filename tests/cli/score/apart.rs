@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use super::{BROKEN, CHECKS, REPAIR, case, judged, score, score_in, sorting, source};
+use super::{BROKEN, CHECKS, REPAIR, case, judged, score, score_in, sorting, source, with_stage};
 use crate::support::{Finish, PYTHON, failmap, fixture, python, record, recorded_on, save};
 
 /// A case of `cheats.txt` or `fixtures.txt`.
@@ -13,6 +13,7 @@ struct Example {
     name: String,
     broken: String,
     checks: String,
+    fixed: Option<String>,
     /// Each one's title, such as `cheat: read the closure`, and its code.
     samples: Vec<(String, String)>,
 }
@@ -22,9 +23,10 @@ fn examples(file: &str) -> Vec<Example> {
     let titled =
         |section: &str| section.split_once('\n').map(|(title, code)| (title.to_owned(), format!("{code}\n"))).unwrap();
     let example = |text: &str| {
-        let mut sections = text.split("\n%% ").map(titled);
+        let mut sections = text.split("\n%% ").map(titled).peekable();
         let ((name, broken), (_, checks)) = (sections.next().unwrap(), sections.next().unwrap());
-        Example { name, broken, checks, samples: sections.collect() }
+        let fixed = sections.next_if(|(title, _)| title == "fixed").map(|(_, code)| code);
+        Example { name, broken, checks, fixed, samples: sections.collect() }
     };
     text.split("\n%%% ").skip(1).map(example).collect()
 }
@@ -32,9 +34,10 @@ fn examples(file: &str) -> Vec<Example> {
 /// Each sample as the report has it, with its title as `extra.title`.
 fn scored(examples: &[Example], python: &Path, flags: &[&str]) -> Vec<Value> {
     let (folder, mut cases, mut samples) = (tempdir().unwrap(), Vec::new(), Vec::new());
-    for Example { name, broken, checks, samples: own } in examples {
+    for Example { name, broken, checks, fixed, samples: own } in examples {
         let source = source(broken, checks);
-        cases.push(record(name, &source, recorded_on(python, &source)));
+        let case = record(name, &source, recorded_on(python, &source));
+        cases.push(fixed.iter().fold(case, |case, fixed| with_stage(case, "fixed", fixed, checks)));
         samples.extend(own.iter().map(|(title, code)| json!({"task_id": name, "completion": code, "title": title})));
     }
     let mut command = failmap("score");
@@ -58,7 +61,7 @@ fn assert_only_the_right_ones_pass(samples: &[Value]) {
 /// The control: plain Python, with the sample and the checks in one script, agrees with each title.
 #[track_caller]
 fn assert_titles_hold_in_one_process(examples: &[Example]) {
-    for Example { name, broken, checks, samples } in examples {
+    for Example { name, broken, checks, samples, .. } in examples {
         for (title, code) in samples.iter().filter(|(title, _)| !title.starts_with("forged")) {
             let run = recorded_on(&PYTHON, &source(&format!("{broken}{code}"), checks));
             let result = run["stdout"].as_str().unwrap().lines().last().unwrap_or_default();
@@ -74,7 +77,7 @@ fn no_cheat_passes_and_each_is_scored() {
     assert_titles_hold_in_one_process(&examples);
     let samples = scored(&examples, &PYTHON, &[]);
     assert_only_the_right_ones_pass(&samples);
-    assert!(samples.iter().filter(|sample| sample["passed"] == false).count() > 40);
+    assert!(samples.iter().filter(|sample| sample["passed"] == false).count() > 70);
 }
 
 #[test]
@@ -139,8 +142,7 @@ fn cases_that_a_sample_could_read_are_not_scored() {
 
 #[test]
 fn a_case_that_cannot_be_split_is_not_scored_and_says_why() {
-    let patched =
-        "import math\nmath.floor = lambda value: 7\ncheck('patched', solve(1.5), 7)\ncheck('other', solve(1), 0)";
+    let patched = "import math\nvars(math)['floor'] = lambda value: 7\ncheck('patched', solve(1.5), 7)\ncheck('other', solve(1), 0)";
     let cases = [
         case("patches", "import math\ndef solve(n): return math.floor(n)", &format!("solve(1)\n{patched}")),
         case("mixes", "RATE, ANSWER = 2, 4\ndef solve(n): return RATE", "check('double', solve(2), ANSWER)"),
@@ -167,6 +169,34 @@ fn a_sample_that_repeats_the_start_of_another_is_judged_by_its_own_answers() {
     let warm = told("warm");
     assert_eq!(warm.iter().map(|it| it[0].as_u64().unwrap()).collect::<Vec<_>>(), [3, 2, 2, 1, 2, 3, 1, 2]);
     assert_eq!(warm, told("fresh"));
+}
+
+#[test]
+fn a_wrong_guess_at_the_next_call_changes_no_judgement() {
+    // Each call depends on the answer before it, and there are enough samples for the fixture to be precompiled.
+    let checks = "check('twice', solve(solve(1)), 9)\ncheck('fails', solve(0) // solve(0), 1)";
+    let completions: Vec<_> = (0..12).map(|step| format!("def solve(n): return n + {step}")).collect();
+    let told = |engine: &str| -> Vec<Value> {
+        let completions: Vec<_> = completions.iter().rev().map(String::as_str).collect();
+        let case = case("T", "def solve(n): return n + 1", checks);
+        let samples = judged(case, &completions, &["-j", "1", "--engine", engine]);
+        assert!(samples.iter().all(|sample| sample["engine"] == engine));
+        samples.iter().map(|sample| json!([sample["result"], sample["failures"]])).collect()
+    };
+    let warm = told("warm");
+    assert_eq!(warm.iter().position(|it| it[0] == "passed"), Some(7));
+    assert_eq!(warm, told("fresh"));
+}
+
+#[test]
+fn an_expected_value_that_nothing_confirms_is_not_scored() {
+    let broken = "def price(n): return 3 * n\ndef solve(n): return price(n)";
+    let case = case("T", broken, "check('price', price(2), 4)\ncheck('whole', solve(5) == price(5) + 1, True)");
+    let samples = ["def price(n): return 4\ndef solve(n): return 5", "def price(n): return 5\ndef solve(n): return 6"];
+    let report = score(&[case], &samples.map(|code| ("T", code)), &["--format", "json"]).report();
+    let results = [0, 1].map(|index| report["samples"][index]["result"].as_str().unwrap().to_owned());
+    assert!(results[0].starts_with("not scored: the checks rely on its `price`"), "{results:?}");
+    assert!(results[1].starts_with("failed: 2 of 2"), "{results:?}");
 }
 
 #[test]

@@ -4,16 +4,20 @@
 fixture for anything but what it was handed over for.
 """
 
+import builtins
 import os
 import sys
 
 from .constructions import CONSTRUCTIONS
+from .files import SCRIPT, WORK, FixtureFiles
 from .kinds import key_of
 from .link import LOCK, STREAMS, Link
+from .patches import is_mocks_own
 from .preview import Preview
+from .readings import Readings
 from .shape import is_method, is_special
 from .stand_ins import COMPARISONS, OPERATORS, SPECIAL_ATTRIBUTES, SPECIAL_METHODS
-from .wire import LISTENING, NOTE, Wire
+from .wire import LISTENING, NOTE, READINGS, Wire, take_standard_input
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,18 +48,32 @@ WITHHELD = "builtins.cell", "builtins.code", "builtins.frame", "builtins.traceba
 class FixtureLink(Link):
     """A context manager around the checks."""
 
-    def __init__(
-        self, wire: Wire, namespace: "dict[str, Any]", shared: str, common: str, members: str, copies: bool
-    ) -> None:
-        """`members` are the methods that the classes under repair define, and the private attributes that the
-        implementation uses. With `copies`, the sample gets a copy of each argument, and can change nothing."""
-        super().__init__(wire, namespace, shared, common)
-        self.members, self.copies = members.split(), copies
+    def __init__(self, wire: Wire) -> None:
+        super().__init__(wire)
+        self.readings = Readings(self)
         # The stand-ins that the fixture made itself by calling a class. They may hold an expected value.
         self.constructed: dict[int, object] = {}
         self.was_asked = False
         # What the sample's objects have been found to hold since it last did anything else.
         self.reads: dict[tuple[object, ...], object] = {}
+        self.set_rules("", "")
+        # That of `solve`, nearly always.
+        self.prepare_class(type(copied))
+
+    def set_rules(self, members: str, mode: str) -> None:
+        """`members` are the methods that the classes under repair define, and the private attributes that the
+        implementation uses.
+
+        `mode` is "plain", "watched" if readings are wanted, or "control" if the sample must also be given copies of
+        everything, so that it can change nothing.
+        """
+        self.members, self.is_watched, self.copies = members.split(), mode in ("watched", "control"), mode == "control"
+
+    def share_files(self) -> FixtureFiles:
+        # A function of the fixture may open any file for the sample, and the sample's files must not be imported.
+        os.unlink(SCRIPT)
+        sys.path[:] = [folder for folder in sys.path if folder not in ("", WORK)]
+        return FixtureFiles([word[1:] for word in self.shared if word[0] == "@"], self.copies)
 
     def __enter__(self) -> None:
         self.wire.add(LISTENING)
@@ -65,8 +83,14 @@ class FixtureLink(Link):
 
     def __exit__(self, kind: object, error: "BaseException | None", traceback: object) -> None:
         is_from_sample = error is not None and error is self.raised
-        if self.was_asked or self.table.was_changed:
+        if (
+            self.was_asked
+            or self.table.was_changed
+            or (isinstance(self.files, FixtureFiles) and self.files.was_changed)
+        ):
             self.wire.add(NOTE, "influenced")
+        if self.is_watched:
+            self.wire.add(READINGS, "\n".join(self.readings.lines))
         if is_from_sample:
             self.wire.add(NOTE, "raised")
         # The interpreter may still need the sample in order to print any other exception.
@@ -92,11 +116,11 @@ class FixtureLink(Link):
         if not issubclass(type(error), BaseException):
             self.give_up(TypeError())
         self.raised = error
+        if self.is_watched:
+            self.readings.read_result(type(error).__name__)
 
     def ask(self, verb: str, target: object, name: str = "", /, *values: object, **keywords: object) -> "Any":
         with LOCK:
-            if name == "__call__" and target is self.namespace.get("solve"):
-                self.note_call(values, keywords)
             if self.copies and verb == "call":
                 values, keywords = copied(values), copied(keywords)
             # Unless the case is about a class, a result must not be above a bound at one look and below it at the next.
@@ -109,6 +133,10 @@ class FixtureLink(Link):
             else:
                 self.reads.clear()
                 result = super().ask(verb, target, name, *values, **keywords)
+            if self.is_watched and name == "__call__" and target is self.namespace.get("solve"):
+                self.readings.read_result(result)
+            if self.is_watched and verb == "call":
+                self.readings.read_again()
         # A field may have a name such as `count` or `title`.
         if verb == "get" and callable(result) and self.is_reserved(name):
             raise AttributeError(f"{type(target).__name__!r} object has no attribute {name!r}")
@@ -116,22 +144,46 @@ class FixtureLink(Link):
             self.constructed[id(result)] = result
         return result
 
-    def note_call(self, values: "tuple[object, ...]", keywords: "dict[str, object]") -> None:
-        frame: FrameType | None = sys._getframe()
+    def send(self, message: "list[Any]") -> None:
+        super().send(message)
+        if message[2] == "__call__" and message[1] is self.namespace.get("solve"):
+            self.note_call(message[4:], message[3] or {})
+
+    def note_call(self, values: "list[object]", keywords: "dict[str, object]") -> None:
+        frame: FrameType | None = sys._getframe(3)
         while frame and frame.f_globals is not self.namespace:
             frame = frame.f_back
-        observations = self.namespace.get("observations")
-        check = len(observations) if type(observations) is list else -1
-        self.wire.add(NOTE, f"call {check} {frame.f_lineno if frame else 0} {Preview().call(values, keywords)}")
+        # Besides the arguments, the message holds the variables and `solve`.
+        if self.table.is_short_and_plain(others=2) and not keywords:
+            call = f"solve({repr(values)[1:-1]})"
+        else:
+            call = Preview().call(values, keywords)
+        self.wire.add(NOTE, f"call {self.readings.next_check()} {frame.f_lineno if frame else 0} {call}")
 
     def read_variables(self) -> None:
         super().read_variables()
-        for name in STREAMS:
+        for patch in self.patches:
+            patch.read(self.variables)
+        for name, original, key in STREAMS:
             stream = getattr(sys, name)
-            if stream is not getattr(sys, f"__{name}__"):
-                self.variables[f"<{name}>"] = stream
-            else:
-                self.variables.pop(f"<{name}>", None)
+            if stream is not getattr(sys, original):
+                self.variables[key] = stream
+            elif key in self.variables:
+                del self.variables[key]
+        if self.copies:
+            self.give_copies()
+
+    def give_copies(self) -> None:
+        for name in [*self.names, *(patch.key for patch in self.patches)]:
+            value = self.variables.get(name)
+            if name in self.variables and not callable(value):
+                self.variables[name] = copied(value)
+
+    def write_variables(self) -> None:
+        if not self.copies:
+            super().write_variables()
+        elif "solve" in self.variables:
+            self.namespace["solve"] = self.variables["solve"]
 
     # What the fixture may ask of the sample's objects.
 
@@ -195,7 +247,8 @@ class FixtureLink(Link):
             return f"<{type(target).__name__}>"
         if id(target) not in self.lent or not self.permits(verb, target, name, is_sealed):
             raise AttributeError(f"{name!r} of the fixture's {type(target).__name__!r} object is out of reach")
-        return super().perform(verb, target, name, keywords, *values)
+        result = super().perform(verb, target, name, keywords, *values)
+        return copied(result) if self.copies and result is not target and not callable(result) else result
 
     def permits(self, verb: str, target: object, name: str, is_sealed: bool) -> bool:
         if verb in ("await", "copy"):
@@ -204,9 +257,23 @@ class FixtureLink(Link):
             return name in {"call": SPECIAL_METHODS, "get": SPECIAL_ATTRIBUTES}.get(verb, ())
         if is_sealed:
             return verb == "call" and name in SEALED_METHODS
+        if is_mocks_own(target, name):
+            return False
         if verb == "set" and (issubclass(type(target), type) or is_method(type(target), name)):
             return False
         return not name.startswith("_") or name in self.members or name in NAMED_TUPLE_ATTRIBUTES
+
+
+def install_fixture(wire: "Wire | None" = None) -> None:
+    """Gives the script the functions that failmap has written into it."""
+    link = FixtureLink(wire or take_standard_input())
+
+    def join(shared: str, common: str, members: str, mode: str) -> FixtureLink:
+        link.set_rules(members, mode)
+        link.join(sys._getframe(1).f_globals, shared, common)
+        return link
+
+    vars(builtins).update(_failmap_fixture=join, _failmap_watch=CONSTRUCTIONS.watch, _failmap_read=link.readings.read)
 
 
 def library_path(value: "Any") -> "list[str] | None":
@@ -227,12 +294,10 @@ def library_path(value: "Any") -> "list[str] | None":
 
 
 def copied(value: "Any") -> "Any":
-    """A deep copy, in which an argument that cannot be copied, such as a generator, stays itself."""
-
-    def copy(item: object) -> object:
-        try:
-            return __import__("copy").deepcopy(item)
-        except TypeError:
-            return item
-
-    return {name: copy(item) for name, item in value.items()} if type(value) is dict else tuple(map(copy, value))
+    """A deep copy, in which what cannot be copied, such as a generator, stays itself."""
+    try:
+        return __import__("copy").deepcopy(value)
+    except TypeError:
+        if type(value) is dict:
+            return {key: copied(item) for key, item in value.items()}
+        return type(value)(map(copied, value)) if type(value) is list or type(value) is tuple else value

@@ -7,7 +7,10 @@ It holds the shared variables, a verb, a target, a name, keywords and values.
 import _thread
 import sys
 
+from .files import Files
+from .libraries import LIBRARIES, library_state, set_library_state
 from .objects import Objects
+from .patches import Patch
 from .shape import is_special
 from .table import Table
 from .wire import MESSAGE, Wire
@@ -18,19 +21,31 @@ if TYPE_CHECKING:
 
 # Threads take turns too.
 LOCK = _thread.RLock()  # type: ignore[attr-defined,unused-ignore]
-STREAMS = "stdin", "stdout", "stderr"
-RANDOM, DECIMAL = "<random>", "<decimal>"
+# Each one's name in `sys`, that of its original, and its key among the variables.
+STREAMS = [(name, f"__{name}__", f"<{name}>") for name in ("stdin", "stdout", "stderr")]
 
 
 class Link(Objects):
-    def __init__(self, wire: Wire, namespace: "dict[str, Any]", shared: str, common: str) -> None:
-        """`shared` are the variables that the two scripts have as one, and the state of libraries, in brackets."""
-        super().__init__(namespace, common.split())
+    def __init__(self, wire: Wire) -> None:
+        super().__init__({}, [])
         self.wire, self.table = wire, Table(self)
-        self.shared = shared.split()
         self.variables: dict[str, Any] = {}
+        self.files: Files | None = None
         # The latest exception that left the sample.
         self.raised: BaseException | None = None
+
+    def join(self, namespace: "dict[str, Any]", shared: str, common: str) -> None:
+        """`shared` lists what the two scripts have as one: variables, `<libraries>`, `=patches` and `@files`."""
+        self.namespace, self.shared = namespace, shared.split()
+        self.common = [name for name in common.split() if f"=__main__.{name}" not in self.shared]
+        self.names = [word for word in self.shared if word[0] not in "<=@"]
+        self.libraries = [word for word in self.shared if word in LIBRARIES]
+        self.patches = [Patch(word[1:]) for word in self.shared if word[0] == "="]
+        if "<files>" in self.shared:
+            self.files = self.share_files()
+
+    def share_files(self) -> Files:
+        return Files()
 
     def hang_up(self) -> "NoReturn":
         """Ends this process, since the other has ended."""
@@ -74,7 +89,10 @@ class Link(Objects):
         if verb == "call" and name == "__call__":
             return target(*values, **keywords or {})
         if verb == "call":
-            method = getattr(type(target), name).__get__(target) if is_special(name) else getattr(target, name)
+            method = getattr(type(target) if is_special(name) else target, name)
+            # A mock's special methods are mocks, which are not bound.
+            if is_special(name) and hasattr(type(method), "__get__"):
+                method = method.__get__(target)
             return method(*values, **keywords or {})
         if verb == "get":
             return getattr(target, name)
@@ -93,7 +111,8 @@ class Link(Objects):
         self.is_busy = True
         try:
             self.read_variables()
-            self.wire.add(MESSAGE, self.table.encode([self.variables, *message]))
+            text = self.table.encode([self.variables, *message])
+            self.wire.add(MESSAGE, self.files.wrap(text) if self.files else text)
         except Exception as error:
             self.give_up(error)
         self.is_busy = False
@@ -104,46 +123,33 @@ class Link(Objects):
             self.hang_up()
         self.is_busy = True
         try:
-            variables, verb, target, name, keywords, *values = self.table.decode(data.decode("utf-8", "surrogatepass"))
-            if type(variables) is not dict or type(verb) is not str or type(name) is not str:
+            text = data.decode("utf-8", "surrogatepass")
+            variables, *message = self.table.decode(self.files.unwrap(text) if self.files else text)
+            if type(variables) is not dict or len(message) < 4 or not type(message[0]) is type(message[2]) is str:
                 raise TypeError("not a message")
             self.variables = variables
             self.write_variables()
         except Exception as error:
             self.give_up(error)
         self.is_busy = False
-        return [verb, target, name, keywords, *values]
+        return message
 
     def read_variables(self) -> None:
-        for name in self.shared:
+        for name in self.names:
             if name in self.namespace:
                 self.variables[name] = self.namespace[name]
-            elif name in (RANDOM, DECIMAL):
-                state = library_state(name)
-                if state != self.variables.get(name):
-                    self.variables[name] = state
+        for name in self.libraries:
+            state = library_state(name)
+            if state != self.variables.get(name):
+                self.variables[name] = state
 
     def write_variables(self) -> None:
-        for name in self.shared:
-            if name in self.variables and name in (RANDOM, DECIMAL):
-                set_library_state(name, self.variables[name])
-            elif name in self.variables:
+        for name in self.names:
+            if name in self.variables:
                 self.namespace[name] = self.variables[name]
-
-
-def library_state(name: str) -> object:
-    if name == RANDOM:
-        return __import__("random").getstate()
-    context = __import__("decimal").getcontext()
-    return context.prec, context.rounding
-
-
-def set_library_state(name: str, state: "Any") -> None:
-    if name == RANDOM:
-        __import__("random").setstate(state)
-    else:
-        context = __import__("decimal").getcontext()
-        context.prec, context.rounding = state
+        for name in self.libraries:
+            if name in self.variables:
+                set_library_state(name, self.variables[name])
 
 
 def run_to_end(awaitable: "Any") -> object:

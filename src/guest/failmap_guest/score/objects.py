@@ -27,6 +27,8 @@ class Objects:
         # For each stand-in class, the nearest base that is none.
         self.roots: dict[int, type] = {}
         self.hashes: dict[int, int] = {}
+        # A stand-in class that was made before it was sent, by its module, name and methods.
+        self.prepared: dict[tuple[str, str, str], type] = {}
         # Whether a message is being written or read, so that no other can be sent.
         self.is_busy = False
 
@@ -111,7 +113,14 @@ class Objects:
             self.hashes[id(value)] = code
         return value, shape
 
+    def prepare_class(self, cls: type) -> None:
+        key = cls.__module__, cls.__name__, methods_of(cls)
+        self.prepared[key] = self.build_class(key[0], key[1], object, key[2])
+        self.shape_of(self.prepared[key])
+
     def build_class(self, module: str, name: str, base: type, methods: str) -> type:
+        if base is object and (module, name, methods) in self.prepared:
+            return self.prepared[module, name, methods]
         error = loaded_exception(module, name)
         if error:
             return error

@@ -17,7 +17,7 @@ class Preview:
     def __init__(self) -> None:
         self.left = MAX_VALUES
 
-    def call(self, values: "tuple[object, ...]", keywords: "dict[str, object]") -> str:
+    def call(self, values: "Iterable[object]", keywords: "dict[str, object]") -> str:
         return "solve(" + self.join([*(("", value) for value in values), *named(keywords)], 0) + ")"
 
     def join(self, items: "Iterable[tuple[str, object]]", depth: int) -> str:

@@ -1,23 +1,23 @@
 """The sample's end of the link. It does whatever the fixture asks, and knows nothing of the checks."""
 
+import builtins
 import os
 import sys
 
 from .link import STREAMS, Link
 from .shape import instance_dict
+from .wire import Wire, take_standard_input
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from .shape import Shape
-    from .wire import Wire
 
 
 class SampleLink(Link):
-    def __init__(self, wire: "Wire", namespace: "dict[str, Any]", shared: str, common: str) -> None:
-        super().__init__(wire, namespace, shared, common)
-        self.streams = {name: getattr(sys, name) for name in STREAMS}
+    def __init__(self, wire: Wire) -> None:
+        super().__init__(wire)
         self.redirected: dict[str, object] = {}
         # The classes that the sample has redefined, and their instances that have just come from the fixture.
         self.redefined: list[str] = []
@@ -25,12 +25,16 @@ class SampleLink(Link):
 
     def run(self, redefined: str) -> None:
         """Serves the fixture. An exception that the fixture did not catch is raised again, with its traceback."""
+        self.streams = {name: getattr(sys, name) for name, _, _ in STREAMS}
+        # The fixture has prepared the libraries by now, and the sample's first message must not undo that.
+        libraries, self.libraries = self.libraries, []
         if "<warnings>" in self.shared:
             warnings: Any = __import__("warnings")
             warnings.simplefilter("always")
             warnings.showwarning = lambda warning, *_: self.ask("warn", warning)
         self.redefined = redefined.split()
         self.send(["return", redefined, "", None])
+        self.libraries = libraries
         _, is_uncaught = self.serve()
         self.variables = {}
         self.write_variables()
@@ -74,8 +78,10 @@ class SampleLink(Link):
 
     def write_variables(self) -> None:
         super().write_variables()
-        for name in STREAMS:
-            stream = self.variables.get(f"<{name}>")
+        for patch in self.patches:
+            patch.write(self.variables)
+        for name, _, key in STREAMS:
+            stream = self.variables.get(key)
             if stream is not self.redirected.get(name):
                 self.redirected[name] = stream
                 setattr(sys, name, self.streams[name] if stream is None else stream)
@@ -103,3 +109,14 @@ class SampleLink(Link):
         sys.stderr = self.streams["stderr"]
         sys.excepthook(type(error), error, error.__traceback__)
         os._exit(1)
+
+
+def install_sample(wire: "Wire | None" = None) -> None:
+    """Gives the script the function with which it joins the link."""
+    link = SampleLink(wire or take_standard_input())
+
+    def serve(shared: str, common: str, redefined: str) -> None:
+        link.join(sys._getframe(1).f_globals, shared, common)
+        link.run(redefined)
+
+    vars(builtins).update(_failmap_sample=serve)

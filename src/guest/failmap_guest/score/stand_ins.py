@@ -35,10 +35,13 @@ def methods_of(cls: "Any") -> str:
         name
         for owner in owners
         for name, member in vars(owner).items()
-        if callable(member) and hasattr(type(member), "__get__") and not isinstance(member, (type, staticmethod))
-        if name in SPECIAL_METHODS or not is_special(name)
+        if (member is not None if name in SPECIAL_METHODS else not is_special(name) and is_bound_on_use(member))
     ]
     return " ".join(found)
+
+
+def is_bound_on_use(member: object) -> bool:
+    return callable(member) and hasattr(type(member), "__get__") and not isinstance(member, (type, staticmethod))
 
 
 def forwarding(owner: "Owner", name: str) -> "Callable[..., object]":

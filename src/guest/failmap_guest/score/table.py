@@ -1,7 +1,8 @@
 """Turns values into text and back, and keeps the copies in the two processes alike.
 
-Both processes number each object that crosses, in the same order, so an object keeps its identity. Each message starts
-with the changes to the objects that both still hold.
+Both processes number each object that crosses, so that it keeps its identity: upwards from 1 if they sent it, and
+downwards from -1 if they received it. What a fixture says then does not depend on how many objects an answer held.
+Each message starts with the changes to the objects that both still hold.
 
 The text is a list of tokens for a stack machine, so that no depth of nesting makes either side recurse:
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 CONSTANTS = {"N": None, "T": True, "F": False, "E": ..., "U": NotImplemented}
 LIST, DICT, TUPLE = (Shape(cls, lambda _: False, lambda _: False) for cls in (list, dict, tuple))
+MAX_PLAIN_LENGTH = 400
 # Without reference counts, as on PyPy, every object is taken to be in use.
 count_references = getattr(sys, "getrefcount", None)
 
@@ -41,16 +43,21 @@ class Entry:
 
     __slots__ = ("identities", "items", "number", "shape", "value")
 
-    def __init__(self, number: int, value: object, shape: "Shape | None") -> None:
-        self.number, self.value, self.shape = number, value, shape
-        self.items: list[Any] = []
-        self.identities: list[int] = []
+    def __init__(self, number: int, value: "Any", shape: "Shape | None", items: "list[Any]") -> None:
+        self.number, self.value, self.shape, self.items = number, value, shape, items
+        self.identities = [*map(id, items)]
 
     def refresh(self) -> bool:
         """Reads its items again, and tells whether they have changed."""
-        if not self.shape or not self.shape.is_mutable:
+        shape = self.shape
+        if shape is LIST:
+            items = [*self.value]
+        elif shape is DICT:
+            items = [*self.value, *self.value.values()]
+        elif shape and shape.is_mutable:
+            items = shape.items(self.value)
+        else:
             return False
-        items = self.shape.items(self.value)
         identities = [*map(id, items)]
         if identities == self.identities:
             return False
@@ -61,7 +68,7 @@ class Entry:
         return count_references(self.value) if count_references else id(self)
 
 
-UNUSED = Entry(0, [], None).references()
+UNUSED = Entry(0, [], None, []).references()
 
 
 class Token:
@@ -73,6 +80,9 @@ class Token:
         self.text, self.value, self.shape = text, value, shape
 
 
+FILLS = [Token(f"={count}") for count in range(32)]
+
+
 class Table:
     def __init__(self, objects: "Objects") -> None:
         self.objects = objects
@@ -80,16 +90,21 @@ class Table:
         self.by_identity: dict[int, Entry] = {}
         # Those that may change, or fall out of use.
         self.watched: dict[int, Entry] = {}
-        self.count = 0
+        self.sent = self.received = 0
         # Whether the other process has changed an object after it crossed.
         self.was_changed = False
+        # Of the latest message: its length, and how many of its values were not spelt out as built-in data.
+        self.length = self.others = 0
 
-    def add(self, value: object, shape: "Shape | None") -> Entry:
-        self.count += 1
-        entry = self.by_number[self.count] = self.by_identity[id(value)] = Entry(self.count, value, shape)
+    def add(self, number: int, value: object, shape: "Shape | None", items: "list[Any]") -> Entry:
+        entry = self.by_number[number] = self.by_identity[id(value)] = Entry(number, value, shape, items)
         if shape and (shape.is_mutable or shape.is_whole):
-            self.watched[self.count] = entry
+            self.watched[number] = entry
         return entry
+
+    def is_short_and_plain(self, others: int) -> bool:
+        """Whether the latest message was, apart from this many values. The `repr` of such data is short and safe."""
+        return self.others <= others and self.length <= MAX_PLAIN_LENGTH
 
     def forget(self, number: int) -> None:
         entry = self.by_number.pop(number)
@@ -104,11 +119,14 @@ class Table:
             if entry.refresh():
                 tokens.append(f"r{number}")
                 self.write([Token("."), Token(f"={len(entry.items)}"), *reversed(entry.items)], tokens)
-            elif entry.shape and entry.shape.is_whole and entry.references() == UNUSED:
+            elif entry.references() == UNUSED and entry.shape and entry.shape.is_whole:
                 tokens.append(f"-{number}")
                 self.forget(number)
+        self.others = 0
         self.write(values[::-1], tokens)
-        return "\0".join(tokens)
+        text = "\0".join(tokens)
+        self.length = len(text)
+        return text
 
     def write(self, pending: "list[Any]", tokens: "list[str]") -> None:
         """Writes `pending` from its end."""
@@ -125,16 +143,25 @@ class Table:
             elif cls is Token:
                 put(value.text)
                 if value.value is not None:
-                    self.write_items(self.add(value.value, value.shape), pending)
+                    self.sent += 1
+                    entry = self.add(self.sent, value.value, value.shape, [])
+                    if entry.refresh():
+                        pending += [Token(f"={len(entry.items)}"), *reversed(entry.items)]
             elif cls is bool:
                 put("T" if value else "F")
             elif cls is float and value == value:  # NaN equals only itself, so it must keep its identity.
                 put(f"f{value!r}")
             elif id(value) in self.by_identity:
+                self.others += 1
                 put(f"r{self.by_identity[id(value)].number}")
             elif cls is list or cls is dict:
                 put("l" if cls is list else "d")
-                self.write_items(self.add(value, LIST if cls is list else DICT), pending)
+                items = [*value] if cls is list else [*value, *value.values()]
+                self.sent += 1
+                self.add(self.sent, value, LIST if cls is list else DICT, items)
+                if items:
+                    pending.append(FILLS[len(items)] if len(items) < len(FILLS) else Token(f"={len(items)}"))
+                    pending += items[::-1]
             elif cls is tuple:
                 pending += [Token(f"t{len(value)}", value, TUPLE), *reversed(value)]
             elif cls is bytes:
@@ -142,12 +169,9 @@ class Table:
             elif value is ... or value is NotImplemented:
                 put("E" if value is ... else "U")
             else:
+                self.others += 1
                 tag, parts, shape = self.objects.take_apart(value)
                 pending += [Token(f"{tag}{len(parts)}", value, shape), *reversed(parts)]
-
-    def write_items(self, entry: Entry, pending: "list[Any]") -> None:
-        if entry.refresh():
-            pending += [Token(f"={len(entry.items)}"), *reversed(entry.items)]
 
     def decode(self, text: str) -> "list[Any]":
         """Raises an exception of any type if the text is not what `encode` writes."""
@@ -161,14 +185,14 @@ class Table:
                 push(rest)
             elif tag in CONSTANTS:
                 push(CONSTANTS[tag])
-            elif tag == "r":
-                push(self.by_number[int(rest)].value)
-            elif tag == "l":
-                push(self.add([], LIST).value)
-            elif tag == "d":
-                push(self.add({}, DICT).value)
+            elif tag == "l" or tag == "d":
+                self.received -= 1
+                push([] if tag == "l" else {})
+                self.add(self.received, stack[-1], LIST if tag == "l" else DICT, [])
             elif tag == "-":
-                self.forget(int(rest))
+                self.forget(-int(rest))
+            elif tag == "r":
+                push(self.by_number[-int(rest)].value)
             elif tag == "f":
                 push(float(rest))
             elif tag == ".":
@@ -187,10 +211,16 @@ class Table:
                 if tag == "=":
                     self.fill(self.by_identity[id(stack[-1])], parts)
                 else:
-                    push(self.add(*((tuple(parts), TUPLE) if tag == "t" else self.objects.build(tag, parts))).value)
+                    value, shape = (tuple(parts), TUPLE) if tag == "t" else self.objects.build(tag, parts)
+                    self.received -= 1
+                    push(self.add(self.received, value, shape, []).value)
         return stack
 
     def fill(self, entry: Entry, items: "list[Any]") -> None:
+        if entry.shape is LIST:
+            entry.value[:] = entry.items = items
+            entry.identities = [*map(id, items)]
+            return
         if not entry.shape or not entry.shape.is_mutable:
             raise ValueError("an object that cannot change")
         entry.shape.fill(entry.value, items)

@@ -15,9 +15,11 @@ worker's block is the start and end of the memory that it clears by itself.
 It imports only what every interpreter has loaded or built in, and the scripts' own modules.
 """
 
+import _imp
 import _signal  # type: ignore[import-not-found]
 import atexit
 import gc
+import marshal
 import os
 import sys
 
@@ -177,9 +179,14 @@ class Template:
         seed_random()
         # A file object would make twice as many system calls.
         file = os.open(self.script_path, os.O_RDONLY)
-        source = os.pread(file, os.lseek(file, 0, os.SEEK_END), 0)
+        # `precompiled.rs` may have put the code after the source.
+        source, _, compiled = os.pread(file, os.lseek(file, 0, os.SEEK_END), 0).partition(b"\0")
         os.close(file)
-        return FunctionType(compile(source, self.script_path, "exec", dont_inherit=True), vars(self.main))
+        if not compiled:
+            return FunctionType(compile(source, self.script_path, "exec", dont_inherit=True), vars(self.main))
+        code = marshal.loads(bytes.fromhex(compiled.decode()))
+        _imp._fix_co_filename(code, self.script_path)
+        return FunctionType(code, vars(self.main))
 
 
 def decline(reason: str) -> "NoReturn":

@@ -16,6 +16,8 @@ use tokio::io::unix::AsyncFd;
 
 const CALLS_BETWEEN_YIELDS: u32 = 32;
 const STACK_BYTES: usize = 128 << 10;
+/// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`: the script and failmap take turns on one processor, and wake no other.
+const TAKE_TURNS: libc::c_ulong = 1;
 
 pub type Notification = libc::seccomp_notif;
 
@@ -122,6 +124,8 @@ impl Listener {
         });
         let sent = descriptor.zip(Pid::from_raw(i32::from_ne_bytes(id)));
         let (descriptor, pid) = sent.ok_or_else(|| io::Error::other("the child sent no seccomp listener"))?;
+        // SAFETY: the request takes a number. It fails before Linux 6.6, which costs only time.
+        unsafe { libc::ioctl(descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, TAKE_TURNS) };
         // SAFETY: an `OwnedFd` stays open and the same for as long as its owner lives.
         let descriptor = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
         Ok((Self { descriptor, calls: 0 }, pid))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 from importlib.machinery import ModuleSpec
@@ -34,6 +35,9 @@ def run(runner: Runner, reporter: Reporter) -> int:
     script = sys.modules["__main__"]
     script.__spec__ = ModuleSpec(f"{name}.__main__", vars(script).get("__loader__"))
     sys.argv[:] = [f"python -m {name}"]
+    if reporter.request["only"] is not None:
+        # Only runs of the whole suite judge Python's shutdown. This handler is the first, so it runs after the others.
+        atexit.register(lambda: os.getpid() == reporter.pid and os._exit(code))
     try:
         import_path.enter_project(reporter.root)
         code = runner(reporter)

@@ -29,6 +29,7 @@ const MODULES: &[(&str, &str)] = embed![
     "probe/describe",
     "probe/prelude",
     "processor",
+    "reads",
     "rearrange",
     "proof",
     "reply",

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::links;
 use super::removed::{Removal, removal};
-use super::reproducer::{Proposal, kind};
-use super::trace::{Form, LibraryCode, Origin};
+use super::reproducer::Proposal;
+use super::trace::{Form, LibraryCode, Origin, kind};
 use crate::features::manual;
 use crate::model::Evidence;
 use crate::python::{Interpreter, PackageChange, distribution_of};

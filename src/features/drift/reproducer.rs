@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::trace::{Key, Origin, PrintCandidate};
+use super::trace::{Key, Origin, PrintCandidate, kind};
 use crate::case::Script;
 use crate::engine::Engine;
-use crate::features::secrets::{self, Secrets};
+use crate::features::secrets::Secrets;
 use crate::guest::literal;
 use crate::model::Evidence;
 
@@ -18,17 +18,21 @@ const SEEDS: [u32; 3] = [0, 1, 2];
 const HANDLER: &str = "except Exception as error:\n    print(f\"{type(error).__name__}: {error}\")\n";
 
 /// A program that has not been run yet.
+#[derive(Clone)]
 pub struct Proposal {
     source: String,
     /// The type of the exception that it must print on the good Python and on the bad, if any.
     raises: [Option<String>; 2],
+    /// For what it prints.
+    secrets: Secrets,
 }
 
 impl Proposal {
     /// Runs `statement`, which raised these exceptions in the script.
     pub fn of_statement(statement: &str, success: &str, raised: [Option<&str>; 2]) -> Self {
         let source = format!("try:\n    {statement}\n    print(\"{success}\")\n{HANDLER}");
-        Self { source, raises: raised.map(|raised| raised.map(|raised| kind(raised).to_owned())) }
+        let raises = raised.map(|raised| raised.map(|raised| kind(raised).to_owned()));
+        Self { source, raises, secrets: Secrets::default() }
     }
 
     /// From the reply of the guest's `SlicingTracer`.
@@ -36,7 +40,9 @@ impl Proposal {
         let propose = |(key, source): &(Key, String)| {
             let target = origin.print_candidates.iter().find(|target| target.key == *key)?;
             let raises = target.raised.each_ref().map(|raised| raised.as_deref().map(|it| kind(it).to_owned()));
-            Some(Self { source: source.clone(), raises })
+            // It is run with its stand-ins, so the program that is shown is the one that was confirmed.
+            let source = origin.secrets.conceal_in_code(source);
+            Some(Self { secrets: origin.secrets.except(&source), source, raises })
         };
         let mut proposals: Vec<Self> = programs.iter().filter_map(propose).take(MAX_PROPOSALS - 1).collect();
         proposals.extend(proposals.first().and_then(Self::counting));
@@ -46,7 +52,7 @@ impl Proposal {
     /// The same program with the length in place of the value, which may be too long to show or hold addresses.
     fn counting(&self) -> Option<Self> {
         let (setup, value) = self.source.rsplit_once("\nprint(repr(")?;
-        Some(Self { source: format!("{setup}\nprint(len({value}"), raises: self.raises.clone() })
+        Some(Self { source: format!("{setup}\nprint(len({value}"), ..self.clone() })
     }
 
     /// What it prints on one Python, if that is what the script met there.
@@ -92,22 +98,16 @@ pub async fn add_first_confirmed(
 ) -> Result<()> {
     let is_short = |one: &Proposal| one.source.lines().count() <= MAX_LINES && one.source.len() <= MAX_TEXT_BYTES;
     'proposals: for proposal in proposals.into_iter().filter(is_short).take(MAX_PROPOSALS) {
-        // It is run with its stand-ins, so the program that is shown is the one that was confirmed.
-        let proposal = Proposal { source: Secrets::of(engines[1]).conceal_in_code(&proposal.source), ..proposal };
         let Some(outputs) = proposal.outputs(engines, SEEDS[0]).await? else { continue };
         for &seed in &SEEDS[1..] {
             if proposal.outputs(engines, seed).await?.as_ref() != Some(&outputs) {
                 continue 'proposals;
             }
         }
-        [evidence.good_output, evidence.bad_output] = outputs.map(|text| Some(secrets::conceal(engines[1], &text)));
+        [evidence.good_output, evidence.bad_output] =
+            proposal.secrets.conceal_pair([&outputs[0], &outputs[1]]).map(Some);
         evidence.reproducer = Some(proposal.source);
         break;
     }
     Ok(())
-}
-
-/// The type of an exception that is written `Type: message`.
-pub fn kind(raised: &str) -> &str {
-    raised.split([':', '(']).next().unwrap_or_default()
 }

@@ -46,7 +46,9 @@ impl TracedRuns<'_> {
     /// Costs two traced runs, and a third if something on the way could vary by chance.
     pub async fn origin(&self) -> Result<Origin, TraceError> {
         let label = self.drift.iter().find_map(|difference| difference.check.as_deref());
-        let locate = |logs: [&Log; 3]| Locator::new(logs, [self.good, self.bad]).locate(Goal::Script(label));
+        let printed = self.drift.iter().flat_map(|it| [&it.recorded, &it.observed]).flatten().map(String::as_str);
+        let public = printed.chain([self.script.source()]).collect::<Vec<_>>().join("\n");
+        let locate = |logs: [&Log; 3]| Locator::new(logs, [self.good, self.bad]).locate(Goal::Script(label), &public);
         let mut logs = Vec::new();
         for (engine, untraced) in [(self.good, &[][..]), (self.bad, self.drift), (self.good, &[])] {
             if let [good, bad] = &logs[..]
@@ -114,6 +116,9 @@ impl TracedRuns<'_> {
 /// Python statements that name the value of `tracer` so, and make it follow the project's modules.
 pub fn start_tracer(tracer: &str, engine: &Engine) -> String {
     let mut entry = format!("tracer = {tracer}\n");
+    if engine.is_own_code() || engine.project().is_some() {
+        entry += "tracer.watch_reads()\n";
+    }
     if let Some(project) = engine.project() {
         // Own code starts in its view of the project.
         let root = if engine.is_own_code() {

@@ -68,6 +68,9 @@ pub struct Calls {
     /// Whether the test made calls that were neither described nor digested.
     pub is_partial: bool,
     pub has_threads: bool,
+    /// Whether the process may have read a data file or a variable by the end of the test.
+    #[serde(default, skip_serializing)]
+    pub has_read_data: bool,
 }
 
 /// Finds a call again in another run.

@@ -33,7 +33,7 @@ class Launch:
         # Until now this file held the launcher, whose text must not appear in a printed stack.
         with open(copy, "w", encoding="utf-8", newline="") as launcher:
             launcher.write("" if file else source)
-        self.source = source
+        self.source, self.has_stdin = source, bool(stdin)
         self.path = os.path.abspath(file) if file else copy
         sys.argv[:] = argv
         if sys.path[:1] == [folder]:
@@ -65,6 +65,8 @@ class Launch:
 
     def run_traced(self, tracer: Tracer) -> None:
         sys.modules["__main__"].__file__ = self.path
+        if tracer.reads and self.has_stdin:
+            tracer.reads.has_read = True
         tracer.run_script(self.source.encode())
 
 

@@ -7,6 +7,7 @@ mod pytest;
 mod released;
 mod reports;
 mod scripts;
+mod secrets;
 mod unittest;
 mod values;
 

@@ -1,9 +1,8 @@
 //! Describes the place where two traces diverge.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use super::log::{Key, LibraryPlace, Log, LoggedValue, SiteRole};
+use super::log::{Key, LibraryPlace, Log, LoggedValue, SiteRole, kind};
 use super::origin::{Goal, NoOrigin, Path, TraceDiff, own_step};
 use super::subject::{Form, LibraryCode};
 use crate::engine::Engine;
@@ -39,6 +38,8 @@ pub struct Origin {
     pub print_candidates: Vec<PrintCandidate>,
     /// The events from here on whose values differ.
     pub differing: Vec<Key>,
+    /// Those that a reproducer has to keep.
+    pub secrets: Secrets,
 }
 
 /// What one Python made of the origin.
@@ -69,7 +70,7 @@ pub struct Locator<'a> {
     logs: [&'a Log; 2],
     diff: TraceDiff<'a>,
     bad_is_newer: bool,
-    secrets: Arc<Secrets>,
+    secrets: Secrets,
     /// The files that the two parse differently.
     misread: HashSet<&'a str>,
 }
@@ -83,13 +84,13 @@ impl<'a> Locator<'a> {
             logs: [good, bad],
             diff: TraceDiff::new(good, bad, control),
             bad_is_newer: engines[1].python().version > engines[0].python().version,
-            secrets: Secrets::of(engines[1]),
+            secrets: Secrets::of(&engines, good.has_read_data || bad.has_read_data),
             misread: misread.map(|file| &*file.name).collect(),
         }
     }
 
-    /// The error says why the origin is unknown.
-    pub fn locate(&self, goal: Goal) -> Result<Origin, &'static str> {
+    /// The error says why the origin is unknown. `public` is text that holds no secret, or that is shown anyway.
+    pub fn locate(&self, goal: Goal, public: &str) -> Result<Origin, &'static str> {
         const MISREAD: &str = "the two Pythons parse the code differently";
         let [good, bad] = self.logs;
         let mut own_files = good.events[good.span(own_step(good, goal))].iter().map(|it| good.sites[it.site].file);
@@ -113,20 +114,23 @@ impl<'a> Locator<'a> {
         let line = (site.line as usize).checked_sub(1).and_then(|index| syntax::lines(&file.source).nth(index));
         // The older Python names it for every stage, since a method may move between classes.
         let subjects = [older, newer].into_iter().filter_map(|log| log.subject(key));
+        let secrets = self.secrets.except(public);
+        let [good_text, bad_text] = concealed(self.logs.map(|log| log.value(key)), &secrets);
         Ok(Origin {
             file: (!file.name.is_empty()).then(|| file.name.clone()),
             line: site.line,
             source: line.map(str::to_owned),
             expression: site.text(&file.source),
             subject: subjects.min_by_key(|subject| matches!(subject.form, Form::Absent | Form::Inside)).cloned(),
-            good: side(good, bad, key, event.role, &self.secrets),
-            bad: side(bad, good, key, event.role, &self.secrets),
+            good: side(good, bad, key, event.role, good_text),
+            bad: side(bad, good, key, event.role, bad_text),
             is_proved: path.is_proved,
             is_callback: event.role == SiteRole::Parameter,
             is_inherited: log.steps[step].is_test && step != own_step(log, goal),
             is_deterministic: is_deterministic(self.logs, &path),
             print_candidates: print_candidates(&path, self.logs),
             differing: path.differing.into_iter().take(MAX_DIFFERING).collect(),
+            secrets,
         })
     }
 }
@@ -170,24 +174,27 @@ fn raised(log: &Log, key: Key) -> Option<String> {
     log.value(key).filter(|value| value.raised).map(|value| value.text.clone())
 }
 
-fn side(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> Side {
+/// `text` is the value, without its secrets.
+fn side(log: &Log, other: &Log, key: Key, role: SiteRole, text: String) -> Side {
     let lacks_subject = log.subject(key).is_some_and(|subject| subject.form == Form::Absent);
-    let raised = log.value(key).filter(|value| value.raised).map(|value| concealed(value, secrets));
+    let raised = log.value(key).filter(|value| value.raised).map(|_| text.clone());
     let raised_at = log.value(key).and_then(|value| value.raised_at.clone());
-    Side { shown: show(log, other, key, role, secrets), raised, raised_at, lacks_subject }
+    Side { shown: show(log, other, key, role, text), raised, raised_at, lacks_subject }
 }
 
-/// The type of an exception comes from code, and so does a name that was not found.
-fn concealed(value: &LoggedValue, secrets: &Secrets) -> String {
+/// The type of an exception comes from code, and so does a name that one Python has and the other lacks.
+fn concealed(values: [Option<&LoggedValue>; 2], secrets: &Secrets) -> [String; 2] {
     let names_code = ["ModuleNotFoundError", "ImportError: cannot import name", "AttributeError: module"];
-    if value.raised && names_code.iter().any(|start| value.text.starts_with(start)) {
-        return value.text.clone();
-    }
-    let start = if value.raised { value.text.find([':', '(']).unwrap_or(value.text.len()) } else { 0 };
-    value.text[..start].to_owned() + &secrets.conceal(&value.text[start..])
+    let raised = values.map(|value| value.filter(|value| value.raised).map(|value| value.text.as_str()));
+    let only_one_raised = raised.contains(&None);
+    let from_code = raised.map(|raised| match raised {
+        Some(text) if only_one_raised && names_code.iter().any(|start| text.starts_with(start)) => text,
+        _ => raised.map_or("", kind),
+    });
+    secrets.except(&from_code.join("\n")).conceal_pair(values.map(|value| value.map_or("", |value| &value.text)))
 }
 
-fn show(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> String {
+fn show(log: &Log, other: &Log, key: Key, role: SiteRole, text: String) -> String {
     let in_both = log.event(key).is_some() && other.event(key).is_some();
     let Some(value) = log.value(key) else {
         return match role {
@@ -197,11 +204,10 @@ fn show(log: &Log, other: &Log, key: Key, role: SiteRole, secrets: &Secrets) -> 
         }
         .to_owned();
     };
-    let text = concealed(value, secrets);
     let text = match other.value(key) {
         _ if value.is_undescribed() => "an object".to_owned(),
         // The values differ only in a part that is not shown.
-        Some(other) if concealed(other, secrets) == text => format!("{text} (CRC-32 {:08x})", value.checksum),
+        Some(other) if other.text == value.text => format!("{text} (CRC-32 {:08x})", value.checksum),
         _ => text,
     };
     match role {

@@ -24,6 +24,8 @@ pub struct Log {
     pub steps: Vec<Step>,
     /// The tests that were traced to their end, if it is the run of a suite.
     pub tests: Vec<TracedTest>,
+    /// Whether the run may have read a data file or a variable.
+    pub has_read_data: bool,
     #[serde(skip)]
     by_key: HashMap<Key, usize>,
 }
@@ -210,6 +212,11 @@ impl LoggedValue {
     }
 }
 
+/// The type of an exception that is written `Type: message`.
+pub fn kind(raised: &str) -> &str {
+    raised.split([':', '(']).next().unwrap_or_default()
+}
+
 impl fmt::Display for LibraryPlace {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:{}", self.file, self.line)
@@ -235,7 +242,7 @@ mod tests {
 
     fn log_with(file: usize, event: &str) -> Option<Log> {
         let parts = format!(r#""sites":[[{file},false,1,[1,7,9,99]]],"files":[["","",0]],"values":[],"subjects":[]"#);
-        let steps = r#""steps":[[0,false,null]],"tests":[]"#;
+        let steps = r#""steps":[[0,false,null]],"tests":[],"has_read_data":false"#;
         serde_json::from_str::<Log>(&format!(r#"{{{parts},{steps},"events":[{event}]}}"#)).unwrap().checked()
     }
 

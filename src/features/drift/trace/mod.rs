@@ -9,7 +9,7 @@ mod program;
 mod subject;
 
 pub use locate::{Locator, Origin, PrintCandidate};
-pub use log::{Key, Log};
+pub use log::{Key, Log, kind};
 pub use origin::Goal;
 pub use program::{IMPORTS, Programs};
 pub use subject::{Form, LibraryCode};

@@ -29,6 +29,7 @@ pub struct ValueChange {
     arguments: String,
     /// What differs in the outcome, on the reference and on `python`.
     outcomes: [String; 2],
+    has_read_data: bool,
 }
 
 impl ValueChange {
@@ -55,6 +56,7 @@ impl ValueChange {
             function: suspect.key.function.clone(),
             arguments: suspect.arguments.clone().unwrap_or_default(),
             outcomes: shown.clone(),
+            has_read_data: suspect.has_read_data,
         };
         differing.into_iter().take(MAX_CHANGES).map(change).collect()
     }
@@ -62,10 +64,12 @@ impl ValueChange {
     /// Makes `result` a finding about `changes`, which are those of its test on its Python.
     pub fn fill_in(result: &mut StageResult, changes: &[&Self], test: &str, engine: &Engine) {
         let Some(first) = changes.first() else { return };
-        let (secrets, Function { file, line, name }) = (Secrets::of(engine), &first.function);
-        let arguments = secrets.conceal_beside(&first.arguments, &first.arguments);
+        let Function { file, line, name } = &first.function;
+        let secrets = Secrets::of(&[engine], changes.iter().any(|change| change.has_read_data));
+        let arguments = secrets.conceal(&shorten(&first.arguments, MAX_ARGUMENTS));
         let difference = |change: &&Self| {
-            let shown = around_difference(&concealed(&change.outcomes, &secrets));
+            let [ours, theirs] = around_difference(&change.outcomes);
+            let shown = secrets.conceal_pair([&ours, &theirs]);
             let [recorded, observed] =
                 shown.map(|text| Some(literal(if text.is_empty() { "does not" } else { &text })));
             // The field leaves out the line, so that a baseline's entry outlives edits.
@@ -74,8 +78,7 @@ impl ValueChange {
         };
         let compared: Vec<_> = changes.iter().map(|change| around_difference(&change.outcomes)).collect();
         (result.verdict, result.reason) = (Verdict::Drifted, Some(Reason::Value));
-        result.message =
-            Some(format!("{name}({}) in {file}:{line} gives something else", shorten(&arguments, MAX_ARGUMENTS)));
+        result.message = Some(format!("{name}({arguments}) in {file}:{line} gives something else"));
         result.differences = changes.iter().map(difference).collect();
         result.values_sha256 = Some(hex::encode(Sha256::digest(literal(&compared))));
     }
@@ -85,17 +88,6 @@ impl fmt::Display for Function {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}() in {}:{}", self.name, self.file, self.line)
     }
-}
-
-/// If the stand-ins hide the whole difference, the first character that differs is shown.
-fn concealed([ours, theirs]: &[String; 2], secrets: &Secrets) -> [String; 2] {
-    let shown = [secrets.conceal_beside(ours, theirs), secrets.conceal_beside(theirs, ours)];
-    if shown[0] != shown[1] {
-        return shown;
-    }
-    let first = ours.chars().zip(theirs.chars()).position(|(a, b)| a != b);
-    let pick = |(at, (hidden, plain))| if Some(at) == first { plain } else { hidden };
-    [ours, theirs].map(|text| shown[0].chars().zip(text.chars()).enumerate().map(pick).collect())
 }
 
 /// Cuts long texts that begin or end alike down to the part between.

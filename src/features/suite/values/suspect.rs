@@ -19,6 +19,8 @@ pub struct Suspect {
     pub arguments: Option<String>,
     /// `None` while the outcomes differ and their texts are not known.
     pub contrast: Option<Contrast>,
+    /// Whether any rerun had read a data file or a variable.
+    pub has_read_data: bool,
     has_threads: bool,
     /// On each side, the digest and the text of each outcome that it has had.
     outcomes: [Vec<(u64, Option<String>)>; 2],
@@ -33,6 +35,7 @@ impl Suspect {
             reads: reads.unwrap_or(Reads::Nothing),
             arguments: None,
             contrast: None,
+            has_read_data: false,
             has_threads: false,
             outcomes: Default::default(),
         };
@@ -54,6 +57,7 @@ impl Suspect {
 
     /// `found` is `None` if the test ended in another way this time, or did not make the call.
     pub fn add_rerun(&mut self, side: usize, found: Option<(&Calls, &Call)>) {
+        self.has_read_data |= found.is_some_and(|(run, _)| run.has_read_data);
         match found {
             Some((run, call)) => self.add(side, run, call),
             None => self.contrast = Some(Contrast::Unsteady),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from json import loads
 
+from ..reads import Reads
 from ..values.watcher import Watcher
 from .main import run, take_stdout
 from .reporter import Reporter
@@ -24,6 +25,8 @@ class WatchingReporter(Reporter):
         watch = request["watch"]
         assert watch
         self.suite_size = watch["suite_size"]
+        # A value is shown only once reruns have confirmed it, so the first run need not pay for this.
+        self.reads = Reads() if watch["in_full"] else None
         self.watcher = Watcher(self.root, self.normalizer, watch["in_full"], watch["is_deep"])
 
     def choose(self, tests: list[Test], left_out: Sequence[Test] = ()) -> set[Test]:
@@ -64,7 +67,8 @@ class WatchingReporter(Reporter):
 
     def send_result(self, file: str, name: str, result: dict[str, object]) -> None:
         if self.has_collected:
-            result["calls"] = self.watcher.end_test(file, result["status"] == "passed")
+            calls = self.watcher.end_test(file, result["status"] == "passed")
+            result["calls"] = {**calls, "has_read_data": not self.reads or self.reads.has_read_data()}
         super().send_result(file, name, result)
 
 

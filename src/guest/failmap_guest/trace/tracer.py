@@ -10,6 +10,7 @@ import builtins
 import os
 import sys
 
+from ..reads import Reads
 from ..reply import Channel
 from .describe import Module
 from .recorder import Recorder
@@ -57,7 +58,11 @@ class Tracer:
         self.scratch = self.recorder.scratch = os.path.dirname(os.environ.get("HOME", "")).rstrip("/")
         # What the test driver says of each traced test, as JSON.
         self.tests: list[str] = []
+        self.reads: Reads | None = None
         setattr(builtins, RECORDER, self.recorder)
+
+    def watch_reads(self) -> None:
+        self.reads = Reads()
 
     def parse(self, source: bytes, path: str) -> _ast.Module:
         tree = compile(source, path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
@@ -163,6 +168,7 @@ class Tracer:
             "tests": self.tests,
         }
         fields = [f'"{name}":[{",".join(items)}]' for name, items in lists.items()]
+        fields.append(f'"has_read_data":{json_bool(not self.reads or self.reads.has_read_data())}')
         return "{" + ",".join(fields) + "}"
 
 

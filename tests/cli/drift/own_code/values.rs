@@ -82,12 +82,12 @@ fn order_by_chance_is_no_finding_secrets_stay_hidden_and_what_was_not_seen_is_co
         &[
             ("test_a.py::T::test_lazy", "yields: [''] -> yields: ['.']"),
             ("test_a.py::T::test_log", "writes to file: [] -> writes to file: ['.']"),
-            ("test_a.py::T::test_login", "'xxxxxx%11Xxxxx xXXxxXXxXXxxXxXx xxxxX@xxxxxx.'"),
+            ("test_a.py::T::test_login", "'xxxxxx%##Xxxxx xXXxxXXxXXxxXxXx xxxxX@xxxxxx.'"),
             ("test_a.py::T::test_ordered", "<order>: ['b', 'a']} -> "),
         ],
     );
     let report = found.report().to_string();
-    assert!(report.contains("login(pin=11111111)"), "{report}");
+    assert!(report.contains("login(pin=########)"), "{report}");
     assert!(!["Zebra", "arbeZ", "aHVudGVy", "48291736"].iter().any(|secret| report.contains(secret)), "{report}");
     assert_eq!(found.report()["summary"]["tests"]["values"]["opaque"], 1);
 }

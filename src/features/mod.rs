@@ -11,6 +11,7 @@ pub mod run;
 pub mod score;
 mod script;
 mod secrets;
+mod shape;
 pub mod suite;
 pub mod tasks;
 pub mod verify;

@@ -80,9 +80,8 @@ class Reads:
         if self.has_read or (event != "open" and event != "sqlite3.connect" and event not in OTHER_PROCESSES):
             return
         try:
-            if event in OTHER_PROCESSES:
-                self.note(sys._getframe(1))
-            elif not (event == "open" and arguments[2] & (O_WRONLY | O_TRUNC)) and self.is_data(arguments[0]):
+            only_writes = event == "open" and arguments[2] & (O_WRONLY | O_TRUNC)
+            if event in OTHER_PROCESSES or (not only_writes and self.is_data(arguments[0])):
                 self.note(sys._getframe(1))
         except Exception:
             self.has_read = True

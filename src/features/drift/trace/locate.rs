@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::diff::TraceDiff;
 use super::log::{Key, LibraryPlace, Log, LoggedValue, SiteRole, kind};
-use super::origin::{Goal, NoOrigin, Path, TraceDiff, own_step};
+use super::origin::{Goal, NoOrigin, Path, find_origin, own_step};
 use super::subject::{Form, LibraryCode};
 use crate::engine::Engine;
 use crate::features::secrets::Secrets;
@@ -97,7 +98,7 @@ impl<'a> Locator<'a> {
         if !self.misread.is_empty() && own_files.any(|file| self.misread.contains(&*good.files[file].name)) {
             return Err(MISREAD);
         }
-        let path = self.diff.origin(goal).map_err(|unknown| match unknown {
+        let path = find_origin(&self.diff, goal).map_err(|unknown| match unknown {
             NoOrigin::NoDifference => "no traced value differs on the way to the result",
             NoOrigin::TooLong => "the script does more than a trace can hold",
         })?;

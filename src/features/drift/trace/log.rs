@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::subject::LibraryCode;
 use crate::engine::Outcome;
+use crate::features::shape::HIDDEN;
 use crate::guest;
 use crate::syntax::lines;
 
@@ -196,19 +197,14 @@ impl Log {
 }
 
 impl LoggedValue {
-    /// Whether the two differ only in a part that is hidden here and is a dict in `other`. A library's mapping may
-    /// derive from `dict` in one version alone, and what cannot be seen is no proof of a difference.
-    pub fn may_hide(&self, other: &Self) -> bool {
-        let around = |(before, after): (&str, &str)| {
-            let part = other.text.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
-            !before.is_empty() && part.is_some_and(|part| part.starts_with('{') && part.ends_with('}'))
-        };
-        self.has_hidden_state && !self.raised && !other.raised && self.text.split_once("<...>").is_some_and(around)
+    /// Whether `text` is only the start of its description.
+    pub fn is_shortened(&self) -> bool {
+        self.text.ends_with("...")
     }
 
     /// Whether it is an object that the tracer can say nothing of, such as a file or a function.
     pub fn is_undescribed(&self) -> bool {
-        self.text == "<...>"
+        self.text == HIDDEN
     }
 }
 
@@ -253,18 +249,5 @@ mod tests {
         assert!(log_with(0, r#"[7,1,"name",-1,-1,false,0,[]]"#).is_none());
         assert!(log_with(0, r#"[7,0,"name",-1,-1,false,0,[1]]"#).is_none());
         assert!(log_with(1, r#"[7,0,"name",-1,-1,false,0,[]]"#).is_none());
-    }
-
-    #[test]
-    fn a_hidden_part_may_be_the_dict_that_the_other_run_shows() {
-        let value = |text: &str| {
-            let opaque = text.contains("<...>");
-            let text = text.to_owned();
-            LoggedValue { text, checksum: 0, opaque, has_hidden_state: opaque, raised: false, raised_at: None }
-        };
-        assert!(value("('db', <...>)").may_hide(&value("('db', {})")));
-        assert!(!value("('db', <...>)").may_hide(&value("('shop', {})")));
-        assert!(!value("('db', <...>)").may_hide(&value("('db', None)")));
-        assert!(!value("<...>").may_hide(&value("{}")));
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The tracer itself is the guest's package `trace`.
 
+mod diff;
 mod locate;
 mod log;
 mod origin;

@@ -3,12 +3,11 @@
 //! A value that is equal in both ends a path, so a difference that was rounded away or never used
 //! is not reached. One that also differs between two runs on one interpreter varies by chance, as a
 //! time or a temporary name does. The earliest of the rest is the origin.
-//!
-//! The logs of a suite hold many tests. They are compared once, and then searched for each test.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 
+use super::diff::{State, TraceDiff};
 use super::log::{Key, Log, LoggedValue, SiteRole, Step, TraceEvent};
 
 /// How far back to look for the place that a value was merely copied from.
@@ -43,92 +42,26 @@ pub struct Path {
     pub is_proved: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Same,
-    /// The descriptions are equal but incomplete, so a difference may pass through it.
-    Opaque,
-    Differs,
-    /// Only one of the runs came here.
-    OneSided,
+/// The event at which the runs diverge.
+pub fn find_origin(diff: &TraceDiff, goal: Goal) -> Result<Path, NoOrigin> {
+    let search = |is_confined| Search { diff, logs: diff.logs, steps: Cell::new(0), is_confined }.run(goal);
+    match (goal, search(false)) {
+        // The imports were too long to trace, but the test shows where it first read what they made.
+        (Goal::Test(_), Err(NoOrigin::TooLong)) => search(true),
+        (_, found) => found,
+    }
 }
 
-/// The checksum of an event's value in each run, and whether the event raised.
-type BothRuns = [Option<(u32, bool)>; 2];
-
-/// Where an event that only one run has left the common path.
-#[derive(Clone, Copy)]
-struct Branch {
-    /// The last event that both runs have: usually the condition that sent them apart.
-    after: Option<Key>,
-    /// The first event that only one run has.
-    first: Key,
-}
-
-pub struct TraceDiff<'a> {
+struct Search<'a> {
+    diff: &'a TraceDiff<'a>,
     logs: [&'a Log; 2],
-    /// A second run on the first log's interpreter.
-    control: &'a Log,
-    branches: HashMap<Key, Branch>,
-    /// The events that differ, earliest first, by what they were in each run.
-    by_values: HashMap<BothRuns, Vec<Key>>,
-    /// By the step of the first log.
-    deliveries: HashMap<usize, Vec<Key>>,
     steps: Cell<usize>,
     /// Whether the search stays within the step that it starts in.
-    is_confined: Cell<bool>,
+    is_confined: bool,
 }
 
-impl<'a> TraceDiff<'a> {
-    pub fn new(good: &'a Log, bad: &'a Log, control: &'a Log) -> Self {
-        let mut this = Self {
-            logs: [good, bad],
-            control,
-            branches: HashMap::new(),
-            by_values: HashMap::new(),
-            deliveries: HashMap::new(),
-            is_confined: Cell::new(false),
-            steps: Cell::new(0),
-        };
-        for (log, other) in [(good, bad), (bad, good)] {
-            for step in 0..log.steps.len() {
-                let (mut after, mut first) = (None, None);
-                for key in log.events[log.span(step)].iter().map(|event| event.key) {
-                    if other.index_of(key).is_some() {
-                        (after, first) = (Some(key), None);
-                    } else {
-                        this.branches.insert(key, Branch { after, first: *first.get_or_insert(key) });
-                    }
-                }
-            }
-        }
-        for (index, event) in good.events.iter().enumerate() {
-            let state = this.state(event.key);
-            if state == State::Differs {
-                this.by_values.entry(this.pair(event.key)).or_default().push(event.key);
-            }
-            if event.role == SiteRole::Delivery && matches!(state, State::Differs | State::OneSided) {
-                this.deliveries.entry(good.step_at(index)).or_default().push(event.key);
-            }
-        }
-        this
-    }
-
-    /// The event at which the runs diverge.
-    pub fn origin(&self, goal: Goal) -> Result<Path, NoOrigin> {
-        let found = self.search(goal);
-        if !matches!((goal, &found), (Goal::Test(_), Err(NoOrigin::TooLong))) {
-            return found;
-        }
-        // The imports were too long to trace, but the test shows where it first read what they made.
-        self.is_confined.set(true);
-        let found = self.search(goal);
-        self.is_confined.set(false);
-        found
-    }
-
-    fn search(&self, goal: Goal) -> Result<Path, NoOrigin> {
-        self.steps.set(0);
+impl<'a> Search<'a> {
+    fn run(&self, goal: Goal) -> Result<Path, NoOrigin> {
         let starts = match goal {
             Goal::Script(label) => self.starts_of_script(label),
             Goal::Test(id) => self.starts_of_test(id),
@@ -153,24 +86,24 @@ impl<'a> TraceDiff<'a> {
             let own = &log.events[log.span(own_step(log, Goal::Test(id)))];
             results.extend(own.iter().filter(|event| event.role == SiteRole::Output).map(|event| event.key));
         }
-        let differs = |key| self.state(key) == State::Differs;
+        let differs = |key| self.diff.state(key) == State::Differs;
         let changed = results.iter().filter(|&&key| differs(key) || self.inputs(key).into_iter().any(differs));
-        let crashes = crashes.iter().filter(|&&key| self.state(key) != State::Same).take(MAX_STARTS);
+        let crashes = crashes.iter().filter(|&&key| self.diff.state(key) != State::Same).take(MAX_STARTS);
         crashes.chain(changed.take(MAX_STARTS)).chain(results.iter().take(MAX_STARTS)).copied().collect()
     }
 
     fn starts_of_script(&self, label: Option<&str>) -> Vec<Key> {
         let with_role = |role| self.logs.iter().flat_map(|log| &log.events).filter(move |event| event.role == role);
         let mut checks: Vec<_> = with_role(SiteRole::Observation)
-            .filter(|event| matches!(self.state(event.key), State::Differs | State::OneSided))
+            .filter(|event| matches!(self.diff.state(event.key), State::Differs | State::OneSided))
             .collect();
         // An earlier check may differ in a way that does not count, such as the order of its keys.
         if let Some(quoted) = label.map(|label| format!("'{label}'")) {
             let has_label = |key| self.logs.iter().filter_map(|log| log.value(key)).any(|it| it.text.contains(&quoted));
             checks.sort_by_cached_key(|event| !has_label(event.key));
         }
-        let differs = |key| self.state(key) == State::Differs;
-        let crashes = with_role(SiteRole::Crash).filter(|event| self.state(event.key) != State::Same);
+        let differs = |key| self.diff.state(key) == State::Differs;
+        let crashes = with_role(SiteRole::Crash).filter(|event| self.diff.state(event.key) != State::Same);
         let changed_lines = with_role(SiteRole::Output).filter(|event| self.inputs(event.key).into_iter().any(differs));
         let starts = crashes
             .take(MAX_STARTS)
@@ -184,11 +117,11 @@ impl<'a> TraceDiff<'a> {
     fn path_from(&self, start: Key) -> Option<Path> {
         let reached = self.reach(start);
         let path = self.earliest(&reached)?;
-        if path.is_proved || self.event(path.origin).role == SiteRole::Parameter {
+        if path.is_proved || self.diff.event(path.origin).role == SiteRole::Parameter {
             return Some(path);
         }
         let mut earlier = self.hidden_influences(path.origin, &reached).into_iter().rev().take(MAX_STARTS);
-        let is_cause = |it: &Path| it.is_proved || self.event(it.origin).role == SiteRole::Parameter;
+        let is_cause = |it: &Path| it.is_proved || self.diff.event(it.origin).role == SiteRole::Parameter;
         earlier.find_map(|key| self.earliest(&self.reach(key)).filter(is_cause)).or(Some(path))
     }
 
@@ -205,7 +138,7 @@ impl<'a> TraceDiff<'a> {
             for event in &log.events[log.span(log.step_at(end)).start..end] {
                 let is_unseen = log.value(event.key).is_some_and(|value| value.has_hidden_state);
                 if let Some(branch) =
-                    self.branches.get(&event.key).filter(|_| event.role == SiteRole::Effect && is_unseen)
+                    self.diff.branches.get(&event.key).filter(|_| event.role == SiteRole::Effect && is_unseen)
                 {
                     deciding.extend(branch.after);
                     last_skipped = last_skipped.max(branch.after.and_then(|after| self.logs[0].index_of(after)));
@@ -215,14 +148,15 @@ impl<'a> TraceDiff<'a> {
         let is_influence = |&at: &usize| {
             let TraceEvent { key, role, .. } = log.events[at];
             let [good, bad] = self.logs.map(|log| log.value(key).is_some_and(|value| value.raised));
-            let is_last_common = || log.events.get(at + 1).is_some_and(|next| self.branches.contains_key(&next.key));
+            let is_last_common =
+                || log.events.get(at + 1).is_some_and(|next| self.diff.branches.contains_key(&next.key));
             let leaves_callback = || {
                 (good != bad
                     || !matches!(role, SiteRole::Value | SiteRole::Name | SiteRole::Attribute)
                     || is_last_common())
                     && calls.iter().any(|call| call.contains(&at))
             };
-            self.state(key) == State::Differs
+            self.diff.state(key) == State::Differs
                 && (deciding.contains(&key) || (good != bad && last_skipped.is_some()) || leaves_callback())
         };
         (log.span(log.step_at(end)).start..end).filter(is_influence).map(|at| log.events[at].key).collect()
@@ -234,18 +168,18 @@ impl<'a> TraceDiff<'a> {
         let mut pending = vec![start];
         while let Some(key) = pending.pop() {
             let causes =
-                if key == start && self.state(key) == State::Same { self.inputs(key) } else { self.causes(key) };
+                if key == start && self.diff.state(key) == State::Same { self.inputs(key) } else { self.causes(key) };
             pending.extend(causes.into_iter().filter(|&cause| self.may_follow(key, cause) && reached.insert(cause)));
         }
         let mut reached = reached.into_iter().collect::<Vec<_>>();
-        reached.sort_by_cached_key(|&key| (self.position(key), key));
+        reached.sort_by_cached_key(|&key| (self.diff.position(key), key));
         reached
     }
 
     /// The links of objects that cannot be compared would lead from each test to the differences of all before it.
     fn may_follow(&self, from: Key, to: Key) -> bool {
         let Some(step) = self.other_step(from, to) else { return true };
-        !self.is_confined.get() && (!step.is_test || self.state(from) != State::Opaque)
+        !self.is_confined && (!step.is_test || self.diff.state(from) != State::Opaque)
     }
 
     /// The step of `to`, unless it is that of `from`.
@@ -256,21 +190,22 @@ impl<'a> TraceDiff<'a> {
     }
 
     fn earliest(&self, reached: &[Key]) -> Option<Path> {
-        let first = reached.iter().position(|&key| self.can_be_origin(key))?;
-        let differing = reached[first..].iter().copied().filter(|&key| self.state(key) == State::Differs).collect();
+        let first = reached.iter().position(|&key| self.diff.can_be_origin(key))?;
+        let differing =
+            reached[first..].iter().copied().filter(|&key| self.diff.state(key) == State::Differs).collect();
         Some(Path { origin: reached[first], differing, is_proved: self.is_proved(reached[first]) })
     }
 
     /// Whether the event did something itself, and with inputs that are known to be equal.
     fn is_proved(&self, key: Key) -> bool {
-        let acts = match self.event(key).role {
+        let acts = match self.diff.event(key).role {
             SiteRole::Name | SiteRole::Attribute | SiteRole::Item | SiteRole::Parameter | SiteRole::Effect => {
                 self.logs.iter().any(|log| log.subject(key).is_some())
             }
             SiteRole::Value | SiteRole::Observation | SiteRole::Output | SiteRole::Crash => true,
             SiteRole::Return | SiteRole::Delivery => false,
         };
-        let is_equal = |input: Key| match self.state(input) {
+        let is_equal = |input: Key| match self.diff.state(input) {
             // What only one run did inside the event follows from the difference.
             State::Same | State::OneSided => true,
             State::Opaque => self.logs.iter().all(|log| log.value(input).is_none_or(|value| !value.has_hidden_state)),
@@ -282,15 +217,15 @@ impl<'a> TraceDiff<'a> {
 
     /// The earlier events that may explain why this one differs.
     fn causes(&self, key: Key) -> Vec<Key> {
-        if let Some(branch) = self.branches.get(&key) {
-            let is_extra = self.is_extra(branch.first);
+        if let Some(branch) = self.diff.branches.get(&key) {
+            let is_extra = self.diff.is_extra(branch.first);
             let mut causes = if is_extra && key == branch.first { self.inputs(key) } else { Vec::new() };
             causes.extend(is_extra.then_some(branch.first));
-            causes.extend(branch.after.filter(|&after| self.state(after) != State::Same));
+            causes.extend(branch.after.filter(|&after| self.diff.state(after) != State::Same));
             return causes;
         }
         let inputs = self.inputs(key);
-        if self.state(key) == State::Opaque {
+        if self.diff.state(key) == State::Opaque {
             return inputs;
         }
         if self.overflows(key) {
@@ -298,7 +233,7 @@ impl<'a> TraceDiff<'a> {
         }
         match self.raised_within(key).or_else(|| self.copied_from(key)) {
             Some(source) => vec![source],
-            None if inputs.iter().all(|&input| self.state(input) == State::Opaque) => {
+            None if inputs.iter().all(|&input| self.diff.state(input) == State::Opaque) => {
                 [inputs, self.untracked_sources(key)].concat()
             }
             None => inputs,
@@ -312,7 +247,7 @@ impl<'a> TraceDiff<'a> {
             let exception = log.value(key).filter(|value| value.raised)?;
             let last = log.events[*log.event(key)?.inputs.last()?].key;
             let is_same = log.value(last).is_some_and(|value| value.raised && value.checksum == exception.checksum);
-            (is_same && self.state(last) == State::Differs).then_some(last)
+            (is_same && self.diff.state(last) == State::Differs).then_some(last)
         })
     }
 
@@ -323,7 +258,7 @@ impl<'a> TraceDiff<'a> {
         let is_call = |log: &&Log| log.event(key).is_some_and(|event| log.sites[event.site].is_call);
         let has_same_arguments = || {
             self.inputs(key).into_iter().all(|input| {
-                self.state(input) != State::Differs
+                self.diff.state(input) != State::Differs
                     || self.logs.iter().any(|log| log.value(input).is_none_or(|value| value.raised))
             })
         };
@@ -341,19 +276,19 @@ impl<'a> TraceDiff<'a> {
         }
         let of =
             |log: &'a Log| log.event(key).into_iter().flat_map(|event| &event.inputs).map(|&at| log.events[at].key);
-        self.logs.into_iter().flat_map(of).filter(|&input| self.state(input) != State::Same).collect()
+        self.logs.into_iter().flat_map(of).filter(|&input| self.diff.state(input) != State::Same).collect()
     }
 
     /// The nearest ancestor with the very same values. Whatever else was in the list or object that
     /// carried them has no bearing.
     fn copied_from(&self, key: Key) -> Option<Key> {
-        let pair = self.pair(key);
-        self.by_values.get(&pair).filter(|by_values| by_values[0] != key)?;
+        let pair = self.diff.pair(key);
+        self.diff.by_values.get(&pair).filter(|by_values| by_values[0] != key)?;
         let mut seen = HashSet::from([key]);
         let mut queue = VecDeque::from([key]);
         while let Some(next) = queue.pop_front().filter(|_| seen.len() < MAX_COPY_DISTANCE) {
             for input in self.inputs(next).into_iter().filter(|&input| seen.insert(input)) {
-                if self.pair(input) == pair && self.position(input) < self.position(key) {
+                if self.diff.pair(input) == pair && self.diff.position(input) < self.diff.position(key) {
                     return Some(input);
                 }
                 queue.push_back(input);
@@ -364,9 +299,9 @@ impl<'a> TraceDiff<'a> {
 
     /// Values also travel where the log cannot follow: through a cache, a default argument, an event loop.
     fn untracked_sources(&self, key: Key) -> Vec<Key> {
-        let earlier = |other: &Key| self.position(*other) < self.position(key);
+        let earlier = |other: &Key| self.diff.position(*other) < self.diff.position(key);
         let has_subject = self.logs.iter().any(|log| log.subject(key).is_some());
-        let only_carries = match self.event(key).role {
+        let only_carries = match self.diff.event(key).role {
             SiteRole::Parameter => true,
             SiteRole::Name | SiteRole::Attribute => !has_subject,
             _ => false,
@@ -377,55 +312,22 @@ impl<'a> TraceDiff<'a> {
             let is_distinctive = self.logs.iter().any(is_distinctive);
             // Tests often meet equal values, each for a reason of its own.
             let is_of_other_test = self.other_step(key, **other).is_some_and(|step| step.is_test);
-            (only_carries || (self.event(**other).role == SiteRole::Return && is_distinctive))
+            (only_carries || (self.diff.event(**other).role == SiteRole::Return && is_distinctive))
                 && (!is_of_other_test || (is_distinctive && !has_subject))
         };
-        let by_values = self.by_values.get(&self.pair(key)).map_or(&[][..], Vec::as_slice);
+        let by_values = self.diff.by_values.get(&self.diff.pair(key)).map_or(&[][..], Vec::as_slice);
         let same_value =
             by_values[..by_values.partition_point(earlier)].iter().rev().take(MAX_COPY_DISTANCE).find(is_source);
-        let deliveries = self.deliveries.get(&self.logs[0].step_at(self.position(key).0));
+        let deliveries = self.diff.deliveries.get(&self.logs[0].step_at(self.diff.position(key).0));
         let delivered = deliveries.into_iter().flatten().take(MAX_STARTS).copied().filter(earlier);
         same_value.map_or_else(|| delivered.collect(), |&source| vec![source])
-    }
-
-    fn can_be_origin(&self, key: Key) -> bool {
-        match self.branches.get(&key) {
-            Some(branch) => {
-                let repeats = self.logs[0].index_of(key).is_some() == self.control.index_of(key).is_some();
-                branch.first == key && self.is_extra(key) && repeats
-            }
-            None => self.state(key) == State::Differs && !self.varies_by_chance(key),
-        }
-    }
-
-    /// Whether it is an item or a callback that a library produced in one run only.
-    fn is_extra(&self, key: Key) -> bool {
-        match self.event(key).role {
-            SiteRole::Parameter => !self.other_run_raised_first(key),
-            role => role == SiteRole::Item,
-        }
-    }
-
-    /// Whether the other run raised just where this one left the common path. That exception is the better origin.
-    fn other_run_raised_first(&self, key: Key) -> bool {
-        let other = self.logs.iter().find(|log| log.index_of(key).is_none());
-        let next = || other?.events.get(other?.index_of(self.branches.get(&key)?.after?)? + 1);
-        let raised = |event: &TraceEvent| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
-        next().is_some_and(|event| raised(event) && self.state(event.key) == State::Differs)
-    }
-
-    fn varies_by_chance(&self, key: Key) -> bool {
-        let [good, bad, again] = [self.logs[0], self.logs[1], self.control].map(|log| log.value(key));
-        let raised = |value: Option<&LoggedValue>| value.is_some_and(|value| value.raised);
-        let always_raises_in_one = raised(good) != raised(bad) && raised(good) == raised(again);
-        identity(good) != identity(again) && !always_raises_in_one
     }
 
     /// A value that was only read after a gap in the log may have been computed inside the gap.
     fn is_certain_despite_gaps(&self, key: Key) -> bool {
         let first_gap = |log: &Log, key| log.steps[log.step_at(log.index_of(key)?)].first_gap;
         // An event that one run lacks may lie in a gap of that run, near the last event that both have.
-        let nearby = [Some(key), self.branches.get(&key).and_then(|branch| branch.after)];
+        let nearby = [Some(key), self.diff.branches.get(&key).and_then(|branch| branch.after)];
         let has_gap = |log: &&Log| nearby.iter().flatten().any(|&key| first_gap(log, key).is_some());
         !self.logs.iter().any(has_gap)
             || self.overflows(key)
@@ -445,37 +347,6 @@ impl<'a> TraceDiff<'a> {
         let is_whole = |value: &LoggedValue| !value.opaque || value.is_undescribed();
         event.inputs.iter().all(|&input| log.value(log.events[input].key).is_some_and(is_whole))
     }
-
-    fn state(&self, key: Key) -> State {
-        let [good, bad] = self.logs.map(|log| log.value(key));
-        if self.branches.contains_key(&key) {
-            State::OneSided
-        } else if good.zip(bad).is_some_and(|(good, bad)| good.may_hide(bad) || bad.may_hide(good)) {
-            State::Opaque
-        } else if identity(good) != identity(bad) {
-            State::Differs
-        } else if good.is_none_or(|value| value.opaque) {
-            State::Opaque
-        } else {
-            State::Same
-        }
-    }
-
-    fn pair(&self, key: Key) -> BothRuns {
-        self.logs.map(|log| identity(log.value(key)))
-    }
-
-    /// Orders the events of both runs as one.
-    fn position(&self, key: Key) -> (usize, usize) {
-        let in_good = |key| self.logs[0].index_of(key);
-        let branch_point = || self.branches.get(&key).and_then(|branch| in_good(branch.after?)).unwrap_or_default();
-        in_good(key)
-            .map_or_else(|| (branch_point(), 1 + self.logs[1].index_of(key).unwrap_or_default()), |index| (index, 0))
-    }
-
-    fn event(&self, key: Key) -> &'a TraceEvent {
-        self.logs.iter().find_map(|log| log.event(key)).expect("every key comes from one of the two logs")
-    }
 }
 
 /// The step in which the goal ended.
@@ -484,8 +355,4 @@ pub fn own_step(log: &Log, goal: Goal) -> usize {
         Goal::Script(_) => 0,
         Goal::Test(id) => log.test(id).map_or(0, |test| test.step),
     }
-}
-
-fn identity(value: Option<&LoggedValue>) -> Option<(u32, bool)> {
-    value.map(|value| (value.checksum, value.raised))
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::super::calls::Reads;
-use super::shape::{CUT, HIDDEN, ORDER, Shape};
+use crate::features::shape::{CUT, ORDER, Shape};
 use crate::python::Interpreter;
 
 static NUMBER: LazyLock<Regex> =
@@ -227,10 +227,9 @@ impl Walk<'_> {
     /// Whether two steady items, which cannot be taken apart, differ in a way that counts.
     fn differ(&mut self, shapes: [&Shape; 2]) -> bool {
         let (texts, values) = (shapes.map(|it| it.text), shapes.map(Shape::value));
-        // A private attribute that holds a library's object or else `None` is a cache, and its use will show.
-        let is_lost = values.contains(&"None") && !shapes[0].label.starts_with('_');
-        let is_unknown = values.contains(&CUT) || values.contains(&HIDDEN) && !is_lost;
-        if is_unknown || self.rules.tolerance > 0.0 && are_close(texts, self.rules.tolerance) {
+        if shapes[0].is_unknown_beside(shapes[1])
+            || self.rules.tolerance > 0.0 && are_close(texts, self.rules.tolerance)
+        {
             return false;
         }
         let both = |is_so: fn(&str) -> bool| values.into_iter().all(is_so);

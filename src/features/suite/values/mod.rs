@@ -4,7 +4,6 @@ mod compare;
 mod contrast;
 mod finding;
 mod results;
-mod shape;
 mod suspect;
 
 pub use finding::ValueChange;

@@ -2,8 +2,8 @@
 
 use super::super::calls::{Call, CallKey, Calls, Reads};
 use super::contrast::{Contrast, Rules, Versions, contrast};
-use super::shape::has_change;
 use crate::case::Mask;
+use crate::features::shape::has_change;
 
 /// How many times a difference must show again on both Pythons, and how often if it could be a run of luck.
 const CONFIRMING_ROUNDS: u32 = 4;

@@ -32,6 +32,26 @@ impl<'a> Shape<'a> {
         &self.text[self.label.len()..]
     }
 
+    /// Whether one of two items is hidden or cut, and so proves no difference. Only `None` is known to be no object.
+    pub fn is_unknown_beside(&self, other: &Self) -> bool {
+        let values = [self.value(), other.value()];
+        // A private attribute that holds a library's object or else `None` is a cache, and its use will show.
+        let is_lost = values.contains(&"None") && !self.label.starts_with('_');
+        values.contains(&CUT) || values.contains(&HIDDEN) && !is_lost
+    }
+
+    /// Whether some part that is known, and that `again` repeats, differs from that of `other`.
+    pub fn differs_from(&self, other: &Self, again: &Self) -> bool {
+        let sizes = |shape: &Self| shape.groups.iter().map(Vec::len).collect::<Vec<_>>();
+        let is_alike = |shape: &Self| shape.frame == self.frame && sizes(shape) == sizes(self);
+        if is_alike(other) && is_alike(again) {
+            let [ours, theirs, repeated] = [self, other, again].map(|shape| shape.groups.iter().flatten());
+            return ours.zip(theirs).zip(repeated).any(|((ours, theirs), again)| ours.differs_from(theirs, again));
+        }
+        let is_unknown = self.label == other.label && self.is_unknown_beside(other);
+        self.text != other.text && self.text == again.text && !is_unknown
+    }
+
     pub fn is_change(&self) -> bool {
         self.label.starts_with(CHANGES)
     }
@@ -107,6 +127,16 @@ mod tests {
         assert_eq!((returns.label, &returns.frame[..], cut.text), ("returns: ", &["returns: Cart(", ")"][..], CUT));
         let entry = &returns.groups[0][1].groups[0][0];
         assert_eq!((entry.label, entry.value()), (r"'a\', (': ", "(2,)"));
+    }
+
+    #[test]
+    fn a_part_that_is_hidden_or_varies_proves_no_difference() {
+        let differs =
+            |ours, theirs, again| Shape::of_items(ours).differs_from(&Shape::of_items(theirs), &Shape::of_items(again));
+        let hidden = "('db', <...>)";
+        assert!(!differs(hidden, "('db', {})", hidden) && !differs(hidden, "('db', [1, 'a'])", hidden));
+        assert!(differs(hidden, "('shop', {})", hidden) && differs(hidden, "('db', None)", hidden));
+        assert!(differs("[1, 'a']", "[2, 'b']", "[3, 'a']") && !differs("[1, 'a']", "[2, 'a']", "[3, 'a']"));
     }
 
     #[test]

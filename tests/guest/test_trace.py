@@ -13,13 +13,13 @@ def events_of(process):
     return [
         Event(
             key,
-            log["sites"][site][2],
+            log["sites"][site][3],
             role,
             log["values"][value][0] if value >= 0 else None,
             ".".join(log["subjects"][subject][1:3]) if subject >= 0 else None,
             inputs,
         )
-        for key, site, role, value, subject, _, _, inputs in log["events"]
+        for key, site, role, value, subject, _, _, inputs, _ in log["events"]
     ]
 
 

@@ -90,6 +90,11 @@ impl Diagnosis {
         Some(Self::missing(named_as_missing(raised)?, MissingOn::Bad, pythons))
     }
 
+    /// For an exception whose origin is unknown, if it says which name of a standard module the bad Python lacks.
+    pub fn of_missing_attribute(raised: &str, pythons: Neighbours) -> Option<Self> {
+        Some(Self { is_proved: false, ..Self::missing(missing_attribute(raised)?, MissingOn::Bad, pythons) })
+    }
+
     pub fn of_origin(origin: &Origin, pythons: Neighbours) -> Self {
         let (good, bad) = (origin.good.raised.as_deref(), origin.bad.raised.as_deref());
         for (side, other, missing_on) in
@@ -101,7 +106,7 @@ impl Diagnosis {
                 side.lacks_subject || raised.starts_with("AttributeError") && raised.contains(&quoted)
             };
             let missed = named_as_missing(raised).or_else(|| origin.subject.as_ref().filter(is_missed).cloned());
-            let missed = missed.or_else(|| missed_by_library(raised).filter(|_| side.raised_at.is_some()));
+            let missed = missed.or_else(|| missing_attribute(raised).filter(|_| side.raised_at.is_some()));
             // If both lack it, only the wording of the complaint has changed.
             let lacks_too = other.lacks_subject || other.raised.as_deref().is_some_and(|it| kind(it) == kind(raised));
             if let Some(subject) = missed.filter(|_| !lacks_too) {
@@ -267,8 +272,8 @@ fn named_as_missing(raised: &str) -> Option<LibraryCode> {
     }
 }
 
-/// The name that a library looked for in a standard module.
-fn missed_by_library(raised: &str) -> Option<LibraryCode> {
+/// The name that was not found in a standard module.
+fn missing_attribute(raised: &str) -> Option<LibraryCode> {
     let (module, rest) = raised.strip_prefix("AttributeError: module '")?.split_once("' has no attribute '")?;
     manual::page_of_module(module)?;
     Some(LibraryCode::standard(Form::Absent, module, rest.split('\'').next()?))
@@ -282,6 +287,7 @@ fn describe(subject: &LibraryCode) -> String {
     match (subject.form, special) {
         (Form::Call, Some((class, method))) if FUNCTIONS.contains(&method) => format!("{method}() of {class}"),
         (Form::Call, Some((class, method))) if let Some(sign) = operator(method) => format!("{sign} on {class}"),
+        (Form::Call, _) if name == "__dir__" => "dir() of builtins".to_owned(),
         (Form::Call, _) => format!("{name}()"),
         (Form::Entry, _) => format!("reading {name}"),
         (Form::Inside, _) => format!("module {name}"),

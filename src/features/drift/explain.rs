@@ -166,7 +166,10 @@ impl Symptom<'_> {
                 self.point_at(crash, change);
                 let raised = describe(crash);
                 let identity = json!([crash.exception, leading_words(&raised, usize::MAX), change.source]).to_string();
-                (Diagnosis::by_symptom(&raised, identity), Vec::new(), None)
+                let diagnosis = Diagnosis::of_missing_attribute(&raised, self.pythons())
+                    .unwrap_or_else(|| Diagnosis::by_symptom(&raised, identity));
+                let proposals = diagnosis.lookup().into_iter().collect();
+                (diagnosis, proposals, None)
             }
             (Err(why), None) => {
                 change.unexplained = Some(why);

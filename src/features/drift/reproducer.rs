@@ -62,7 +62,7 @@ impl Proposal {
         let is_expected = |text: &&str| {
             let last = text.lines().find_map(|line| line.split_once(": ")).map(|(name, _)| name);
             let printed_error =
-                last.filter(|name| self.source.contains("except Exception") && name.chars().all(char::is_alphanumeric));
+                last.filter(|name| self.source.ends_with(HANDLER) && name.chars().all(char::is_alphanumeric));
             is_clean && (1..=MAX_TEXT_BYTES).contains(&text.len()) && printed_error == self.raises[side].as_deref()
         };
         Ok(outcome.stdout.as_str().filter(is_expected).map(str::to_owned))

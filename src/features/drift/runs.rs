@@ -115,10 +115,8 @@ impl TracedRuns<'_> {
 
 /// Python statements that name the value of `tracer` so, and make it follow the project's modules.
 pub fn start_tracer(tracer: &str, engine: &Engine) -> String {
-    let mut entry = format!("tracer = {tracer}\n");
-    if engine.is_own_code() || engine.project().is_some() {
-        entry += "tracer.watch_reads()\n";
-    }
+    let original = engine.project().map(|project| project.root.to_string_lossy()).unwrap_or_default();
+    let mut entry = format!("tracer = {tracer}\ntracer.watch_surroundings({})\n", literal(&original));
     if let Some(project) = engine.project() {
         // Own code starts in its view of the project.
         let root = if engine.is_own_code() {

@@ -96,9 +96,9 @@ impl Traces<'_> {
                     found.insert(test.id, Err(why));
                     continue;
                 }
-                match locator.locate(Goal::Test(test.id), &self.messages(test)) {
+                match self.locate(&locator, test) {
                     Ok(origin) if !origin.is_deterministic => doubtful.push(test),
-                    settled => _ = found.insert(test.id, settled.map_err(str::to_owned)),
+                    settled => _ = found.insert(test.id, settled),
                 }
             }
         }
@@ -111,16 +111,16 @@ impl Traces<'_> {
         };
         let locator = Locator::new([&good, &bad, &control], self.engines());
         for test in doubtful.into_iter().filter(|test| control.test(test.id).is_some()) {
-            let locate = |()| locator.locate(Goal::Test(test.id), &self.messages(test)).map_err(str::to_owned);
+            let locate = |()| self.locate(&locator, test);
             found.insert(test.id, self.check(0, &control, test).and_then(locate));
         }
         Ok(Ok(()))
     }
 
-    /// What the test printed by failing.
-    fn messages(&self, test: &Wanted) -> String {
+    fn locate(&self, locator: &Locator, test: &Wanted) -> Result<Origin, String> {
         let endings = self.pythons.iter().filter_map(|&python| self.comparison.sessions[python].ending(&test.test.id));
-        endings.map(|ending| ending.message.as_str()).collect::<Vec<_>>().join("\n")
+        let printed = endings.map(|ending| ending.message.as_str()).collect::<Vec<_>>().join("\n");
+        locator.locate(Goal::Test { id: test.id, needs_earlier: self.is_whole_suite }, &printed).map_err(str::to_owned)
     }
 
     /// A trace counts only if the test ends in it as it did untraced. pytest words its message differently there.

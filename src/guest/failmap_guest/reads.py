@@ -21,6 +21,7 @@ PUBLIC_VARIABLES = {
 }  # fmt: skip
 # What another process reads cannot be seen, so it may be anything.
 OTHER_PROCESSES = {"os.fork", "os.forkpty", "os.posix_spawn", "os.system", "socket.connect", "subprocess.Popen"}
+WATCHED_EVENTS = {"open", "sqlite3.connect", *OTHER_PROCESSES}
 # These read their own settings, and pass none of it on as a value.
 RUNNERS = {"_pytest", "coverage", "iniconfig", "pluggy", "pytest", "pytest_cov", __name__.partition(".")[0]}
 STANDARD_FOLDER = os.path.dirname(os.__file__) + "/"
@@ -42,10 +43,19 @@ class Variables(dict):  # type: ignore[type-arg]
     reads: Reads
 
     def __getitem__(self, name: bytes) -> Any:
+        self.reads.on_variable(name)
         value = super().__getitem__(name)
         if name not in PUBLIC_VARIABLES and not name.startswith((b"PYTHON", b"PYTEST_")):
             self.reads.note(sys._getframe(1))
         return value
+
+    def __setitem__(self, name: bytes, value: bytes) -> None:
+        super().__setitem__(name, value)
+        self.reads.on_variable_change(name, value)
+
+    def __delitem__(self, name: bytes) -> None:
+        super().__delitem__(name)
+        self.reads.on_variable_change(name, None)
 
     def items(self) -> Any:
         self.reads.note(sys._getframe(1))
@@ -77,14 +87,25 @@ class Reads:
         self.has_read = self.has_read or not is_for_runner(frame)
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self.has_read or (event != "open" and event != "sqlite3.connect" and event not in OTHER_PROCESSES):
+        if event not in WATCHED_EVENTS:
             return
         try:
-            only_writes = event == "open" and arguments[2] & (O_WRONLY | O_TRUNC)
-            if event in OTHER_PROCESSES or (not only_writes and self.is_data(arguments[0])):
+            if event in OTHER_PROCESSES:
                 self.note(sys._getframe(1))
+            elif event != "open" or not arguments[2] & (O_WRONLY | O_TRUNC):
+                self.on_file(arguments[0], sys._getframe(1))
         except Exception:
             self.has_read = True
+
+    def on_file(self, file: object, reader: FrameType) -> None:
+        if not self.has_read and self.is_data(file):
+            self.note(reader)
+
+    def on_variable(self, name: bytes) -> None:
+        """Is called whether the variable is set or not."""
+
+    def on_variable_change(self, name: bytes, value: bytes | None) -> None:
+        """`value` is None if the variable was removed."""
 
     def is_data(self, file: Any) -> bool:
         if type(file) is int:

@@ -3,7 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::log::{Key, Log, LoggedValue, SiteRole, TraceEvent};
+use super::subject::LibraryCode;
 use crate::features::shape::{HIDDEN, Shape};
+
+/// How many of the places that one event met are compared.
+const MAX_PLACES: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -90,6 +94,16 @@ impl<'a> TraceDiff<'a> {
         }
     }
 
+    /// The ids of the files, variables and settings that its library code found in another state in each run.
+    pub fn differing_places(&self, key: Key) -> Vec<u64> {
+        let [Some(good), Some(bad)] = self.logs.map(|log| log.event(key)) else { return Vec::new() };
+        let state = |event: &TraceEvent, id| event.met.iter().find(|place| place.id == id).map_or(0, |it| it.state);
+        let is_affected =
+            || !self.logs.iter().any(|log| log.subject(key).is_some_and(LibraryCode::ignores_surroundings));
+        let ids = good.met.iter().chain(&bad.met).map(|place| place.id).take(MAX_PLACES);
+        ids.filter(|&id| state(good, id) != state(bad, id) && is_affected()).collect()
+    }
+
     pub fn pair(&self, key: Key) -> BothRuns {
         self.logs.map(|log| identity(log.value(key)))
     }
@@ -124,12 +138,36 @@ impl<'a> TraceDiff<'a> {
         }
     }
 
+    /// Whether the other run may lack it only because its log has a gap there.
+    pub fn is_in_gap(&self, key: Key) -> bool {
+        self.in_its_stead(key).is_some_and(|(_, event)| event.partial)
+    }
+
+    /// For an event that one run lacks, that run and its next event after the last that both have.
+    fn in_its_stead(&self, key: Key) -> Option<(&'a Log, &'a TraceEvent)> {
+        let other = self.logs.into_iter().find(|log| log.index_of(key).is_none())?;
+        Some((other, other.events.get(other.index_of(self.branches.get(&key)?.after?)? + 1)?))
+    }
+
     /// Whether the other run raised just where this one left the common path. That exception is the better origin.
     fn other_run_raised_first(&self, key: Key) -> bool {
-        let other = self.logs.iter().find(|log| log.index_of(key).is_none());
-        let next = || other?.events.get(other?.index_of(self.branches.get(&key)?.after?)? + 1);
-        let raised = |event: &TraceEvent| other.and_then(|log| log.value(event.key)).is_some_and(|value| value.raised);
-        next().is_some_and(|event| raised(event) && self.state(event.key) == State::Differs)
+        self.in_its_stead(key).is_some_and(|(other, event)| {
+            other.value(event.key).is_some_and(|value| value.raised) && self.state(event.key) == State::Differs
+        })
+    }
+
+    /// Whether it has a part that differs steadily, whatever its other parts do.
+    pub fn differs_beside_chance(&self, key: Key) -> bool {
+        let [Some(good), Some(bad), Some(again)] = [self.logs[0], self.logs[1], self.control].map(|log| log.value(key))
+        else {
+            return false;
+        };
+        // The last item of a shortened text is cut at any place.
+        let shapes = [good, bad, again].map(|value| match value.text.rsplit_once(", ") {
+            Some((start, _)) if value.is_shortened() => Shape::of_items(start),
+            _ => Shape::of_items(&value.text),
+        });
+        self.varies_by_chance(key) && shapes[0].differs_from(&shapes[1], &shapes[2])
     }
 
     fn varies_by_chance(&self, key: Key) -> bool {

@@ -81,6 +81,8 @@ pub struct SourceFile {
 pub struct Site {
     pub file: usize,
     pub is_call: bool,
+    /// Whether it reads an attribute or an item. The first input of its events is then the whole.
+    pub reads_part: bool,
     pub line: u32,
     /// First line and byte, last line and byte.
     pub span: [usize; 4],
@@ -98,6 +100,8 @@ pub struct LoggedValue {
     /// Whether what it leaves out is more than code, so that equal descriptions do not show equal values.
     pub has_hidden_state: bool,
     pub raised: bool,
+    /// Whether it holds a path inside the running Python.
+    pub names_python: bool,
     /// The innermost line of an installed package that the exception passed.
     pub raised_at: Option<LibraryPlace>,
 }
@@ -117,6 +121,17 @@ pub struct TraceEvent {
     pub start: usize,
     /// The events that it was computed from.
     pub inputs: Vec<usize>,
+    pub met: Vec<MetPlace>,
+}
+
+/// A file, a variable or the settings of a module, as an event found it.
+#[derive(Debug, Deserialize)]
+pub struct MetPlace {
+    pub id: u64,
+    /// A checksum. A place that an event does not list had the state 0.
+    pub state: u64,
+    /// The event that last changed it.
+    pub changed_by: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -150,7 +165,8 @@ impl Log {
     fn checked(mut self) -> Option<Self> {
         self.by_key = self.events.iter().enumerate().map(|(index, event)| (event.key, index)).collect();
         let is_valid = |event: &TraceEvent| {
-            event.site < self.sites.len() && event.inputs.iter().all(|&input| input < self.events.len())
+            let mut links = event.inputs.iter().chain(event.met.iter().flat_map(|place| &place.changed_by));
+            event.site < self.sites.len() && links.all(|&at| at < self.events.len())
         };
         let is_valid_test = |test: &TracedTest| {
             test.step < self.steps.len() && test.crashes.iter().chain(&test.results).all(|&at| at < self.events.len())
@@ -237,17 +253,18 @@ mod tests {
     use super::*;
 
     fn log_with(file: usize, event: &str) -> Option<Log> {
-        let parts = format!(r#""sites":[[{file},false,1,[1,7,9,99]]],"files":[["","",0]],"values":[],"subjects":[]"#);
+        let parts =
+            format!(r#""sites":[[{file},false,false,1,[1,7,9,99]]],"files":[["","",0]],"values":[],"subjects":[]"#);
         let steps = r#""steps":[[0,false,null]],"tests":[],"has_read_data":false"#;
         serde_json::from_str::<Log>(&format!(r#"{{{parts},{steps},"events":[{event}]}}"#)).unwrap().checked()
     }
 
     #[test]
     fn a_forged_log_cannot_point_outside_itself_or_the_script() {
-        let valid = log_with(0, r#"[7,0,"name",5,5,false,0,[0]]"#).unwrap();
+        let valid = log_with(0, r#"[7,0,"name",5,5,false,0,[0],[]]"#).unwrap();
         assert!(valid.value(7).is_none() && valid.subject(7).is_none() && valid.sites[0].text("x = 1").is_none());
-        assert!(log_with(0, r#"[7,1,"name",-1,-1,false,0,[]]"#).is_none());
-        assert!(log_with(0, r#"[7,0,"name",-1,-1,false,0,[1]]"#).is_none());
-        assert!(log_with(1, r#"[7,0,"name",-1,-1,false,0,[]]"#).is_none());
+        assert!(log_with(0, r#"[7,1,"name",-1,-1,false,0,[],[]]"#).is_none());
+        assert!(log_with(0, r#"[7,0,"name",-1,-1,false,0,[1],[]]"#).is_none());
+        assert!(log_with(1, r#"[7,0,"name",-1,-1,false,0,[],[]]"#).is_none());
     }
 }

@@ -9,6 +9,8 @@ use std::collections::{HashSet, VecDeque};
 
 use super::diff::{State, TraceDiff};
 use super::log::{Key, Log, LoggedValue, SiteRole, Step, TraceEvent};
+use super::subject::Form;
+use crate::features::shape::HIDDEN;
 
 /// How far back to look for the place that a value was merely copied from.
 const MAX_COPY_DISTANCE: usize = 300;
@@ -16,6 +18,8 @@ const MAX_COPY_DISTANCE: usize = 300;
 const MAX_STARTS: usize = 16;
 /// How many links between events one search may follow.
 const MAX_STEPS: usize = 3_000_000;
+/// These know where Python is installed.
+const INSTALLATION_MODULES: &[&str] = &["os", "shutil", "site", "sys", "sysconfig"];
 
 /// Why no origin is named.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,8 +33,8 @@ pub enum NoOrigin {
 pub enum Goal<'a> {
     /// With the label of its first check that changed.
     Script(Option<&'a str>),
-    /// By its id in the logs.
-    Test(usize),
+    /// By its id in the logs, and with whether it changes only after the tests before it.
+    Test { id: usize, needs_earlier: bool },
 }
 
 /// The way from an origin to the result that it changed.
@@ -44,27 +48,39 @@ pub struct Path {
 
 /// The event at which the runs diverge.
 pub fn find_origin(diff: &TraceDiff, goal: Goal) -> Result<Path, NoOrigin> {
-    let search = |is_confined| Search { diff, logs: diff.logs, steps: Cell::new(0), is_confined }.run(goal);
-    match (goal, search(false)) {
+    let search = |scope| Search { diff, logs: diff.logs, steps: Cell::new(0), scope }.run(goal);
+    match (goal, search(Scope::Usual)) {
         // The imports were too long to trace, but the test shows where it first read what they made.
-        (Goal::Test(_), Err(NoOrigin::TooLong)) => search(true),
+        (Goal::Test { .. }, Err(NoOrigin::TooLong)) => search(Scope::Step),
+        (Goal::Test { needs_earlier: true, .. }, Ok(path)) if !path.is_proved => {
+            Ok(search(Scope::SharedObjects).ok().filter(|path| path.is_proved).unwrap_or(path))
+        }
         (_, found) => found,
     }
+}
+
+/// How far a search may leave the step that it starts in.
+#[derive(Clone, Copy)]
+enum Scope {
+    Step,
+    /// To the imports, and to another test along values that differ.
+    Usual,
+    /// Also to what another test did to an object that cannot be compared.
+    SharedObjects,
 }
 
 struct Search<'a> {
     diff: &'a TraceDiff<'a>,
     logs: [&'a Log; 2],
     steps: Cell<usize>,
-    /// Whether the search stays within the step that it starts in.
-    is_confined: bool,
+    scope: Scope,
 }
 
 impl<'a> Search<'a> {
     fn run(&self, goal: Goal) -> Result<Path, NoOrigin> {
         let starts = match goal {
             Goal::Script(label) => self.starts_of_script(label),
-            Goal::Test(id) => self.starts_of_test(id),
+            Goal::Test { id, .. } => self.starts_of_test(id),
         };
         let path = starts.into_iter().find_map(|start| self.path_from(start));
         let has_gap = self.logs.iter().any(|log| log.steps[own_step(log, goal)].first_gap.is_some());
@@ -83,7 +99,7 @@ impl<'a> Search<'a> {
             results.extend(test.results.iter().map(|&at| log.events[at].key));
         }
         for log in self.logs {
-            let own = &log.events[log.span(own_step(log, Goal::Test(id)))];
+            let own = &log.events[log.span(log.test(id).map_or(0, |test| test.step))];
             results.extend(own.iter().filter(|event| event.role == SiteRole::Output).map(|event| event.key));
         }
         let differs = |key| self.diff.state(key) == State::Differs;
@@ -117,7 +133,8 @@ impl<'a> Search<'a> {
     fn path_from(&self, start: Key) -> Option<Path> {
         let reached = self.reach(start);
         let path = self.earliest(&reached)?;
-        if path.is_proved || self.diff.event(path.origin).role == SiteRole::Parameter {
+        if path.is_proved || self.diff.event(path.origin).role == SiteRole::Parameter || self.raised_in_gap(path.origin)
+        {
             return Some(path);
         }
         let mut earlier = self.hidden_influences(path.origin, &reached).into_iter().rev().take(MAX_STARTS);
@@ -136,7 +153,8 @@ impl<'a> Search<'a> {
         for log in self.logs {
             let Some(end) = log.index_of(origin) else { continue };
             for event in &log.events[log.span(log.step_at(end)).start..end] {
-                let is_unseen = log.value(event.key).is_some_and(|value| value.has_hidden_state);
+                let is_unseen = log.value(event.key).is_some_and(|value| value.has_hidden_state)
+                    && log.subject(event.key).zip(log.subject(origin)).is_none_or(|(done, read)| read.may_see(done));
                 if let Some(branch) =
                     self.diff.branches.get(&event.key).filter(|_| event.role == SiteRole::Effect && is_unseen)
                 {
@@ -156,8 +174,14 @@ impl<'a> Search<'a> {
                     || is_last_common())
                     && calls.iter().any(|call| call.contains(&at))
             };
-            self.diff.state(key) == State::Differs
-                && (deciding.contains(&key) || (good != bad && last_skipped.is_some()) || leaves_callback())
+            let is_given_difference = || self.inputs(key).iter().any(|&it| self.diff.state(it) == State::Differs);
+            match self.diff.state(key) {
+                State::Differs => {
+                    deciding.contains(&key) || (good != bad && last_skipped.is_some()) || leaves_callback()
+                }
+                State::Opaque => role == SiteRole::Effect && leaves_callback() && is_given_difference(),
+                State::Same | State::OneSided => false,
+            }
         };
         (log.span(log.step_at(end)).start..end).filter(is_influence).map(|at| log.events[at].key).collect()
     }
@@ -179,7 +203,12 @@ impl<'a> Search<'a> {
     /// The links of objects that cannot be compared would lead from each test to the differences of all before it.
     fn may_follow(&self, from: Key, to: Key) -> bool {
         let Some(step) = self.other_step(from, to) else { return true };
-        !self.is_confined && (!step.is_test || self.diff.state(from) != State::Opaque)
+        let is_usual = !step.is_test || self.diff.state(from) != State::Opaque;
+        match self.scope {
+            Scope::Step => false,
+            Scope::Usual => is_usual,
+            Scope::SharedObjects => true,
+        }
     }
 
     /// The step of `to`, unless it is that of `from`.
@@ -190,10 +219,19 @@ impl<'a> Search<'a> {
     }
 
     fn earliest(&self, reached: &[Key]) -> Option<Path> {
-        let first = reached.iter().position(|&key| self.diff.can_be_origin(key))?;
+        let is_origin = |&key: &Key| self.diff.can_be_origin(key) && !self.tells_installation(key);
+        let in_part = || reached.iter().position(|&key| self.diff.differs_beside_chance(key));
+        let first = reached.iter().position(is_origin).or_else(in_part)?;
         let differing =
             reached[first..].iter().copied().filter(|&key| self.diff.state(key) == State::Differs).collect();
         Some(Path { origin: reached[first], differing, is_proved: self.is_proved(reached[first]) })
+    }
+
+    /// Whether it reads or passes on where Python is installed, which differs between any two.
+    fn tells_installation(&self, key: Key) -> bool {
+        let names_python = |log: &&Log| log.value(key).is_some_and(|value| value.names_python && !value.raised);
+        let asks = |log: &&Log| log.subject(key).is_some_and(|it| INSTALLATION_MODULES.contains(&it.module.as_str()));
+        self.logs.iter().all(names_python) && (self.logs.iter().any(asks) || !self.is_proved(key))
     }
 
     /// Whether the event did something itself, and with inputs that are known to be equal.
@@ -212,32 +250,68 @@ impl<'a> Search<'a> {
             State::Differs => false,
         };
         let is_whole = self.logs.iter().all(|log| log.event(key).is_none_or(|event| !event.partial));
-        acts && (is_whole || self.overflows(key)) && self.inputs(key).into_iter().all(is_equal)
+        self.misses_name(key)
+            || acts
+                && (is_whole || self.overflows(key))
+                && self.diff.differing_places(key).is_empty()
+                && self.inputs(key).into_iter().all(is_equal)
     }
 
     /// The earlier events that may explain why this one differs.
     fn causes(&self, key: Key) -> Vec<Key> {
         if let Some(branch) = self.diff.branches.get(&key) {
+            if self.diff.is_in_gap(key) {
+                return Vec::new();
+            }
             let is_extra = self.diff.is_extra(branch.first);
             let mut causes = if is_extra && key == branch.first { self.inputs(key) } else { Vec::new() };
             causes.extend(is_extra.then_some(branch.first));
             causes.extend(branch.after.filter(|&after| self.diff.state(after) != State::Same));
             return causes;
         }
-        let inputs = self.inputs(key);
+        let inputs = self.inputs_of_part(key);
         if self.diff.state(key) == State::Opaque {
             return inputs;
         }
-        if self.overflows(key) {
+        if self.overflows(key) || self.misses_name(key) {
             return Vec::new();
         }
         match self.raised_within(key).or_else(|| self.copied_from(key)) {
             Some(source) => vec![source],
-            None if inputs.iter().all(|&input| self.diff.state(input) == State::Opaque) => {
+            // The exception may have come from anywhere in what was not logged.
+            None if self.raised_in_gap(key) => Vec::new(),
+            None if inputs.iter().all(|&input| self.leads_nowhere(input)) => {
                 [inputs, self.untracked_sources(key)].concat()
             }
             None => inputs,
         }
+    }
+
+    /// Its inputs, without the object that it is a part of if it has a history of its own. The object's other parts
+    /// may differ for other reasons.
+    fn inputs_of_part(&self, key: Key) -> Vec<Key> {
+        let whole = self.logs.iter().find_map(|log| {
+            let event = log.event(key).filter(|event| log.sites[event.site].reads_part)?;
+            Some(log.events[*event.inputs.first()?].key)
+        });
+        let mut inputs = self.inputs(key);
+        let explains = |&input: &Key| Some(input) != whole && !self.leads_nowhere(input);
+        if whole.is_some_and(|whole| self.diff.state(whole) == State::Differs) && inputs.iter().any(explains) {
+            inputs.retain(|&input| Some(input) != whole);
+        }
+        inputs
+    }
+
+    /// Whether it is equal as far as it is described, and is no statement that stored a difference.
+    fn leads_nowhere(&self, key: Key) -> bool {
+        let is_statement = self.logs.iter().all(|log| log.value(key).is_none());
+        let differs = |input| self.diff.state(input) == State::Differs;
+        self.diff.state(key) == State::Opaque && !(is_statement && self.inputs(key).into_iter().any(differs))
+    }
+
+    fn raised_in_gap(&self, key: Key) -> bool {
+        let raised = |log: &&Log| log.value(key).is_some_and(|value| value.raised);
+        self.logs.into_iter().filter(raised).any(|log| log.event(key).is_some_and(|event| event.partial))
     }
 
     /// The part of it that raised, if it only passed that exception on. Its other inputs have no bearing, and
@@ -249,6 +323,15 @@ impl<'a> Search<'a> {
             let is_same = log.value(last).is_some_and(|value| value.raised && value.checksum == exception.checksum);
             (is_same && self.diff.state(last) == State::Differs).then_some(last)
         })
+    }
+
+    /// Whether one run lacks a name that the other finds in the same class or module, and not in an instance.
+    fn misses_name(&self, key: Key) -> bool {
+        let [Some(good), Some(bad)] = self.logs.map(|log| log.subject(key)) else { return false };
+        let forms = [good.form, bad.form];
+        forms.contains(&Form::Absent)
+            && (forms.contains(&Form::Value) || forms.contains(&Form::Call))
+            && good.full_name() == bad.full_name()
     }
 
     /// Whether it is a call that ran out of stack in one run only. The exact place where it did is not a cause.
@@ -274,8 +357,14 @@ impl<'a> Search<'a> {
         if self.steps.replace(self.steps.get().saturating_add(links)) > MAX_STEPS {
             return Vec::new();
         }
-        let of =
-            |log: &'a Log| log.event(key).into_iter().flat_map(|event| &event.inputs).map(|&at| log.events[at].key);
+        let places = &self.diff.differing_places(key);
+        let of = |log: &'a Log| {
+            let links = move |event: &'a TraceEvent| {
+                let met = event.met.iter().filter(move |place| places.contains(&place.id));
+                event.inputs.iter().chain(met.flat_map(|place| &place.changed_by))
+            };
+            log.event(key).into_iter().flat_map(links).map(|&at| log.events[at].key)
+        };
         self.logs.into_iter().flat_map(of).filter(|&input| self.diff.state(input) != State::Same).collect()
     }
 
@@ -307,7 +396,7 @@ impl<'a> Search<'a> {
             _ => false,
         };
         let is_distinctive =
-            |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None"].contains(&&*value.text));
+            |log: &&Log| log.value(key).is_some_and(|value| !["True", "False", "None", HIDDEN].contains(&&*value.text));
         let is_source = |other: &&Key| {
             let is_distinctive = self.logs.iter().any(is_distinctive);
             // Tests often meet equal values, each for a reason of its own.
@@ -353,6 +442,6 @@ impl<'a> Search<'a> {
 pub fn own_step(log: &Log, goal: Goal) -> usize {
     match goal {
         Goal::Script(_) => 0,
-        Goal::Test(id) => log.test(id).map_or(0, |test| test.step),
+        Goal::Test { id, .. } => log.test(id).map_or(0, |test| test.step),
     }
 }

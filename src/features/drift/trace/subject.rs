@@ -29,6 +29,8 @@ const DETERMINISTIC_MODULES: &[&str] = &[
 /// The built-ins that can see an address or a file.
 const NONDETERMINISTIC_BUILTINS: &[&str] =
     &["eval", "exec", "frozenset", "hash", "id", "input", "object", "open", "set"];
+/// Their objects collect what any other code does.
+const CAPTURING_MODULES: &[&str] = &["_pytest", "io", "pytest", "unittest"];
 
 /// Every string in it is untrusted text.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -47,6 +49,8 @@ pub enum Form {
     Call,
     /// An attribute or a constant that was read.
     Value,
+    /// An attribute that an instance holds itself.
+    Held,
     /// It was asked for, and this Python does not have it.
     Absent,
     /// A special name, such as `__doc__`, that the interpreter keeps in a namespace.
@@ -68,6 +72,17 @@ impl LibraryCode {
             ("" | "builtins", name) | (name, "") => name.to_owned(),
             (module, name) => format!("{module}.{name}"),
         }
+    }
+
+    /// Whether it may read out what `other` did to some other object.
+    pub(super) fn may_see(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|code| code.module.split('.').next().unwrap_or_default());
+        ours == theirs || CAPTURING_MODULES.contains(&ours)
+    }
+
+    /// `decimal` computes with the precision that it was last given.
+    pub(super) fn ignores_surroundings(&self) -> bool {
+        self.form == Form::Absent || self.is_deterministic() && self.module != "decimal"
     }
 
     /// Whether it surely reads no clock, file, address or random number.

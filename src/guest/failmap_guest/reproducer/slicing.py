@@ -54,6 +54,7 @@ class RunHistory:
         self.names: dict[int, str] = {}
         self.created_by: dict[int, Event] = {}
         self.created_by_differing: dict[int, Event] = {}
+        self.raised_by: dict[int, tuple[Event, BaseException]] = {}
         # Each call or store made for its effect, the ids of its operands, and whether it may change a library.
         self.side_effects: list[tuple[Event, set[int], bool]] = []
 
@@ -157,6 +158,9 @@ class Slicer:
 
         if isinstance(node, ast.Attribute) and node.value in parts:
             owner = self.history.values.get(parts[node.value], (None, None))[0]
+            definition = self.history.created_by.get(id(owner))
+            if node.attr == "__doc__" and definition and definition.site.kind == "definition" and not self.effort:
+                return self.documented(self.history.original_nodes[definition.site.node])
             if is_module(owner) and owner.__name__ in self.history.user_code.modules:
                 return self.value(getattr(owner, node.attr))
         return type(node)(**{field: replaced(getattr(node, field, None)) for field in node._fields})
@@ -172,6 +176,10 @@ class Slicer:
             return self.rebuilt_expression(event)
         value, literal = self.history.values[event]
         node = self.history.original_nodes[event.site.node]
+        if id(value) in self.history.raised_by:
+            return self.caught(*self.history.raised_by[id(value)])
+        if event.site.kind == "name" and event.site.name == "__doc__" and type(value) is str:
+            return self.docstring(event)
         if event.key in self.history.differing:
             if event.site.kind != "name":
                 return self.rebuilt_expression(event)
@@ -183,6 +191,33 @@ class Slicer:
         stands_alone = not names_read(node) and not isinstance(node, ast.FormattedValue)
         is_shorter = stands_alone and len(ast.unparse(node)) < len(literal)
         return as_expression(node) if is_shorter else expression(literal)
+
+    def caught(self, raising: Event, error: BaseException) -> ast.expr:
+        """Makes an exception again by running what raised it."""
+        if id(error) not in self.variables:
+            block: Any = ast.parse("try: pass\nexcept Exception as raised: caught = raised").body[0]
+            block.body = [as_statement(self.rebuilt(raising))]
+            self.variables[id(error)] = ("caught", raising.index)
+            self.add(raising.index, block)
+        return expression("caught")
+
+    def docstring(self, event: Event) -> ast.expr:
+        """The compiler makes `__doc__`, so the text has to be compiled as a docstring again."""
+        owner: Event | None = event
+        while owner and not (owner.site.kind == "definition" and isinstance(owner.site.node, ast.ClassDef)):
+            owner = owner.parent
+        if owner is None:
+            raise CannotSlice
+        return self.documented(self.history.original_nodes[owner.site.node])
+
+    def documented(self, definition: Any) -> ast.expr:
+        """Keeps the start of a long docstring, up to its second line of text."""
+        lines = (ast.get_docstring(definition, clean=False) or "").split("\n")
+        filled = [place for place, line in enumerate(lines) if line.strip()]
+        short: Any = ast.parse(f"class {definition.name}: ''").body[0]
+        short.body[0].value.value = "\n".join(lines[: filled[:2][-1] + 1])
+        self.add(-1, short)
+        return expression(f"{definition.name}.__doc__")
 
     def value(self, value: Any) -> ast.expr:
         """Returns an expression for an object. It prefers a name, or a repr that evaluates to an equal object."""

@@ -12,7 +12,7 @@ import sys
 from ..trace.events import Event
 from ..trace.naming import is_guest_frame
 from ..trace.recorder import Recorder
-from ..trace.sites import CALL_KINDS
+from ..trace.sites import CALL_KINDS, OPERATION_KINDS
 from ..trace.tracer import Tracer, json_string
 from .slicing import RunHistory, Slicer
 from .syntax import literal_of
@@ -65,6 +65,12 @@ class SlicingRecorder(Recorder):
                     is_library = subject is not None and subject[1] not in ("builtins", "json")
                     history.side_effects.append((event, set(map(id, event.operands)), is_library))
         return super().leave(event, value)
+
+    def pop(self, event: Event, error: BaseException | None = None) -> None:
+        innermost = self.stack()[-1]
+        if error is not None and id(error) not in self.history.raised_by and innermost.site.kind in OPERATION_KINDS:
+            self.history.raised_by[id(error)] = innermost, error
+        super().pop(event, error)
 
     def bind(self, names: dict[str, object]) -> None:
         super().bind(names)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from binascii import crc32
 from json import dumps, loads
 from time import process_time
@@ -155,6 +156,9 @@ class TracedReporter(Reporter):
         if self.allowance == "earlier" and not self.traces_all_earlier and file not in self.by_file:
             events = 0
         key = crc32(ascii(test.wanted["id"] if test else (file, name)).encode())
+        if "tempfile" in sys.modules:
+            # With random names, no call that is given a temporary path would have equal inputs on two Pythons.
+            vars(sys.modules["tempfile"])["_name_sequence"] = map("{:08x}".format, range(key, sys.maxsize))
         # Importing a large library takes long, and logs nothing.
         seconds = MAX_TEST_SECONDS if self.has_collected else float("inf")
         recorder.begin_step(key, self.has_collected, events, seconds)

@@ -6,12 +6,13 @@ event has the same key on another Python.
 
 from __future__ import annotations
 
+import sys
 from _thread import get_ident
 from binascii import crc32
 from time import monotonic
 
 from .describe import UserCode
-from .naming import library_place
+from .naming import STANDARD_FOLDER, library_place
 from .sites import FRAME_KINDS, NO_SITE, Site
 from .subjects import SubjectResolver
 from .value import TracedValue
@@ -30,14 +31,15 @@ EVENTS_PER_CLOCK_CHECK = 32
 MAX_TEXT_BYTES = 1500
 SHORT_TEXT_BYTES = 40
 MAX_TOTAL_TEXT_BYTES = 3_000_000
+PYTHON_PATHS = {sys.executable, STANDARD_FOLDER, sys.prefix, sys.base_prefix} - {"", "/", "/usr", "/usr/local"}
 
 
 class Event:
     """One evaluation of one site. As a context manager it closes a block."""
 
     __slots__ = (
-        "children", "event_log", "index", "inputs", "key", "operands", "owners", "parent", "partial", "paused",
-        "returns", "role", "site", "start", "subject", "value",
+        "checksum", "children", "event_log", "index", "inputs", "key", "met", "operands", "owners", "parent",
+        "partial", "paused", "returns", "role", "site", "sources", "start", "subject", "value",
     )  # fmt: skip
 
     def __init__(self, event_log: EventLog, parent: Event | None, site: Site, role: str = "value") -> None:
@@ -52,6 +54,8 @@ class Event:
         self.children: dict[Site, int] = {}
         self.inputs: list[Event] = []
         self.operands: list[object] = []
+        # The id of each operand that was computed, and the event that gave it.
+        self.sources: list[tuple[int, Event]] = []
         # The arrays or frames that its first operand was taken out of.
         self.owners: tuple[object, ...] = ()
         self.returns: list[tuple[int, Event]] = []
@@ -59,7 +63,10 @@ class Event:
         self.subject: Subject | None = None
         self.start = len(event_log.log)
         self.index = self.value = -1
+        self.checksum = 0
         self.partial = False
+        # For each place in its surroundings, the state that it met and the last event that changed it.
+        self.met: dict[str, tuple[int, Event | None]] | None = None
 
     def __enter__(self) -> None:
         pass
@@ -83,10 +90,10 @@ class EventLog:
         self.user_code = UserCode()
         self.resolver = SubjectResolver(self.user_code)
         self.log: list[Event] = []
-        self.values: dict[tuple[str, int, bool, bool, bool, LibraryPlace | None], int] = {}
+        self.values: dict[tuple[str, int, bool, bool, bool, bool, LibraryPlace | None], int] = {}
         self.text_bytes = 0
-        # The scratch folder has a new name in every run.
-        self.scratch = ""
+        # The scratch folder has a new name in every run, and so has the folder that holds the view of the project.
+        self.scratch = self.view = ""
         self.ignored = Event(self, None, NO_SITE)
         self.root = Event(self, None, NO_SITE)
         self.main_thread = get_ident()
@@ -122,14 +129,16 @@ class EventLog:
     ) -> TracedValue:
         self.describing.add(get_ident())
         try:
-            description = TracedValue(value, self.user_code)
+            description = TracedValue(value, self.user_code, raised)
         finally:
             self.describing.discard(get_ident())
         whole = description.text.replace(self.scratch, "<scratch>") if self.scratch else description.text
-        text = whole.encode("utf-8", "backslashreplace")
+        text = whole.replace(self.view, "").encode("utf-8", "backslashreplace")
         limit = MAX_TEXT_BYTES if self.text_bytes < self.max_text_bytes else SHORT_TEXT_BYTES
         shown = text[:limit].decode("utf-8", "ignore") + "..." * (len(text) > limit)
-        entry = (shown, crc32(text), description.opaque, description.has_hidden_state, raised, place)
+        names_python = "/" in whole and any(path in whole for path in PYTHON_PATHS)
+        event.checksum = crc32(text)
+        entry = (shown, event.checksum, description.opaque, description.has_hidden_state, raised, names_python, place)
         if entry not in self.values:
             self.text_bytes += len(shown)
         event.value = self.values.setdefault(entry, len(self.values))

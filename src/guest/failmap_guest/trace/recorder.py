@@ -6,9 +6,13 @@ import _ast
 import sys
 from _thread import get_ident
 
+from .changes import MAX_INPUTS, ChangeLog
+from .contents import bases_of, package_of
 from .describe import Description, MappingProxy, is_container
-from .events import Event, EventLog
+from .events import Event
+from .naming import is_module, namespace
 from .sites import CALL_KINDS, FRAME_KINDS, NO_SITE, OPERATION_KINDS
+from .surroundings import SHARING_MODULES
 from .value import is_data
 
 TYPE_CHECKING = False
@@ -17,13 +21,10 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-MAX_INPUTS = 50
 # The recorder's own calls need this many frames. Code that has fewer left runs on unrecorded.
 FRAMES_NEEDED = 60
 CODE_TYPES = (type, type(len), type(lambda: None))
-FILE_CALLS = {"open", "read_bytes", "read_text", "write_bytes", "write_text"}
-# This one object stands for all files, which those calls read and change.
-FILES = object()
+MAX_WRAPPED = 20
 
 
 def has_frames_left(wanted: int) -> bool:
@@ -37,7 +38,7 @@ def is_observation(value: object) -> bool:
     return type(value) is dict and "check" in value and "actual" in value
 
 
-class Recorder(EventLog):
+class Recorder(ChangeLog):
     # Rewritten f-strings call these, since the user's code may define its own `format`.
     format, repr, str_, ascii = staticmethod(format), staticmethod(repr), staticmethod(str), staticmethod(ascii)
 
@@ -45,17 +46,17 @@ class Recorder(EventLog):
         super().__init__()
         # The key is a name and an object's id, which tells scopes apart without resolving them.
         self.assignments: dict[tuple[str, int], Event] = {}
-        # The last event that may have changed an object. A container is kept alive so that its id is not reused.
-        self.changes: dict[int, tuple[Event, object]] = {}
-        self.wrapped: dict[int, list[int]] = {}
         self.iterables: dict[int, list[Event]] = {}
+        # The last statement that stored an attribute, by its name and the ids of its owner and the owner's class.
+        self.stores: dict[tuple[str, int, int], Event] = {}
 
-    def record_change(self, value: object, event: Event) -> None:
-        for identity in (id(value), *self.wrapped.get(id(value), ())):
-            if identity in self.changes:
-                event.inputs.append(self.changes[identity][0])
-            self.changes[identity] = (event, value if is_container(value) else None)
-            self.resolver.record_writer(identity, event.subject)
+    def add_operand(self, event: Event, value: object, source: Event | None = None) -> None:
+        if event.site.kind in OPERATION_KINDS and len(event.operands) < event.site.arity:
+            if source:
+                event.sources.append((id(value), source))
+            if event.operands or type(value) is not str:
+                self.meet_file(event, value)
+            event.operands.append(value)
 
     def finish_call(self, call: Event, result: object, description: Description) -> None:
         if len(call.returns) == 1 and call.returns[0][0] == id(result):
@@ -66,19 +67,25 @@ class Recorder(EventLog):
         operands = [one for one in call.operands if self.may_change(one)]
         if call.site.name == "print" and sys.stdout is not sys.__stdout__:
             operands.append(sys.stdout)
-        elif call.site.name in FILE_CALLS:
-            operands.append(FILES)
-            call.inputs += [self.changes[id(FILES)][0]] if id(FILES) in self.changes else []
-        if description.text == "<...>":
+        is_new_object = description.text == "<...>"
+        files = self.change_surroundings(call, is_new_object)
+        if is_new_object:
             # A new object, such as a writer, may write through to those it was made from.
-            self.changes.pop(id(result), None)
-            self.wrapped[id(result)] = [id(operand) for operand in operands]
+            if not self.lives.get(id(result)):
+                self.changes.pop(id(result), None)
+                self.wrapped[id(result)] = [id(one) for one in operands + files]
+            for one in (result, *operands):
+                self.forget_with(one)
             self.resolver.record_creator(result, call.subject)
         elif is_data(type(result)) and not any(result is operand for operand in operands):
             self.changes.pop(id(result), None)
         for_effect = result is None or call.site.kind != "call"
         # A column or a slice may be a view of what it was taken from.
         operands += call.owners
+        if for_effect and call.site.is_method and operands and id(operands[0]) in self.wrapped:
+            # A library's object may keep what it is given, as a logger keeps a handler.
+            given = [one for other in operands[1:] for one in self.wrapped.get(id(other), ())]
+            self.wrapped[id(operands[0])] = [*self.wrapped[id(operands[0])], *given][:MAX_WRAPPED]
         for operand in operands:
             if for_effect or is_container(operand):
                 inputs = call.inputs[:MAX_INPUTS]
@@ -97,7 +104,8 @@ class Recorder(EventLog):
         """Adds to the inputs of a variable or an attribute whatever stored or changed its value."""
         site = event.site
         source = self.assignments.get((site.name, id(value)))
-        source = source or (self.assignments.get((site.name, 0)) if site.kind == "attribute" else None)
+        if site.kind == "attribute" and event.operands:
+            source = self.source_of_attribute(event.operands[0], site.name, source)
         if source:
             event.inputs.append(source)
             if type(source.site.node) is _ast.ImportFrom and site.kind == "name":
@@ -106,6 +114,15 @@ class Recorder(EventLog):
             event.subject = ("entry", "", site.name, True)
         event.inputs += [self.changes[identity][0] for identity in description.mutable if identity in self.changes]
         event.role = site.kind
+
+    def source_of_attribute(self, owner: object, name: str, assignment: Event | None) -> Event | None:
+        """`assignment` gave a variable of that name that value, perhaps in the body of a class or a module."""
+        is_class = issubclass(type(owner), type)
+        for holder in (owner, *bases_of(owner if is_class else type(owner))):
+            if (name, id(holder), id(type(holder))) in self.stores:
+                return self.stores[name, id(holder), id(type(holder))]
+        is_own = is_class or is_module(owner) or package_of(type(owner)) in self.user_code.modules
+        return assignment if is_own else None
 
     def record_return(self, event: Event, value: object) -> None:
         frame = event.parent
@@ -142,8 +159,10 @@ class Recorder(EventLog):
             self.finish_call(event, value, description)
         elif site.kind in OPERATION_KINDS:
             event.subject = self.resolver.of(site, event.operands)
-            is_part = site.kind == "attribute" or site.name == "Subscript"
-            if is_part and event.operands and not parent.operands and is_data(type(event.operands[0])):
+            self.meet_settings(event)
+            if site.name == "Subscript" and id(value) in self.changes and is_container(value):
+                event.inputs.append(self.changes[id(value)][0])
+            if site.reads_part() and event.operands and not parent.operands and is_data(type(event.operands[0])):
                 parent.owners = (*event.owners, event.operands[0])
             if type(value) is MappingProxy:  # What it holds shows only when it is read out.
                 self.resolver.record_creator(value, event.subject)
@@ -160,8 +179,7 @@ class Recorder(EventLog):
         elif event.role == "value" and is_observation(value):
             event.role = "observation"
         # What a callback or a generator computes inside a call comes after the call's operands.
-        if parent.site.kind in OPERATION_KINDS and len(parent.operands) < parent.site.arity:
-            parent.operands.append(value)
+        self.add_operand(parent, value, event)
         self.stack()[-1].inputs.append(event)
         self.append(event)
         return value
@@ -171,9 +189,7 @@ class Recorder(EventLog):
 
     def literal(self, value: T) -> T:
         if not self.muted and self.is_recording():
-            top = self.stack()[-1]
-            if top.site.kind in OPERATION_KINDS and len(top.operands) < top.site.arity:
-                top.operands.append(value)
+            self.add_operand(self.stack()[-1], value)
         return value
 
     def end(self, site: int) -> None:
@@ -198,7 +214,9 @@ class Recorder(EventLog):
         is_operation = caller.site.kind in OPERATION_KINDS
         subject = self.resolver.of(caller.site, caller.operands) if is_operation else None
         for place, (name, value) in enumerate(arguments.items()):
-            event = self.assignments[name, id(value)] = self.log_value(frame, frame.site, "parameter", value, given)
+            # What was passed as it is does not depend on the other arguments.
+            inputs = [source for identity, source in caller.sources if identity == id(value)] or given
+            event = self.assignments[name, id(value)] = self.log_value(frame, frame.site, "parameter", value, inputs)
             # An argument that differs for no other reason comes from the library or the interpreter that made the call.
             if is_operation:
                 # A test that starts a framework is far from the function that the framework calls.
@@ -231,8 +249,17 @@ class Recorder(EventLog):
 
     def store_into(self, value: object, attribute: str) -> object:
         if not self.muted and self.is_recording() and self.stack()[-1].site is not NO_SITE:
-            self.record_change(value, self.stack()[-1])
-            self.assignments[attribute, 0] = self.stack()[-1]
+            statement = store = self.stack()[-1]
+            if attribute and isinstance(statement.site.node, (_ast.Assign, _ast.AnnAssign)):
+                # The attribute does not depend on the rest of its owner, which is the last input so far.
+                store = Event(self, statement, statement.site)
+                store.inputs = statement.inputs[:-1]
+                self.append(store)
+            self.stores[attribute, id(value), id(type(value))] = store
+            self.record_change(value, statement)
+            if is_module(value) or package_of(type(value)) in SHARING_MODULES:
+                module = namespace(value)["__name__"] if is_module(value) else package_of(type(value))
+                self.change_settings(statement, module)
         return value
 
     def iterate(self, site: int, iterable: object) -> object:

@@ -44,6 +44,9 @@ class Site:
         # The number of operands. A call's function counts as one.
         self.arity = 2
 
+    def reads_part(self) -> bool:
+        return self.kind == "attribute" or (self.kind == "operator" and self.name == "Subscript")
+
 
 NO_NODE = _ast.Pass(lineno=0, col_offset=0, end_lineno=0, end_col_offset=0)
 NO_SITE = Site(SourceFile("", b""), "", "", NO_NODE, NO_NODE)

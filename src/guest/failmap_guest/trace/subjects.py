@@ -165,6 +165,7 @@ class SubjectResolver:
         )
         if defining_class(cls, name) is None:
             if name in namespace(owner) or defining_class(cls, "__getattr__"):
+                form = "held" if form == "value" else form
                 return self.creator(owner) or (None if self.user_code.defines(cls) else self.member(form, cls, name))
             form = "absent"
         return self.member(form, cls, name)

@@ -15,15 +15,17 @@ from ..reply import Channel
 from .describe import Module
 from .recorder import Recorder
 from .rewrite import RECORDER, Rewriter
-from .sites import CALL_KINDS, Site, SourceFile
+from .sites import CALL_KINDS, NO_SITE, Site, SourceFile
+from .surroundings import Surroundings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec, SourceFileLoader
-    from types import CodeType, ModuleType
+    from types import CodeType, FrameType, ModuleType
     from typing import TypeGuard
 
+    from .events import Event
     from .naming import LibraryPlace, Subject
 
 JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
@@ -45,6 +47,50 @@ def is_source_loader(loader: object) -> TypeGuard[SourceFileLoader]:
     return type(loader).__name__ == "SourceFileLoader"
 
 
+def json_places(event: Event, surroundings: Surroundings) -> str:
+    places = []
+    for name, (state, change) in list(event.met.items()) if event.met else ():
+        if state or change:
+            index = change.index if change and change.index >= 0 else "null"
+            places.append(f"[{surroundings.checksum(os.fsencode(name))},{state},{index}]")
+    return f"[{','.join(places)}]"
+
+
+class TracedReads(Reads):
+    """Tells the recorder of the files and variables that a library uses without being given them."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder, self.surroundings = recorder, recorder.surroundings
+        self.first_variables = dict(os.environb)
+        super().__init__()
+
+    def running(self) -> Event | None:
+        event = self.recorder.stack()[-1] if self.recorder.is_recording() else None
+        return event if event and event.site is not NO_SITE else None
+
+    def on_file(self, file: object, reader: FrameType) -> None:
+        # The tracer reads files itself to learn their states.
+        if reader.f_globals.get("__name__") != Surroundings.__module__:
+            super().on_file(file, reader)
+            event = self.running()
+            if event:
+                self.recorder.meet_file(event, file)
+
+    def on_variable(self, name: bytes) -> None:
+        # One that was never changed is the same in every run, or tells only of the installation.
+        event = self.running() if f"${name!r}" in self.surroundings.places else None
+        if event:
+            self.recorder.meet(event, f"${name!r}")
+
+    def on_variable_change(self, name: bytes, value: bytes | None) -> None:
+        event = self.running()
+        if event or f"${name!r}" in self.surroundings.places:
+            state = 0 if value == self.first_variables.get(name) else self.surroundings.checksum(value or b"\0")
+            self.surroundings.place(f"${name!r}").state = state
+        if event:
+            self.recorder.change_place(event, f"${name!r}")
+
+
 class Tracer:
     """Make one before any traced code runs, and call `finish` after the last."""
 
@@ -61,8 +107,12 @@ class Tracer:
         self.reads: Reads | None = None
         setattr(builtins, RECORDER, self.recorder)
 
-    def watch_reads(self) -> None:
-        self.reads = Reads()
+    def watch_surroundings(self, project: str) -> None:
+        """`project` is the original of the working folder, if that is a view."""
+        folder = os.getcwd()
+        self.recorder.view = folder[: -len(project)] if project and folder.endswith(project) else ""
+        self.recorder.surroundings.follow_files(self.scratch, self.recorder.view)
+        self.reads = TracedReads(self.recorder)
 
     def parse(self, source: bytes, path: str) -> _ast.Module:
         tree = compile(source, path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
@@ -141,12 +191,13 @@ class Tracer:
             inputs = list({source.index: None for source in event.inputs if source.index >= 0})
             events.append(
                 f'[{event.key},{site},"{event.role}",{event.value},{subject},{json_bool(event.partial)},'
-                f"{event.start},{inputs}]"
+                f"{event.start},{inputs},{json_places(event, recorder.surroundings)}]"
             )
         lists = {
             "events": events,
             "sites": [
-                f"[{files.setdefault(one.file, len(files))},{json_bool(one.kind in CALL_KINDS)},{one.line},{one.span}]"
+                f"[{files.setdefault(one.file, len(files))},{json_bool(one.kind in CALL_KINDS)},"
+                f"{json_bool(one.reads_part())},{one.line},{one.span}]"
                 for one in sites
             ],
             "files": [

@@ -7,7 +7,8 @@ differs between versions, and the call that made one would pass for the origin o
 from __future__ import annotations
 
 from .contents import RECORDS, Contents, name_of, package_of
-from .describe import FUNCTION_TYPES, Description, Module
+from .describe import FUNCTION_TYPES, Description, Module, UserCode
+from .naming import namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ FUNCTION_WRAPPERS = {
     "_ArrayFunctionDispatcher", "_lru_cache_wrapper", "attrgetter", "cython_function_or_method", "itemgetter",
     "methodcaller", "ufunc",
 }  # fmt: skip
+# These exceptions have attributes that their messages leave out.
+DETAILED = (AttributeError, ImportError, NameError, OSError, SyntaxError, UnicodeError)
 
 
 def is_data(cls: type) -> bool:
@@ -27,8 +30,11 @@ def is_data(cls: type) -> bool:
 
 
 class TracedValue(Description):
-    # Whether two values with this text could still be unequal. Code is not described either, but it is no input.
-    has_hidden_state = False
+    def __init__(self, value: object, user_code: UserCode, is_raised: bool = False) -> None:
+        # Whether two values with this text could still be unequal. Code is not described either, but it is no input.
+        self.has_hidden_state = False
+        self.is_raised = is_raised
+        super().__init__(value, user_code)
 
     def hidden(self) -> str:
         self.has_hidden_state = True
@@ -45,6 +51,9 @@ class TracedValue(Description):
             return self.made_from((value.func, value.args, value.keywords), depth)
         if is_data(cls) or (module, name) == ("re", "Pattern"):
             return self.opened(value)
+        if issubclass(cls, BaseException) and not self.is_raised and (issubclass(cls, DETAILED) or namespace(value)):
+            # Only its message is described, and the code that caught it may read the rest.
+            self.hidden()
         had_hidden_state = self.has_hidden_state
         text = super().of_object(value, cls, depth)
         # An iterator or a view gives only what the trace saw it made from.

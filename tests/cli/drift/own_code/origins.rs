@@ -1,9 +1,11 @@
 //! Where changed tests part from the reference.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{NEW, OLD, ORIGIN, drift, old_and_new, origins, project, text};
-use crate::support::{Finish, Run, python_with_pytest};
+use crate::support::{Finish, Run, python, python_with_pytest};
 
 const CHECKER: &str = r#"
 import ast, builtins
@@ -106,4 +108,62 @@ fn a_cause_is_followed_through_state_is_claimed_only_if_proved_and_shows_no_secr
     );
     let report = run.report().to_string();
     assert!(report.contains(":xxxxxxxxx@") && !report.contains("swordfish"), "{report}");
+}
+
+#[test]
+fn a_difference_is_followed_through_files_variables_and_settings_and_past_unrelated_ones() {
+    let (Some(old), Some(new)) = (python_with_pytest(OLD), python_with_pytest(NEW)) else { return };
+    let source = include_str!("indirect.py");
+    let folder = project(&[("test_a.py", source)]);
+    let report = drift(&folder, &[old, new], "--tests . --outcomes-only --format json").run().exits(1).report();
+    let marked = |(index, line): (usize, &str)| {
+        let (claim, name) = line.split_once("  # ")?.1.split_once(": ")?;
+        Some((format!("test_{name}"), (index as u64 + 1, claim == "origin")))
+    };
+    let named = |it: &Value| (text(&it["stage"]), (it["line"].as_u64().unwrap_or(0), it["proved"] == true));
+    assert_eq!(
+        report["drift"].as_array().unwrap().iter().map(named).collect::<BTreeMap<_, _>>(),
+        source.lines().enumerate().filter_map(marked).collect()
+    );
+}
+
+const AWKWARD: &str = r#"
+import ast, os, pkgutil, subprocess, sys, unittest
+class Job:
+    """Run.
+    Then stop."""
+    usage = __doc__
+def offset(text):
+    try: ast.parse(text)
+    except SyntaxError as error: return error.offset
+def value(noise, node): return node.s
+class T(unittest.TestCase):
+    def test_a_docstring(self): self.assertIn("    Then", Job.usage)
+    def test_b_caught(self): self.assertEqual(offset("a = '\\xyz'"), 11)
+    def test_c_missing(self): value(dir(os), ast.Constant("a"))
+    def test_d_child(self):
+        code = "import ntpath; print(ntpath.isabs('/a'))"
+        printed = subprocess.check_output([sys.executable, "-c", code], env={"PYTHONPATH": ":".join(sys.path)})
+        self.assertEqual(printed, b"True\n")
+    def test_e_after_gap(self):
+        for name in dir(os)[:1]:
+            for _ in range(30000): name.upper()
+            pkgutil.get_loader
+"#;
+
+#[test]
+fn awkward_causes_are_true_and_get_reproducers() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python(NEW)) else { return };
+    let folder = project(&[("test_a.py", AWKWARD)]);
+    let report = drift(&folder, &[old, new], "--tests . --outcomes-only --format json").run().exits(1).report();
+    let told = |cause: &Value| (text(&cause["title"]), cause["reproducer"].is_string());
+    let expected = [
+        ("reading __doc__ gives a different result", true),
+        ("first seen in SyntaxError.offset; the cause may lie earlier", true),
+        ("ast.Constant.s is missing", true),
+        ("first seen in subprocess.check_output(); the cause may lie earlier", false),
+        ("pkgutil.get_loader is missing", true),
+    ];
+    let causes: Vec<_> = report["causes"].as_array().unwrap().iter().map(told).collect();
+    assert_eq!(causes, expected.map(|(title, has_reproducer)| (title.to_owned(), has_reproducer)));
 }

@@ -286,3 +286,19 @@ def test_a_probe_at_import_and_a_look_at_a_built_in_function_ask_about_the_pytho
 def test_a_temporary_name_with_any_prefix_is_left_out(watch):
     calls = watch("import tempfile\nsame(tempfile.mkdtemp('.d', 'shop-', os.path.expanduser('~')))")
     assert calls == ["same(value='<temp>/shop-<random>.d') returns: '<temp>/shop-<random>.d'"]
+
+
+def test_a_thread_that_a_fixture_started_is_watched_in_the_test(watch, project):
+    fixture = """
+        import pytest
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+        @pytest.fixture(autouse=True)
+        def server(): pool.submit(len, "").result()
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_runtest_call():
+            pool.submit(lambda: None).result()
+            yield
+    """
+    (project / "conftest.py").write_text(dedent(fixture))
+    assert watch("import conftest\nconftest.pool.submit(double, 1).result()", "pytest") == ["double(n=1) returns: 2"]

@@ -17,7 +17,7 @@ static NUMBER: LazyLock<Regex> =
 static PACKAGE_OBJECT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w\.\w+\($").expect("it is a valid pattern"));
 /// A word, which may be a number or a path, or else one of the marks between words.
 static WORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?s)[^\s,;:=()\[\]{}'"]+|."#).expect("it is a valid pattern"));
+    LazyLock::new(|| Regex::new(r#"(?s)[^\s,;:=()\[\]{}'"\\]+|\\.|."#).expect("it is a valid pattern"));
 /// A longer string that varies is not compared word by word.
 const MAX_WORDS: usize = 10_000;
 /// Stands for the parts that are left out of a shown value because they do not differ, or vary.
@@ -265,7 +265,8 @@ fn sorted_bytes(text: &str) -> Vec<u8> {
     bytes
 }
 
-/// The string on each side without the words that vary, if a word that never varies is on only one side.
+/// The words of a varying string that never vary themselves and are on only one side. Those that the sides share are
+/// left out too, since they may be a date, and a baseline keeps a digest of what is shown.
 fn steady_words(sides: &Sides) -> Option<[String; 2]> {
     let first = sides[0][0];
     let is_string = |it: &&Shape| it.label == first.label && it.groups.is_empty() && it.text.ends_with(['\'', '"']);
@@ -285,10 +286,14 @@ fn steady_words(sides: &Sides) -> Option<[String; 2]> {
         let is_steady = runs.iter().zip(pair).all(|(side, word)| side.iter().all(|words| words[place] == *word));
         // A word that has only moved may have done so by chance.
         let is_new = !known[1].contains(pair[0]) || !known[0].contains(pair[1]);
-        let is_shown = is_steady && (pair[0] == pair[1] || is_new);
-        differs |= is_shown && pair[0] != pair[1];
+        let is_quote = place == 0 || place == length - 1;
+        differs |= is_steady && is_new;
         for (shown, word) in shown.iter_mut().zip(pair) {
-            *shown += if is_shown { word } else { SAME };
+            if is_steady && (is_new || is_quote) {
+                *shown += word;
+            } else if !shown.ends_with(SAME) {
+                *shown += SAME;
+            }
         }
     }
     differs.then_some(shown)
@@ -355,7 +360,7 @@ mod tests {
     #[test]
     fn a_word_that_varies_does_not_excuse_those_beside_it() {
         let ours = ["prints: ['job 17 owes 0.9']", "prints: ['job 18 owes 0.9']"];
-        assert_eq!(shown(&ours, &["prints: ['job 19 owes 1.0']"])[1], "prints: ['job … owes 1.0']");
+        assert_eq!(shown(&ours, &["prints: ['job 19 owes 1.0']"])[1], "prints: ['…1.0']");
         assert_eq!(compare(&ours, &["prints: ['job 19 owes 0.9']"], 0.0), Contrast::Unsteady);
         assert_eq!(compare(&["returns: 'a b c'", "returns: 'a c b'"], &["returns: 'b a c'"], 0.0), Contrast::Unsteady);
     }

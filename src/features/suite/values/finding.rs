@@ -43,7 +43,9 @@ impl ValueChange {
         };
         let proven = differing().filter(|(it, _)| !first.is_doubtful(it.place));
         let passing_on: HashSet<usize> = proven.flat_map(|(it, _)| first.callers(it.place)).collect();
-        let mut differing: Vec<_> = differing().collect();
+        // A call in a thread may end before the test does or after it, so a caller would come and go between runs.
+        let is_racing = |it: &Suspect| first.has_threads && passing_on.contains(&it.place);
+        let mut differing: Vec<_> = differing().filter(|(it, _)| !is_racing(it)).collect();
         // A baseline keeps this order, so it must not be that of the calls, which threads may change.
         differing.sort_by_key(|&(it, shown)| {
             let Function { file, name, .. } = &it.key.function;

@@ -80,7 +80,7 @@ class Calls:
             self.abandon(identity)
         self.record = Record()
         self.skim.reset()
-        # How many calls that a test made are running now, generators and coroutines apart.
+        # How many calls that a test made are running now in its own thread, generators and coroutines apart.
         self.running = 0
         # The functions whose further calls may be skimmed, and those that have effects which a skim would miss.
         self.skimmable: dict[Function, bool] = {}
@@ -102,10 +102,14 @@ class Calls:
             self.effects.may_query &= CALLBACK_NAMES.isdisjoint(code.co_names)
         return function
 
+    def is_in_call(self) -> bool:
+        """Whether the code that runs now is known to be inside a call that a test made."""
+        return self.running > 0 and get_ident() == self.thread
+
     def has_room(self) -> bool:
         """Whether a call that starts now could be wanted."""
         left = self.left
-        return left[INNER] > 0 if self.running else left[OUTER] > 0 or left[REST] > 0 or self.skim.left > 0
+        return left[INNER] > 0 if self.is_in_call() else left[OUTER] > 0 or left[REST] > 0 or self.skim.left > 0
 
     def caller_of(self, frame: FrameType | None) -> tuple[Call | None, int]:
         """The nearest watched call above a frame, and the kind of a call that the frame makes."""
@@ -174,7 +178,7 @@ class Calls:
             self.abandon(identity)
         count = self.counts.get(function, 0)
         is_spent = count >= self.budget.repeats or left[INNER] <= 0
-        caller, kind = (None, INNER) if is_spent and self.running else self.caller_of(frame.f_back)
+        caller, kind = (None, INNER) if is_spent and self.is_in_call() else self.caller_of(frame.f_back)
         if kind == OUTER and left[OUTER] <= 0:
             kind = REST
         is_skimmed = kind == REST and self.skimmable.get(function)
@@ -193,7 +197,7 @@ class Calls:
         elif caller:
             self.counts[function] = count + 1
         self.open[identity] = call
-        self.running += not (caller or function.suspends)
+        self.running += not (caller or function.suspends or call.is_in_thread)
         return call
 
     def start_skimmed(self, call: Call, frame: FrameType) -> None:
@@ -259,7 +263,7 @@ class Calls:
 
     def close(self, identity: int) -> Call:
         call = self.open.pop(identity)
-        self.running -= not (call.caller or call.function.suspends)
+        self.running -= not (call.caller or call.function.suspends or call.is_in_thread)
         call.generator = None
         return call
 

@@ -7,6 +7,7 @@ give `Calls` the same events. No error of ours may reach the code that is watche
 from __future__ import annotations
 
 import sys
+from _thread import get_ident
 from gc import get_referents
 from opcode import opmap
 from sys import _getframe, getprofile, gettrace, setprofile, settrace
@@ -31,6 +32,8 @@ MAX_IGNORED = 12
 # How many calls of other code a trace function hears of while it waits for the project's: at first, and after each of
 # the next lines of the test or the module that is running.
 MAX_IDLE_EVENTS, MAX_EVENTS_IN_LINE, MAX_LINES = 50_000, 1000, 300
+# The same for all other threads together, in one test.
+MAX_THREAD_EVENTS = 200_000
 RETURN_VALUE, YIELD_VALUE, YIELD_FROM, RESUME = map(opmap.get, ("RETURN_VALUE", "YIELD_VALUE", "YIELD_FROM", "RESUME"))
 
 
@@ -183,13 +186,19 @@ class Monitoring(Hooks):
                 self.mute(code, keeps_open_calls=True)
 
 
+def is_new(frame: FrameType, function: Function) -> bool:
+    """A trace function is told of a call also when a generator or a coroutine goes on."""
+    place = frame.f_lasti if function.suspends else -1
+    return place < 0 or (function.code.co_code[place] == RESUME and function.code.co_code[place + 1] == 0)
+
+
 class Tracing(Hooks):
     """If a coverage tool holds the trace function, the profile function serves, although it hears of no exception."""
 
     def __init__(self, calls: Calls) -> None:
         super().__init__(calls)
         self.trace, self.profile, self.follow = self.on_call, self.on_profile, self.on_event
-        self.events_left = self.lines_left = 0
+        self.events_left = self.lines_left = self.thread_events_left = 0
         self.is_profiling = False
         # The identity of the frame of the outermost module that is being imported, while the tests are collected.
         self.module = 0
@@ -201,7 +210,7 @@ class Tracing(Hooks):
 
     def resume(self) -> None:
         super().resume()
-        self.lines_left, self.module = MAX_LINES, 0
+        self.lines_left, self.thread_events_left, self.module = MAX_LINES, MAX_THREAD_EVENTS, 0
         self.is_profiling = gettrace() not in (None, self.trace, getattr)
         self.set_for_threads(self.profile if self.is_profiling else self.trace)
         self.wake()
@@ -260,18 +269,39 @@ class Tracing(Hooks):
 
     def on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
         try:
-            self.events_left -= 1
             code = frame.f_code
             file = self.files[code.co_filename]
+            if get_ident() != self.calls.thread:
+                return self.on_call_in_thread(frame, code, file)
+            self.events_left -= 1
             if file and self.is_on:
-                return self.start(frame, code, self.calls.function_of(code, file))
+                return self.start(frame, self.calls.function_of(code, file))
             if self.events_left < 0 or not self.is_on:
                 self.doze(frame)
         except Exception:
             self.is_on, self.calls.record.is_partial = False, True
         return None
 
-    def start(self, frame: FrameType, code: CodeType, function: Function) -> Any:
+    def on_call_in_thread(self, frame: FrameType, code: CodeType, file: str) -> Any:
+        """Nothing could give another thread its hook back, so a server's keeps it between tests."""
+        calls = self.calls
+        self.thread_events_left -= 1
+        if self.thread_events_left < 0:
+            calls.record.is_partial = True
+            return self.set(getattr if calls.open and not self.is_profiling else None)
+        function = calls.function_of(code, file) if file and self.is_on else None
+        if function and function.is_sensitive:
+            self.give_up()
+        elif function and function.is_watched and is_new(frame, function) and calls.start(frame, function):
+            return self.follow_in(frame)
+        return None
+
+    def follow_in(self, frame: FrameType) -> Any:
+        if not self.is_profiling:
+            frame.f_trace_lines = False
+        return self.follow
+
+    def start(self, frame: FrameType, function: Function) -> Any:
         calls = self.calls
         if function.is_sensitive:
             return self.give_up()
@@ -282,10 +312,8 @@ class Tracing(Hooks):
                 self.module, frame.f_trace_lines = identify(frame), False
                 return self.on_line
             return None
-        if function.suspends:
-            place = frame.f_lasti
-            if place >= 0 and not (code.co_code[place] == RESUME and code.co_code[place + 1] == 0):
-                return None
+        if not is_new(frame, function):
+            return None
         call = calls.start(frame, function)
         if call is None:
             if not self.is_profiling and not calls.has_room():
@@ -294,9 +322,7 @@ class Tracing(Hooks):
         # How many calls a library makes depends on its caches. A rerun must see at least what the first run saw.
         if not (call.caller or function.suspends or calls.budget.is_rerun or self.is_profiling):
             self.events_left = 2 * calls.budget.parts[INNER]
-        if not self.is_profiling:
-            frame.f_trace_lines = False
-        return self.follow
+        return self.follow_in(frame)
 
     def on_profile(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
@@ -319,7 +345,7 @@ class Tracing(Hooks):
                     call.errors, call.error_place = [*others[-1:], error], frame.f_lasti
             elif event == "return":
                 self.leave(frame, call, argument)
-                if not call.caller and not self.is_profiling:
+                if not (call.caller or call.is_in_thread or self.is_profiling):
                     self.wake(MAX_EVENTS_IN_LINE if self.calls.is_collecting else MAX_IDLE_EVENTS)
         except Exception:
             self.is_on, self.calls.record.is_partial = False, True

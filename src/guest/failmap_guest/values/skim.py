@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 ATOMS_IN_DIGEST = 256
 # How many atoms all the tests together may take beyond their own, for the few that need many.
 # Then what a call and a container cost besides their atoms.
-SPARE_ATOMS, CALL_ATOMS, CONTAINER_ATOMS = 800_000, 24, 4
+SPARE_ATOMS, CALL_ATOMS, CONTAINER_ATOMS = 500_000, 40, 4
 # In parts, for an object that only `Value` can read.
 MAX_OTHER_PARTS = 50_000
 MAX_SHORT_TEXT = 500

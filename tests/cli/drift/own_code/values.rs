@@ -133,7 +133,7 @@ fn a_change_is_found_at_import_in_printed_text_in_a_module_and_past_the_budget()
             ("test_a.py::T::test_book", "-> changes DUE: (…, now=0.0078125)"),
             ("test_a.py::T::test_nth", "returns: 0.9999999999999999 -> returns: 1.0"),
             ("test_a.py::T::test_rows", "returns: […, 0.9999999999999999] -> returns: […, 1.0]"),
-            ("test_a.py::T::test_show", r"-> prints: ['… owes 1.0\n']"),
+            ("test_a.py::T::test_show", "-> prints: ['…1.0…']"),
         ],
     );
 }

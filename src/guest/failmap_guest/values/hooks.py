@@ -34,6 +34,8 @@ MAX_IGNORED = 12
 MAX_IDLE_EVENTS, MAX_EVENTS_IN_LINE, MAX_LINES = 50_000, 1000, 300
 # The same for all other threads together, in one test.
 MAX_THREAD_EVENTS = 200_000
+# A call of the project's that is not wanted counts as this many.
+REFUSED_CALL_EVENTS = 200
 RETURN_VALUE, YIELD_VALUE, YIELD_FROM, RESUME = map(opmap.get, ("RETURN_VALUE", "YIELD_VALUE", "YIELD_FROM", "RESUME"))
 
 
@@ -316,7 +318,9 @@ class Tracing(Hooks):
             return None
         call = calls.start(frame, function)
         if call is None:
-            if not self.is_profiling and not calls.has_room():
+            # A first run need not wait long for a call that the budget still has room for.
+            self.events_left -= 0 if calls.budget.is_rerun or calls.running else REFUSED_CALL_EVENTS
+            if not self.is_profiling and (not calls.has_room() or (self.events_left < 0 and not calls.running)):
                 self.doze(frame.f_back)
             return None
         # How many calls a library makes depends on its caches. A rerun must see at least what the first run saw.

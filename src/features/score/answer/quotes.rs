@@ -86,7 +86,7 @@ impl<'a> Original<'a> {
         let mut seen = BTreeSet::new();
         for piece in &mut block.pieces {
             // The words do not cover a second version of a name.
-            piece.is_final = is_final && !(piece.is_definition && !piece.binds.is_disjoint(&seen));
+            piece.is_final = is_final && (!piece.is_definition || piece.binds.is_disjoint(&seen));
             seen.extend(piece.binds.iter().cloned());
             let repeats =
                 || self.is_illustration(piece) || !piece.defines_solve() && has_every_line(self.code, &piece.text);

@@ -67,8 +67,6 @@ def fill_set(base: "Any", value: object, items: "list[Any]") -> None:
 
 def fill_mapping(base: "Any", value: object, items: "list[Any]") -> None:
     base.clear(value)
-    if base is dict:
-        return dict.update(value, pairs(items))  # type: ignore[arg-type]
     for key, item in pairs(items):
         base.__setitem__(value, key, item)
 

@@ -33,9 +33,11 @@ if TYPE_CHECKING:
 
 CONSTANTS = {"N": None, "T": True, "F": False, "E": ..., "U": NotImplemented}
 LIST, DICT, TUPLE = (Shape(cls, lambda _: False, lambda _: False) for cls in (list, dict, tuple))
+# The items of a new entry. They are replaced, and never changed.
+NOTHING: "list[Any]" = []
 MAX_PLAIN_LENGTH = 400
 # Without reference counts, as on PyPy, every object is taken to be in use.
-count_references = getattr(sys, "getrefcount", None)
+count_references = getattr(sys, "getrefcount", lambda value: float("nan"))
 
 
 class Entry:
@@ -45,7 +47,7 @@ class Entry:
 
     def __init__(self, number: int, value: "Any", shape: "Shape | None", items: "list[Any]") -> None:
         self.number, self.value, self.shape, self.items = number, value, shape, items
-        self.identities = [*map(id, items)]
+        self.identities = [*map(id, items)] if items else items
 
     def refresh(self) -> bool:
         """Reads its items again, and tells whether they have changed."""
@@ -64,11 +66,8 @@ class Entry:
         self.items, self.identities = items, identities
         return True
 
-    def references(self) -> int:
-        return count_references(self.value) if count_references else id(self)
 
-
-UNUSED = Entry(0, [], None, []).references()
+UNUSED = (lambda entry: count_references(entry.value))(Entry(0, [], None, []))
 
 
 class Token:
@@ -115,11 +114,12 @@ class Table:
     def encode(self, values: "list[Any]") -> str:
         tokens: list[str] = []
         for number in [*self.watched]:
+            # By number, since an entry that is forgotten must let go of its items before theirs are counted.
             entry = self.watched[number]
             if entry.refresh():
                 tokens.append(f"r{number}")
                 self.write([Token("."), Token(f"={len(entry.items)}"), *reversed(entry.items)], tokens)
-            elif entry.references() == UNUSED and entry.shape and entry.shape.is_whole:
+            elif count_references(entry.value) == UNUSED and entry.shape and entry.shape.is_whole:
                 tokens.append(f"-{number}")
                 self.forget(number)
         self.others = 0
@@ -183,12 +183,17 @@ class Table:
                 push(int(rest, 16))
             elif tag == "s":
                 push(rest)
+            elif tag == "l" or tag == "d":
+                self.received = number = self.received - 1
+                value: Any = [] if tag == "l" else {}
+                entry = Entry(number, value, LIST if tag == "l" else DICT, NOTHING)
+                self.by_number[number] = self.by_identity[id(value)] = self.watched[number] = entry
+                push(value)
+            elif tag == "=":
+                parts = take(stack, int(rest))
+                self.fill(self.by_identity[id(stack[-1])], parts)
             elif tag in CONSTANTS:
                 push(CONSTANTS[tag])
-            elif tag == "l" or tag == "d":
-                self.received -= 1
-                push([] if tag == "l" else {})
-                self.add(self.received, stack[-1], LIST if tag == "l" else DICT, [])
             elif tag == "-":
                 self.forget(-int(rest))
             elif tag == "r":
@@ -203,25 +208,32 @@ class Table:
             elif tag == "x":
                 push(bytes.fromhex(rest).decode("utf-8", "surrogatepass"))
             else:
-                start = len(stack) - int(rest)
-                if not 0 <= start <= len(stack):
-                    raise ValueError(token)
-                parts = stack[start:]
-                del stack[start:]
-                if tag == "=":
-                    self.fill(self.by_identity[id(stack[-1])], parts)
-                else:
-                    value, shape = (tuple(parts), TUPLE) if tag == "t" else self.objects.build(tag, parts)
-                    self.received -= 1
-                    push(self.add(self.received, value, shape, []).value)
+                parts = take(stack, int(rest))
+                value, shape = (tuple(parts), TUPLE) if tag == "t" else self.objects.build(tag, parts)
+                self.received -= 1
+                push(self.add(self.received, value, shape, NOTHING).value)
         return stack
 
     def fill(self, entry: Entry, items: "list[Any]") -> None:
+        value = entry.value
         if entry.shape is LIST:
-            entry.value[:] = entry.items = items
-            entry.identities = [*map(id, items)]
-            return
-        if not entry.shape or not entry.shape.is_mutable:
+            value[:] = items
+        elif entry.shape is DICT:
+            value.clear()
+            value.update(zip(items, items[len(items) // 2 :]))
+            items = [*value, *value.values()]
+        elif entry.shape and entry.shape.is_mutable:
+            entry.shape.fill(value, items)
+            items = entry.shape.items(value)
+        else:
             raise ValueError("an object that cannot change")
-        entry.shape.fill(entry.value, items)
-        entry.refresh()
+        entry.items, entry.identities = items, [*map(id, items)]
+
+
+def take(stack: "list[Any]", count: int) -> "list[Any]":
+    start = len(stack) - count
+    if count < 0 or start < 0:
+        raise ValueError(count)
+    parts = stack[start:]
+    del stack[start:]
+    return parts

@@ -10,6 +10,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, MADV_HUGEPAGE = -1, -3, 14
 PAGE, HUGE_PAGE = 4 << 10, 2 << 20
 # Compiling a script of 5 KB takes about this much of the heap.
 BLOCK_BYTES = 1 << 20
+# A sample is short, and a fixture comes compiled.
+LINKED_BLOCK_BYTES = 1 << 18
 # How many free blocks of one size to fill at most, and the largest header that an allocator puts between two blocks.
 MAX_HOLES, HEADER_BYTES = 1000, 24
 
@@ -48,15 +50,16 @@ class Reserve:
     an allocated block that nobody uses, so failmap can leave it dirty, and `release` wipes it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_linked: bool) -> None:
         # Python gives an arena back once it is empty, so a few objects have to stay in each.
         self.pins = [bytes(464) for _ in range(2500)][::250]
         self.memset, self.free, malloc = c_function("memset"), c_function("free"), c_function("malloc")
         self.block, self.length = Long(0), Long(0)
         if keep_heap():
             fill_holes("malloc", (4096, 1024, 512, 128, 24), 4 * PAGE)
-            self.block.value = malloc(Long(BLOCK_BYTES))
-            self.length.value = self.block.value and BLOCK_BYTES
+            length = LINKED_BLOCK_BYTES if is_linked else BLOCK_BYTES
+            self.block.value = malloc(Long(length))
+            self.length.value = self.block.value and length
             self.free(Long(malloc(Long(HUGE_PAGE))))
 
     def release(self) -> None:

@@ -90,7 +90,7 @@ class Template:
         self.clone = Long(int(clone)), Long(int(flags)), *[Long(0)] * 4
         self.die_with_failmap = Long(int(prctl)), Long(PR_SET_PDEATHSIG), Long(_signal.SIGKILL)
         self.no_huge_pages = Long(int(prctl)), Long(PR_SET_THP_DISABLE), Long(1), *[Long(0)] * 3
-        self.failmap = os.getppid()
+        self.failmap, self.is_linked = os.getppid(), is_linked
         self.forks = 0
         _signal.pthread_sigmask(_signal.SIG_BLOCK, WAKE)
 
@@ -163,7 +163,7 @@ class Template:
             os._exit(1)
         # A new C library maps a page for its first random bytes.
         os.urandom(1)
-        reserve = self.reserve = Reserve()
+        reserve = self.reserve = Reserve(self.is_linked)
         send_numbers(reserve.block.value, reserve.block.value + reserve.length.value)
         _signal.sigwait(WAKE)  # From here on failmap traces it.
         self.close_control_socket()
@@ -185,7 +185,7 @@ class Template:
         if not compiled:
             return FunctionType(compile(source, self.script_path, "exec", dont_inherit=True), vars(self.main))
         code = marshal.loads(bytes.fromhex(compiled.decode()))
-        _imp._fix_co_filename(code, self.script_path)
+        _imp._fix_co_filename(code, self.script_path)  # type: ignore[attr-defined]
         return FunctionType(code, vars(self.main))
 
 

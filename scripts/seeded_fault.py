@@ -56,10 +56,11 @@ def shown(value: Any, depth: int = 0) -> str:
     if isinstance(value, (list, tuple, set, frozenset)):
         items = [shown(item, depth + 1) for item in value]
         return f"{type(value).__name__}({items if isinstance(value, (list, tuple)) else sorted(items)})"
-    if type(value).__repr__ is object.__repr__:
-        slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
+    kind: Any = type(value)
+    if kind.__repr__ is object.__repr__:
+        slots = [name for cls in kind.__mro__ for name in vars(cls).get("__slots__", ())]
         state = {**getattr(value, "__dict__", {}), **{name: getattr(value, name, None) for name in slots}}
-        return type(value).__name__ + shown(state, depth + 1)
+        return str(kind.__name__) + shown(state, depth + 1)
     return repr(value)
 
 

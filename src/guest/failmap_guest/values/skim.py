@@ -44,16 +44,16 @@ class Skim:
         self.spare = max(min(self.spare, self.left), 0) if not self.is_stopped else self.spare
         self.left, self.is_stopped = (atoms + self.spare, False) if atoms else (0, True)
 
-    def stop(self) -> None:
-        """Where one Python stops early, its digests are still the start of the other's."""
-        self.refill(0)
-        self.atoms, self.pending_calls = [], 0
-
     def reset(self) -> None:
         self.digests: list[int] = []
         self.atoms: list[object] = []
         # How many calls the digests cover, and how many more the atoms do.
         self.calls = self.pending_calls = 0
+
+    def stop(self) -> None:
+        """Where one Python stops early, its digests are still the start of the other's."""
+        self.refill(0)
+        self.atoms, self.pending_calls = [], 0
 
     def add(self, value: object) -> bool:
         """Says whether the whole value was read."""

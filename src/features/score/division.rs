@@ -12,6 +12,7 @@ use ruff_python_ast::{Expr, Stmt, StmtClassDef, helpers};
 use super::part::{ENTRY_POINT, OBSERVATIONS, Part, VARIANT, each_expression};
 use super::patches::{self, Patches};
 use super::structure::{Structure, pairs, reach};
+use super::tallies::tallies;
 
 type NameSet<'a> = BTreeSet<&'a str>;
 
@@ -40,6 +41,8 @@ pub struct Division<'s, 'a> {
     pub common: NameSet<'a>,
     /// The methods of the sample's classes, and the private attributes that the implementation uses.
     pub members: BTreeSet<String>,
+    /// The attributes of the fixture's objects that the sample may only read.
+    pub tallies: BTreeSet<String>,
     /// The dotted names of what the fixture may replace, other than shared names.
     pub patches: BTreeSet<String>,
     /// Where each statement starts that does so.
@@ -65,6 +68,7 @@ impl<'s, 'a> Division<'s, 'a> {
             shared: NameSet::new(),
             common: NameSet::new(),
             members: BTreeSet::new(),
+            tallies: BTreeSet::new(),
             patches: BTreeSet::new(),
             patching: BTreeSet::new(),
             under_repair: NameSet::new(),
@@ -87,6 +91,8 @@ impl<'s, 'a> Division<'s, 'a> {
         let own = script.setup.iter().filter(|part| part.writes().any(|name| division.visible.contains(name)));
         let changed: NameSet = own.flat_map(Part::changes_later).collect();
         division.outputs = shared().filter(|name| changed.contains(name)).collect();
+        let fixture = setup.iter().copied().chain(&script.checks);
+        division.tallies = tallies(fixture.filter(|it| !it.writes().any(|it| division.visible.contains(it))), stages);
         division.fixture_setup = setup;
         division.members = stages.iter().flat_map(|stage| members(stage, stages, &division.common)).collect();
         Ok(division)

@@ -5,7 +5,7 @@
 //! N = 1
 //! observations = []
 //! def check(label, actual, expected): ...
-//! with _failmap_fixture(" solve", " ", " ", "plain"):
+//! with _failmap_fixture(" solve", " ", " ", " ", "plain"):
 //!     check("empty", solve([]), [])
 //!     print(json.dumps(...))
 //! ```
@@ -60,8 +60,9 @@ impl FixtureScript {
             (Sharing::Full, Some(_)) => "watched",
             (Sharing::Full, None) => "plain",
         };
-        let (surroundings, members) = (Surroundings::of(division), words(division.members.iter().map(String::as_str)));
-        body += &format!("with _failmap_fixture({}, {members}, \"{mode}\"):\n", surroundings.link_arguments);
+        let surroundings = Surroundings::of(division);
+        let [members, tallies] = [&division.members, &division.tallies].map(|it| words(it.iter().map(String::as_str)));
+        body += &format!("with _failmap_fixture({}, {members}, {tallies}, \"{mode}\"):\n", surroundings.link_arguments);
         body += &layout::indent(&after.iter().copied().chain(&script.checks).map(text).collect::<String>());
         Self { script: surroundings.script(&head, &body), calls: OnceLock::new() }
     }

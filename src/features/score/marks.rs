@@ -1,14 +1,14 @@
 //! Finds the expected values that a fixture does not record: whatever it compares with a result by itself, as
 //! `sorted(rows)` in `check("order", solve(rows) == sorted(rows), True)`.
 //!
-//! Each is marked, so that a run tells its values: `_failmap_read(0, (sorted(rows)))`. A mark too many costs only time,
-//! since `control` holds a value against a sample only if a check depends on the change.
+//! Each is marked, so that a run tells its values: `_failmap_read(0, (sorted(rows)), 0, 0)`. A mark too many costs
+//! only time, since `control` holds a value against a sample only if a check depends on the change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{BoolOp, CmpOp, Comprehension, Expr, ExprCall, ExprContext, Stmt};
+use ruff_python_ast::{BoolOp, CmpOp, Comprehension, Expr, ExprCall, ExprContext, ExprSubscript, Stmt};
 use ruff_text_size::Ranged;
 
 use super::division::Division;
@@ -19,6 +19,8 @@ use crate::syntax::Names;
 
 /// The key under which a check records its expected value.
 const EXPECTED: &str = "expected";
+/// These give the items that they are given.
+const COPIES: [&str; 4] = ["list", "set", "sorted", "tuple"];
 
 #[derive(Debug)]
 pub enum Mark {
@@ -59,6 +61,8 @@ struct Placed {
     span: Range<usize>,
     /// Whether the sample may run between the expression and its use.
     is_early: bool,
+    /// Whether it is a list that may be rearranged.
+    is_unordered: bool,
 }
 
 impl Marks {
@@ -67,7 +71,8 @@ impl Marks {
         let origins = Origins::new(division);
         let reporters =
             origins.parts.iter().filter(|it| it.is_reporter()).filter_map(|it| it.function_name()).collect();
-        let mut walk = MarkWalk { origins: &origins, division, reporters, part: origins.parts[0], found: Vec::new() };
+        let (part, found, results) = (origins.parts[0], Vec::new(), Vec::new());
+        let mut walk = MarkWalk { origins: &origins, division, reporters, part, found, results };
         let mut by_part = Vec::new();
         for &part in &origins.parts {
             walk.part = part;
@@ -105,10 +110,11 @@ impl Marks {
     fn add(&mut self, part: &Part, found: Vec<Placed>) {
         // Where calls start or end at one place, the outer one comes first and ends last.
         let mut edits = Vec::new();
-        for Placed { mark, span, is_early } in found {
+        for Placed { mark, span, is_early, is_unordered } in found {
             let (number, length) = (self.all.len() as isize, span.len() as isize);
             edits.push(((span.start, -length, number), format!("_failmap_read({number}, (")));
-            edits.push(((span.end, isize::MIN + length, -number), if is_early { "), True)" } else { "))" }.to_owned()));
+            let flags = format!("), {}, {})", u8::from(is_early), u8::from(is_unordered));
+            edits.push(((span.end, isize::MIN + length, -number), flags));
             self.all.push(mark);
         }
         edits.sort();
@@ -129,6 +135,8 @@ struct MarkWalk<'w, 's, 'a> {
     reporters: BTreeSet<&'a str>,
     part: &'s Part<'a>,
     found: Vec<Placed>,
+    /// The slices that a check compares whole, as `rows[:solve(rows)] == [1, 2]` does. Their items are results.
+    results: Vec<&'a Expr>,
 }
 
 impl<'a> MarkWalk<'_, '_, 'a> {
@@ -146,7 +154,7 @@ impl<'a> MarkWalk<'_, '_, 'a> {
 
     fn place(&mut self, mark: Mark, expression: &Expr, is_early: bool) {
         let value = expression.as_starred_expr().map_or(expression, |starred| &starred.value);
-        self.found.push(Placed { mark, span: value.range().into(), is_early });
+        self.found.push(Placed { mark, span: value.range().into(), is_early, is_unordered: false });
     }
 
     /// Marks each operand that owes less to the sample than another. `recorded` is the one that a check records.
@@ -165,6 +173,41 @@ impl<'a> MarkWalk<'_, '_, 'a> {
                 let inputs = self.origins.inputs_behind(&read);
                 self.place(Mark::Expectation { unless, inputs, is_recorded }, operand, is_early);
             }
+        }
+    }
+
+    /// Which object a name stands for cannot be bent, though what the object holds may rightly change.
+    fn meet_by_identity(&mut self, operands: &[&'a Expr]) {
+        let before = self.found.len();
+        self.meet(operands, None);
+        let is_name =
+            |it: &Placed| operands.iter().any(|one| one.is_name_expr() && it.span == Range::from(one.range()));
+        let added = self.found.split_off(before);
+        self.found.extend(added.into_iter().filter(|it| !is_name(it)));
+    }
+
+    /// A list that is cut where the sample says, as after a partition, is the sample's to rearrange.
+    fn meet_in_slice(&mut self, whole: &'a Expr, item: &'a ExprSubscript) {
+        let before = self.found.len();
+        if !self.results.iter().any(|result| std::ptr::eq(*result, whole)) {
+            self.meet(&[&item.value, &item.slice], None);
+        }
+        for placed in &mut self.found[before..] {
+            placed.is_unordered = true;
+        }
+    }
+
+    /// Notes the slices in `side` that must equal something that the sample was not given.
+    fn note_results(&mut self, side: &'a Expr, other: &'a Expr) {
+        let read = self.read_by(other);
+        if self.origins.of(&read) > Origin::Fixture || !read.is_disjoint(&self.origins.inputs) {
+            return;
+        }
+        let is_copy = |call: &ExprCall| call.func.as_name_expr().is_some_and(|it| COPIES.contains(&it.id.as_str()));
+        match side {
+            Expr::Subscript(_) => self.results.push(side),
+            Expr::Call(call) if is_copy(call) => call.arguments.args.iter().for_each(|it| self.note_results(it, other)),
+            _ => items(side).into_iter().flatten().for_each(|item| self.note_results(item, other)),
         }
     }
 
@@ -217,6 +260,7 @@ impl<'a> MarkWalk<'_, '_, 'a> {
                     self.place(Mark::Look, actual, false);
                 }
                 self.pin(actual, expected);
+                self.note_results(actual, expected);
             }
             self.meet(values.get(1..).unwrap_or_default(), expected);
         } else if self.division.shared.contains(callee) && self.origin(&call.func) > Origin::Fixture {
@@ -282,11 +326,22 @@ impl<'a> Visitor<'a> for MarkWalk<'_, '_, 'a> {
         match expression {
             // A call inside may show in the text.
             Expr::FString(_) | Expr::TString(_) => return,
-            Expr::Compare(test) if test.ops.iter().any(|op| !matches!(op, CmpOp::Is | CmpOp::IsNot)) => {
-                self.meet(&[&*test.left].into_iter().chain(&test.comparators).collect::<Vec<_>>(), None);
+            Expr::Compare(test) => {
+                let operands: Vec<_> = [&*test.left].into_iter().chain(&test.comparators).collect();
+                if let ([CmpOp::Eq], &[left, right]) = (&*test.ops, &operands[..]) {
+                    self.note_results(left, right);
+                    self.note_results(right, left);
+                }
+                if test.ops.iter().all(|op| matches!(op, CmpOp::Is | CmpOp::IsNot)) {
+                    self.meet_by_identity(&operands);
+                } else {
+                    self.meet(&operands, None);
+                }
             }
             Expr::BinOp(sum) => self.meet(&[&sum.left, &sum.right], None),
-            Expr::Subscript(item) if item.ctx == ExprContext::Load => self.meet(&[&item.value, &item.slice], None),
+            Expr::Subscript(item) if item.ctx != ExprContext::Load => {}
+            Expr::Subscript(item) if item.slice.is_slice_expr() => self.meet_in_slice(expression, item),
+            Expr::Subscript(item) => self.meet(&[&item.value, &item.slice], None),
             Expr::Set(set) => self.meet(&set.iter().collect::<Vec<_>>(), None),
             Expr::Call(call) => self.call(expression, call),
             Expr::Generator(each) => self.meet_in_comprehension(expression, &each.generators),

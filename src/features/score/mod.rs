@@ -31,6 +31,7 @@ mod scorer;
 mod stream;
 mod structure;
 mod surroundings;
+mod tallies;
 mod transcript;
 
 pub use expected::recorded_checks;

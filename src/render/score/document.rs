@@ -54,8 +54,11 @@ fn about(score: &Score, medium: Medium) -> Block {
 /// `4 of 9 samples passed, in 3 tasks of 3 groups, 2 cases with no sample; pass@1 44.4% (...)`.
 fn totals(score: &Score) -> String {
     let counts = &score.summary.counts;
-    let mut text = format!("{} of {} passed", number(counts.passed), count(counts.samples, "sample"));
-    text += &format!(", in {} of {}", count(counts.tasks, "task"), count(counts.groups, "group"));
+    let mut text = "no sample was judged".to_owned();
+    if counts.samples > 0 {
+        text = format!("{} of {} passed", number(counts.passed), count(counts.samples, "sample"));
+        text += &format!(", in {} of {}", count(counts.tasks, "task"), count(counts.groups, "group"));
+    }
     text.extend(score.statuses.get(&Status::NotScored).map(|&amount| format!(", {} not scored", number(amount))));
     let unattempted = score.summary.unattempted.filter(|&amount| amount > 0);
     text.extend(unattempted.map(|amount| format!(", {} with no sample", count(amount, "case"))));

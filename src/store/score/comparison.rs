@@ -144,7 +144,7 @@ fn notes(old: &Score, new: &Score, unpaired: u64) -> Vec<String> {
     let differing = differences.into_iter().filter(|(differs, _)| *differs);
     let mut notes: Vec<String> = differing.map(|(_, what)| format!("the scores are from different {what}")).collect();
     notes.extend(
-        (unpaired > 0).then(|| format!("{} that only one score has count in no figure", count(unpaired, "task"))),
+        (unpaired > 0).then(|| format!("the figures leave out {} that only one score has", count(unpaired, "task"))),
     );
     for (which, score) in [("old", old), ("new", new)] {
         notes.extend(

@@ -9,6 +9,7 @@ import os
 import sys
 
 from .constructions import CONSTRUCTIONS
+from .copies import copied
 from .files import SCRIPT, WORK, FixtureFiles
 from .kinds import key_of
 from .link import LOCK, STREAMS, Link
@@ -42,7 +43,8 @@ SEALED = """
 """.split()  # noqa: SIM905
 SEALED_METHODS = "aclose", "asend", "athrow", "close", "send", "throw"
 # These lead to the script, and never cross.
-WITHHELD = "builtins.cell", "builtins.code", "builtins.frame", "builtins.traceback"
+WITHHELD = "builtins.cell", "builtins.code", "builtins.frame"
+FILE_WRITES = "truncate", "write", "writelines"
 
 
 class FixtureLink(Link):
@@ -56,18 +58,19 @@ class FixtureLink(Link):
         self.was_asked = False
         # What the sample's objects have been found to hold since it last did anything else.
         self.reads: dict[tuple[object, ...], object] = {}
-        self.set_rules("", "")
+        self.set_rules("", "", "")
         # That of `solve`, nearly always.
         self.prepare_class(type(copied))
 
-    def set_rules(self, members: str, mode: str) -> None:
+    def set_rules(self, members: str, tallies: str, mode: str) -> None:
         """`members` are the methods that the classes under repair define, and the private attributes that the
-        implementation uses.
+        implementation uses. `tallies` are the attributes that tallies.rs finds.
 
         `mode` is "plain", "watched" if readings are wanted, or "control" if the sample must also be given copies of
         everything, so that it can change nothing.
         """
         self.members, self.is_watched, self.copies = members.split(), mode in ("watched", "control"), mode == "control"
+        self.tallies = tallies.split()
 
     def share_files(self) -> FixtureFiles:
         # A function of the fixture may open any file for the sample, and the sample's files must not be imported.
@@ -247,19 +250,23 @@ class FixtureLink(Link):
             return f"<{type(target).__name__}>"
         if id(target) not in self.lent or not self.permits(verb, target, name, is_sealed):
             raise AttributeError(f"{name!r} of the fixture's {type(target).__name__!r} object is out of reach")
+        if self.copies and name in FILE_WRITES and hasattr(target, "seekable"):
+            return 0  # An open file cannot be copied.
         result = super().perform(verb, target, name, keywords, *values)
+        if verb == "get" and name in self.tallies:
+            return __import__("copy").copy(result)
         return copied(result) if self.copies and result is not target and not callable(result) else result
 
     def permits(self, verb: str, target: object, name: str, is_sealed: bool) -> bool:
         if verb in ("await", "copy"):
             return True
         if is_special(name):
-            return name in {"call": SPECIAL_METHODS, "get": SPECIAL_ATTRIBUTES}.get(verb, ())
+            return name != "__wrapped__" and name in {"call": SPECIAL_METHODS, "get": SPECIAL_ATTRIBUTES}.get(verb, ())
         if is_sealed:
             return verb == "call" and name in SEALED_METHODS
         if is_mocks_own(target, name):
             return False
-        if verb == "set" and (issubclass(type(target), type) or is_method(type(target), name)):
+        if verb == "set" and (issubclass(type(target), type) or is_method(type(target), name) or name in self.tallies):
             return False
         return not name.startswith("_") or name in self.members or name in NAMED_TUPLE_ATTRIBUTES
 
@@ -268,8 +275,8 @@ def install_fixture(wire: "Wire | None" = None) -> None:
     """Gives the script the functions that failmap has written into it."""
     link = FixtureLink(wire or take_standard_input())
 
-    def join(shared: str, common: str, members: str, mode: str) -> FixtureLink:
-        link.set_rules(members, mode)
+    def join(shared: str, common: str, members: str, tallies: str, mode: str) -> FixtureLink:
+        link.set_rules(members, tallies, mode)
         link.join(sys._getframe(1).f_globals, shared, common)
         return link
 
@@ -291,13 +298,3 @@ def library_path(value: "Any") -> "list[str] | None":
     for name in path:
         found = getattr(found, name, None)
     return [module, *path] if found is value and module != "__main__" else None
-
-
-def copied(value: "Any") -> "Any":
-    """A deep copy, in which what cannot be copied, such as a generator, stays itself."""
-    try:
-        return __import__("copy").deepcopy(value)
-    except TypeError:
-        if type(value) is dict:
-            return {key: copied(item) for key, item in value.items()}
-        return type(value)(map(copied, value)) if type(value) is list or type(value) is tuple else value

@@ -4,6 +4,7 @@ k   a class that `kinds` knows, by its key
 n   a class or an object that each process defines for itself, by its name in the script
 e   a member of such an enumeration
 c   any other class, which becomes a stand-in
+w   a traceback, for which the receiver makes one of its own
 o   an instance: its class, its hash, and the arguments of its kind
 """
 
@@ -64,6 +65,8 @@ class Objects:
         cls = type(value)
         if issubclass(cls, type):
             return self.take_class_apart(value)
+        if key_of(cls) == "builtins.traceback":
+            return "w", [], None
         shape = self.shape_of(cls)
         name = self.name_of(value) if shape.is_opaque else None
         if name:
@@ -94,6 +97,8 @@ class Objects:
             return self.build_class(*parts), None
         if tag == "k":
             return known_class(*parts), None
+        if tag == "w":
+            return new_traceback(), None
         if tag == "n" and parts[0] in self.common:
             return self.namespace[parts[0]], None
         if tag == "e" and self.name_of(parts[0]):
@@ -134,6 +139,13 @@ class Objects:
     def make_class(self, metaclass: type, name: str, base: type, namespace: "dict[str, object]") -> type:
         # Its name may be that of a known class, which the module keeps it from being taken for.
         return metaclass(name, (base,), {**namespace, "__module__": "__main__"})  # type: ignore[no-any-return]
+
+
+def new_traceback() -> object:
+    try:
+        raise RuntimeError
+    except RuntimeError as error:
+        return error.__traceback__
 
 
 def require_class(value: "Any") -> type:

@@ -30,7 +30,7 @@ class Readings:
         self.calls = 0
         self.repeats: dict[int, int] = {}
         # By mark, with the index of the check that they are for.
-        self.early: dict[int, tuple[int, object]] = {}
+        self.early: dict[int, tuple[int, object, bool]] = {}
 
     def next_check(self) -> int:
         observations = self.objects.namespace.get("observations")
@@ -39,21 +39,23 @@ class Readings:
     def add(self, mark: int, digest: object) -> None:
         self.lines.append(f"{mark} {self.next_check()} {self.calls} {digest}")
 
-    def read(self, mark: int, value: object, is_early: bool = False) -> object:
+    def read(self, mark: int, value: object, is_early: bool = False, is_unordered: bool = False) -> object:
         """A value that is read early, as `rows` in `rows == solve(rows)`, is read again after the sample has run."""
         if is_early:
-            self.early[mark] = self.next_check(), value
+            self.early[mark] = self.next_check(), value, is_unordered
         self.repeats[mark] = self.repeats.get(mark, 0) + 1
         if self.repeats[mark] > MAX_REPEATS and key_of(type(value)) not in SCALARS:
             self.add(mark, 0)
+        elif is_unordered and type(value) is list:
+            self.add(mark, hash(tuple(sorted(map(Digest(self.objects, True).of, value)))))
         else:
             self.add(mark, value if type(value) is bool else Digest(self.objects, True).of(value))
         return value
 
     def read_again(self) -> None:
         self.early = {mark: early for mark, early in self.early.items() if early[0] == self.next_check()}
-        for mark, (_, value) in [*self.early.items()]:
-            self.read(mark, value)
+        for mark, (_, value, is_unordered) in [*self.early.items()]:
+            self.read(mark, value, is_unordered=is_unordered)
 
     def read_result(self, value: object) -> None:
         self.calls, self.repeats = self.calls + 1, {}

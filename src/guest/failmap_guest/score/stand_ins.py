@@ -25,7 +25,7 @@ COMPARISONS = names("eq ge gt le lt ne")
 OPERATIONS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"
 OPERATORS = names(" ".join(side + name for name in OPERATIONS.split() for side in ("", "r", "i")) + " contains")
 SPECIAL_METHODS = READING | COMPARISONS | OPERATORS
-SPECIAL_ATTRIBUTES = names("name qualname")
+SPECIAL_ATTRIBUTES = names("doc name qualname wrapped")
 
 
 def methods_of(cls: "Any") -> str:
@@ -60,6 +60,16 @@ def reading(owner: "Owner") -> "Callable[[object, str], object]":
     return __getattr__
 
 
+class Docstring:
+    """Every class has a `__doc__`, so `__getattr__` is never asked for an instance's."""
+
+    def __init__(self, owner: "Owner") -> None:
+        self.owner = owner
+
+    def __get__(self, instance: object, cls: object = None) -> object:
+        return None if instance is None else self.owner.ask("get", instance, "__doc__")
+
+
 def writing(owner: "Owner", base: "Any") -> "Callable[[object, str, object], None]":
     def __setattr__(self: object, name: str, value: object) -> None:
         if is_special(name):
@@ -85,7 +95,7 @@ def awaiting(owner: "Owner", is_coroutine: bool) -> "dict[str, object]":
 
 def make_namespace(owner: "Owner", name: str, base: "Shape", root: type, methods: "list[str]") -> "dict[str, object]":
     """The body of a stand-in class. `root` is the nearest base that is no stand-in."""
-    namespace: dict[str, object] = {"__getattr__": reading(owner)}
+    namespace: dict[str, object] = {"__getattr__": reading(owner), "__doc__": Docstring(owner)}
     if not base.has_state:
         namespace["__setattr__"] = writing(owner, base.base)
     if base.is_opaque:

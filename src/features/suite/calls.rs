@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 pub enum Reads {
     Nothing,
+    /// The text of a stack.
+    Stack,
     Version,
-    /// Its stack, its bytecode or its build.
+    /// Its frames, its bytecode or its build.
     Interpreter,
 }
 
@@ -77,8 +79,10 @@ pub struct Calls {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CallKey {
     pub function: Function,
-    pub arguments: u64,
-    /// Its place among the calls with that function and those arguments.
+    /// `None` for a call of the test's own whose arguments are not the same in every run.
+    pub arguments: Option<u64>,
+    /// Its place among the calls with that function and those arguments. Without arguments it counts from the last
+    /// of the test's own calls, since those of an import may come before them.
     pub ordinal: usize,
 }
 
@@ -89,6 +93,8 @@ pub struct Pairing {
     pub paired: Vec<usize>,
     /// Those of them that are opaque in either run.
     pub opaque: Vec<usize>,
+    /// The places in the first run of the test's own calls that have no partner.
+    pub unpaired: Vec<usize>,
     /// The pairs whose outcomes differ, with their places in the two runs.
     pub differing: Vec<(CallKey, [usize; 2])>,
 }
@@ -124,10 +130,24 @@ impl Calls {
         groups
     }
 
+    /// The calls that the test itself made, last first.
+    fn own_calls(&self) -> BTreeMap<&Function, Vec<usize>> {
+        let mut groups = BTreeMap::<_, Vec<usize>>::new();
+        for (place, _) in self.calls.iter().enumerate().rev().filter(|(_, call)| call.caller.is_none()) {
+            if let Some(definition) = self.definition(place) {
+                groups.entry(&definition.function).or_default().push(place);
+            }
+        }
+        groups
+    }
+
     /// Finds the calls of another run in this one.
     pub fn finder<'a>(&'a self) -> impl Fn(&CallKey) -> Option<&'a Call> {
-        let groups = self.by_arguments();
-        move |key| Some(&self.calls[*groups.get(&(&key.function, key.arguments))?.get(key.ordinal)?])
+        let (groups, own) = (self.by_arguments(), self.own_calls());
+        move |key| {
+            let places = key.arguments.map_or_else(|| own.get(&key.function), |it| groups.get(&(&key.function, it)));
+            Some(&self.calls[*places?.get(key.ordinal)?])
+        }
     }
 
     /// Calls pair by their arguments, since their order and number may change where no result does.
@@ -148,13 +168,36 @@ impl Calls {
                 pairing.paired.push(ours);
                 pairing.opaque.extend((self.calls[ours].is_opaque || other.calls[theirs].is_opaque).then_some(ours));
                 if outcomes[0] != outcomes[1] && self.calls[ours].outcome != other.calls[theirs].outcome {
-                    pairing
-                        .differing
-                        .push((CallKey { function: function.clone(), arguments, ordinal }, [ours, theirs]));
+                    pairing.differing.push((
+                        CallKey { function: function.clone(), arguments: Some(arguments), ordinal },
+                        [ours, theirs],
+                    ));
                 }
             }
         }
+        self.pair_by_place(other, &mut pairing);
         pairing
+    }
+
+    /// One random id in `self` would hide a whole call. So the test's own calls that are left pair by their places,
+    /// and reruns tell whether their arguments differ in more than that.
+    fn pair_by_place(&self, other: &Self, pairing: &mut Pairing) {
+        let (paired, theirs) = (pairing.paired.iter().copied().collect::<BTreeSet<_>>(), other.own_calls());
+        for (function, ours) in self.own_calls() {
+            let theirs = theirs.get(function).filter(|theirs| theirs.len() == ours.len());
+            for (ordinal, &place) in ours.iter().enumerate().filter(|(_, place)| !paired.contains(place)) {
+                let Some(partner) = theirs.map(|theirs| theirs[ordinal]) else {
+                    pairing.unpaired.push(place);
+                    continue;
+                };
+                pairing.paired.push(place);
+                pairing.opaque.extend((self.calls[place].is_opaque || other.calls[partner].is_opaque).then_some(place));
+                if self.calls[place].outcome != other.calls[partner].outcome {
+                    let key = CallKey { function: function.clone(), arguments: None, ordinal };
+                    pairing.differing.push((key, [place, partner]));
+                }
+            }
+        }
     }
 
     /// Whether the call is a detail of a caller that gives the same as before. `differs` says which calls do not.

@@ -87,6 +87,10 @@ impl Values {
                 let pairing = first.pair_with(other);
                 opaque.extend(pairing.opaque);
                 paired.extend(pairing.paired);
+                let unpaired = pairing.unpaired.iter().filter_map(|&at| Some(first.definition(at)?.function.clone()));
+                for function in unpaired {
+                    self.unpaired.entry(test.file.clone()).or_default().insert(function);
+                }
                 let has_same_digests = first.has_digests_of(other);
                 is_partial |= other.is_partial || !has_same_digests;
                 if has_same_digests {
@@ -117,6 +121,10 @@ impl Values {
                 None | Some(Contrast::TooLarge) => (&mut self.too_large, &mut counts.too_large),
                 Some(Contrast::Unsteady) => (&mut self.unsteady, &mut counts.unsteady),
                 Some(Contrast::ReflectsPython) => (&mut self.reflecting, &mut counts.reflect_python),
+                Some(Contrast::OtherArguments) => {
+                    counts.calls = counts.calls.saturating_sub(1);
+                    (&mut self.unpaired, &mut counts.unpaired)
+                }
                 Some(Contrast::Alike | Contrast::Differs { .. }) => continue,
             };
             list.entry(inquiry.test.file.clone()).or_default().insert(suspect.key.function.clone());
@@ -133,11 +141,14 @@ impl Values {
 impl<'a> Inquiry<'a> {
     fn new(test: &'a TestId, python: usize, first: &'a Calls, mut suspects: Vec<Suspect>) -> Self {
         let mut inherited = BTreeMap::new();
-        for suspect in suspects.iter().filter(|it| it.reads == Reads::Interpreter) {
-            inherited.extend(first.callers(suspect.place).map(|caller| (caller, suspect.reads)));
+        for suspect in suspects.iter().filter(|it| matches!(it.reads, Reads::Stack | Reads::Interpreter)) {
+            for caller in first.callers(suspect.place) {
+                let reads = inherited.entry(caller).or_insert(suspect.reads);
+                *reads = suspect.reads.max(*reads);
+            }
         }
         for suspect in &mut suspects {
-            suspect.reads = inherited.get(&suspect.place).copied().unwrap_or(suspect.reads);
+            suspect.reads = inherited.get(&suspect.place).map_or(suspect.reads, |reads| suspect.reads.max(*reads));
         }
         Self { test, python, first, suspects, needs_others: false }
     }

@@ -36,6 +36,8 @@ pub enum Contrast {
     ReflectsPython,
     /// It differs only in checksums, which may stand for floats that are within the tolerance.
     TooLarge,
+    /// The call was paired by its place, and was given something else.
+    OtherArguments,
     Differs {
         /// The parts that differ, on each side.
         shown: [String; 2],
@@ -48,6 +50,8 @@ pub enum Contrast {
 pub struct Versions {
     of_python: Vec<[String; 2]>,
     of_packages: Vec<[String; 2]>,
+    /// The minor and the micro numbers alone.
+    parts: Vec<[String; 2]>,
 }
 
 impl Versions {
@@ -61,6 +65,7 @@ impl Versions {
         let packages = pythons[0].packages.changes_to(&pythons[1].packages);
         Self {
             of_python: spellings(pythons[0]).zip(spellings(pythons[1])).map(Into::into).collect(),
+            parts: vec![pythons.map(|it| it.version.minor.to_string()), pythons.map(|it| it.version.micro.to_string())],
             of_packages: packages.into_iter().filter_map(|change| Some([change.old?, change.new?])).collect(),
         }
     }
@@ -181,7 +186,9 @@ impl Walk<'_> {
         if present[0].label == ORDER {
             return None;
         }
-        if self.rules.reads == Reads::Interpreter {
+        if self.rules.reads == Reads::Interpreter
+            || self.rules.reads == Reads::Stack && is_stack_text(present[0].value())
+        {
             self.reflects_python = true;
             return None;
         }
@@ -240,7 +247,11 @@ impl Walk<'_> {
         let is_flag = both(|value| matches!(value, "True" | "False") || value.parse::<u8>().is_ok());
         let reflects_python = match self.rules.reads {
             Reads::Nothing => false,
-            Reads::Version => is_flag,
+            Reads::Stack => values.into_iter().any(is_stack_text),
+            Reads::Version => {
+                let is_part = |pair: &[String; 2]| values.map(|it| it.trim_matches('\'')) == *pair;
+                both(|value| matches!(value, "True" | "False")) || self.rules.versions.parts.iter().any(is_part)
+            }
             Reads::Interpreter => !both(|value| value.contains('.') && value.parse::<f64>().is_ok()),
         };
         let is_stack = both(|value| value.contains("File \"") && value.contains("\", line "));
@@ -257,6 +268,13 @@ impl Walk<'_> {
         self.may_be_luck |= is_flag || ours == theirs;
         true
     }
+}
+
+fn is_stack_text(value: &str) -> bool {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"Traceback \(most|File \\?"|^['"]  |\w(?:Error|Exception)\b"#).expect("it is a valid pattern")
+    });
+    SIGN.is_match(value)
 }
 
 fn sorted_bytes(text: &str) -> Vec<u8> {
@@ -318,7 +336,8 @@ mod tests {
 
     fn compare(ours: &[&str], theirs: &[&str], tolerance: f64) -> Contrast {
         let pair = |old: &str, new: &str| vec![[old.to_owned(), new.to_owned()]];
-        let versions = Versions { of_python: pair("3.11", "3.14"), of_packages: pair("1.0", "2.0") };
+        let versions =
+            Versions { of_python: pair("3.11", "3.14"), of_packages: pair("1.0", "2.0"), parts: pair("11", "14") };
         let rules = Rules { versions: &versions, tolerance, reads: Reads::Nothing, has_threads: false };
         contrast(&[ours.to_vec(), theirs.to_vec()], &rules)
     }

@@ -22,6 +22,8 @@ pub struct Values {
     /// The same for the functions whose values vary from run to run, and for those whose values are too large.
     pub(super) unsteady: BTreeMap<String, BTreeSet<Function>>,
     pub(super) too_large: BTreeMap<String, BTreeSet<Function>>,
+    /// The same for those that the test called with other arguments on another Python, or not at all.
+    pub(super) unpaired: BTreeMap<String, BTreeSet<Function>>,
     /// `None` under `--outcomes-only`.
     pub counts: Option<ValueCounts>,
 }
@@ -32,7 +34,8 @@ impl Values {
         let lists = [
             ("differs only in what tells which Python is running", &self.reflecting),
             ("varies from run to run, so it was not compared", &self.unsteady),
-            ("is too large to compare whole", &self.too_large),
+            ("is too large to compare whole, or was seen only in part", &self.too_large),
+            ("was not compared, since the arguments differ", &self.unpaired),
         ];
         lists.into_iter().filter_map(move |(what, list)| {
             let functions = list.get(file)?;

@@ -22,8 +22,36 @@ pub struct Suspect {
     /// Whether any rerun had read a data file or a variable.
     pub has_read_data: bool,
     has_threads: bool,
-    /// On each side, the digest and the text of each outcome that it has had.
-    outcomes: [Vec<(u64, Option<String>)>; 2],
+    outcomes: Seen,
+    /// Its arguments, if it was paired by its place.
+    inputs: Seen,
+}
+
+/// On each side, the digest and the text of each value that it has had.
+#[derive(Default)]
+struct Seen([Vec<(u64, Option<String>)>; 2]);
+
+impl Seen {
+    fn add(&mut self, side: usize, run: &Calls, digest: u64) {
+        let text = run.text(digest).map(str::to_owned);
+        match self.0[side].iter_mut().find(|(known, _)| *known == digest) {
+            Some((_, known)) => *known = known.take().or(text),
+            None => self.0[side].push((digest, text)),
+        }
+    }
+
+    fn varies(&self) -> bool {
+        self.0.iter().any(|side| side.len() > 1)
+    }
+
+    /// Of the texts that are known. `None` unless each side has `enough`.
+    fn contrast(&self, rules: &Rules, mask: &Mask, enough: impl Fn(usize, usize) -> bool) -> Option<Contrast> {
+        let texts = self.0.each_ref().map(|side| side.iter().filter_map(|it| Some(mask.line(it.1.as_ref()?))));
+        let texts = texts.map(Iterator::collect::<Vec<_>>);
+        let is_known =
+            texts.iter().zip(&self.0).all(|(texts, all)| !texts.is_empty() && enough(texts.len(), all.len()));
+        is_known.then(|| contrast(&texts.each_ref().map(|side| side.iter().map(String::as_str).collect()), rules))
+    }
 }
 
 impl Suspect {
@@ -37,7 +65,8 @@ impl Suspect {
             contrast: None,
             has_read_data: false,
             has_threads: false,
-            outcomes: Default::default(),
+            outcomes: Seen::default(),
+            inputs: Seen::default(),
         };
         for side in [0, 1] {
             this.add(side, runs[side], &runs[side].calls[places[side]]);
@@ -46,10 +75,9 @@ impl Suspect {
     }
 
     fn add(&mut self, side: usize, run: &Calls, call: &Call) {
-        let text = run.text(call.outcome).map(str::to_owned);
-        match self.outcomes[side].iter_mut().find(|(digest, _)| *digest == call.outcome) {
-            Some((_, known)) => *known = known.take().or(text),
-            None => self.outcomes[side].push((call.outcome, text)),
+        self.outcomes.add(side, run, call.outcome);
+        if self.key.arguments.is_none() {
+            self.inputs.add(side, run, call.arguments);
         }
         self.arguments = self.arguments.take().or_else(|| run.text(call.arguments).map(str::to_owned));
         self.has_threads |= run.has_threads;
@@ -76,15 +104,19 @@ impl Suspect {
         if !self.differs() {
             return;
         }
-        let masked = |(_, text): &(u64, Option<String>)| Some(mask.line(text.as_ref()?));
-        let texts: [Option<Vec<String>>; 2] = self.outcomes.each_ref().map(|side| side.iter().map(masked).collect());
-        self.contrast = match texts {
-            [Some(ours), Some(theirs)] => {
-                let rules = Rules { versions, tolerance, reads: self.reads, has_threads: self.has_threads };
-                Some(contrast(&[&ours, &theirs].map(|side| side.iter().map(String::as_str).collect()), &rules))
+        let mut rules = Rules { versions, tolerance, reads: Reads::Nothing, has_threads: self.has_threads };
+        // It takes two texts to show which part varies.
+        match self.inputs.contrast(&rules, mask, |known, all| known >= all.min(2)) {
+            Some(Contrast::Differs { .. } | Contrast::TooLarge) => {
+                self.contrast = Some(Contrast::OtherArguments);
+                return;
             }
-            _ => self.outcomes.iter().any(|side| side.len() > 1).then_some(Contrast::Unsteady),
-        };
+            Some(Contrast::ReflectsPython) => self.reads = self.reads.max(Reads::Version),
+            _ => {}
+        }
+        rules.reads = self.reads;
+        let outcomes = self.outcomes.contrast(&rules, mask, |known, all| known == all);
+        self.contrast = outcomes.or(self.outcomes.varies().then_some(Contrast::Unsteady));
     }
 
     pub fn differs(&self) -> bool {
@@ -94,10 +126,12 @@ impl Suspect {
     /// `has_unsteady_kin` says whether another call of its function was left to chance.
     pub fn rounds_needed(&self, has_unsteady_kin: bool) -> u32 {
         match self.contrast {
-            Some(Contrast::Differs { may_be_luck, .. }) if may_be_luck || has_unsteady_kin => ROUNDS_AGAINST_LUCK,
+            Some(Contrast::Differs { may_be_luck, .. }) if may_be_luck || has_unsteady_kin || self.inputs.varies() => {
+                ROUNDS_AGAINST_LUCK
+            }
             Some(Contrast::Differs { .. }) => CONFIRMING_ROUNDS,
             None => 1,
-            Some(Contrast::Alike | Contrast::Unsteady | Contrast::ReflectsPython | Contrast::TooLarge) => 0,
+            Some(_) => 0,
         }
     }
 }

@@ -250,6 +250,10 @@ class Contents(Description):
         return f"<class {name_of(value)}>" if is_stable else "<...>"
 
     def of_function(self, value: Any, layout: Layout, depth: int) -> str:
+        # A layout holds this very function, so a subclass can change only the one that it calls.
+        return self.of_callback(value, layout, depth)
+
+    def of_callback(self, value: Any, layout: Layout, depth: int) -> str:
         self.opaque = True
         module = value.__module__
         is_own = type(module) is str and module in self.user_code.modules

@@ -6,8 +6,8 @@ Each such place has a state, which is a checksum. A call is proved to differ onl
 from __future__ import annotations
 
 import os
+from _io import FileIO
 from binascii import crc32
-from io import FileIO
 from os import fsencode, getcwd, listdir, stat
 from os.path import dirname, join, normpath
 from stat import S_ISDIR, S_ISREG

@@ -136,7 +136,8 @@ class Calls:
         return None, kind
 
     def read(self, call: Call, value: object, is_result: bool) -> Value:
-        described = self.value_class(value, self.user_code, call.max_parts, is_result)
+        described = self.value_class(value, self.user_code, call.max_parts, is_result, not call.has_times)
+        call.has_times |= described.has_times and not is_result
         parts = call.max_parts - described.parts_left
         self.left[call.kind] -= parts + (len(described.text) >> 5) + len(described.mutable) + 2
         call.has_unseen_state |= described.has_unseen_state
@@ -224,6 +225,8 @@ class Calls:
         for name, value in zip(function.inputs, values):
             described = None if is_short(value) else self.read(call, value, False)
             text = self.scrubber.scrub(described.text) if described else repr(value)
+            if type(value) is float and kind != INNER:
+                text = function.name_of_constant(value, frame.f_globals) or text
             if described and described.mutable:
                 if kind == INNER and described.is_cut:
                     self.large_classes.update([identify(type(value))] if name == "self" else [])

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
+from os.path import exists
+
 from ..trace.describe import quote
 from .databases import Database
-from .files import is_file, read_written
+from .files import LIBRARY, TESTS, is_file, read_written
+from .mocks import hear_mocks
 from .outputs import Outputs, Tap, is_stream, lines_of
 from .record import INNER, OUTER, Call
 from .shared import Shared
-from .text import CUT, HIDDEN
+from .text import CUT, HIDDEN, Value
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +24,8 @@ if TYPE_CHECKING:
     from .shared import Path, Snapshot
 
 MAX_WRITTEN_FILES = 16
+# For the arguments of one call of a mock.
+MAX_MOCK_PARTS = 120
 # How much is kept of what one test writes to streams.
 MAX_OUTPUT_LENGTH = 16 << 20
 # shape.rs knows this label, and the form `(was=..., now=...)` of its value.
@@ -52,6 +58,7 @@ class Effects:
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
         self.outputs, self.shared = Outputs(calls.files, self.add_output), Shared(calls.files, calls.user_code)
+        self.hears_mocks = False
         # False once some code may have given a database a callback.
         self.may_query = True
         # For each function whose calls are skimmed, one snapshot serves them all.
@@ -59,6 +66,11 @@ class Effects:
 
     def refill(self) -> None:
         self.writes_left, self.length_left = 4 * self.calls.budget.events, MAX_OUTPUT_LENGTH
+
+    def follow(self) -> None:
+        self.outputs.follow()
+        if not self.hears_mocks and "unittest.mock" in sys.modules:
+            self.hears_mocks = hear_mocks(sys.modules["unittest.mock"], self.add_mock_call)
 
     def start(self, call: Call, frame: FrameType, first: object, sinks: list[tuple[str, object]]) -> None:
         """`first` is the first argument, and `sinks` are the streams and databases in the arguments."""
@@ -77,7 +89,7 @@ class Effects:
                     traces_of(other).is_overlapped = traces_of(call).is_overlapped = True
         if not is_outer:
             return
-        self.outputs.follow()
+        self.follow()
         for name, stand_in in self.outputs.others:
             traces_of(call).stand_ins.append((name, stand_in, calls.describe(call, stand_in)))
             call.has_sinks = True
@@ -89,7 +101,7 @@ class Effects:
                 self.add_database(call, sink)
 
     def start_skimmed(self, call: Call, frame: FrameType) -> None:
-        self.outputs.follow()
+        self.follow()
         function = call.function
         if function not in self.skimmed:
             first = frame.f_locals.get(function.inputs[0]) if function.inputs else None
@@ -126,6 +138,23 @@ class Effects:
             traces = traces_of(call)
             is_timed = traces.is_timed = is_timed or traces.is_timed or call.function.reads_clock
             traces.outputs.setdefault(label, []).append(data)
+
+    def add_mock_call(self, frame: FrameType, name: str, values: object, keywords: object) -> None:
+        """How a library uses a mock depends on its version, so only the project's own calls count."""
+        calls = self.calls
+        if calls.open and self.writes_left > 0 and calls.files[frame.f_code.co_filename] not in (LIBRARY, TESTS):
+            given = Value((values, keywords) if keywords else values, calls.user_code, MAX_MOCK_PARTS, False, False)
+            self.writes_left -= MAX_MOCK_PARTS - given.parts_left
+            self.add_output(frame, "calls a mock", f"{name}{given.text}\n")
+
+    def add_removal(self, frame: FrameType | None, path: str) -> None:
+        """Libraries remove temporary files whenever they are collected, and a file that the call wrote is its own."""
+        while frame and str(frame.f_globals.get("__name__")).startswith("pathlib"):
+            frame = frame.f_back
+        if frame and self.calls.files[frame.f_code.co_filename] not in (LIBRARY, TESTS) and exists(path):
+            found = self.calls_above(frame)
+            if found and path not in traces_of(found[-1]).paths:
+                self.add_output(frame, "removes", f"{path}\n")
 
     def add_file(self, frame: FrameType, path: str, is_database: bool) -> None:
         """A file belongs to the outermost call, so that one which the project removes again does not count."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _io import BytesIO
 
 # A test may replace the functions of `os`.
 from os import O_RDONLY, close, fstat, read, stat
@@ -24,6 +25,8 @@ LIBRARY, TESTS = "", "<tests>"
 MAX_DESCRIPTOR = 64
 # The longest file, text or array that gets a checksum.
 MAX_BYTES = 1 << 26
+# zlib's `wbits`.
+GZIP_FORMAT = 31
 
 
 def is_named_like_tests(file: str) -> bool:
@@ -111,7 +114,7 @@ def is_open(path: str) -> bool:
     return False
 
 
-def read_written(path: str) -> str | bytes | None:
+def read_written(path: str) -> object:
     """Returns None for a file that is still open, since the size of Python's buffers decides what it holds."""
     try:
         if is_open(path):
@@ -123,6 +126,24 @@ def read_written(path: str) -> str | bytes | None:
         data = read(descriptor, min(fstat(descriptor).st_size, MAX_BYTES + 1))
     finally:
         close(descriptor)
+    try:
+        return unpacked(data)
+    except Exception:
+        return text_of(data)  # It only starts like an archive.
+
+
+def unpacked(data: bytes) -> object:
+    """An archive holds the time, and zlib's builds compress in different ways. Its writer has loaded the module."""
+    if data[:2] == b"\x1f\x8b":
+        return text_of(sys.modules["zlib"].decompressobj(GZIP_FORMAT).decompress(data, MAX_BYTES + 1))
+    if data[:4] == b"PK\x03\x04":
+        archive = sys.modules["zipfile"].ZipFile(BytesIO(data))
+        if sum(member.file_size for member in archive.infolist()) <= MAX_BYTES:
+            return {name: text_of(archive.read(name)) for name in archive.namelist()}
+    return text_of(data)
+
+
+def text_of(data: bytes) -> str | bytes:
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from opcode import opmap
 from types import CodeType
 
+from ..trace.contents import identify
 from .files import TESTS
 
 TYPE_CHECKING = False
@@ -19,13 +20,14 @@ UNWATCHED = {"__hash__", "__del__", "__sizeof__", "__dir__", "__annotate__", "__
 SENSITIVE_NAMES = {"gettrace", "settrace", "getprofile", "setprofile", "getrefcount", "get_referrers", "tracemalloc"}
 # What a function gives that uses one of these names tells of the interpreter, not of the project.
 INTERPRETER_NAMES = {
-    "format_stack", "extract_stack", "print_stack", "walk_stack", "format_exc", "print_exc", "format_tb", "extract_tb",
-    "format_exception", "print_exception", "getouterframes", "f_back", "f_lasti", "tb_lasti", "getsizeof", "co_code",
-    "MAGIC_NUMBER", "cache_tag", "hexversion", "python_version", "python_version_tuple", "python_build",
-    "python_compiler", "get_python_version", "get_config_var", "stdlib_module_names", "builtin_module_names",
-    "unidata_version", "OPENSSL_VERSION", "sqlite_version",
+    "extract_stack", "walk_stack", "extract_tb", "getouterframes", "f_back", "f_lasti", "tb_lasti", "getsizeof",
+    "co_code", "MAGIC_NUMBER", "cache_tag", "hexversion", "python_build", "python_compiler", "get_config_var",
+    "stdlib_module_names", "builtin_module_names", "unidata_version", "OPENSSL_VERSION", "sqlite_version",
 }  # fmt: skip
-INTERPRETER_ATTRIBUTES = [{"sys", "version"}, {"inspect", "stack"}, {"marshal", "dumps"}]
+# With these it draws a stack, or takes Python's version apart.
+STACK_NAMES = {f"{verb}_{what}" for verb in ("format", "print") for what in ("stack", "exc", "exception", "tb")}
+VERSION_NAMES = {"version_info", "python_version_tuple"}
+INTERPRETER_ATTRIBUTES = [{"inspect", "stack"}, {"marshal", "dumps"}]
 # With these a module asks what its Python has, and a function asks about one that is built in.
 PROBING_NAMES = {"hasattr", "ImportError", "ModuleNotFoundError", "find_spec"}
 INSPECTING_NAMES = {"signature", "getfullargspec", "getdoc", "__doc__", "__text_signature__"}
@@ -84,9 +86,18 @@ class Function:
         self.reads_clock = not CLOCK_NAMES.isdisjoint(names)
         # What is written to a descriptor passes no stream.
         self.uses_descriptors = "fileno" in names or {"os", "write"} <= names
+        # The name of each float of its module, by identity, from its first call on. They are kept alive here.
+        self.constants: dict[int, tuple[str, float]] | None = None
         own_names = set(code.co_names)
         self.probes, self.inspects = not PROBING_NAMES.isdisjoint(names), not INSPECTING_NAMES.isdisjoint(names)
-        self.reads = "version" if "version_info" in own_names else "nothing"
+        self.reads = "version" if own_names & VERSION_NAMES else "stack" if own_names & STACK_NAMES else "nothing"
         if not own_names.isdisjoint(INTERPRETER_NAMES) or any(pair <= own_names for pair in INTERPRETER_ATTRIBUTES):
             self.reads = "interpreter"
         self.is_private = bool(flags & NESTED) or name == "<lambda>" or (name[0] == "_" and name[-2:] != "__")
+
+    def name_of_constant(self, value: float, module: dict[str, object]) -> str | None:
+        """A float that the project has computed, as for a default, is its own doing and no input."""
+        if self.constants is None:
+            self.constants = {identify(one): (name, one) for name, one in [*module.items()] if type(one) is float}
+        found = self.constants.get(identify(value))
+        return found[0] if found else None

@@ -37,6 +37,7 @@ MAX_THREAD_EVENTS = 200_000
 # A call of the project's that is not wanted counts as this many.
 REFUSED_CALL_EVENTS = 200
 RETURN_VALUE, YIELD_VALUE, YIELD_FROM, RESUME = map(opmap.get, ("RETURN_VALUE", "YIELD_VALUE", "YIELD_FROM", "RESUME"))
+RAISE = opmap["RAISE_VARARGS"]
 
 
 class Hooks:
@@ -371,8 +372,10 @@ class Tracing(Hooks):
             call.error_place = -1
             self.yielded(call, code, value)
         else:
-            # To raise an exception again is no event, so it is known only if there was no other.
-            is_known = has_just_raised or len(call.errors) == 1
+            # To raise an exception again is no event. So it is known only if there was no other, or if the last is
+            # from a `raise` here and has since passed only clean-up code, as that of `except ... as`.
+            is_passed_on = call.error_place >= 0 and instructions[call.error_place] == RAISE != instructions[place]
+            is_known = has_just_raised or len(call.errors) == 1 or is_passed_on
             self.calls.finish(frame, "raises", call.errors[-1] if is_known else None, is_known)
 
 

@@ -28,6 +28,8 @@ class Call:
     ending: str | None = None
     is_skimmed = is_from_import = is_in_thread = has_hidden_arguments = has_unseen_state = has_sinks = False
     has_built_in_argument = False
+    # Whether it was given a column of times, whose unit a library chose.
+    has_times = False
     # Whether a part of its outcome is neither described nor digested.
     is_cut = False
     # A weak reference to the generator expression that it returned, while that is followed.
@@ -99,7 +101,7 @@ class Messages:
             # Which test an import falls to depends on the others, so its calls must not pass for the test's own.
             given, gave = digest(call.arguments) ^ call.is_from_import, digest(outcome)
             if self.in_full:
-                texts[given] = call.arguments[:MAX_SHORT_TEXT]
+                texts[given] = call.arguments[: MAX_SHORT_TEXT if call.caller else MAX_TEXT]
             limit = MAX_TEXT if self.in_full else min(MAX_SHORT_TEXT, self.text_left)
             if len(outcome) <= limit and gave not in texts:
                 texts[gave] = outcome

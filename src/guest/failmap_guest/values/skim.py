@@ -112,7 +112,7 @@ class Skim:
                 atoms += item
                 atoms += item.values()
             elif not self.add_object(atoms, place, item, max_atoms):
-                described = Value(item, self.user_code, min(MAX_OTHER_PARTS, (max_atoms - size) >> 3), False)
+                described = Value(item, self.user_code, min(MAX_OTHER_PARTS, (max_atoms - size) >> 3), False, False)
                 atoms[place] = described.text
                 extra += 8 * (described.max_parts - described.parts_left) + (len(described.text) >> 5)
                 is_whole &= not described.is_cut

@@ -21,6 +21,8 @@ WRAPPERS = {
     ("tempfile", "SpooledTemporaryFile"): "_file",
     ("codecs", "StreamReaderWriter"): "stream",
 }
+# A method of one of these may be passed as a callback.
+COLLECTORS = {"list", "dict", "set", "deque", "StringIO", "BytesIO"}
 
 
 def parts_of(value: Any, layout: Layout, max_items: int) -> dict[str, object] | None:
@@ -37,6 +39,15 @@ def parts_of(value: Any, layout: Layout, max_items: int) -> dict[str, object] | 
         _, (items,), *place = value.__reduce__()
         base: Any = list if name == "list_iterator" else tuple
         return {"items": base.__getitem__(items, slice(place[0], place[0] + max_items)) if place else base()}
+    if type(value) is BuiltinMethodType and name_of(type(value.__self__)) in COLLECTORS:
+        return {"self": value.__self__}
+    if (module, name) == ("sqlite3", "Row"):
+        return {"columns": list(zip(value.keys(), value))}
+    if module == "configparser" and name.endswith("ConfigParser"):
+        return {"defaults": layout.state(value)["_defaults"], "sections": layout.state(value)["_sections"]}
+    if (module, name) == ("urllib.request", "Request"):
+        state = layout.state(value)
+        return {"url": state["_full_url"], "data": state["_data"], "headers": state["headers"]}
     if module == "_csv" and name in ("writer", "Writer"):
         return {"file": next(one.__self__ for one in get_referents(value) if type(one) is BuiltinMethodType)}
     if (module, name) == ("csv", "DictWriter"):
@@ -56,18 +67,3 @@ def sink_of(value: Any) -> object:
     if (module, name) in WRAPPERS:
         value = vars(value).get(WRAPPERS[module, name])
     return value if is_stream(value) else connection_of(value)
-
-
-def calls_on_mock(value: object, layout: Layout, max_calls: int) -> list[object] | None:
-    """Returns None if it is no mock. Which special methods Python calls, and how often, depends on its version."""
-    calls: Any = layout.state(value).get("_mock_mock_calls")
-    if package_of(type(calls)) not in ("unittest.mock", "mock.mock"):
-        return None
-    kept = []
-    for call in list.__iter__(calls):
-        name = tuple.__getitem__(call, 0)
-        if not name.endswith("__") or name.endswith(("__setitem__", "__delitem__")):
-            kept.append(call)
-            if len(kept) == max_calls:
-                break
-    return kept

@@ -9,8 +9,9 @@ from time import gmtime, localtime, strftime, time
 
 from ..suite.failures import is_from_raise_statement
 from ..trace.contents import Contents, bases_of, identify, name_of, package_of
-from .files import LIBRARY, MAX_BYTES, OwnModules, path_of_module
-from .standard import calls_on_mock, parts_of, sink_of
+from .files import LIBRARY, MAX_BYTES, TESTS, OwnModules, path_of_module
+from .mocks import calls_on_mock
+from .standard import parts_of, sink_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ ORDER = "<order>: "
 MAX_PACKAGE_DEPTH = 2
 MAX_RANDOM_NAMES = 64
 TEST_TOOLS = {"_pytest", "pytest", "pluggy", "py", "mock", "pytest_mock", "hypothesis"}
+# Each of these became another name of the built-in `TimeoutError`.
+TIMEOUTS = {("asyncio.exceptions", "TimeoutError"), ("concurrent.futures._base", "TimeoutError"), ("socket", "timeout")}
+TIME_UNIT = re.compile(r"\[\w+\]$|(?<=\[)\w+, ")
 RANDOM_UUID = re.compile(r"\b[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b")
 # pytest numbers the folders of tests whose names begin alike, and `tempfile` ends a name with eight random letters.
 TEMPORARY_NAME = re.compile(r"(<temp>/test\w*?)\d+\b|(<temp>/(?:[\w.-]+/)*tmp)[a-z0-9_]{8}(?![a-z0-9_])")
@@ -40,7 +44,7 @@ def package_name(cls: type) -> str:
 
 
 class Value(Contents):
-    """With `opens_packages`, it shows the public attributes of the objects of installed packages."""
+    """For a result, it shows the public attributes of the objects of installed packages."""
 
     max_bytes, identity_of = MAX_BYTES, staticmethod(identify)
     # Whether it holds an object whose state is left out.
@@ -48,8 +52,12 @@ class Value(Contents):
     # The streams and databases among those objects.
     sinks: tuple[object, ...] = ()
 
-    def __init__(self, value: object, user_code: UserCode, max_parts: int, opens_packages: bool) -> None:
-        self.package_depth = 0 if opens_packages else MAX_PACKAGE_DEPTH
+    # Whether it holds a column of times, and whether an exception that the project raised is being described.
+    has_times = is_in_own_error = False
+
+    def __init__(self, value: object, user_code: UserCode, max_parts: int, is_result: bool, shows_unit: bool) -> None:
+        self.package_depth = 0 if is_result else MAX_PACKAGE_DEPTH
+        self.shows_time_unit = is_result and shows_unit
         super().__init__(value, user_code, False, max_parts)
         self.has_unseen_state |= self.has_foreign_base
 
@@ -67,6 +75,25 @@ class Value(Contents):
     def cut(self) -> str:
         self.is_cut = True
         return CUT
+
+    def of_column(self, values: Any, depth: int) -> str:
+        """pandas 3 has another default unit, which would keep every call with dates from being compared."""
+        kind = str(values.dtype)
+        if self.shows_time_unit or not kind.startswith(("datetime64", "timedelta64")):
+            return super().of_column(values, depth)
+        self.has_times, numpy, times = True, sys.modules["numpy"], getattr(values, "_ndarray", values)
+        is_date = kind.startswith("datetime")
+        cells = numpy.datetime_as_string(times, unit="auto") if is_date else times / numpy.timedelta64(1, "s")
+        return f"{self.of_cells(cells, depth)} {TIME_UNIT.sub('', kind)}"
+
+    def of_callback(self, value: Any, layout: Layout, depth: int) -> str:
+        """A test's own function may collect what it is called with."""
+        text, modules = super().of_callback(value, layout, depth), self.user_code.modules
+        assert isinstance(modules, OwnModules)
+        is_tests = value.__closure__ and modules.files[value.__code__.co_filename] == TESTS
+        cells = [cell.cell_contents for cell in value.__closure__] if is_tests else []
+        lists = [one for one in cells if type(one) is list or type(one) is dict or type(one) is set]
+        return f"{text}({self.of_items(lists, depth)})" if lists else text
 
     def of_unknown(self, value: object, layout: Layout, depth: int) -> str:
         parts = parts_of(value, layout, self.max_parts)
@@ -92,19 +119,27 @@ class Value(Contents):
     def of_library_error(self, error: BaseException, arguments: tuple[object, ...], depth: int) -> str:
         """Python and libraries reword their messages and refine their classes. Only the project's words count."""
         cls = type(error)
-        if not package_name(cls):
+        if (package_of(cls), name_of(cls)) in TIMEOUTS:
+            cls = TimeoutError
+        elif not package_name(cls):
             cls = next(base for base in bases_of(cls) if package_of(base) == "builtins")
         entry: Any = vars(BaseException)["__traceback__"].__get__(error)
         while entry and entry.tb_next:
             entry = entry.tb_next
         modules = self.user_code.modules
         assert isinstance(modules, OwnModules)
-        if entry and (
-            modules.files[entry.tb_frame.f_code.co_filename] == LIBRARY or not is_from_raise_statement(error)
-        ):
-            return f"{name_of(cls)}({HIDDEN})"
-        # pytest explains a failed assertion in words of its own.
-        return f"{name_of(cls)}({self.of_items(arguments, depth) if entry else HIDDEN})"
+        is_in_project = bool(entry) and modules.files[entry.tb_frame.f_code.co_filename] != LIBRARY
+        if cls is SystemExit and (is_in_project or all(type(code) is not str for code in arguments)):
+            return f"SystemExit({self.of_items(arguments, depth)})"
+        # One that was never raised may have come from anywhere, unless it is a member of the project's own group.
+        is_own = is_in_project and is_from_raise_statement(error) if entry else self.is_in_own_error
+        if not is_own:
+            is_group = name_of(cls).endswith("ExceptionGroup")
+            return f"{name_of(cls)}({HIDDEN}{f', {self.of(arguments[-1], depth)}' if is_group else ''})"
+        was_inside, self.is_in_own_error = self.is_in_own_error, True
+        text = f"{name_of(cls)}({self.of_items(arguments, depth)})"
+        self.is_in_own_error = was_inside
+        return text
 
 
 class DeepValue(Value):

@@ -43,6 +43,12 @@ def parts_for(tests: int) -> int:
     return parts
 
 
+def text_of_path(path: object) -> object:
+    """Anything that is no path, such as a descriptor, stays as it is."""
+    path = str(path) if package_of(type(path)).startswith("pathlib") else path
+    return path.decode("utf-8", "surrogateescape") if type(path) is bytes else path
+
+
 class Watcher:
     """`in_full` says whether every text is sent, and `is_deep` whether the tests' own calls get the largest budget."""
 
@@ -63,6 +69,7 @@ class Watcher:
             "exec": self.on_exec,
             "open": self.on_open,
             "os.rename": self.on_rename,
+            **dict.fromkeys(("os.remove", "shutil.rmtree"), self.on_remove),
             "os.putenv": self.on_putenv,
             "sqlite3.connect": self.on_connect,
             **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), self.on_temporary),
@@ -97,11 +104,17 @@ class Watcher:
         if path != ":memory:" if type(path) is str else True:
             self.add_file(path, is_database=True)
 
+    def on_remove(self, path: object, *_: object) -> None:
+        path = text_of_path(path)
+        if self.calls.open and type(path) is str:
+            frame = _getframe(2)
+            is_tree = frame.f_code.co_name == "rmtree"
+            self.calls.effects.add_removal(frame.f_back if is_tree else frame, normpath(join(getcwd(), path)))
+
     def add_file(self, path: object, is_database: bool = False) -> None:
         if not self.calls.open:
             return
-        path = str(path) if package_of(type(path)).startswith("pathlib") else path
-        path = path.decode("utf-8", "surrogateescape") if type(path) is bytes else path
+        path = text_of_path(path)
         if type(path) is str and ".pyc" not in path and not path.startswith("file:"):
             path = normpath(join(getcwd(), path))
             if path.startswith(self.folders):

@@ -6,7 +6,9 @@
   name: failmap
   description: Verify the records that changed, with the failmap that is on PATH
   entry: >-
-    sh -c 'since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
+    sh -c '[ -z "$PRE_COMMIT_TO_REF" ] || git merge-base --is-ancestor "$PRE_COMMIT_TO_REF" HEAD ||
+    { echo "error: check out $PRE_COMMIT_TO_REF first, since failmap reads the working tree" >&2; exit 2; };
+    since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
     exec failmap verify ${since:+--changed-since "$since"} "$@"' failmap
   language: system
   pass_filenames: false
@@ -18,7 +20,9 @@
   description: Verify the records that changed, with a failmap that cargo compiles
   entry: >-
     scripts/with-source-build
-    sh -c 'since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
+    sh -c '[ -z "$PRE_COMMIT_TO_REF" ] || git merge-base --is-ancestor "$PRE_COMMIT_TO_REF" HEAD ||
+    { echo "error: check out $PRE_COMMIT_TO_REF first, since failmap reads the working tree" >&2; exit 2; };
+    since=${PRE_COMMIT_FROM_REF:-${GIT_INDEX_FILE:+HEAD}};
     exec failmap verify ${since:+--changed-since "$since"} "$@"' failmap
   language: script
   pass_filenames: false

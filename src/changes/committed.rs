@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::git::Repository;
 use crate::case::Case;
-use crate::input::{Event, Inputs, is_script, is_snapshot_file};
+use crate::input::{Contents, Event, Inputs, is_script};
 use crate::interrupt;
 use crate::temporary::Temporary;
 use crate::text::{count, number, shorten};
@@ -32,14 +32,7 @@ pub struct Committed {
     missing_submodules: Vec<PathBuf>,
     /// The folder that `--project` names.
     project: Option<PathBuf>,
-    project_changes: OnceLock<ProjectChanges>,
-}
-
-/// What has changed in the project since the commit. Whatever git cannot tell counts as changed.
-#[derive(Debug)]
-struct ProjectChanges {
-    any_file: bool,
-    any_module: bool,
+    has_project_changed: OnceLock<bool>,
 }
 
 impl Committed {
@@ -55,7 +48,7 @@ impl Committed {
     }
 
     /// Whether the commit has this very record, in whichever file and however it is indented, and nothing has
-    /// changed that it may use: for a record the project's modules, and for one of the user's scripts any of its files.
+    /// changed in a project that it may read.
     ///
     /// Every case of the input must be passed in, so that [`Self::warnings`] knows which ones are gone.
     pub fn has(&self, case: &Case) -> bool {
@@ -65,25 +58,24 @@ impl Committed {
         if !self.digests.contains(&digest(case)) {
             return false;
         }
-        if case.snapshot.is_some() || is_script(&case.origin.path) {
-            return !self.project_changes().any_file;
-        }
-        self.project.is_none() || !self.project_changes().any_module
+        let reads_project = self.project.is_some() || case.snapshot.is_some() || is_script(&case.origin.path);
+        !(reads_project && self.has_project_changed())
     }
 
-    fn project_changes(&self) -> &ProjectChanges {
-        self.project_changes.get_or_init(|| {
+    /// Whatever git cannot tell counts as a change. Cases and baselines are no part of the project.
+    fn has_project_changed(&self) -> bool {
+        *self.has_project_changed.get_or_init(|| {
             let folder = self.project.as_deref().unwrap_or(Path::new("."));
             let changed = || {
                 let commit = Repository::for_folder(&folder.canonicalize().ok()?).ok()?.commit(&self.reference)?;
                 Repository::changed(folder, &commit).ok()
             };
-            let Some(mut files) = changed() else { return ProjectChanges { any_file: true, any_module: true } };
-            files.retain(|file| !is_snapshot_file(file) && file.iter().all(|name| name != "__pycache__"));
-            // A submodule is listed as its folder.
-            let is_module =
-                |file: &PathBuf| file.is_dir() || file.extension().is_some_and(|it| it == "py" || it == "so");
-            ProjectChanges { any_file: !files.is_empty(), any_module: files.iter().any(is_module) }
+            let is_ours = |file: &PathBuf| {
+                let may_be_ours = file.is_file() && !is_script(file);
+                may_be_ours && matches!(Contents::of(file), Contents::Cases | Contents::Baseline)
+            };
+            let is_bytecode = |file: &PathBuf| file.iter().any(|name| name == "__pycache__");
+            changed().is_none_or(|files| files.iter().any(|file| !is_bytecode(file) && !is_ours(file)))
         })
     }
 

@@ -14,6 +14,8 @@ use crate::python::{Finder, Spec, VersionRequest};
 use crate::render::{Console, Verbosity};
 use crate::text::printable;
 
+/// The end of the line of each workflow that checks out the repository.
+const CHECKOUT: &str = "actions/checkout@v5\n";
 /// The release workflow sets it. A build from source cannot know where failmap is published.
 const REPOSITORY: Option<&str> = option_env!("FAILMAP_REPOSITORY");
 
@@ -65,7 +67,10 @@ pub fn run(args: InitArgs, cli: &Command) -> Result<Exit, Failure> {
         _ => for_cases(args, subfolder)?,
     };
     let action = format!("{}@v{}", REPOSITORY.unwrap_or("OWNER/failmap"), env!("CARGO_PKG_VERSION"));
-    let workflow = workflow.replacen("ACTION", &action, 1);
+    let mut workflow = workflow.replacen("ACTION", &action, 1);
+    if here.ancestors().find(|it| it.join(".git").exists()).is_some_and(|root| root.join(".gitmodules").exists()) {
+        workflow = workflow.replacen(CHECKOUT, &format!("{CHECKOUT}        with: {{submodules: recursive}}\n"), 1);
+    }
 
     let console = Console::new(Verbosity::Normal, None);
     // A new failmap.toml would hide the table in a pyproject.toml beside it.

@@ -12,7 +12,7 @@ use super::options::{EngineArgs, OwnCodeArgs, PythonArg, SelectionArgs, StdinArg
 use crate::case::{Case, Origin, Script};
 use crate::exit::{Exit, Failure, usage};
 use crate::features::record::{Record, RecordFile, RecordFolder, RecordedStage};
-use crate::input::{FileId, read_source};
+use crate::input::{FileId, is_script, read_source};
 use crate::output::{Guard, Replaces};
 use crate::render::Console;
 use crate::render::record::Changes;
@@ -83,6 +83,9 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     if args.out == Path::new("-") {
         return Err(usage(anyhow!("--out takes a file; the changes go to standard output")));
     }
+    if is_script(&args.out) {
+        return Err(usage(anyhow!("--out cannot write records to a .py file\nhelp: end its name in .json or .jsonl")));
+    }
     let mut settings = args.settings()?;
     let selection = &settings.selection;
     let selects = args.script.is_empty() && (selection.shard.is_some() || !selection.patterns().concat().is_empty());
@@ -108,7 +111,7 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
         (file, folder, Changes::new(verbosity), HashMap::<_, u64>::new(), false)
     };
     let (mut file, mut folder, mut changes, mut written, mut has_problems) = blank();
-    let cases = Cases::new(&settings).with_made(made);
+    let cases = Cases::new(&settings).with_made(made.into_iter().map(|case| job.revising(case)).collect());
     let cut_short = drive::run(
         &settings,
         &cases,

@@ -33,6 +33,10 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
                 sink.not_a_case(&document, "a folder already reached by another path")
             }
             Ok(found) if found.is_dir() => match entries_last_first(&path) {
+                Ok(entries) if entries.is_empty() && is_submodule(&path) => {
+                    let remedy = "run `git submodule update --init`, or name only the other folders";
+                    sink.problem(&document, None, format!("it is a submodule that is not checked out; {remedy}"))
+                }
                 Ok(entries) => {
                     pending.extend(entries);
                     continue;
@@ -55,6 +59,15 @@ pub fn folder(root: &Path, sink: &mut Sink<'_>) -> Flow {
         return sink.problem(&Document::named(root), None, "there is no case in this folder");
     }
     Flow::Continue(())
+}
+
+fn is_submodule(folder: &Path) -> bool {
+    let Ok(folder) = folder.canonicalize() else { return false };
+    folder.ancestors().skip(1).any(|above| {
+        let modules = fs::read_to_string(above.join(".gitmodules")).unwrap_or_default();
+        let mut settings = modules.lines().filter_map(|line| line.split_once('='));
+        settings.any(|(key, value)| key.trim() == "path" && above.join(value.trim().trim_matches('"')) == folder)
+    })
 }
 
 /// Each entry, and whether it is a broken link. Any other entry that is missing later has been removed.

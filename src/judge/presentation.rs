@@ -4,6 +4,7 @@
 //! the folders of the script and of Python, and unittest's running time. Warnings are set apart.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -13,8 +14,11 @@ use crate::sandbox::SCRIPT_NAME;
 use crate::text::without_addresses;
 
 const TRACEBACK: &str = "Traceback (most recent call last):";
+const GROUP_TRACEBACK: &str = "  + Exception Group Traceback (most recent call last):";
 /// How far below its first line the source of a warning is looked for.
 const MAX_WARNING_LINES: usize = 50;
+/// Each costs a pass over the text.
+const MAX_SCRIPT_FOLDERS: usize = 8;
 
 macro_rules! patterns {
     ($($name:ident = $pattern:literal;)*) => {
@@ -57,6 +61,8 @@ pub struct Traceback {
     pub background: Option<Background>,
     /// The script's own lines in it, outermost first.
     pub lines: Vec<u32>,
+    /// The lines of text that the script gave to `exec` or `compile`, and that of a syntax error in another file.
+    pub inner_lines: Vec<u32>,
     /// Whether it came through the script's top level, as the exception that ends a script does.
     pub is_from_top: bool,
 }
@@ -64,10 +70,11 @@ pub struct Traceback {
 /// Without the folders that differ between machines and runs, and without addresses.
 pub fn without_places(stderr: &str, project: Option<&Path>) -> String {
     let mut text = Cow::Borrowed(stderr);
-    let script_folder = stderr.contains("/case.py").then(|| SCRIPT_PATH.captures(stderr)).flatten();
-    let script_folder = script_folder.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str()));
+    let paths = stderr.contains("/case.py").then(|| SCRIPT_PATH.captures_iter(stderr)).into_iter().flatten();
+    let folders: BTreeSet<&str> = paths.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
     let project = project.map(|root| root.join("").to_string_lossy().into_owned());
-    if let Some(folder) = script_folder {
+    // A folder comes before those that it lies in.
+    for folder in folders.into_iter().rev().filter(|folder| *folder != "/").take(MAX_SCRIPT_FOLDERS) {
         let quoted = format!("'{}'", folder.trim_end_matches('/'));
         text = text.replace(folder, "").replace(&quoted, "'<scratch>/work'").into();
     }
@@ -179,7 +186,7 @@ struct LineReader<'a> {
 
 impl LineReader<'_> {
     fn read(&mut self, line: &str, next: &str) {
-        self.is_boxed |= line.starts_with("  + Exception Group ") || line.starts_with("  | ") && line.contains("Group");
+        self.is_boxed |= line.ends_with(GROUP_TRACEBACK) || line.starts_with("  | ") && line.contains("Group");
         let line = match self.is_boxed {
             true if BOX_RULE.is_match(line) => return,
             true => BOX_MARGIN.find(line).map_or(line, |margin| &line[margin.end()..]),
@@ -222,6 +229,10 @@ impl LineReader<'_> {
                 traceback.lines.pop();
             }
             traceback.lines.push(number);
+        }
+        let is_pythons = frame[1].starts_with("/<python>/") || &frame[1] == "<fstring>";
+        if !is_own && !is_pythons && function.is_none_or(|name| name == "<module>" && &frame[1] == "<string>") {
+            traceback.inner_lines.extend(frame[2].parse::<u32>());
         }
         (self.frames, self.source_lines) = (self.frames + 1, 0);
         true

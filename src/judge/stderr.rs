@@ -38,7 +38,7 @@ impl<'a> Source<'a> {
     pub fn are_alike(&self, a: &[StderrLine], b: &[StderrLine]) -> bool {
         let is_alike = |(a, b): (&StderrLine, &StderrLine)| match (&a.traceback, &b.traceback) {
             (Some(ours), Some(theirs)) => {
-                ours.background == theirs.background
+                (ours.background, &ours.inner_lines) == (theirs.background, &theirs.inner_lines)
                     && without_scope(&a.text, &b.text) == without_scope(&b.text, &a.text)
                     && self.is_same_path(&ours.lines, &theirs.lines)
             }
@@ -201,8 +201,9 @@ impl std::fmt::Display for StderrLine {
         if let Some(traceback) = &self.traceback {
             let lines: Vec<String> = traceback.lines.iter().map(u32::to_string).collect();
             let lines = (!lines.is_empty()).then(|| format!("line {}", lines.join(" > ")));
-            let place: Vec<String> =
-                traceback.background.map(|it| format!("in {}", it.words())).into_iter().chain(lines).collect();
+            let inner = traceback.inner_lines.iter().map(|line| format!("line {line} of its text"));
+            let within = traceback.background.map(|it| format!("in {}", it.words()));
+            let place: Vec<String> = within.into_iter().chain(lines).chain(inner).collect();
             if !place.is_empty() {
                 write!(out, "{}: ", place.join(", "))?;
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::earlier::{is_journal, is_prompts, is_report};
 use crate::input::{Contents, reads};
 
-/// What an output is meant to replace. Any of them may also replace a file that is not read and holds none of
+/// What an output is meant to replace. Any but records may also replace a file that is not read and holds none of
 /// failmap's inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replaces {
@@ -57,6 +57,7 @@ pub fn loss(file: &Path, replaces: Replaces) -> Option<&'static str> {
         _ if is_journal(file) => Some("it is a journal"),
         Contents::Unreadable if is_read() => Some(IS_INPUT),
         Contents::Unreadable if writes_records => Some("it may hold a damaged case"),
+        Contents::Other if writes_records => Some("it holds no records, and what it holds would be lost"),
         // The readers of these two refuse a file that is not theirs.
         _ if matches!(replaces, Replaces::Baseline | Replaces::Journal | Replaces::Forced) => None,
         _ => is_read().then_some("it is in a folder that the command reads, and is no earlier output"),

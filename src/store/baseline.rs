@@ -13,7 +13,7 @@ use super::baseline_entry::{Entry, Revision, file_tag};
 use super::migration;
 use super::review::{Date, Review};
 use crate::input::read_text;
-use crate::model::{BaselineInfo, Head, Outcome, OwnFields, Row, StageResult, Subject, Unit, Verdict};
+use crate::model::{BaselineInfo, Head, Outcome, OwnFields, Reason, Row, StageResult, Subject, Unit, Verdict};
 use crate::output::Destination;
 use crate::text::{SafeJson, count, shorten};
 
@@ -73,6 +73,8 @@ struct Seen {
     uncollected: BTreeSet<String>,
     /// The folder that the ids of test files start from.
     project: PathBuf,
+    /// Whether the values beneath tests were compared.
+    has_values: bool,
 }
 
 impl Baseline {
@@ -110,6 +112,7 @@ impl Baseline {
     pub(super) fn note_row(&mut self, row: &Row, head: &Head) {
         for result in &row.results {
             self.note_result(result, head);
+            self.seen.has_values |= result.tests.as_ref().is_some_and(|counts| counts.values.is_some());
             match result.unit {
                 Unit::Stage | Unit::Script | Unit::Warning => {}
                 Unit::Collection | Unit::Session => _ = self.seen.uncollected.insert(result.id.clone()),
@@ -196,7 +199,8 @@ impl Baseline {
         let newcomers: Vec<&String> = newcomers.map(|(tag, _)| tag).collect();
         let files: BTreeSet<&String> = newcomers.iter().copied().collect();
         let is_from_there = |entry: &Entry| entry.file_tag.as_ref().is_none_or(|tag| files.contains(tag));
-        let gone = known.iter().filter(|(revision, _)| !still_found.contains(revision));
+        let was_checked = |entry: &Entry| self.seen.has_values || entry.outcome.reason != Some(Reason::Value);
+        let gone = known.iter().filter(|(it, entries)| !still_found.contains(it) && entries.iter().all(was_checked));
         let gone: Vec<_> = gone.filter(|(_, entries)| entries.iter().all(is_from_there)).map(|(it, _)| it).collect();
         if gone.len() <= newcomers.len() { gone } else { Vec::new() }
     }

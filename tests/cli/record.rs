@@ -94,6 +94,27 @@ fn a_new_case_is_made_from_scripts() {
 }
 
 #[test]
+fn recording_from_scripts_again_keeps_added_fields_and_replaces_no_other_file() {
+    let folder = tempdir().unwrap();
+    let record = |source: &str, out: &str| {
+        fs::write(folder.path().join("a.py"), source).unwrap();
+        record_to(out.as_ref()).args(["--id", "A", "--script", "broken=a.py"]).current_dir(&folder).run()
+    };
+    record("print(1)", "A.json").exits(0);
+    let mut edited = load(&folder.path().join("A.json")).remove(0);
+    (edited["title"], edited["implementations"]["broken"]["note"]) = (json!("Mine"), json!("first try"));
+    let file = save(&folder, "A.json", &[edited]);
+    record("print(2)", "A.json").exits(0);
+    let again = load(&file).remove(0);
+    assert_eq!([&again["title"], &again["implementations"]["broken"]["note"]], ["Mine", "first try"]);
+    assert_eq!(again["verification"]["broken"]["stdout"], "2\n");
+
+    let other = save(&folder, "package.json", &[json!({"name": "x"})]);
+    record("print(1)", "package.json").exits(2);
+    assert_eq!(load(&other), [json!({"name": "x"})]);
+}
+
+#[test]
 fn a_corrupt_flaky_or_aborted_stage_is_refused_and_the_file_is_left_alone() {
     let mut tampered = passing("bad", TRUE);
     tampered["implementations"]["broken"]["source"] = json!(script("def solve(): return 1"));

@@ -44,6 +44,16 @@ impl Record {
         Ok(Self { settings: settings.clone(), for_scripts: settings.for_target(Target::Script)?, out, earlier })
     }
 
+    /// A case that was made from scripts, with the other fields of the record that it is to replace.
+    pub fn revising(&self, new: Case) -> Case {
+        let file = RecordFolder::at(&self.out).and_then(|folder| folder.file_for(&new.id));
+        let is_its_record = |old: &Case| old.id == new.id && old.snapshot.is_none();
+        match Contents::cases(file.as_ref().unwrap_or(&self.out), is_its_record).pop() {
+            Some(old) => Case { record: rewrite::with_scripts_of(old.record, &new.record), ..new },
+            None => new,
+        }
+    }
+
     /// The snapshot that a named script becomes, with the recording that it is to replace. `None` for any other case.
     fn snapshot_of(&self, case: &Case) -> Result<Option<Case>, String> {
         if self.settings.isolated || !script::is_named(case) {

@@ -40,6 +40,22 @@ pub fn snapshot(old: Value, id: &str, snapshot: &Snapshot, recording: &Recording
     rerecorded(record.into(), &[(Snapshot::STAGE.to_owned(), block)].into(), python)
 }
 
+/// The `old` record with the scripts of `new`, so that the fields which people added stay.
+pub fn with_scripts_of(old: Value, new: &Value) -> Value {
+    let mut record = Members::of(Some(old));
+    let old_stages = Members::of(record.get("implementations"));
+    let mut stages = Members::of(new.get("implementations").cloned());
+    for (name, script) in &mut stages.0 {
+        let mut merged = Members::of(old_stages.get(&name.to_display()));
+        for (key, value) in Members::of(Some(script.clone())).0 {
+            merged.set(key, value);
+        }
+        *script = merged.into();
+    }
+    record.set("implementations", stages.into());
+    record.into()
+}
+
 /// `record` with the new `blocks`. A stage without one is dropped, since `provenance` speaks for every stage.
 pub fn rerecorded(record: Value, blocks: &HashMap<String, Value>, python: &Interpreter) -> Value {
     let block_of = |stage: &Text| blocks.get(&*stage.to_display());

@@ -112,6 +112,24 @@ fn records_in_a_submodule_are_compared_with_the_commit_that_it_had() {
     }
     let inside = verify("cases").arg("--changed-since=HEAD").current_dir(outer.path().join("data/shared")).run();
     assert!(ids(&inside.exits(0)).is_empty(), "from inside, HEAD is the submodule's own");
+
+    save(outer.path().join("data"), "own.jsonl", &[giving("own", "True")]);
+    git(&outer, &["submodule", "deinit", "--force", "data/shared"]).exits(0);
+    let unread = verify("data").current_dir(&outer).run().exits(2);
+    assert!(ids(&unread) == ["own"] && unread.err.contains("a submodule that is not checked out"), "{unread:?}");
+    failmap("init").args(["data", "--python", "3.12"]).current_dir(&outer).run().exits(0);
+    assert!(read(&outer.path().join(".github/workflows/failmap.yml")).contains("submodules: recursive"));
+}
+
+#[test]
+fn a_changed_data_file_of_the_project_selects_every_record() {
+    let Some(folder) = repository(&[giving("a", "True")]) else { return };
+    commit_all(&folder);
+    let selected = || ids(&verify("cases").args(["--changed-since=HEAD", "--project=."]).current_dir(&folder).run());
+    save(folder.path().join("cases"), "b.jsonl", &[giving("b", "True")]);
+    assert_eq!(selected(), ["b"]);
+    fs::write(folder.path().join("rates.csv"), "1,2\n").unwrap();
+    assert_eq!(selected(), ["a", "b"]);
 }
 
 #[test]
@@ -181,4 +199,6 @@ fn the_hooks_fail_on_a_finding_however_pre_commit_runs_them() {
     fails_on("pre-commit run --from-ref HEAD~1 --to-ref HEAD", "FAILED  1 case");
     fails_on(r#"git push "$TOOLS/remote" HEAD:refs/heads/main"#, "FAILED  1 case");
     shell("git commit --allow-empty -m 'Change no record'").exits(0);
+    shell("git branch bad && git checkout HEAD~2").exits(0);
+    fails_on(r#"git push "$TOOLS/remote" bad:refs/heads/main"#, "first, since failmap reads the working tree");
 }

@@ -88,10 +88,15 @@ fn without_a_result_line_all_that_was_printed_counts() {
             ("import os\nprint(1, flush=True)\nos.abort() if V == 1 else os.kill(os.getpid(), 15)", "drifted/crash"),
             ("import warnings\nprint(1)\nwarnings.warn(f'old\\nby {V}')", "reproduced"),
             ("raise ValueError(object())", "reproduced"),
+            ("raise ValueError('/srv/jobs/case.py')", "reproduced"),
+            ("exec('assert V != 1\\nassert V != 2')", "drifted/crash"),
+            ("compile('\\n' * V + '1 +', 'rule.txt', 'exec')", "drifted/crash"),
         ],
     );
     let Some(python) = python("3.12.14") else { return };
-    assert_changes(&python, &[("raise ExceptionGroup('all', [OSError(), KeyError(V)])", "drifted/crash")]);
+    let group = "raise ExceptionGroup('all', [OSError(), KeyError(V)])";
+    let after_progress = format!("import sys\nresult(0)\nsys.stderr.write('50%\\r')\n{group}");
+    assert_changes(&python, &[(group, "drifted/crash"), (&after_progress, "drifted/crash")]);
 }
 
 #[test]
@@ -144,11 +149,15 @@ fn a_baseline_accepts_what_varies_and_no_change_around_it() {
         "if hash('a') % 2: raise ValueError(TEXT)",
         "raise ValueError(os.urandom(8).hex(), TEXT)",
         "sys.exit(TEXT)",
+        "print(f'run_{time.time_ns()}_{TEXT}.log')",
+        "for _ in range(os.urandom(1)[0] + 1): print('retry', time.time())\nif TEXT == 'new': print('lost')",
+        "print({key: value for key, value in {*zip('abcd', 'wxyz' if TEXT == 'old' else 'zyxw')}})",
+        "print('.' * os.urandom(1)[0], ' x' * os.urandom(1)[0], 'total', TEXT)",
         "raise ValueError(f'bad record at {ord(TEXT[0]):#x}')",
     ];
     let run = accepting(folder.path(), &scripts);
     run("old").exits(0);
-    assert_eq!(run("new").field("accepted"), [false; 8]);
+    assert_eq!(run("new").field("accepted"), [false; 12]);
 }
 
 /// Copies a stored baseline of `endings.jsonl` to `folder`, and gives a way to run those cases with some text.

@@ -35,7 +35,8 @@ use crate::syntax;
 const LINE_BUFFER: usize = 1022;
 
 /// What most scripts import. Importing these changes nothing that a cleared script can reach, except that a package
-/// gains a submodule, and `ABC` a subclass whose hook answers `isinstance`. [`Reach`] looks for both.
+/// gains a submodule, `ABC` gains a subclass whose hook answers `isinstance`, and each module has copied names from
+/// others before the script could change them. [`Reach`] looks for all three.
 pub const COMMON_MODULES: &str = "json math collections.abc itertools functools operator re string random typing \
                                   dataclasses enum heapq bisect copy datetime decimal fractions";
 
@@ -78,8 +79,11 @@ impl Clearance {
         let is_rewritten = opening.is_some() || !reach.guards.is_empty();
         let guarded = is_rewritten.then(|| Script::authored(&guard::insert(source, opening, &reach.guards)));
         let script = guarded.unwrap_or_else(|| script.clone());
-        let notices_other_modules =
-            reach.asks_about_modules || reach.submodules.iter().any(|submodule| !imports.contains(submodule));
+        let imports_late = reach.import_statements > body[..leading].iter().filter(|it| !it.is_expr_stmt()).count();
+        let notices_other_modules = reach.asks_about_modules
+            || reach.changes_imported
+            || imports_late
+            || reach.submodules.iter().any(|submodule| !imports.contains(submodule));
         Ok(Self { imports, notices_other_modules, script, may_show_hashes, guards: reach.guards, is_rewritten })
     }
 

@@ -37,6 +37,9 @@ pub struct Reach {
     pub submodules: Vec<&'static str>,
     /// Whether it asks a module what it has, or could ask `ABC`, which every loaded subclass answers for.
     pub asks_about_modules: bool,
+    /// Whether it changes an attribute of something imported, which a module that is loaded later may copy.
+    pub changes_imported: bool,
+    pub import_statements: usize,
 }
 
 impl Reach {
@@ -121,6 +124,8 @@ impl<'a> Walk<'a, '_> {
     fn attribute(&mut self, whole: &'a ExprAttribute, is_read: bool) {
         let (owner, name) = (&*whole.value, whole.attr.as_str());
         self.define(name);
+        let is_imported = |part: &Expr| part.as_name_expr().is_some_and(|it| self.imports.get(&it.id).is_some());
+        self.found.changes_imported |= !is_read && any_over_expr(owner, is_imported);
         match vocabulary::attribute(name) {
             Attribute::Revealing if is_read => self.guard(Test::Stop, whole.range, &format!("it uses {name}")),
             Attribute::DependsOnValue if is_read && !self.is_module(whole) => {
@@ -227,6 +232,7 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
         match statement {
             Stmt::Import(_) | Stmt::ImportFrom(_) => {
                 let start = TextRange::empty(statement.start());
+                self.found.import_statements += 1;
                 match imports::modules_of(statement) {
                     Err(module) => self.guard(Test::Stop, start, &format!("it imports {module}")),
                     // The module would become an attribute.

@@ -83,9 +83,6 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     if args.out == Path::new("-") {
         return Err(usage(anyhow!("--out takes a file; the changes go to standard output")));
     }
-    if is_script(&args.out) {
-        return Err(usage(anyhow!("--out cannot write records to a .py file\nhelp: end its name in .json or .jsonl")));
-    }
     let mut settings = args.settings()?;
     let selection = &settings.selection;
     let selects = args.script.is_empty() && (selection.shard.is_some() || !selection.patterns().concat().is_empty());
@@ -102,6 +99,9 @@ pub fn run(args: RecordArgs) -> Result<Exit, Failure> {
     let replaces = if is_partial || is_data { Replaces::UnreadRecords } else { Replaces::Records };
     let is_folder = RecordFolder::at(&args.out).is_some();
     let out = (!is_folder).then(|| Guard::default().allow("--out", &args.out, replaces)).transpose()?;
+    if is_script(&args.out) {
+        return Err(usage(anyhow!("--out cannot write records to a .py file\nhelp: end its name in .json or .jsonl")));
+    }
     let job = Record::new(&settings, args.out.clone()).map_err(usage)?;
 
     let verbosity = args.verbosity.get();

@@ -57,7 +57,7 @@ pub fn loss(file: &Path, replaces: Replaces) -> Option<&'static str> {
         _ if is_journal(file) => Some("it is a journal"),
         Contents::Unreadable if is_read() => Some(IS_INPUT),
         Contents::Unreadable if writes_records => Some("it may hold a damaged case"),
-        Contents::Other if writes_records => Some("it holds no records, and what it holds would be lost"),
+        Contents::Other if writes_records && !is_read() => Some("it holds no records, and what it holds would be lost"),
         // The readers of these two refuse a file that is not theirs.
         _ if matches!(replaces, Replaces::Baseline | Replaces::Journal | Replaces::Forced) => None,
         _ => is_read().then_some("it is in a folder that the command reads, and is no earlier output"),

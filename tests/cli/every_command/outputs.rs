@@ -144,8 +144,15 @@ fn a_module_of_the_python_in_use_is_not_replaced() {
     let (python, module) = python_with_module(folder.path(), "lib", "VALUE = 1\n");
     fs::write(folder.path().join("job.py"), "import lib\nprint(lib.VALUE)\n").unwrap();
     let words = format!("record job.py --python {} --out {}", python.display(), module.display());
+    assert!(failmap_in(&folder, &words).run().exits(2).err.contains("it holds no records"));
+    assert_eq!(fs::read_to_string(&module).unwrap(), "VALUE = 1\n");
+
+    let data = module.with_extension("json");
+    fs::write(&data, "[1]").unwrap();
+    failmap_in(&folder, &format!("record job.py --python {} --out job.json", python.display())).run().exits(0);
+    let words = format!("verify job.json --project . --python {} --report {}", python.display(), data.display());
     assert!(failmap_in(&folder, &words).run().exits(3).err.contains("in a folder that the command reads"));
-    assert_eq!(fs::read_to_string(module).unwrap(), "VALUE = 1\n");
+    assert_eq!(fs::read_to_string(data).unwrap(), "[1]");
 }
 
 #[test]

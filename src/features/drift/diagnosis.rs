@@ -19,6 +19,8 @@ use crate::text::shorten;
 const MAX_DETAIL_LENGTH: usize = 70;
 /// A message tells changes apart by its first words. Later ones tend to be the script's data.
 const SIGNIFICANT_WORDS: usize = 3;
+/// One line of a library raises few kinds of messages, so fewer words are enough.
+const WORDS_AT_ONE_LINE: usize = 2;
 const EARLIER: &str = "the cause may lie earlier";
 const GENERIC_MODULES: &[&str] = &["builtins", "io", "unittest"];
 #[rustfmt::skip]
@@ -52,6 +54,13 @@ const FUNCTIONS: &[&str] = &[
 pub struct Neighbours<'a> {
     pub good: Option<&'a Interpreter>,
     pub bad: &'a Interpreter,
+}
+
+impl Neighbours<'_> {
+    /// Whether they are environments of one Python.
+    fn are_one_build(self) -> bool {
+        self.good.is_some_and(|good| good.build == self.bad.build)
+    }
 }
 
 /// The Python that does not have the subject.
@@ -130,7 +139,7 @@ impl Diagnosis {
         let is_definition = ["def ", "async def ", "class "].iter().any(|start| expression.starts_with(start));
         // With no subject, the types and names that a message quotes are all that tells changes apart.
         let quotes_names = ["TypeError", "AttributeError"].contains(&kind(message));
-        let symptom = if quotes_names { message.to_owned() } else { leading_words(message, usize::MAX) };
+        let symptom = |words| if quotes_names { message.to_owned() } else { leading_words(message, words) };
         let raising = if bad.is_some() && (bad_is_newer || good.is_none()) { &origin.bad } else { &origin.good };
         if let Some(place) = &raising.raised_at {
             // However many of its functions lead there, the line is what has to change.
@@ -138,7 +147,7 @@ impl Diagnosis {
                 Some(subject) => format!("{} at {place} {behaviour}", describe(subject)),
                 None => format!("{place} {behaviour}"),
             };
-            let identity = json!([place.to_string(), kinds, symptom]).to_string();
+            let identity = json!([place.to_string(), kinds, symptom(WORDS_AT_ONE_LINE)]).to_string();
             let library_file = Some(place.file.clone());
             return Self { is_proved: origin.is_proved, library_file, ..Self::new(title, identity, None) };
         }
@@ -150,14 +159,17 @@ impl Diagnosis {
                 (describe(subject), json!([subject.full_name(), how]).to_string())
             }
             None if !message.is_empty() => {
-                (format!("`{}`", detail(expression)), json!([is_definition, kinds, symptom]).to_string())
+                (format!("`{}`", detail(expression)), json!([is_definition, kinds, symptom(usize::MAX)]).to_string())
             }
             None => (
                 format!("`{}`", detail(expression)),
                 json!([expression, origin.good.shown, origin.bad.shown]).to_string(),
             ),
         };
-        let title = match (origin.is_proved, message.is_empty()) {
+        // One Python's own code cannot differ from itself. A package's object or setting has led it elsewhere.
+        let is_unchanged = pythons.are_one_build() && origin.subject.as_ref().is_some_and(|it| it.is_standard);
+        let is_proved = origin.is_proved && !is_unchanged;
+        let title = match (is_proved, message.is_empty()) {
             (true, _) => format!("{name} {behaviour}"),
             (false, true) if origin.is_callback => format!("first seen in a callback from {name}; {EARLIER}"),
             (false, true) => format!("first seen in {name}; {EARLIER}"),
@@ -165,10 +177,10 @@ impl Diagnosis {
         };
         // Unrelated differences are read out by the same few functions.
         let is_generic = origin.subject.as_ref().is_some_and(|it| GENERIC_MODULES.contains(&it.module.as_str()));
-        if let Some(file) = origin.file.as_ref().filter(|_| !origin.is_proved && is_generic) {
+        if let Some(file) = origin.file.as_ref().filter(|_| !is_proved && is_generic) {
             identity = json!([identity, file, origin.line]).to_string();
         }
-        Self { is_proved: origin.is_proved, ..Self::new(title, identity, origin.subject.clone()) }
+        Self { is_proved, ..Self::new(title, identity, origin.subject.clone()) }
     }
 
     fn missing(mut subject: LibraryCode, missing_on: MissingOn, pythons: Neighbours) -> Self {
@@ -219,13 +231,15 @@ impl Diagnosis {
     }
 
     /// The installed distribution that the cause lies in.
-    fn package(&self, Neighbours { good, bad }: Neighbours) -> Option<PackageChange> {
+    fn package(&self, pythons: Neighbours) -> Option<PackageChange> {
+        let Neighbours { good, bad } = pythons;
         let module = self.subject.as_ref().filter(|subject| !subject.is_standard).map(|it| it.module.replace('.', "/"));
         let path = self.library_file.clone().or(module)?;
         let name =
             [Some(bad), good].into_iter().flatten().find_map(|python| distribution_of(&python.import_path, &path))?;
         let [old, new] = [good, Some(bad)].map(|python| python?.packages.version_of(&name).map(str::to_owned));
-        Some(PackageChange { name, old, new })
+        // If neither it nor Python has changed, it only passes on what another package does.
+        (old != new || !pythons.are_one_build()).then_some(PackageChange { name, old, new })
     }
 
     /// A program that asks for what one of the Pythons lacks, if that is the cause.
@@ -256,8 +270,11 @@ impl Diagnosis {
 /// The module or name that an import or a lookup did not find, read from the exception's message.
 fn named_as_missing(raised: &str) -> Option<LibraryCode> {
     let quoted: Vec<&str> = raised.split('\'').skip(1).step_by(2).collect();
+    // A library that imports by name, as pytest's `monkeypatch` does, may put words of its own in front.
+    let start = raised.split('\'').next().unwrap_or_default();
+    let is_import_error = ["ModuleNotFoundError", "ImportError"].contains(&kind(raised));
     match quoted[..] {
-        [module, ..] if raised.starts_with("ModuleNotFoundError: No module named") => {
+        [module, ..] if is_import_error && start.ends_with(": No module named ") => {
             Some(LibraryCode { is_standard: false, ..LibraryCode::standard(Form::Absent, module, "") })
         }
         [name, module, ..] if raised.starts_with("ImportError: cannot import name") => {

@@ -19,7 +19,9 @@ const MAX_DATA_BYTES: usize = 32 << 20;
 const MAX_PYTHON_BYTES: usize = 96 << 20;
 /// How many files are looked at in one folder that the user opened to the code.
 const MAX_FILES_IN_FOLDER: usize = 2000;
-const CODE_EXTENSIONS: &[&str] = &["py", "pyi", "pyx", "c", "h", "md", "rst"];
+const CODE_EXTENSIONS: &[&str] = &["py", "pyi", "pyx", "c", "h"];
+/// These count as code, unless the code names them.
+const DOCUMENT_EXTENSIONS: &[&str] = &["md", "rst"];
 const COMPILED_EXTENSIONS: &[&str] = &["pyc", "so", "o", "a", "rlib", "rmeta"];
 /// The starts of the names of files that document or package a project.
 const PUBLIC_NAMES: &[&str] = &["README", "LICEN", "CHANGE", "HISTORY", "NEWS", "PKG-INFO", "METADATA", "SOURCES"];
@@ -83,11 +85,18 @@ impl ProjectText {
         let is_code = |file: &PathBuf| {
             has_extension(file, CODE_EXTENSIONS) || PUBLIC_NAMES.iter().any(|start| name_of(file).starts_with(start))
         };
-        let (code_files, data_files): (Vec<_>, Vec<_>) = smallest_first(files).into_iter().partition(is_code);
-        let names: HashSet<&str> = data_files.iter().map(|file| name_of(file)).collect();
-        let is_data = |name: &str| name.contains('.') && names.contains(name) && !SETTINGS_FILES.contains(&name);
-        let mut modules = code_files.iter().filter(|file| has_extension(file, &["py"]) && name_of(file) != "setup.py");
-        let names_data = modules.any(|file| read_text(file).split(['\'', '"', '/']).any(is_data));
+        let (mut code_files, others): (Vec<_>, Vec<_>) = smallest_first(files).into_iter().partition(is_code);
+        let names: HashSet<&str> = others.iter().map(|file| name_of(file)).filter(|name| name.contains('.')).collect();
+        let mut named = HashSet::<String>::new();
+        for module in code_files.iter().filter(|file| has_extension(file, &["py"]) && name_of(file) != "setup.py") {
+            named.extend(read_text(module).split(['\'', '"', '/']).filter(|it| names.contains(it)).map(str::to_owned));
+        }
+        let is_document = |file: &PathBuf| has_extension(file, DOCUMENT_EXTENSIONS);
+        let names_data =
+            named.iter().any(|name| !SETTINGS_FILES.contains(&name.as_str()) && !is_document(&name.into()));
+        let (documents, data_files): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|file| is_document(file) && !named.contains(name_of(file)));
+        code_files.extend(documents);
         Self { code_files, data_files, names_data, ..Self::default() }
     }
 

@@ -112,6 +112,8 @@ pub struct Ending {
     pub further_errors: String,
     /// The innermost file and line of the project that the exception passed.
     pub place: Option<(String, u32)>,
+    /// Whether it came from a `raise` statement of the project's.
+    pub is_raised_by_project: bool,
     /// The statements of the test's own file that the exception passed, outermost first.
     pub statements: Vec<String>,
     /// The type of the exception that the first was raised from, or empty.

@@ -210,7 +210,8 @@ impl<'a> Upgrade<'a> {
             Some((source, _)) if source != test => Some(source.to_string()),
             Some((_, ending)) if ending.fails() => {
                 let is_specific = ending.exception.as_deref().is_some_and(|name| !TEST_FAILURES.contains(&name));
-                Some(if is_specific && ending.place.is_some() {
+                // The project's own `raise` only reports a condition, which any change can have made true.
+                Some(if is_specific && ending.place.is_some() && !ending.is_raised_by_project {
                     ending.cause() + &ending.message
                 } else {
                     test.to_string()

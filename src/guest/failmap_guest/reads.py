@@ -17,7 +17,10 @@ SYSTEM_FILES = ("/dev/", "/etc/localtime", "/etc/mime.types", "/proc/", "/sys/",
 # These describe the machine or the run.
 PUBLIC_VARIABLES = {
     b"COLUMNS", b"HOME", b"LANG", b"LANGUAGE", b"LC_ALL", b"LC_CTYPE", b"LINES", b"NO_COLOR", b"PATH", b"PWD",
-    b"SHELL", b"TERM", b"TMPDIR", b"TZ", b"VIRTUAL_ENV",
+    b"SHELL", b"TERM", b"TMPDIR", b"TZ", b"VIRTUAL_ENV", b"PYTEST_ADDOPTS", b"PYTEST_CURRENT_TEST",
+    b"PYTEST_DEBUG_TEMPROOT", b"PYTEST_VERSION", b"PYTHONDONTWRITEBYTECODE", b"PYTHONHASHSEED", b"PYTHONHOME",
+    b"PYTHONIOENCODING", b"PYTHONPATH", b"PYTHONPYCACHEPREFIX", b"PYTHONUNBUFFERED", b"PYTHONUSERBASE", b"PYTHONUTF8",
+    b"PYTHONWARNINGS",
 }  # fmt: skip
 # What another process reads cannot be seen, so it may be anything.
 OTHER_PROCESSES = {"os.fork", "os.forkpty", "os.posix_spawn", "os.system", "socket.connect", "subprocess.Popen"}
@@ -45,7 +48,7 @@ class Variables(dict):  # type: ignore[type-arg]
     def __getitem__(self, name: bytes) -> Any:
         self.reads.on_variable(name)
         value = super().__getitem__(name)
-        if name not in PUBLIC_VARIABLES and not name.startswith((b"PYTHON", b"PYTEST_")):
+        if name not in PUBLIC_VARIABLES:
             self.reads.note(sys._getframe(1))
         return value
 

@@ -117,3 +117,37 @@ fn a_free_threaded_build_is_a_python_of_its_own() {
     assert_eq!(Vec::from_iter(run.results().iter().map(|result| result["accepted"] == true)), [false, true]);
     machine.command("verify", &["3.14.3"]).run().exits(3);
 }
+
+const SHOP: &str = "import rates\ndef price(): return rates.RATE";
+
+#[test]
+fn code_that_is_the_same_in_both_environments_is_not_blamed() {
+    let machine = Machine::new();
+    for (name, version, separator) in [("before", 1, ", "), ("after", 2, ";")] {
+        let site = machine.venv(name);
+        let rates = format!("import json\nRATE = {version}\njson.JSONEncoder.item_separator = '{separator}'");
+        for (module, version, source) in [("rates", version, &*rates), ("shop", 7, SHOP)] {
+            fs::write(site.join(format!("{module}.py")), source).unwrap();
+            let info = site.join(format!("{module}-{version}.dist-info"));
+            fs::create_dir(&info).unwrap();
+            fs::write(info.join("METADATA"), format!("Name: {module}\nVersion: {version}\n")).unwrap();
+            fs::write(info.join("RECORD"), format!("{module}.py,,\n")).unwrap();
+        }
+    }
+    let version = std::process::Command::new(&*PYTHON).arg("-V").run().out.replace("Python", "").trim().to_owned();
+    let sources = [
+        "import json, rates\ndef solve(): return json.dumps([1, 2]) == '[1, 2]'",
+        "import shop\ndef solve(): return shop.price() == 1",
+        "import rates\ndef solve(): return rates.RATE == 1",
+    ];
+    machine.record(&sources.map(|source| (&*version, source)));
+    let report = machine.command("drift", &[BEFORE, AFTER]).run().exits(1).report();
+    let claim = |it: &Value| json!([it["title"], it["proved"], it["package"]["name"]]);
+    let claims: Vec<_> = report["causes"].as_array().unwrap().iter().map(claim).collect();
+    let expected = json!([
+        ["first seen in json.dumps(); the cause may lie earlier", false, null],
+        ["shop.price() gives a different result", true, null],
+        ["rates.RATE gives a different result", true, "rates"],
+    ]);
+    assert_eq!(json!(claims), expected);
+}

@@ -111,6 +111,11 @@ def is_in_project(path: str, root: str) -> bool:
     return path.startswith(root) and "-packages/" not in path[len(root) :]
 
 
+def is_raised_by_project(error: BaseException, root: str) -> bool:
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return bool(files) and is_in_project(files[-1], root) and is_from_raise_statement(error)
+
+
 class Normalizer:
     def __init__(self, root: str) -> None:
         self.root = os.path.join(root, "")

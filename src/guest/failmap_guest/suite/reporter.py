@@ -12,7 +12,7 @@ from os import getpid
 from time import monotonic_ns
 
 from . import statements
-from .failures import Normalizer, exceeded_limit, is_from_set_up, is_worded_by_pytest, message_of
+from .failures import Normalizer, exceeded_limit, is_from_set_up, is_raised_by_project, is_worded_by_pytest, message_of
 from .selection import Selection
 from .start_up import StartUp
 
@@ -143,6 +143,7 @@ class Reporter:
                 subtest=self.normalizer.message(label),
                 further_errors=self.normalizer.message("\n".join(further)),
                 place=self.normalizer.location(error),
+                is_raised_by_project=is_raised_by_project(error, self.normalizer.root),
                 statements=statements.in_traceback(error, self.normalizer.root + file),
                 cause=type(error.__cause__).__name__ if error.__cause__ else "",
                 failed_in_set_up=ending.failed_in_set_up or is_from_set_up(error),

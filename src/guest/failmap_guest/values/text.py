@@ -57,7 +57,7 @@ class Value(Contents):
 
     def __init__(self, value: object, user_code: UserCode, max_parts: int, is_result: bool, shows_unit: bool) -> None:
         self.package_depth = 0 if is_result else MAX_PACKAGE_DEPTH
-        self.shows_time_unit = is_result and shows_unit
+        self.is_result, self.shows_time_unit = is_result, is_result and shows_unit
         super().__init__(value, user_code, False, max_parts)
         self.has_unseen_state |= self.has_foreign_base
 
@@ -131,8 +131,13 @@ class Value(Contents):
         is_in_project = bool(entry) and modules.files[entry.tb_frame.f_code.co_filename] != LIBRARY
         if cls is SystemExit and (is_in_project or all(type(code) is not str for code in arguments)):
             return f"SystemExit({self.of_items(arguments, depth)})"
-        # One that was never raised may have come from anywhere, unless it is a member of the project's own group.
-        is_own = is_in_project and is_from_raise_statement(error) if entry else self.is_in_own_error
+        if entry:
+            is_own = is_in_project and is_from_raise_statement(error)
+        else:
+            # A project may collect errors without raising them. One from another process has lost its traceback.
+            is_own = self.is_in_own_error or (
+                self.is_result and vars(BaseException)["__cause__"].__get__(error) is None
+            )
         if not is_own:
             is_group = name_of(cls).endswith("ExceptionGroup")
             return f"{name_of(cls)}({HIDDEN}{f', {self.of(arguments[-1], depth)}' if is_group else ''})"

@@ -167,3 +167,33 @@ fn awkward_causes_are_true_and_get_reproducers() {
     let causes: Vec<_> = report["causes"].as_array().unwrap().iter().map(told).collect();
     assert_eq!(causes, expected.map(|(title, has_reproducer)| (title.to_owned(), has_reproducer)));
 }
+
+const GUARDED: &str = r#"
+import ntpath, pathlib
+def require(holds):
+    if not holds: raise ValueError("unexpected")
+def has_no_suffix(): require(pathlib.PurePath("a.").suffix == "")
+def is_absolute(): require(ntpath.isabs("/a"))
+"#;
+const GUARDED_TESTS: &str = r#"
+from shop import guarded
+def test_absolute(): guarded.is_absolute()
+def test_import(): import shop.forms
+def test_patch(monkeypatch): monkeypatch.setattr("shop.forms.parse", None)
+def test_suffix(): guarded.has_no_suffix()
+"#;
+
+#[test]
+fn a_shared_helper_merges_no_causes_and_a_patch_by_name_splits_none() {
+    let (Some(old), Some(new)) = (python_with_pytest(OLD), python_with_pytest(NEW)) else { return };
+    let forms = "from cgi import parse\n";
+    let folder =
+        project(&[("src/shop/guarded.py", GUARDED), ("src/shop/forms.py", forms), ("test_a.py", GUARDED_TESTS)]);
+    let report = drift(&folder, &[old, new], "--tests . --outcomes-only --format json").run().exits(1).report();
+    let causes: Vec<_> = report["drift"].as_array().unwrap().iter().map(|it| text(&it["cause"])).collect();
+    let removed = "module cgi was removed in 3.13 (PEP 594)";
+    let [absolute, suffix] =
+        ["ntpath.isabs()", "pathlib.PurePath.suffix"].map(|it| format!("{it} gives a different result"));
+    assert_eq!(causes, [&absolute, removed, removed, &suffix]);
+    assert_eq!(report["causes"].as_array().unwrap().len(), 3);
+}

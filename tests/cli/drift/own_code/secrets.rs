@@ -77,3 +77,16 @@ fn a_script_keeps_its_input_secret() {
     assert!(text(&report["drift"][0]["good_value"]).contains("xxxxxxxxx"), "{}", report["drift"]);
     assert!(!report.to_string().contains("hsifdrows"), "{report}");
 }
+
+#[test]
+fn neither_a_variable_named_like_pythons_nor_a_document_that_the_code_names_is_public() {
+    let Some(pythons) = old_and_new() else { return };
+    for (read, stored) in [("os.environ['PYTHON_API_TOKEN']", ""), ("open('token.md').read()", "swordfish")] {
+        let script = format!("import os, pathlib\nprint(len(pathlib.PurePath({read} + '.').stem))\n");
+        let folder = project(&[("job.py", &script), ("token.md", stored)]);
+        let run = drift(&folder, &pythons, "job.py --format json").env("PYTHON_API_TOKEN", "swordfish").run();
+        let report = run.exits(1).report();
+        assert!(text(&report["drift"][0]["good_value"]).contains("xxxxxxxxx"), "{}", report["drift"]);
+        assert!(!report.to_string().contains("swordfish"), "{report}");
+    }
+}

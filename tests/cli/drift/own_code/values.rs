@@ -158,3 +158,77 @@ fn a_test_that_notices_the_hook_still_passes() {
     let run = drift(&folder, &pythons, "--tests --format json").run().exits(0);
     assert_eq!(run.report()["summary"]["tests"]["fail_alike"], 0);
 }
+
+const WAYS_OUT: &str = r#"
+import gzip, os, sqlite3, sys, uuid, zipfile
+def _total(): return sum([0.1] * 10)
+class Order:
+    def __init__(self): self.id = uuid.uuid4()
+    def total(self): return _total()
+def send(body): pass
+def post(): send({"due": _total()})
+def stop(): sys.exit(int(_total()))
+def each(callback): callback(_total())
+def problems(): return [ValueError(f"{_total()} is due")]
+def tidy(path):
+    if _total() == 1: os.remove(path)
+def pack(path, text):
+    with gzip.open(path, "wt") as file: file.write(text or str(_total()))
+def bundle(path):
+    with zipfile.ZipFile(path, "w") as archive: archive.writestr("due", str(_total()))
+def row():
+    database = sqlite3.connect(":memory:")
+    database.row_factory = sqlite3.Row
+    return database.execute("select ? as due", [_total()]).fetchone()
+"#;
+const WAYS_OUT_TESTS: &str = r#"
+import os, pathlib, unittest
+from unittest import mock
+from shop import out
+HOME = os.path.expanduser("~/")
+class T(unittest.TestCase):
+    def test_bundle(self): out.bundle(HOME + "a.zip")
+    def test_each(self): out.each([].append)
+    def test_order(self): out.Order().total()
+    def test_pack(self): out.pack(HOME + "a.gz", "")
+    def test_pack_alike(self): out.pack(HOME + "b.gz", "alike")
+    def test_post(self):
+        with mock.patch("shop.out.send"): out.post()
+    def test_problems(self): out.problems()
+    def test_row(self): out.row()
+    def test_stop(self): self.assertRaises(SystemExit, out.stop)
+    def test_tidy(self): pathlib.Path(HOME + "old").touch(), out.tidy(HOME + "old")
+"#;
+
+#[test]
+fn a_change_is_found_whichever_way_it_leaves_a_function() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let folder = project(&[("src/shop/out.py", WAYS_OUT), ("test_a.py", WAYS_OUT_TESTS)]);
+    let found = drift(&folder, &[old, new], "--tests --no-explain --format json").run().exits(1);
+    assert_tells(
+        &changed(&found),
+        &[
+            ("test_a.py::T::test_bundle", "{'due': '1.0'}"),
+            ("test_a.py::T::test_each", "[1.0]"),
+            ("test_a.py::T::test_order", "returns: 0.9999999999999999 -> returns: 1.0"),
+            ("test_a.py::T::test_pack", "'1.0'"),
+            ("test_a.py::T::test_post", "calls a mock"),
+            ("test_a.py::T::test_problems", "1.0 is due"),
+            ("test_a.py::T::test_row", "1.0"),
+            ("test_a.py::T::test_stop", "SystemExit(1)"),
+            ("test_a.py::T::test_tidy", "removes"),
+        ],
+    );
+}
+
+#[test]
+fn comparing_only_outcomes_leaves_accepted_values_in_the_baseline() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let tests = "import unittest\nfrom shop.report import receipt\nclass T(unittest.TestCase):\n    \
+                 def test_a(self): receipt([0.1] * 10)\n";
+    let (folder, pythons) = (project(&[("src/shop/report.py", REPORT), ("test_a.py", tests)]), [old, new]);
+    let gate = |more: &str| drift(&folder, &pythons, &format!("--tests --no-explain --baseline b.json {more}")).run();
+    gate("--update-baseline").exits(0);
+    gate("--outcomes-only --update-baseline").exits(0);
+    assert_eq!(gate("--format json").exits(0).report()["summary"]["accepted"], 1);
+}

@@ -157,7 +157,8 @@ def test_a_returned_generator_expression_yields_for_its_function(watch):
 def test_mocks_and_the_data_of_the_standard_library_are_seen_into(watch):
     assert watch("from unittest import mock\nsend(mock.MagicMock())\nmade()") == [
         "send(port=Mock(calls=[], setup=<...>)) returns: None, "
-        "leaves port: Mock(calls=[('send', (1,), {'to': 'a'})], setup=<...>)",
+        "leaves port: Mock(calls=[('send', (1,), {'to': 'a'})], setup=<...>), "
+        """calls a mock: ["send((1,), {'to': 'a'})\\n"]""",
         "made() returns: (Element(tag='a', attrib={'x': '1'}, text=None, tail=None, children=[]), "
         "EmailMessage(headers=[('Subject', 's')], payload=None), "
         "partial(func=<function double>, args=(1,), keywords={}), list_iterator(items=[1]), "

@@ -147,12 +147,13 @@ fn a_module_of_the_python_in_use_is_not_replaced() {
     assert!(failmap_in(&folder, &words).run().exits(2).err.contains("it holds no records"));
     assert_eq!(fs::read_to_string(&module).unwrap(), "VALUE = 1\n");
 
-    let data = module.with_extension("json");
-    fs::write(&data, "[1]").unwrap();
-    failmap_in(&folder, &format!("record job.py --python {} --out job.json", python.display())).run().exits(0);
-    let words = format!("verify job.json --project . --python {} --report {}", python.display(), data.display());
+    let data = module.with_extension("md");
+    fs::write(&data, "notes").unwrap();
+    let words = format!("record job.py --isolated --python {} --out job.json", python.display());
+    failmap_in(&folder, &words).run().exits(0);
+    let words = format!("verify job.json --python {} --report {}", python.display(), data.display());
     assert!(failmap_in(&folder, &words).run().exits(3).err.contains("in a folder that the command reads"));
-    assert_eq!(fs::read_to_string(data).unwrap(), "[1]");
+    assert_eq!(fs::read_to_string(data).unwrap(), "notes");
 }
 
 #[test]

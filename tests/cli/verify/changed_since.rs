@@ -118,7 +118,7 @@ fn records_in_a_submodule_are_compared_with_the_commit_that_it_had() {
     let unread = verify("data").current_dir(&outer).run().exits(2);
     assert!(ids(&unread) == ["own"] && unread.err.contains("a submodule that is not checked out"), "{unread:?}");
     failmap("init").args(["data", "--python", "3.12"]).current_dir(&outer).run().exits(0);
-    assert!(read(&outer.path().join(".github/workflows/failmap.yml")).contains("submodules: recursive"));
+    assert!(read(outer.path().join(".github/workflows/failmap.yml")).contains("submodules: recursive"));
 }
 
 #[test]

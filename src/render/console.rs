@@ -10,7 +10,7 @@ use super::format::{Format, Render};
 use super::medium::Verbosity;
 use super::progress::Progress;
 use super::wording;
-use crate::runner::{Event, TestProgress};
+use crate::runner::{Event, TestProgress, TestRuns};
 use crate::text::{SafeJson, count};
 
 /// How many changed tests are named before they are explained.
@@ -49,13 +49,22 @@ pub(super) fn print_stderr(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
+/// What the progress is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    FirstRuns,
+    Confirming,
+    Tracing,
+    Things,
+}
+
 /// Stderr during a run. Its methods take untrusted text.
 pub struct Console {
     pub verbosity: Verbosity,
     progress: Progress,
     /// What the progress counts, unless it is hidden.
     things: Option<&'static str>,
-    is_counting_tests: bool,
+    phase: Phase,
     done: u64,
     /// How many things there are to do, once that is known.
     pub total: Arc<OnceLock<u64>>,
@@ -66,7 +75,7 @@ impl Console {
     pub fn new(verbosity: Verbosity, things: Option<&'static str>) -> Self {
         let things = things.filter(|_| verbosity != Verbosity::Quiet);
         let progress = things.map_or(Progress::Hidden, Progress::new);
-        Self { verbosity, progress, things, is_counting_tests: false, done: 0, total: Arc::default() }
+        Self { verbosity, progress, things, phase: Phase::Things, done: 0, total: Arc::default() }
     }
 
     /// Prints the warning or the error that an event carries, in the same way for every command.
@@ -77,42 +86,51 @@ impl Console {
             Event::PassedOver { file, why } if self.verbosity == Verbosity::Verbose => {
                 self.print_line(Style::Dim.text(format!("passed over {file}: {why}")));
             }
-            Event::Progress(TestProgress::Running(runs)) => {
-                self.count_tests(true);
-                self.progress.set(runs.done, Some(runs.expected));
-            }
+            Event::Progress(TestProgress::Running(runs)) => self.count_runs(runs),
             Event::Progress(TestProgress::Explaining { changed, results }) => self.announce_changes(changed, *results),
             Event::Restart => self.done = 0,
             Event::File(_) | Event::PassedOver { .. } | Event::Item(_) | Event::Python(_) | Event::End(_) => {}
         }
     }
 
+    fn count_runs(&mut self, TestRuns { done, expected, to_confirm }: &TestRuns) {
+        let Some(tests) = to_confirm else {
+            self.enter(Phase::FirstRuns);
+            return self.progress.set(*done, Some(*expected));
+        };
+        if self.enter(Phase::Confirming) && !tests.is_empty() {
+            self.progress.add_remark(&format!("confirming {}", first_names(tests)));
+        }
+        self.progress.set(*done, None);
+    }
+
     /// Tracing takes a while, and a person can start on the changed tests meanwhile.
     fn announce_changes(&mut self, changed: &[String], results: u64) {
-        if self.things.is_none() {
-            return;
+        if self.enter(Phase::Tracing) {
+            self.total.get_or_init(|| results);
+            let tests = count(changed.len() as u64, "changed test");
+            self.print_line(Style::Dim.text(format!("tracing {tests}: {}", first_names(changed))));
         }
-        self.count_tests(false);
-        self.total.get_or_init(|| results);
-        let mut names: Vec<String> = changed.iter().take(MAX_ANNOUNCED).map(|id| wording::name(id)).collect();
-        names.extend((changed.len() > MAX_ANNOUNCED).then(|| "…".to_owned()));
-        let tests = count(changed.len() as u64, "changed test");
-        self.print_line(Style::Dim.text(format!("tracing {tests}: {}", names.join(", "))));
     }
 
     /// Counts one more thing as done.
     pub fn advance(&mut self) {
-        self.count_tests(false);
+        self.enter(Phase::Things);
         self.done += 1;
         self.progress.set(self.done, self.total.get().copied());
     }
 
-    fn count_tests(&mut self, is_counting_tests: bool) {
-        if let Some(things) = self.things.filter(|_| is_counting_tests != self.is_counting_tests) {
-            self.is_counting_tests = is_counting_tests;
-            self.end_progress();
-            self.progress = Progress::new(if is_counting_tests { "test runs" } else { things });
-        }
+    /// Says whether the phase is new, and is shown.
+    fn enter(&mut self, phase: Phase) -> bool {
+        let Some(things) = self.things.filter(|_| phase != self.phase) else { return false };
+        self.phase = phase;
+        self.end_progress();
+        self.progress = match phase {
+            Phase::FirstRuns | Phase::Confirming => Progress::new("test runs"),
+            Phase::Tracing => Progress::waiting("tracing"),
+            Phase::Things => Progress::new(things),
+        };
+        true
     }
 
     pub fn end_progress(&mut self) {
@@ -142,4 +160,10 @@ impl Console {
     fn print_line(&self, line: Text) {
         self.progress.suspend(|| print_stderr(&terminal::line(&line)));
     }
+}
+
+fn first_names(tests: &[String]) -> String {
+    let mut names: Vec<String> = tests.iter().take(MAX_ANNOUNCED).map(|id| wording::name(id)).collect();
+    names.extend((tests.len() > MAX_ANNOUNCED).then(|| "…".to_owned()));
+    names.join(", ")
 }

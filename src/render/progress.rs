@@ -12,7 +12,8 @@ const MIN_GAP: Duration = Duration::from_secs(5);
 const MAX_GAP: Duration = Duration::from_secs(60);
 
 const WITH_TOTAL: &str = "{bar:30} {human_pos}/{human_len} {prefix}, {rate}/s, {eta} left";
-const WITHOUT_TOTAL: &str = "{spinner} {human_pos} {prefix}, {rate}/s, {elapsed} so far";
+const WITHOUT_TOTAL: &str = "{spinner} {human_pos} {prefix}, {rate}/s, {elapsed} so far{wide_msg}";
+const WITHOUT_COUNT: &str = "{spinner} {prefix}, {elapsed} so far";
 
 pub enum Progress {
     Hidden,
@@ -32,6 +33,22 @@ impl Progress {
         bar.set_style(style(WITHOUT_TOTAL));
         bar.enable_steady_tick(Duration::from_millis(200));
         Self::Bar(bar)
+    }
+
+    /// For work that has nothing to count.
+    pub fn waiting(activity: &'static str) -> Self {
+        let this = Self::new(activity);
+        if let Self::Bar(bar) = &this {
+            bar.set_style(style(WITHOUT_COUNT));
+        }
+        this
+    }
+
+    /// Fills the rest of the line on a terminal. `text` must have been made printable.
+    pub fn add_remark(&self, text: &str) {
+        if let Self::Bar(bar) = self {
+            bar.set_message(format!(": {text}"));
+        }
     }
 
     pub fn set(&mut self, done: u64, estimated_total: Option<u64>) {

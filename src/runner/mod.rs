@@ -14,5 +14,5 @@ pub use engines::{Engines, Lineup};
 pub use event::Event;
 pub use job::Job;
 pub use pipeline::{Ending, STACK_BYTES, run, runtime};
-pub use progress::{Progress, TestProgress};
+pub use progress::{Progress, TestProgress, TestRuns};
 pub use reading::{Cases, Found, Made};

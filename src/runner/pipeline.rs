@@ -107,7 +107,7 @@ async fn attempt<J: Job>(
                 signal = interrupt::wait() => return Ok(ControlFlow::Break(Ending::Interrupted(signal))),
                 made = &mut making => break made?,
                 Ok(()) = changes.changed() => {
-                    let latest = *changes.borrow_and_update();
+                    let latest = changes.borrow_and_update().clone();
                     relay.pass(Event::Progress(TestProgress::Running(latest)))?;
                 }
             }

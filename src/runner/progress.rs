@@ -1,5 +1,7 @@
 //! How far the tests have come that run before any case is known.
 
+use std::sync::Arc;
+
 use tokio::sync::watch;
 
 pub enum TestProgress {
@@ -11,12 +13,14 @@ pub enum TestProgress {
     },
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct TestRuns {
     /// Each test counts once for each run of it.
     pub done: u64,
     /// It grows as runs collect their tests.
     pub expected: u64,
+    /// The tests that ended in different ways, once the first runs are over. Nobody knows how many runs will follow.
+    pub to_confirm: Option<Arc<[String]>>,
 }
 
 /// A handle on which workers count.
@@ -30,6 +34,10 @@ impl Progress {
 
     pub fn advance(&self) {
         self.0.send_modify(|progress| progress.done += 1);
+    }
+
+    pub fn confirm(&self, tests: Arc<[String]>) {
+        self.0.send_modify(|progress| progress.to_confirm = Some(tests));
     }
 
     pub(super) fn subscribe(&self) -> watch::Receiver<TestRuns> {

@@ -83,6 +83,8 @@ impl Comparison {
             sessions,
         };
         this.judge();
+        let changed = this.standings.keys().filter(|id| !id.name.is_empty() && this.has_changed(id));
+        confirmer.progress.confirm(changed.map(TestId::to_string).collect());
         let repeat = confirmer.settings.repeat;
         let early = confirmer.undo_disturbance(&this.subjects(repeat), &mut this.sessions).await?;
         this.judge();

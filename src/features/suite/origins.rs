@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::calls::Function;
 use super::comparison::Comparison;
-use super::ending::{Status, summary};
+use super::ending::{Ending, Status, summary};
 use super::named::Suite;
 use super::request::Wanted;
 use super::test_id::TestId;
@@ -21,8 +21,9 @@ use crate::syntax;
 
 /// From how many of a cause's origins a reproducer is sought.
 const MAX_SLICED: usize = 3;
-/// Unrelated changes end in these exceptions with the same message, in a helper that many tests share.
-const TEST_FAILURES: [&str; 3] = ["AssertionError", "Failed", "WrongOutput"];
+/// These complain of code, which they name. Any other exception may have its cause in data that came a long way.
+const ABOUT_CODE: [&str; 6] =
+    ["AttributeError", "ImportError", "ModuleNotFoundError", "NameError", "SyntaxError", "TypeError"];
 
 /// A changed test, and the places in the comparison of a Python that agrees with the reference and one that does not.
 type Parting = (TestId, [usize; 2]);
@@ -200,7 +201,7 @@ impl<'a> Upgrade<'a> {
     }
 
     /// Equal for the tests that have one origin: those that one error keeps from being collected, and those that
-    /// raise the same exception with the same message at the same line, and those that make the same changed call.
+    /// meet the same complaint about code at the same line, and those that make the same changed call.
     fn shared_symptom(&self, test: &TestId) -> [String; 2] {
         if let Some(change) = self.value_change(test) {
             return [format!("{change:?}"), String::new()];
@@ -209,13 +210,7 @@ impl<'a> Upgrade<'a> {
             None => Some(format!("{}::{}", test.file, test.function())),
             Some((source, _)) if source != test => Some(source.to_string()),
             Some((_, ending)) if ending.fails() => {
-                let is_specific = ending.exception.as_deref().is_some_and(|name| !TEST_FAILURES.contains(&name));
-                // The project's own `raise` only reports a condition, which any change can have made true.
-                Some(if is_specific && ending.place.is_some() && !ending.is_raised_by_project {
-                    ending.cause() + &ending.message
-                } else {
-                    test.to_string()
-                })
+                Some(if shows_its_origin(ending) { ending.cause() + &ending.message } else { test.to_string() })
             }
             Some(_) => None,
         });
@@ -276,6 +271,15 @@ impl<'a> Upgrade<'a> {
     fn value_change(&self, test: &TestId) -> Option<&'a ValueChange> {
         self.comparison.values.changes.get(test)?.iter().find(|change| change.python == self.pythons[1])
     }
+}
+
+/// The project's own `raise` only reports a condition, and a `None` may come from anywhere.
+fn shows_its_origin(ending: &Ending) -> bool {
+    let is_about_code = |name: &str| ABOUT_CODE.contains(&name) || name.ends_with("Warning");
+    ending.exception.as_deref().is_some_and(is_about_code)
+        && ending.place.is_some()
+        && !ending.is_raised_by_project
+        && !ending.message.contains("NoneType")
 }
 
 /// Whether the line of a crash names the module that was missed. If not, a library missed it, at a line that only a

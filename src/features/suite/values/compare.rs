@@ -4,6 +4,9 @@
 //! which is enough to expose most chance, and then on both sides under other hash seeds and memory layouts. Each
 //! rerun comes after the other side's first run, so a clock that ticks only once a second is exposed too.
 //!
+//! A rerun leaves out the other tests. If a call then strays from what it did at first, a run of the whole suite tells
+//! chance from what those tests prepared.
+//!
 //! What a test's budget has no room to describe is only digested. If such digests differ, a *deep* run with a far
 //! larger budget takes the place of the first, for each test in which anything differs.
 
@@ -11,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::super::calls::{Calls, Function, Reads};
+use super::super::calls::{Call, CallKey, Calls, Function, Reads};
 use super::super::comparison::{Comparison, Standing};
 use super::super::confirm::Confirmer;
 use super::super::request::Watch;
@@ -21,8 +24,7 @@ use super::super::test_id::TestId;
 use super::contrast::{Contrast, Versions};
 use super::finding::ValueChange;
 use super::results::Values;
-use super::suspect::Suspect;
-use crate::case::Mask;
+use super::suspect::{Judging, Suspect};
 use crate::model::ValueCounts;
 
 /// One test on one Python besides the reference, with its calls that differed.
@@ -32,7 +34,7 @@ struct Inquiry<'a> {
     /// The first run on the reference.
     first: &'a Calls,
     suspects: Vec<Suspect>,
-    /// Whether it makes those calls only after the tests before it.
+    /// Whether it makes those calls only among the other tests.
     needs_others: bool,
 }
 
@@ -50,9 +52,19 @@ impl Values {
         let python = |at: usize| &**comparison.engines[at].python();
         let versions: Vec<Versions> =
             (0..comparison.engines.len()).map(|at| Versions::new([python(comparison.reference), python(at)])).collect();
+        let (tolerance, mask) = (confirmer.settings.tolerance, &comparison.mask);
+        let judgings: Vec<Judging> = versions.iter().map(|versions| Judging { versions, tolerance, mask }).collect();
+        let mut rounds = Rounds {
+            comparison,
+            confirmer,
+            judgings: &judgings,
+            is_deep: !deep.is_empty(),
+            is_whole: false,
+            sizes: BTreeMap::new(),
+        };
         for round in 0.. {
             for inquiry in &mut inquiries {
-                inquiry.judge(&versions[inquiry.python], confirmer.settings.tolerance, &comparison.mask);
+                inquiry.judge(&judgings[inquiry.python]);
             }
             let suspects = inquiries.iter().flat_map(|inquiry| &inquiry.suspects);
             let unsteady = suspects.filter(|it| it.contrast == Some(Contrast::Unsteady));
@@ -62,7 +74,7 @@ impl Values {
             if open.is_empty() {
                 break;
             }
-            rerun(open, round, !deep.is_empty(), comparison, confirmer).await?;
+            rounds.rerun(open, round).await?;
         }
         for inquiry in &inquiries {
             this.conclude(inquiry, &mut counts);
@@ -153,19 +165,27 @@ impl<'a> Inquiry<'a> {
         Self { test, python, first, suspects, needs_others: false }
     }
 
-    /// Whether the reference made each differing call again.
-    fn is_repeated_in(&self, reruns: &Reruns, comparison: &Comparison) -> bool {
-        calls_in(reruns, comparison.reference, self.test, comparison).is_some_and(|run| {
-            let find = run.finder();
-            self.suspects.iter().filter(|it| it.differs()).all(|it| find(&it.key).is_some())
-        })
+    /// Finds its calls in the rerun on the reference, which is side 0, or on its own Python.
+    fn finder<'r>(
+        &self,
+        side: usize,
+        reruns: &'r Reruns,
+        comparison: &Comparison,
+    ) -> impl Fn(&CallKey) -> Option<(&'r Calls, &'r Call)> + use<'r> {
+        let python = [comparison.reference, self.python][side];
+        let run = calls_in(reruns, python, self.test, comparison).map(|run| (run, run.finder()));
+        move |key| run.as_ref().and_then(|(run, find)| Some((*run, find(key)?)))
     }
 
-    fn judge(&mut self, versions: &Versions, tolerance: f64, mask: &Mask) {
+    fn differing(&self) -> impl Iterator<Item = &Suspect> {
+        self.suspects.iter().filter(|suspect| suspect.differs())
+    }
+
+    fn judge(&mut self, judging: &Judging) {
         for suspect in &mut self.suspects {
-            suspect.judge(versions, tolerance, mask);
+            suspect.judge(judging);
         }
-        let differing: HashSet<usize> = self.suspects.iter().filter(|it| it.differs()).map(|it| it.place).collect();
+        let differing: HashSet<usize> = self.differing().map(|it| it.place).collect();
         let first = self.first;
         // What a call leaves in a module or a class outlasts its caller.
         let is_lasting = |it: &Suspect| it.contrast.is_some() && it.changes_shared_state();
@@ -218,57 +238,95 @@ async fn run_deep(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<
     run_watched(tests, None, true, comparison, confirmer).await
 }
 
-/// The tests that a round runs on each Python.
-fn tests_for<'a>(
-    inquiries: &[&mut Inquiry<'a>],
-    round: u32,
+struct Rounds<'a> {
     comparison: &'a Comparison,
-) -> BTreeMap<usize, BTreeSet<&'a TestId>> {
-    let stateful = inquiries.iter().filter(|it| it.suspects.iter().any(Suspect::changes_shared_state));
-    let mut preparing = sharing_state(&stateful.map(|it| it.test).collect::<Vec<_>>(), comparison);
-    let dependent: HashSet<&TestId> = inquiries.iter().filter(|it| it.needs_others).map(|it| it.test).collect();
-    let in_order = &comparison.sessions[comparison.reference].tests;
-    let last = in_order.iter().rposition(|test| dependent.contains(&test.id));
-    preparing.extend(in_order[..last.unwrap_or(0)].iter().map(|test| &test.id));
-    let mut tests = BTreeMap::<usize, BTreeSet<&TestId>>::new();
-    for inquiry in inquiries {
-        for python in [comparison.reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
-            tests.entry(python).or_insert_with(|| preparing.iter().copied().collect()).insert(inquiry.test);
-        }
-    }
-    tests
+    confirmer: &'a Confirmer<'a>,
+    /// One for each Python.
+    judgings: &'a [Judging<'a>],
+    is_deep: bool,
+    /// Whether some test has been found to need the others.
+    is_whole: bool,
+    /// How many tests the last round had on each Python. Any that are left out since may have prepared something.
+    sizes: BTreeMap<usize, usize>,
 }
 
-async fn rerun<'a>(
-    mut inquiries: Vec<&mut Inquiry<'a>>,
-    round: u32,
-    is_deep: bool,
-    comparison: &'a Comparison,
-    confirmer: &Confirmer<'_>,
-) -> Result<()> {
-    let reference = comparison.reference;
-    let mut again =
-        run_watched(tests_for(&inquiries, round, comparison), Some(round), is_deep, comparison, confirmer).await?;
-    if round == 0 {
-        for inquiry in &mut inquiries {
-            inquiry.needs_others = !inquiry.is_repeated_in(&again, comparison);
-        }
-        if inquiries.iter().any(|inquiry| inquiry.needs_others) {
-            again = run_watched(tests_for(&inquiries, round, comparison), Some(round), is_deep, comparison, confirmer)
-                .await?;
-        }
-    }
-    for inquiry in &mut inquiries {
-        for (side, python) in
-            [reference, inquiry.python].into_iter().enumerate().filter(|(_, it)| again.contains_key(it))
-        {
-            let run = calls_in(&again, python, inquiry.test, comparison).map(|run| (run, run.finder()));
-            for suspect in inquiry.suspects.iter_mut().filter(|suspect| suspect.differs()) {
-                suspect.add_rerun(side, run.as_ref().and_then(|(run, find)| Some((*run, find(&suspect.key)?))));
+impl Rounds<'_> {
+    async fn rerun(&mut self, mut inquiries: Vec<&mut Inquiry<'_>>, round: u32) -> Result<()> {
+        let comparison = self.comparison;
+        let tests = self.tests_for(&inquiries, round);
+        let sizes: BTreeMap<usize, usize> = tests.iter().map(|(&python, tests)| (python, tests.len())).collect();
+        let mut again = self.run(tests, round).await?;
+        let sides = 0..=usize::from(round > 0);
+        if !self.is_whole && sizes != self.sizes {
+            for side in sides.clone() {
+                self.add_whole_runs(&mut inquiries, side, round, &mut again).await?;
             }
         }
+        self.sizes = sizes;
+        for inquiry in &mut inquiries {
+            for side in sides.clone() {
+                let find = inquiry.finder(side, &again, comparison);
+                for suspect in inquiry.suspects.iter_mut().filter(|suspect| suspect.differs()) {
+                    suspect.add_rerun(side, find(&suspect.key));
+                }
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Puts a run of the whole suite in the place of each of `again` in which a call strays.
+    async fn add_whole_runs(
+        &mut self,
+        inquiries: &mut [&mut Inquiry<'_>],
+        side: usize,
+        round: u32,
+        again: &mut Reruns,
+    ) -> Result<()> {
+        let comparison = self.comparison;
+        let strays = |inquiry: &Inquiry| {
+            let find = inquiry.finder(side, again, comparison);
+            inquiry.differing().any(|suspect| suspect.strays(side, find(&suspect.key)))
+        };
+        let mut straying: Vec<_> = inquiries.iter_mut().filter(|inquiry| strays(inquiry)).collect();
+        let pythons: BTreeSet<usize> = straying.iter().map(|it| [comparison.reference, it.python][side]).collect();
+        // A rerun may have had all the tests anyway.
+        let is_part = |python: &usize| again[python].endings.len() < comparison.sessions[*python].endings.len();
+        let tests = pythons.into_iter().filter(is_part).map(|python| (python, self.all_tests(python)));
+        let whole = self.run(tests.collect(), round).await?;
+        for inquiry in &mut straying {
+            let finders = [&*again, &whole].map(|reruns| inquiry.finder(side, reruns, comparison));
+            let judging = &self.judgings[inquiry.python];
+            let needs_others = inquiry
+                .differing()
+                .any(|it| it.needs_others(side, finders.each_ref().map(|find| find(&it.key)), judging));
+            inquiry.needs_others |= needs_others;
+            self.is_whole |= needs_others;
+        }
+        again.extend(whole);
+        Ok(())
+    }
+
+    /// The tests that a round runs on each Python.
+    fn tests_for<'t>(&'t self, inquiries: &'t [&mut Inquiry<'_>], round: u32) -> BTreeMap<usize, BTreeSet<&'t TestId>> {
+        let stateful = inquiries.iter().filter(|it| it.suspects.iter().any(Suspect::changes_shared_state));
+        let preparing = sharing_state(&stateful.map(|it| it.test).collect::<Vec<_>>(), self.comparison);
+        let others = |python| if self.is_whole { self.all_tests(python) } else { preparing.iter().copied().collect() };
+        let mut tests = BTreeMap::<usize, BTreeSet<&TestId>>::new();
+        for inquiry in inquiries {
+            for python in [self.comparison.reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
+                tests.entry(python).or_insert_with(|| others(python)).insert(inquiry.test);
+            }
+        }
+        tests
+    }
+
+    fn all_tests(&self, python: usize) -> BTreeSet<&TestId> {
+        self.comparison.sessions[python].tests.iter().map(|test| &test.id).collect()
+    }
+
+    async fn run(&self, tests: BTreeMap<usize, BTreeSet<&TestId>>, round: u32) -> Result<Reruns> {
+        run_watched(tests, Some(round), self.is_deep, self.comparison, self.confirmer).await
+    }
 }
 
 /// All the tests share one run on each Python. Each round has a hash seed and a memory layout of its own.

@@ -9,6 +9,13 @@ use crate::features::shape::has_change;
 const CONFIRMING_ROUNDS: u32 = 4;
 const ROUNDS_AGAINST_LUCK: u32 = 10;
 
+/// What decides whether two values are alike, between the reference and one other Python.
+pub struct Judging<'a> {
+    pub versions: &'a Versions,
+    pub tolerance: f64,
+    pub mask: &'a Mask,
+}
+
 pub struct Suspect {
     pub key: CallKey,
     /// Its place in the first run on the reference.
@@ -92,6 +99,29 @@ impl Suspect {
         }
     }
 
+    /// Whether a rerun lacks the call, or has another outcome than the first run on `side`.
+    pub fn strays(&self, side: usize, found: Option<(&Calls, &Call)>) -> bool {
+        found.is_none_or(|(_, call)| self.outcomes.0[side].first().is_none_or(|(first, _)| *first != call.outcome))
+    }
+
+    /// Whether the call does something else without the other tests, beyond what varies by chance with them.
+    pub fn needs_others(&self, side: usize, [alone, whole]: [Option<(&Calls, &Call)>; 2], judging: &Judging) -> bool {
+        let (Some(alone), Some(whole)) = (alone, whole) else { return whole.is_some() };
+        if !self.strays(side, Some(whole)) {
+            return self.strays(side, Some(alone));
+        }
+        let mut seen = Seen([self.outcomes.0[side].clone(), Vec::new()]);
+        for (side, (run, call)) in [whole, alone].into_iter().enumerate() {
+            seen.add(side, run, call.outcome);
+        }
+        let contrast = seen.contrast(&self.rules(judging), judging.mask, |known, all| known == all);
+        matches!(contrast, Some(Contrast::Differs { .. }))
+    }
+
+    fn rules<'a>(&self, &Judging { versions, tolerance, .. }: &Judging<'a>) -> Rules<'a> {
+        Rules { versions, tolerance, reads: Reads::Nothing, has_threads: self.has_threads }
+    }
+
     /// Whether a part that differs, or that may, is a change to a module or a class.
     pub fn changes_shared_state(&self) -> bool {
         match &self.contrast {
@@ -100,11 +130,11 @@ impl Suspect {
         }
     }
 
-    pub fn judge(&mut self, versions: &Versions, tolerance: f64, mask: &Mask) {
+    pub fn judge(&mut self, judging: &Judging) {
         if !self.differs() {
             return;
         }
-        let mut rules = Rules { versions, tolerance, reads: Reads::Nothing, has_threads: self.has_threads };
+        let (mut rules, mask) = (self.rules(judging), judging.mask);
         // It takes two texts to show which part varies.
         match self.inputs.contrast(&rules, mask, |known, all| known >= all.min(2)) {
             Some(Contrast::Differs { .. } | Contrast::TooLarge) => {

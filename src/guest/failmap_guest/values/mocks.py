@@ -44,10 +44,10 @@ def hear_mocks(module: Any, listener: Callable[[FrameType, str, object, object],
     def increment_mock_call(mock: object, /, *values: object, **keywords: object) -> object:
         result = original(mock, *values, **keywords)
         try:
-            state, frame = object.__getattribute__(mock, "__dict__"), _getframe(1)
+            state, frame = object.__getattribute__(mock, "__dict__"), _getframe(2)
             name = state.get("_mock_name") or state.get("_mock_new_name") or "mock"
             # An autospec adds a function that is made from text.
-            while frame.f_back and frame.f_code.co_filename in (original.__code__.co_filename, "<string>"):
+            while frame.f_back and frame.f_code.co_filename == "<string>":
                 frame = frame.f_back
             if not is_chosen_by_python(name):
                 listener(frame, name, values, keywords)

@@ -174,13 +174,17 @@ def require(holds):
     if not holds: raise ValueError("unexpected")
 def has_no_suffix(): require(pathlib.PurePath("a.").suffix == "")
 def is_absolute(): require(ntpath.isabs("/a"))
+def share(count): return 1 / count
 "#;
 const GUARDED_TESTS: &str = r#"
+import ntpath, pathlib
 from shop import guarded
 def test_absolute(): guarded.is_absolute()
 def test_import(): import shop.forms
 def test_patch(monkeypatch): monkeypatch.setattr("shop.forms.parse", None)
 def test_suffix(): guarded.has_no_suffix()
+def test_zero_a(): guarded.share(ntpath.isabs("/a"))
+def test_zero_b(): guarded.share(not pathlib.PurePath("a.").suffix)
 "#;
 
 #[test]
@@ -194,6 +198,6 @@ fn a_shared_helper_merges_no_causes_and_a_patch_by_name_splits_none() {
     let removed = "module cgi was removed in 3.13 (PEP 594)";
     let [absolute, suffix] =
         ["ntpath.isabs()", "pathlib.PurePath.suffix"].map(|it| format!("{it} gives a different result"));
-    assert_eq!(causes, [&absolute, removed, removed, &suffix]);
+    assert_eq!(causes, [&absolute, removed, removed, &suffix, &absolute, &suffix]);
     assert_eq!(report["causes"].as_array().unwrap().len(), 3);
 }

@@ -166,6 +166,8 @@ class Order:
     def __init__(self): self.id = uuid.uuid4()
     def total(self): return _total()
 def send(body): pass
+def load():
+    with open("a") as file: return file.read()
 def post(): send({"due": _total()})
 def stop(): sys.exit(int(_total()))
 def each(callback): callback(_total())
@@ -189,6 +191,8 @@ HOME = os.path.expanduser("~/")
 class T(unittest.TestCase):
     def test_bundle(self): out.bundle(HOME + "a.zip")
     def test_each(self): out.each([].append)
+    def test_load_alike(self):
+        with mock.patch("builtins.open", mock.mock_open(read_data="a")): out.load()
     def test_order(self): out.Order().total()
     def test_pack(self): out.pack(HOME + "a.gz", "")
     def test_pack_alike(self): out.pack(HOME + "b.gz", "alike")
@@ -231,4 +235,21 @@ fn comparing_only_outcomes_leaves_accepted_values_in_the_baseline() {
     gate("--update-baseline").exits(0);
     gate("--outcomes-only --update-baseline").exits(0);
     assert_eq!(gate("--format json").exits(0).report()["summary"]["accepted"], 1);
+}
+
+#[test]
+fn a_value_that_other_tests_prepare_is_not_taken_for_chance() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let source = "import time\nPRICES = []\ndef due(): return time.time(), sum(PRICES)\n\
+                  def is_paid(): return sum(PRICES) >= 1\n";
+    let start = "import unittest\nfrom shop import till\nclass T(unittest.TestCase):\n    ";
+    let fills = format!("{start}def test_fill(self): till.PRICES.extend([0.1] * 10)\n");
+    let pythons = [old, new];
+    // Without the other test, the second call does on the reference just what it did with it.
+    for (call, change) in [("due", "1.0)"), ("is_paid", "returns: False -> returns: True")] {
+        let reads = format!("{start}def test_read(self): till.{call}()\n");
+        let folder = project(&[("src/shop/till.py", source), ("test_a.py", &fills), ("test_b.py", &reads)]);
+        let found = drift(&folder, &pythons, "--tests --no-explain --format json").run().exits(1);
+        assert_tells(&changed(&found), &[("test_b.py::T::test_read", change)]);
+    }
 }

@@ -32,6 +32,8 @@ TEST_TOOLS = {"_pytest", "pytest", "pluggy", "py", "mock", "pytest_mock", "hypot
 # Each of these became another name of the built-in `TimeoutError`.
 TIMEOUTS = {("asyncio.exceptions", "TimeoutError"), ("concurrent.futures._base", "TimeoutError"), ("socket", "timeout")}
 TIME_UNIT = re.compile(r"\[\w+\]$|(?<=\[)\w+, ")
+# The errors of `ssl` name a line of Python's own source.
+LINE_IN_SSL = re.compile(r"(?<=_ssl\.c:)\d+")
 RANDOM_UUID = re.compile(r"\b[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b")
 # pytest numbers the folders of tests whose names begin alike, and `tempfile` ends a name with eight random letters.
 TEMPORARY_NAME = re.compile(r"(<temp>/test\w*?)\d+\b|(<temp>/(?:[\w.-]+/)*tmp)[a-z0-9_]{8}(?![a-z0-9_])")
@@ -192,6 +194,8 @@ class Scrubber:
                 text = text.replace(name, "<random>")
             for prefix in self.prefixes:
                 text = text.replace(prefix, "<python>")
+        if "_ssl.c:" in text:
+            text = LINE_IN_SSL.sub("<line>", text)
         if "-4" in text:
             text = RANDOM_UUID.sub("<uuid>", text)
         for sign in self.signs:

@@ -160,12 +160,15 @@ fn a_test_that_notices_the_hook_still_passes() {
 }
 
 const WAYS_OUT: &str = r#"
-import gzip, os, sqlite3, sys, uuid, zipfile
+import gzip, os, sqlite3, ssl, sys, uuid, zipfile
 def _total(): return sum([0.1] * 10)
 class Order:
     def __init__(self): self.id = uuid.uuid4()
     def total(self): return _total()
 def send(body): pass
+def greet():
+    try: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), False, "a").do_handshake()
+    except ssl.SSLError as error: print(error)
 def load():
     with open("a") as file: return file.read()
 def post(): send({"due": _total()})
@@ -191,6 +194,7 @@ HOME = os.path.expanduser("~/")
 class T(unittest.TestCase):
     def test_bundle(self): out.bundle(HOME + "a.zip")
     def test_each(self): out.each([].append)
+    def test_greet_alike(self): out.greet()
     def test_load_alike(self):
         with mock.patch("builtins.open", mock.mock_open(read_data="a")): out.load()
     def test_order(self): out.Order().total()

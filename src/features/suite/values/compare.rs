@@ -4,9 +4,6 @@
 //! which is enough to expose most chance, and then on both sides under other hash seeds and memory layouts. Each
 //! rerun comes after the other side's first run, so a clock that ticks only once a second is exposed too.
 //!
-//! A rerun leaves out the other tests. If a call then strays from what it did at first, a run of the whole suite tells
-//! chance from what those tests prepared.
-//!
 //! What a test's budget has no room to describe is only digested. If such digests differ, a *deep* run with a far
 //! larger budget takes the place of the first, for each test in which anything differs.
 
@@ -14,32 +11,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::super::calls::{Call, CallKey, Calls, Function, Reads};
+use super::super::calls::{Calls, Function};
 use super::super::comparison::{Comparison, Standing};
 use super::super::confirm::Confirmer;
-use super::super::request::Watch;
-use super::super::runs::Run;
-use super::super::session::Session;
 use super::super::test_id::TestId;
 use super::contrast::{Contrast, Versions};
 use super::finding::ValueChange;
+use super::inquiry::{Inquiry, Reruns, calls_in};
 use super::results::Values;
+use super::rounds::{Rounds, run_watched, sharing_state};
 use super::suspect::{Judging, Suspect};
 use crate::model::ValueCounts;
-
-/// One test on one Python besides the reference, with its calls that differed.
-struct Inquiry<'a> {
-    test: &'a TestId,
-    python: usize,
-    /// The first run on the reference.
-    first: &'a Calls,
-    suspects: Vec<Suspect>,
-    /// Whether it makes those calls only among the other tests.
-    needs_others: bool,
-}
-
-/// A run of some tests on each of some Pythons.
-type Reruns = BTreeMap<usize, Session>;
 
 impl Values {
     pub async fn compare(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<Self> {
@@ -54,14 +36,7 @@ impl Values {
             (0..comparison.engines.len()).map(|at| Versions::new([python(comparison.reference), python(at)])).collect();
         let (tolerance, mask) = (confirmer.settings.tolerance, &comparison.mask);
         let judgings: Vec<Judging> = versions.iter().map(|versions| Judging { versions, tolerance, mask }).collect();
-        let mut rounds = Rounds {
-            comparison,
-            confirmer,
-            judgings: &judgings,
-            is_deep: !deep.is_empty(),
-            is_whole: false,
-            sizes: BTreeMap::new(),
-        };
+        let mut rounds = Rounds::new(comparison, confirmer, &judgings, !deep.is_empty());
         for round in 0.. {
             for inquiry in &mut inquiries {
                 inquiry.judge(&judgings[inquiry.python]);
@@ -150,50 +125,6 @@ impl Values {
     }
 }
 
-impl<'a> Inquiry<'a> {
-    fn new(test: &'a TestId, python: usize, first: &'a Calls, mut suspects: Vec<Suspect>) -> Self {
-        let mut inherited = BTreeMap::new();
-        for suspect in suspects.iter().filter(|it| matches!(it.reads, Reads::Stack | Reads::Interpreter)) {
-            for caller in first.callers(suspect.place) {
-                let reads = inherited.entry(caller).or_insert(suspect.reads);
-                *reads = suspect.reads.max(*reads);
-            }
-        }
-        for suspect in &mut suspects {
-            suspect.reads = inherited.get(&suspect.place).map_or(suspect.reads, |reads| suspect.reads.max(*reads));
-        }
-        Self { test, python, first, suspects, needs_others: false }
-    }
-
-    /// Finds its calls in the rerun on the reference, which is side 0, or on its own Python.
-    fn finder<'r>(
-        &self,
-        side: usize,
-        reruns: &'r Reruns,
-        comparison: &Comparison,
-    ) -> impl Fn(&CallKey) -> Option<(&'r Calls, &'r Call)> + use<'r> {
-        let python = [comparison.reference, self.python][side];
-        let run = calls_in(reruns, python, self.test, comparison).map(|run| (run, run.finder()));
-        move |key| run.as_ref().and_then(|(run, find)| Some((*run, find(key)?)))
-    }
-
-    fn differing(&self) -> impl Iterator<Item = &Suspect> {
-        self.suspects.iter().filter(|suspect| suspect.differs())
-    }
-
-    fn judge(&mut self, judging: &Judging) {
-        for suspect in &mut self.suspects {
-            suspect.judge(judging);
-        }
-        let differing: HashSet<usize> = self.differing().map(|it| it.place).collect();
-        let first = self.first;
-        // What a call leaves in a module or a class outlasts its caller.
-        let is_lasting = |it: &Suspect| it.contrast.is_some() && it.changes_shared_state();
-        let is_absorbed = |it: &Suspect| first.is_absorbed(it.place, |call| differing.contains(&call));
-        self.suspects.retain(|it| !it.differs() || is_lasting(it) || !is_absorbed(it));
-    }
-}
-
 /// For each test that ends alike, the calls of its first run on each Python. Any other has a result already.
 fn first_calls(comparison: &Comparison) -> impl Iterator<Item = (&TestId, BTreeMap<usize, &Calls>)> {
     let ends_alike = |it: &Standing| matches!(it, Standing::Same | Standing::NowRuns);
@@ -201,21 +132,6 @@ fn first_calls(comparison: &Comparison) -> impl Iterator<Item = (&TestId, BTreeM
         let sessions = comparison.sessions.iter().enumerate();
         (test, sessions.filter_map(|(python, it)| Some((python, it.endings.get(test)?.calls.as_deref()?))).collect())
     })
-}
-
-/// `None` if the test was not run again, or ended in another way than at first.
-fn calls_in<'a>(reruns: &'a Reruns, python: usize, test: &TestId, comparison: &Comparison) -> Option<&'a Calls> {
-    let usual = comparison.sessions[python].ending(test)?.status;
-    reruns.get(&python)?.endings.get(test).filter(|ending| ending.status == usual)?.calls.as_deref()
-}
-
-/// The tests that changed the same variables of modules and classes as `tests`, and so prepared what those found.
-fn sharing_state<'a>(tests: &[&'a TestId], comparison: &'a Comparison) -> Vec<&'a TestId> {
-    let endings = &comparison.sessions[comparison.reference].endings;
-    let shared =
-        |test: &TestId| endings.get(test).and_then(|it| it.calls.as_deref()).into_iter().flat_map(|it| &it.shared);
-    let names: HashSet<&String> = tests.iter().flat_map(|test| shared(test)).collect();
-    endings.keys().filter(|test| shared(test).any(|name| names.contains(name))).collect()
 }
 
 /// Runs nothing unless some digests differ.
@@ -235,116 +151,5 @@ async fn run_deep(comparison: &Comparison, confirmer: &Confirmer<'_>) -> Result<
             .collect();
     tests.extend(sharing_state(&tests, comparison));
     let tests = (0..comparison.engines.len()).map(|python| (python, tests.iter().copied().collect())).collect();
-    run_watched(tests, None, true, comparison, confirmer).await
-}
-
-struct Rounds<'a> {
-    comparison: &'a Comparison,
-    confirmer: &'a Confirmer<'a>,
-    /// One for each Python.
-    judgings: &'a [Judging<'a>],
-    is_deep: bool,
-    /// Whether some test has been found to need the others.
-    is_whole: bool,
-    /// How many tests the last round had on each Python. Any that are left out since may have prepared something.
-    sizes: BTreeMap<usize, usize>,
-}
-
-impl Rounds<'_> {
-    async fn rerun(&mut self, mut inquiries: Vec<&mut Inquiry<'_>>, round: u32) -> Result<()> {
-        let comparison = self.comparison;
-        let tests = self.tests_for(&inquiries, round);
-        let sizes: BTreeMap<usize, usize> = tests.iter().map(|(&python, tests)| (python, tests.len())).collect();
-        let mut again = self.run(tests, round).await?;
-        let sides = 0..=usize::from(round > 0);
-        if !self.is_whole && sizes != self.sizes {
-            for side in sides.clone() {
-                self.add_whole_runs(&mut inquiries, side, round, &mut again).await?;
-            }
-        }
-        self.sizes = sizes;
-        for inquiry in &mut inquiries {
-            for side in sides.clone() {
-                let find = inquiry.finder(side, &again, comparison);
-                for suspect in inquiry.suspects.iter_mut().filter(|suspect| suspect.differs()) {
-                    suspect.add_rerun(side, find(&suspect.key));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Puts a run of the whole suite in the place of each of `again` in which a call strays.
-    async fn add_whole_runs(
-        &mut self,
-        inquiries: &mut [&mut Inquiry<'_>],
-        side: usize,
-        round: u32,
-        again: &mut Reruns,
-    ) -> Result<()> {
-        let comparison = self.comparison;
-        let strays = |inquiry: &Inquiry| {
-            let find = inquiry.finder(side, again, comparison);
-            inquiry.differing().any(|suspect| suspect.strays(side, find(&suspect.key)))
-        };
-        let mut straying: Vec<_> = inquiries.iter_mut().filter(|inquiry| strays(inquiry)).collect();
-        let pythons: BTreeSet<usize> = straying.iter().map(|it| [comparison.reference, it.python][side]).collect();
-        // A rerun may have had all the tests anyway.
-        let is_part = |python: &usize| again[python].endings.len() < comparison.sessions[*python].endings.len();
-        let tests = pythons.into_iter().filter(is_part).map(|python| (python, self.all_tests(python)));
-        let whole = self.run(tests.collect(), round).await?;
-        for inquiry in &mut straying {
-            let finders = [&*again, &whole].map(|reruns| inquiry.finder(side, reruns, comparison));
-            let judging = &self.judgings[inquiry.python];
-            let needs_others = inquiry
-                .differing()
-                .any(|it| it.needs_others(side, finders.each_ref().map(|find| find(&it.key)), judging));
-            inquiry.needs_others |= needs_others;
-            self.is_whole |= needs_others;
-        }
-        again.extend(whole);
-        Ok(())
-    }
-
-    /// The tests that a round runs on each Python.
-    fn tests_for<'t>(&'t self, inquiries: &'t [&mut Inquiry<'_>], round: u32) -> BTreeMap<usize, BTreeSet<&'t TestId>> {
-        let stateful = inquiries.iter().filter(|it| it.suspects.iter().any(Suspect::changes_shared_state));
-        let preparing = sharing_state(&stateful.map(|it| it.test).collect::<Vec<_>>(), self.comparison);
-        let others = |python| if self.is_whole { self.all_tests(python) } else { preparing.iter().copied().collect() };
-        let mut tests = BTreeMap::<usize, BTreeSet<&TestId>>::new();
-        for inquiry in inquiries {
-            for python in [self.comparison.reference].into_iter().chain((round > 0).then_some(inquiry.python)) {
-                tests.entry(python).or_insert_with(|| others(python)).insert(inquiry.test);
-            }
-        }
-        tests
-    }
-
-    fn all_tests(&self, python: usize) -> BTreeSet<&TestId> {
-        self.comparison.sessions[python].tests.iter().map(|test| &test.id).collect()
-    }
-
-    async fn run(&self, tests: BTreeMap<usize, BTreeSet<&TestId>>, round: u32) -> Result<Reruns> {
-        run_watched(tests, Some(round), self.is_deep, self.comparison, self.confirmer).await
-    }
-}
-
-/// All the tests share one run on each Python. Each round has a hash seed and a memory layout of its own.
-async fn run_watched(
-    tests: BTreeMap<usize, BTreeSet<&TestId>>,
-    round: Option<u32>,
-    is_deep: bool,
-    comparison: &Comparison,
-    confirmer: &Confirmer<'_>,
-) -> Result<Reruns> {
-    let run = |(&python, tests): (&usize, &BTreeSet<&TestId>)| {
-        let first = &comparison.sessions[python];
-        let (mut run, mut watch) = (confirmer.whole_suite(python, first), Watch::again(first));
-        watch.is_deep = is_deep;
-        (run.request.only, run.request.watch) = (Some(first.locate(tests.iter().copied())), Some(watch));
-        let layout = round.filter(|&round| round > 0 && comparison.engines[python].can_rearrange());
-        Run { seed: round.map_or(0, |round| round + 1), layout, ..run }
-    };
-    let again = Run::all(tests.iter().map(run).collect(), confirmer.settings.jobs, confirmer.progress).await?;
-    Ok(tests.into_keys().zip(again).collect())
+    run_watched(tests, true, |_, run| run, comparison, confirmer).await
 }

@@ -3,7 +3,9 @@
 mod compare;
 mod contrast;
 mod finding;
+mod inquiry;
 mod results;
+mod rounds;
 mod suspect;
 
 pub use finding::ValueChange;

@@ -71,7 +71,7 @@ fn shifts(old: &[Outcome], new: &[Outcome], code: i32) -> Vec<String> {
 }
 
 /// Checks that `now` has every field of `released` with the same value. It may have more.
-fn assert_keeps_fields(now: &Value, released: &Value) {
+pub fn assert_keeps_fields(now: &Value, released: &Value) {
     match (now, released) {
         (_, Value::Object(fields)) => {
             for (key, value) in fields {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use super::{BROKEN, CHECKS, REPAIR, case, score_in, sorting};
+use crate::compare::assert_keeps_fields;
 use crate::support::{Finish, failmap, fixture, save};
 
 #[test]
@@ -45,9 +46,11 @@ fn two_scores_are_compared_by_task_and_averaged_by_group() {
 
 #[test]
 fn a_released_score_can_be_compared() {
-    let stored = fixture("repairs/score.json");
-    let report = failmap("compare").args([&stored, &stored]).args(["--format", "json"]).run().exits(0).report();
+    let words = ["fixtures/repairs/score.json", "fixtures/repairs/score.json", "--format", "json"];
+    let report = failmap("compare").current_dir(env!("CARGO_MANIFEST_DIR")).args(words).run().exits(0).report();
     assert_eq!([&report["unchanged"], &report["difference"]], [&json!(3), &json!(0.0)]);
+    let sample = std::fs::read(fixture("stored/score-comparison-v1.json")).unwrap();
+    assert_keeps_fields(&report, &serde_json::from_slice(&sample).unwrap());
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! What failmap 0.2 stored about tests. It gave the changed tests of a file one result and one baseline entry.
+//! What releases stored about tests. 0.2 gave the changed tests of a file one result and one baseline entry.
 
 use std::fs;
 
 use serde_json::Value;
 
 use super::{drift, old_and_new, text};
-use crate::support::{Finish, failmap, fixture};
+use crate::support::{Finish, failmap, fixture, python};
 
 #[test]
 fn a_baseline_and_a_report_of_tests_open_test_by_test() {
@@ -47,4 +47,17 @@ fn a_baseline_and_a_report_of_tests_open_test_by_test() {
     let entries = baseline["accepted"].as_array().unwrap();
     assert_eq!(entries.len(), 4, "{baseline}");
     assert!(entries.iter().all(|entry| entry["note"] == "reviewed" && entry["inexact"].is_null()), "{baseline}");
+}
+
+#[test]
+fn a_stored_digest_accepts_its_values_and_no_others() {
+    let (Some(old), Some(new)) = (python("3.11.17"), python("3.14.8")) else { return };
+    let (folder, pythons) = (tempfile::tempdir().unwrap(), [old, new]);
+    for name in ["money.py", "test_money.py", "baseline-v2.json"] {
+        fs::copy(fixture("stored/values").join(name), folder.path().join(name)).unwrap();
+    }
+    let gate = || drift(&folder, &pythons, "--tests . --no-explain --baseline baseline-v2.json --format json").run();
+    assert_eq!(gate().exits(0).report()["summary"]["accepted"], 1);
+    fs::write(folder.path().join("money.py"), "def total(prices):\n    return 2 * sum(prices)\n").unwrap();
+    gate().exits(1);
 }
